@@ -1,0 +1,31 @@
+"""Fast decision trees on a CPU, with scikit-learn's interface."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+__version__ = "0.1.0"
+__all__ = ["Dataset", "DecisionTreeClassifier", "DecisionTreeRegressor", "export_text"]
+
+# Loaded on first use: the estimators import scikit-learn, which takes longer than most fits.
+_HOMES = {
+    "Dataset": "_data.dataset",
+    "DecisionTreeClassifier": "_estimators.classifier",
+    "DecisionTreeRegressor": "_estimators.regressor",
+    "export_text": "_export.text",
+}
+
+if _TYPE_CHECKING:
+    from fasttree._data.dataset import Dataset
+    from fasttree._estimators.classifier import DecisionTreeClassifier
+    from fasttree._estimators.regressor import DecisionTreeRegressor
+    from fasttree._export.text import export_text
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fasttree' has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"fasttree.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""From users' tables and targets to the arrays that the kernels read."""
