@@ -1,6 +1,7 @@
 """What a model remembers of its training table, and a table in the form that the kernels read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
@@ -24,11 +25,26 @@ class ColumnType:
     levels: tuple[Any, ...] = ()  # The values seen in training, sorted.
     time_zone: str | None = None
 
+    @cached_property
+    def level_indices(self) -> dict[Any, int]:
+        return {level: index for index, level in enumerate(self.levels)}
+
+    @cached_property
+    def level_types(self) -> frozenset[type]:
+        return frozenset(map(type, self.levels))
+
 
 @dataclass(frozen=True)
 class Schema:
     types: tuple[ColumnType, ...]
     names: tuple[str, ...] | None = None
+    # The text of pandas labels that are not strings, such as 0, 1, 2: no names, yet they reveal a reordering.
+    labels: tuple[str, ...] | None = None
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether an array of numbers means the same to the model as it stands."""
+        return all(column.kind in ("number", "boolean") for column in self.types)
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]

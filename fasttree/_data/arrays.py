@@ -1,0 +1,66 @@
+"""NumPy arrays, and whatever else turns into one: lists, sparse matrices, objects with `__array__`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.columns import CELL_DTYPES, EXACT_INTEGER_LIMIT, Column
+from fasttree._data.objects import read_objects, unsupported_type
+
+
+def as_array(data: Any, title: str) -> NDArray[Any]:
+    """A plain or masked array of any shape, with the values as they were given."""
+    if isinstance(data, np.ndarray):
+        if type(data) is not np.ndarray and np.ma.is_masked(data):  # In this order, np.ma loads only on need.
+            return np.ma.masked_array(np.asarray(data), np.ma.getmask(data))
+        return np.asarray(data)
+    if hasattr(data, "toarray"):  # SciPy's sparse types.
+        return np.asarray(data.toarray())
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{title} must have rows of equal length, with one value in each cell.") from error
+    if isinstance(data, list | tuple) and _may_be_coerced(array):
+        return np.array(data, dtype=object)
+    return array
+
+
+def as_cells(array: NDArray[Any]) -> NDArray[Any]:
+    """An array of real numbers in a type that the kernels read, copied only if it must be."""
+    if array.dtype in CELL_DTYPES and array.flags.aligned:
+        return array
+    dtype = array.dtype.newbyteorder("=")
+    if dtype not in CELL_DTYPES:
+        dtype = np.dtype(np.float32 if dtype == np.float16 else np.float64)
+    return array.astype(dtype)
+
+
+def read_array(title: str, array: NDArray[Any]) -> Column:
+    """One column from a 1-D array."""
+    mask = None
+    if type(array) is not np.ndarray:
+        if array.dtype.kind in "OUST":
+            return read_objects(title, array.tolist())  # Masked cells come out as None.
+        array, mask = np.asarray(array), np.ma.getmaskarray(array)
+    match array.dtype.kind:
+        case "b":
+            return Column(title, "boolean", array, mask)
+        case "i" | "u" | "f":
+            return Column(title, "number", as_cells(array), mask)
+        case "m" | "M":
+            array = array.astype(array.dtype.newbyteorder("="), copy=False)
+            if array.dtype.kind == "m":
+                return Column(title, "duration", array, mask)
+            is_date = np.datetime_data(array.dtype)[0] in ("Y", "M", "W", "D")
+            return Column(title, "date" if is_date else "datetime", array, mask)
+        case "O" | "U" | "S" | "T":
+            return read_objects(title, array.tolist())
+    raise unsupported_type(title, str(array.dtype))
+
+
+def _may_be_coerced(array: NDArray[Any]) -> bool:
+    """Whether NumPy, to give a list one type, may have made text or times of numbers, or rounded them."""
+    if array.dtype.kind == "f":
+        return bool((np.abs(array) >= np.float64(EXACT_INTEGER_LIMIT)).any())
+    return array.dtype.kind in "USm"

@@ -1,0 +1,141 @@
+"""Categories: the sorted levels of a column, and each row's index among them."""
+
+import datetime as dt
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.columns import MISSING_CODE, Column, find_missing
+from fasttree._data.objects import WIDER_KIND, is_missing, kind_of_type, read_objects, to_numpy_time
+from fasttree._data.schema import ColumnType, Kind
+
+FLOAT32_LEVEL_LIMIT = 2**24  # float32 holds every index up to here.
+LOOKUP_SPAN_LIMIT = 2**16  # Integers this close together are numbered through a table, without a sort.
+USE_PROBE_ROWS = 4096  # A sample this large usually shows every level, which saves a pass over the column.
+
+
+def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The sorted distinct values, and each row's index among them."""
+    if values.dtype.kind in "biu" and len(values):
+        lowest = values.min()
+        span = int(values.max()) - int(lowest) + 1
+        if span <= LOOKUP_SPAN_LIMIT:
+            # The casts may wrap around, but the differences are small and so come out right.
+            offsets = np.subtract(values, lowest, dtype=np.int32, casting="unsafe")
+            used = _find_used(offsets, span)
+            distinct = np.add(np.flatnonzero(used), lowest, dtype=np.int64, casting="unsafe")
+            codes = offsets if used.all() else (np.cumsum(used, dtype=np.int32) - 1).take(offsets)
+            return distinct.astype(values.dtype), codes
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct, inverse.astype(np.int32)
+
+
+def as_category(column: Column) -> Column:
+    if column.kind == "category":
+        return column
+    present = ~find_missing(column)
+    codes = np.full(len(present), MISSING_CODE, np.int32)
+    distinct, codes[present] = factorize(column.values[present])
+    if column.kind == "time":
+        dictionary = [(dt.datetime.min + _to_level(since_midnight)).time() for since_midnight in distinct]
+    else:
+        dictionary = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
+    return Column(column.title, "category", codes, dictionary=dictionary)
+
+
+def as_values(column: Column) -> Column:
+    """A category of numbers or times as an ordinary column. Text, or no value at all, stays a category."""
+    if column.dictionary is None:
+        return column
+    entries = _used_entries(column)
+    decoded = read_objects(column.title, entries)
+    if decoded.kind == "category":
+        return column
+    mask = find_missing(decoded).take(column.values)
+    return decoded._replace(values=decoded.values.take(column.values), mask=mask)
+
+
+def learn_levels(column: Column, *, missing: float = np.nan) -> tuple[ColumnType, NDArray[Any]]:
+    """The levels that a category holds and each row's index among them: floats, or int32 for an int `missing`."""
+    entries = [_to_level(entry) for entry in _used_entries(column)]
+    column_type = ColumnType("category", tuple(sorted(set(entries) - {None}, key=_level_order)))
+    return column_type, _look_up(column.values, entries, column_type, missing)
+
+
+def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
+    """Each row's index among the levels seen in training, and NaN for any other value."""
+    entries = [_to_level(entry) for entry in _used_entries(column)]
+    if trained.levels and trained.level_indices.keys().isdisjoint(entries):
+        found = _level_kinds(type(entry) for entry in entries if entry is not None)
+        expected = _level_kinds(trained.level_types)
+        if found and found.isdisjoint(expected):
+            raise kind_mismatch(column.title, min(found), min(expected))
+    return _look_up(column.values, entries, trained, np.nan)
+
+
+def kind_mismatch(title: str, found: Kind, expected: Kind) -> ValueError:
+    found_text, expected_text = ("text" if kind == "category" else f"{kind}s" for kind in (found, expected))
+    return ValueError(f"{title} holds {found_text}, but it held {expected_text} in training.")
+
+
+def _look_up(
+    codes: NDArray[Any], entries: list[Any], column_type: ColumnType, missing: float
+) -> NDArray[Any]:
+    indices = column_type.level_indices
+    float_type = np.float32 if len(indices) <= FLOAT32_LEVEL_LIMIT else np.float64
+    dtype = np.int32 if isinstance(missing, int) else float_type
+    return np.array([indices.get(entry, missing) for entry in entries], dtype).take(codes)
+
+
+def _find_used(codes: NDArray[Any], n_codes: int) -> NDArray[np.bool_]:
+    used = np.zeros(n_codes + 1, bool)  # The spare entry takes MISSING_CODE.
+    step = len(codes) // USE_PROBE_ROWS + 1
+    used[codes[::step]] = True
+    if step > 1 and not used[:-1].all():
+        used[codes.astype(np.intp, copy=False)] = True
+    return used[:-1]
+
+
+def _used_entries(column: Column) -> list[Any]:
+    """The dictionary with None for each entry that no row uses, and one more None for `MISSING_CODE`."""
+    assert column.dictionary is not None
+    used = _find_used(column.values, len(column.dictionary)).tolist()
+    return [*(entry if in_use else None for entry, in_use in zip(column.dictionary, used, strict=True)), None]
+
+
+def _to_level(value: Any) -> Any:
+    """The plain Python value that stands for `value` in every container; None if it is missing."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if is_missing(value):
+        return None
+    match kind_of_type(type(value)):  # type: ignore[arg-type]
+        case "category":
+            return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str.__str__(value)
+        case "boolean":
+            return bool(value)
+        case "number":
+            # An integer column with a gap arrives as floats, and its levels should still print as integers.
+            return int(value) if abs(value) != np.inf and value == int(value) else float(value)
+        case "date" | "datetime":
+            moment = to_numpy_time(value).astype("M8[us]").item()
+            return moment.date() if moment.time() == dt.time.min else moment
+        case "duration":
+            return to_numpy_time(value).astype("m8[us]").item()
+        case "time":
+            return value.replace(tzinfo=None)
+    return str(value)  # Such as the intervals of pandas.cut: the model must load without their library.
+
+
+def _level_kinds(level_types: Iterable[type]) -> set[Kind]:
+    kinds = (kind_of_type(level_type) for level_type in level_types)
+    return {WIDER_KIND.get(kind, kind) for kind in kinds if kind}
+
+
+def _level_order(level: Any) -> tuple[str, Any]:
+    """Sorts levels of one kind by value, and keeps apart the kinds that Python cannot compare."""
+    if isinstance(level, dt.date):
+        return "datetime", level.isoformat()
+    return "number" if isinstance(level, int | float) else type(level).__name__, level

@@ -1,0 +1,141 @@
+"""Columns of Python objects, whose type has to be found from the values."""
+
+import datetime as dt
+from collections import defaultdict
+from decimal import Decimal
+from functools import lru_cache
+from itertools import count
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.columns import EXACT_INTEGER_LIMIT, Column
+from fasttree._data.schema import Kind
+
+TEXT_PROBE_ROWS = 32  # One string makes a column a category, and the first rows nearly always hold one.
+
+# In order, because bool and timedelta64 count as integers and a datetime counts as a date.
+_KINDS: tuple[tuple[tuple[type, ...], Kind], ...] = (
+    ((str, bytes), "category"),
+    ((bool, np.bool_), "boolean"),
+    ((dt.timedelta, np.timedelta64), "duration"),
+    ((Real, Decimal), "number"),
+    ((dt.datetime, np.datetime64), "datetime"),
+    ((dt.date,), "date"),
+    ((dt.time,), "time"),
+)
+# Kinds that share a scale, so that one can stand in for the other.
+WIDER_KIND: dict[Kind, Kind] = {"boolean": "number", "date": "datetime"}
+# By name, so that pandas need not be imported.
+_MISSING_TYPE_NAMES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+
+
+@lru_cache
+def kind_of_type(value_type: type) -> Kind | None:
+    return next((kind for bases, kind in _KINDS if issubclass(value_type, bases)), None)
+
+
+def is_missing(value: Any) -> bool:
+    # The comparison may give an array, for a cell that holds one.
+    return type(value).__name__ in _MISSING_TYPE_NAMES or (
+        kind_of_type(type(value)) is not None and bool(value != value)  # type: ignore[arg-type]
+    )
+
+
+def starts_with_text(values: list[Any] | NDArray[Any]) -> bool:
+    return any(isinstance(value, str) for value in values[:TEXT_PROBE_ROWS])
+
+
+def kinds_of(title: str, values: list[Any]) -> set[Kind]:
+    """The kinds among the values, NaN counting as a number. A value of any other type is refused."""
+    kinds: set[Kind] = set()
+    for value_type in set(map(type, values)):
+        if value_type.__name__ in _MISSING_TYPE_NAMES:
+            continue
+        if kind := kind_of_type(value_type):
+            kinds.add(kind)
+        else:
+            raise unsupported_type(title, value_type.__name__)
+    return kinds
+
+
+def unsupported_type(title: str, type_name: str) -> Exception:
+    # scikit-learn's checks look for these error types and phrases.
+    if type_name.startswith("complex"):
+        return ValueError(f"Complex data not supported: {title} holds {type_name} values.")
+    return TypeError(
+        f"{title} holds {type_name} values, but each cell of the argument must be a string, a number, "
+        "a boolean, a date, a time or a duration."
+    )
+
+
+def read_objects(title: str, values: list[Any]) -> Column:
+    if starts_with_text(values):
+        return _read_category(title, values)
+    kinds = kinds_of(title, values)
+    present, mask = values, None
+    if not set(map(type, values)) <= {bool, int, float} or kinds != {"number"}:
+        mask = np.fromiter(map(is_missing, values), bool, len(values))
+        present = [value for value, missing in zip(values, mask.tolist(), strict=True) if not missing]
+        kinds = kinds_of(title, present)
+    if len(kinds) > 1:
+        kinds = {WIDER_KIND.get(kind, kind) for kind in kinds}
+    if not kinds or "category" in kinds:
+        return _read_category(title, values)
+    if len(kinds) > 1:
+        raise TypeError(f"{title} mixes {' and '.join(sorted(kinds))} values.")
+
+    kind = kinds.pop()
+    time_zone = None
+    if kind == "boolean":
+        array = np.array(present, dtype=bool)
+    elif kind == "number":
+        array = _number_array(present)
+    else:
+        array = np.array([to_numpy_time(value) for value in present])
+        if kind == "datetime" and (zone := getattr(present[0], "tzinfo", None)):
+            time_zone = str(zone)
+    if mask is not None and len(present) < len(values):
+        spread = np.zeros(len(values), array.dtype)
+        spread[~mask] = array
+        array = spread
+    return Column(title, kind, array, mask, time_zone=time_zone)
+
+
+def to_numpy_time(value: Any) -> Any:
+    """A date, datetime, time or duration as datetime64 (in UTC) or timedelta64."""
+    if isinstance(value, np.generic):
+        return value
+    if hasattr(value, "to_numpy"):  # pandas' scalars keep their nanoseconds this way.
+        return value.to_numpy()
+    if isinstance(value, dt.datetime):
+        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(value.utcoffset() or dt.timedelta())
+    if isinstance(value, dt.date):
+        return np.datetime64(value)
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(dt.date.min, value, tzinfo=None) - dt.datetime.min
+    return np.timedelta64(value)
+
+
+def _number_array(numbers: list[Any]) -> NDArray[Any]:
+    floats = np.array(numbers, dtype=np.float64)
+    if (np.abs(floats) >= EXACT_INTEGER_LIMIT).any():
+        # Python compares integers with floats exactly; NumPy's scalars round first.
+        return np.array([n.item() if isinstance(n, np.generic) else n for n in numbers], dtype=object)
+    if all(issubclass(number_type, Integral) for number_type in set(map(type, numbers))):
+        return floats.astype(np.int64)
+    return floats
+
+
+def _read_category(title: str, values: list[Any]) -> Column:
+    code_of: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
+    except TypeError:
+        kinds_of(title, values)  # Names the type that cannot be hashed.
+        return Column(title, "category", np.arange(len(values)), dictionary=values)
+    dictionary = list(code_of)
+    kinds_of(title, dictionary)
+    return Column(title, "category", codes, dictionary=dictionary)

@@ -1,0 +1,181 @@
+"""X in any container, as a `Table`: read for training, or conformed to what a model was trained on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.arrays import as_array, as_cells, read_array
+from fasttree._data.categories import as_category, as_values, kind_mismatch, learn_levels, match_levels
+from fasttree._data.columns import CELL_DTYPES, Column, find_missing, may_merge, to_numbers, warn_if_merged
+from fasttree._data.objects import WIDER_KIND
+from fasttree._data.schema import ColumnType, Schema, Table
+
+if TYPE_CHECKING:
+    from fasttree._data.frames import Frame
+
+Source: TypeAlias = "NDArray[Any] | Frame"
+
+_NUMBER, _BOOLEAN = ColumnType("number"), ColumnType("boolean")
+NAMES_SHOWN = 10  # In an error, so that a wide table does not flood the screen.
+
+
+def read_table(X: Any, categorical_features: Any = "auto") -> Table:
+    """Read a training table and find its schema. The cells may share memory with X."""
+    source = _open(X)
+    n_rows, n_columns = source.shape
+    if not n_rows or not n_columns:
+        lacking = "feature" if n_rows else "sample"
+        raise ValueError(f"X has 0 {lacking}(s) (shape={source.shape}) while a minimum of 1 is required.")
+    names = labels = None
+    if not isinstance(source, np.ndarray):
+        _refuse_duplicates(source.labels)
+        names, labels = (source.labels, None) if source.is_named else (None, source.labels)
+    categorical = _categorical_positions(categorical_features, names, n_columns)
+
+    if type(source) is np.ndarray and source.dtype.kind in "biuf" and not categorical:
+        block = as_cells(source)
+        if not may_merge(block):
+            return Table(
+                block, n_rows, Schema((_BOOLEAN if block.dtype.kind == "b" else _NUMBER,) * n_columns)
+            )
+
+    types, cells = [], []
+    for position in range(n_columns):
+        column = _read_column(source, position, names)
+        if column.kind == "category" or position in categorical:
+            column_type, numbers = learn_levels(as_category(column))
+        else:
+            column_type, numbers = ColumnType(column.kind, time_zone=column.time_zone), to_numbers(column)
+            warn_if_merged(column, numbers)
+        types.append(column_type)
+        cells.append(numbers)
+    return Table(cells, n_rows, Schema(tuple(types), names, labels))
+
+
+def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
+    """Read a table to predict from, with the columns and levels of the training table."""
+    n_columns = len(schema.types)
+    # The whole cost of predicting one row is a few microseconds, so the commonest input comes first.
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.shape[1] == n_columns
+        and schema.is_numeric
+        and X.dtype in CELL_DTYPES
+        and X.flags.aligned
+    ):
+        return Table(X, len(X), schema)
+
+    source = _open(X)
+    n_rows = source.shape[0]
+    positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, model_name)
+    if positions is None and source.shape[1] != n_columns:
+        raise ValueError(
+            f"X has {source.shape[1]} features, but {model_name} is expecting {n_columns} features as input."
+        )
+    if schema.is_numeric:
+        block = source if isinstance(source, np.ndarray) else source.numeric_block()
+        if type(block) is np.ndarray and block.dtype.kind in "biuf":
+            return Table(as_cells(block if positions is None else block[:, positions]), n_rows, schema)
+    cells = [
+        _conform_column(_read_column(source, position, schema.names, index), schema.types[index])
+        for index, position in enumerate(positions or range(n_columns))
+    ]
+    return Table(cells, n_rows, schema)
+
+
+def _open(X: Any) -> Source:
+    if not isinstance(X, np.ndarray | list | tuple):
+        from fasttree._data.frames import as_frame  # Imports narwhals, which arrays do not need.
+
+        if frame := as_frame(X, "X"):
+            return frame
+    array = as_array(X, "X")
+    if array.ndim == 0:
+        raise ValueError(f"X must be a 2-D array or a data frame, not {type(X).__name__}.")
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, but its shape is {array.shape}. Reshape your data with X.reshape(-1, 1) if it "
+            "is one feature, or X.reshape(1, -1) if it is one sample."
+        )
+    return array
+
+
+def _read_column(
+    source: Source, position: int, names: Sequence[str] | None, index: int | None = None
+) -> Column:
+    """The source's column at `position`, which is the model's column `index` if the two differ."""
+    index = position if index is None else index
+    title = f"Column {index if names is None else repr(names[index])}"
+    if isinstance(source, np.ndarray):
+        return read_array(title, source[:, position])
+    return source.read_column(title, position)
+
+
+def _conform_column(column: Column, trained: ColumnType) -> NDArray[Any]:
+    if trained.kind == "category":
+        return match_levels(as_category(column), trained)
+    column = as_values(column)
+    if WIDER_KIND.get(column.kind, column.kind) == WIDER_KIND.get(trained.kind, trained.kind):
+        return to_numbers(column)
+    # The type of a column without values is only its library's guess.
+    if learn_levels(column)[0].levels if column.kind == "category" else not find_missing(column).all():
+        raise kind_mismatch(column.title, column.kind, trained.kind)
+    return np.full(len(column.values), np.nan, np.float32)
+
+
+def _match_labels(frame: "Frame", schema: Schema, model_name: str) -> list[int] | None:
+    """Where each of the model's columns is in the frame, or None if they are to be taken in order."""
+    wanted, labels = schema.names or schema.labels, frame.labels
+    if wanted is None or wanted == labels:
+        return None
+    position_of = {label: position for position, label in enumerate(labels)}
+    if absent := [label for label in wanted if label not in position_of]:
+        if schema.names is None or not frame.is_named:
+            return None
+        raise ValueError(f"X lacks columns that {model_name} was trained on: {_listed(absent)}.")
+    if len(position_of) < len(labels):
+        _refuse_duplicates(filter(set(wanted).__contains__, labels))
+    return [position_of[label] for label in wanted]
+
+
+def _refuse_duplicates(labels: Iterable[str]) -> None:
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise ValueError(f"X has duplicate column names: {_listed(repeated)}.")
+
+
+def _categorical_positions(selection: Any, names: tuple[str, ...] | None, n_columns: int) -> set[int]:
+    if selection is None or (isinstance(selection, str) and selection in ("auto", "from_dtype")):
+        return set()
+    is_list = isinstance(selection, Iterable) and not isinstance(selection, str)
+    entries = list(selection) if is_list else [None]
+    if not entries:
+        return set()
+    if all(isinstance(entry, bool | np.bool_) for entry in entries):
+        if len(entries) != n_columns:
+            raise ValueError(
+                f"categorical_features is a mask of length {len(entries)}, but X has {n_columns} columns."
+            )
+        return set(np.flatnonzero(entries).tolist())
+    if all(isinstance(entry, str) for entry in entries):
+        if names is None:
+            raise ValueError("categorical_features holds names, but X has no column names. Use indices.")
+        if absent := [str(entry) for entry in entries if entry not in names]:
+            raise ValueError(f"categorical_features names columns that X lacks: {_listed(absent)}.")
+        return {names.index(entry) for entry in entries}
+    if all(isinstance(entry, int | np.integer) for entry in entries):
+        indices = list(map(int, entries))
+        if outside := [index for index in indices if not -n_columns <= index < n_columns]:
+            raise ValueError(f"categorical_features holds {_listed(outside)}, but X has {n_columns} columns.")
+        return {index % n_columns for index in indices}
+    raise ValueError(
+        f"categorical_features must be 'auto' or a list of names, indices or booleans, not {selection!r}."
+    )
+
+
+def _listed(items: Sequence[object]) -> str:
+    rest = f" and {len(items) - NAMES_SHOWN} more" if len(items) > NAMES_SHOWN else ""
+    return ", ".join(map(repr, items[:NAMES_SHOWN])) + rest

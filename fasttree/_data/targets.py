@@ -1,0 +1,82 @@
+"""y: class labels for a classifier, numbers for a regressor."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.categories import as_values, factorize, learn_levels
+from fasttree._data.columns import MISSING_CODE, Column, find_missing
+from fasttree._data.vectors import read_floats, read_vector
+
+TARGET_LIMIT = 1e150  # Larger values overflow float64 once they are squared and summed.
+INT32_LIMIT = 2**31
+
+
+def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The sorted classes, and each row's index among them."""
+    _require(y)
+    column = as_values(read_vector("y", y))
+    if column.kind == "category":
+        return _encode_text(column, y)
+    values = column.values
+    if column.mask is not None or values.dtype.kind not in "biu":
+        _refuse_missing(find_missing(column))
+    if values.dtype.kind not in "fO" or not len(values):
+        return factorize(values)
+
+    floats = values.astype(np.float64) if values.dtype.kind == "O" else values
+    largest = float(max(floats.max(), -floats.min()))
+    if largest == np.inf:
+        raise ValueError(f"y has {np.count_nonzero(np.isinf(floats))} infinite label(s).")
+    if (np.rint(floats) != floats).any():
+        raise ValueError(
+            "Unknown label type: continuous. A classifier needs classes, but y has fractional values. "
+            "To predict a number, use a regressor such as DecisionTreeRegressor."
+        )
+    classes, codes = factorize(values.astype(np.int32) if largest < INT32_LIMIT else values)
+    return np.array(classes.tolist()) if values.dtype.kind == "O" else classes.astype(values.dtype), codes
+
+
+def read_values(y: Any) -> NDArray[np.float64]:
+    """A regression target as contiguous float64. It may share memory with y."""
+    _require(y)
+    values = read_floats("y", y)
+    if len(values) and not -TARGET_LIMIT <= values.min() <= values.max() <= TARGET_LIMIT:
+        _refuse_missing(np.isnan(values))
+        if n_infinite := np.count_nonzero(np.isinf(values)):
+            raise ValueError(f"y has {n_infinite} infinite value(s).")
+        n_large = np.count_nonzero(np.abs(values) > TARGET_LIMIT)
+        raise ValueError(
+            f"y has {n_large} value(s) beyond ±{TARGET_LIMIT:g}, too large to square. Rescale y."
+        )
+    return values
+
+
+def _encode_text(column: Column, y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    column_type, codes = learn_levels(column, missing=MISSING_CODE)
+    _refuse_missing(codes == MISSING_CODE)
+    if column_type.level_types - {str}:
+        raise ValueError("Unknown label type: y mixes text with other values. Convert it to one type.")
+    # The classes have the type that np.unique(y) would give them, and predictions must equal the labels.
+    if isinstance(y, np.ndarray) and y.dtype.kind == "U":
+        return np.array(column_type.levels, dtype=y.dtype), codes
+    assert column.dictionary is not None
+    if any(not isinstance(entry, str) for entry in column.dictionary):
+        rows = np.empty(len(column_type.levels), np.intp)
+        rows[codes] = column.values
+        classes = np.fromiter((column.dictionary[row] for row in rows), object)
+    else:
+        classes = np.array(column_type.levels, dtype=object)
+    is_untyped = isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.dtype.kind == "S")
+    return np.array(classes.tolist()) if is_untyped else classes, codes
+
+
+def _require(y: Any) -> None:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+
+
+def _refuse_missing(missing: NDArray[np.bool_]) -> None:
+    if n_missing := np.count_nonzero(missing):
+        raise ValueError(f"y has {n_missing} missing value(s) (NaN or None). Drop or fill those rows.")

@@ -1,0 +1,49 @@
+"""An argument with one value per row, such as y or sample_weight, in any container."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.arrays import as_array, read_array
+from fasttree._data.categories import as_values, learn_levels
+from fasttree._data.columns import Column, to_numbers
+
+
+def read_vector(title: str, data: Any) -> Column:
+    """Read a series, a frame of one column, or an array of shape (n,) or (n, 1)."""
+    if not isinstance(data, np.ndarray | list | tuple):
+        # These import narwhals, which arrays do not need.
+        from fasttree._data.frames import as_frame
+        from fasttree._data.series import is_series, read_series
+
+        if is_series(data):
+            return read_series(title, data)
+        if frame := as_frame(data, title):
+            _check_shape(title, frame.shape)
+            return frame.read_column(title, 0)
+    array = as_array(data, title)
+    _check_shape(title, array.shape)
+    return read_array(title, array.reshape(-1))
+
+
+def read_floats(title: str, data: Any) -> NDArray[np.float64]:
+    """A vector of numbers as contiguous float64, with NaN where missing. It may share memory with `data`."""
+    column = as_values(read_vector(title, data))
+    if column.kind == "category":
+        if levels := learn_levels(column)[0].levels:
+            raise ValueError(f"{title} must hold numbers, but it holds text such as {levels[-1]!r}.")
+        return np.full(len(column.values), np.nan)
+    if column.kind not in ("number", "boolean"):
+        raise ValueError(f"{title} must hold numbers, but it holds {column.kind}s.")
+    return np.ascontiguousarray(to_numbers(column), dtype=np.float64)
+
+
+def _check_shape(title: str, shape: tuple[int, ...]) -> None:
+    if not shape or shape[1:] not in ((), (1,)):
+        advice = (
+            " Several outputs are not supported: fit one model for each." if title == "y" and shape else ""
+        )
+        raise ValueError(
+            f"{title} should be a 1d array with one value per row, but its shape is {shape}.{advice}"
+        )

@@ -1,0 +1,57 @@
+"""Sample weights and class weights, with the meaning that they have in scikit-learn."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.vectors import read_floats
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """One contiguous float64 weight per row, in an array that the caller is free to change."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        weights = np.full(n_rows, float(sample_weight))
+    else:
+        weights = read_floats("sample_weight", sample_weight).copy()
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight has {len(weights)} values, but X has {n_rows} rows.")
+    _check_weights("sample_weight", weights)
+    return weights
+
+
+def class_weights(class_weight: Any, classes: NDArray[Any], codes: NDArray[np.int32]) -> NDArray[np.float64]:
+    """One weight per class. "balanced" counts rows and ignores sample weights, as scikit-learn's tree does."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return len(codes) / (len(classes) * np.bincount(codes, minlength=len(classes)).astype(np.float64))
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    labels = classes.tolist()
+    unweighted = [label for label in labels if label not in class_weight]
+    # Either alone is fine: a class defaults to 1, and a fold may lack a class. Together they suggest a typo.
+    if unweighted and len(labels) - len(unweighted) < len(class_weight):
+        unknown = [key for key in class_weight if key not in labels]
+        raise ValueError(
+            f"The classes, {unweighted}, are not in class_weight, and its keys {unknown} are not in y."
+        )
+    weights = read_floats("class_weight", [class_weight.get(label, 1.0) for label in labels])
+    _check_weights("class_weight", weights)
+    return weights
+
+
+def _check_weights(parameter: str, weights: NDArray[np.float64]) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = weights.sum()
+    if 0 < total < np.inf and weights.min() >= 0:
+        return
+    causes = {"missing (NaN)": np.isnan(weights), "infinite": np.isinf(weights), "negative": weights < 0}
+    for cause, found in causes.items():
+        if found.any():
+            raise ValueError(f"{parameter} has {np.count_nonzero(found)} {cause} value(s).")
+    if total:
+        raise ValueError(f"The sum of {parameter} is too large for float64. Rescale it.")
+    raise ValueError(f"{parameter} is zero for every row. At least one weight must be positive.")
