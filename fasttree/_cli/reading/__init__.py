@@ -1,0 +1,1 @@
+"""From a file, as people save or type it, to a polars frame of typed columns."""

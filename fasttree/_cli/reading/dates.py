@@ -1,0 +1,60 @@
+"""Dates and times as people write them."""
+
+import polars as pl
+
+# Formats for a date whose parts are joined by dashes. `%B` also reads "Jan", and `%d` and `%m` one digit.
+# The two-digit year goes first because `%Y` would read "24" as the year 24.
+NAMED_MONTH_FORMATS = ("%d-%B-%y", "%d-%B-%Y", "%B-%d-%y", "%B-%d-%Y")
+FORMATS_BY_ORDER = {"dmy": ("%d-%m-%y", "%d-%m-%Y"), "mdy": ("%m-%d-%y", "%m-%d-%Y")}
+YEAR_FIRST_FORMATS = ("%Y-%m-%d", "%Y-%B-%d")
+CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+ZONED_CLOCK_FORMATS = ("%H:%M:%S%.f%#z", "%H:%M%#z")
+
+_PART = r"(?:\d{1,2}|[A-Za-z]{3,9})"
+_GAP = r"[-/., ]+"
+DATE_AND_CLOCK = (
+    rf"^(?:(?<year_first>\d{{4}}{_GAP}{_PART}{_GAP}\d{{1,2}})|(?<year_last>{_PART}{_GAP}{_PART}{_GAP}(?:\d\d){{1,2}}))"
+    r"(?:[T, ]+(?<clock>\d{1,2}:.+))?$"
+)
+VERSION_NUMBER = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
+
+
+def read_dates(values: pl.Series) -> dict[str, pl.Series]:
+    """The values under each order of day and month, with null for those that are not dates under it."""
+    parts = values.set(values.str.contains(VERSION_NUMBER), None).str.extract_groups(DATE_AND_CLOCK)
+    year_first, year_last = (
+        parts.struct[name].str.replace_all(_GAP, "-") for name in ("year_first", "year_last")
+    )
+    clocks = parts.struct["clock"]
+    readings = {}
+    for order, formats in FORMATS_BY_ORDER.items():
+        days = _first_that_fits(year_first, pl.Date(), YEAR_FIRST_FORMATS).fill_null(
+            _first_that_fits(year_last, pl.Date(), (*formats, *NAMED_MONTH_FORMATS))
+        )
+        days = days.set(days.dt.year() == 0, None)  # polars accepts the year 0, but Python does not.
+        readings[order] = _with_clocks(days, clocks) if clocks.count() else days
+    return readings
+
+
+def read_times(values: pl.Series) -> dict[str, pl.Series]:
+    """Times of day, which have only one reading."""
+    return {"clock": _first_that_fits(values.str.replace_all(" ", ""), pl.Time(), CLOCK_FORMATS)}
+
+
+def _with_clocks(days: pl.Series, clocks: pl.Series) -> pl.Series:
+    # Spreadsheets leave out the time when it is midnight.
+    clocks = clocks.fill_null("00:00").str.replace_all(" ", "").str.replace("UTC$", "Z")
+    stamps = days.cast(pl.String) + " " + clocks
+    # A time without a zone has no place among times with one, so one kind stays null and is reported.
+    local, zoned = (
+        _first_that_fits(stamps, pl.Datetime("us"), tuple(f"%F {clock}" for clock in formats))
+        for formats in (CLOCK_FORMATS, ZONED_CLOCK_FORMATS)
+    )
+    return max(local, zoned, key=pl.Series.count)
+
+
+def _first_that_fits(
+    values: pl.Series, dtype: pl.Date | pl.Datetime | pl.Time, formats: tuple[str, ...]
+) -> pl.Series:
+    attempts = [pl.first().str.strptime(dtype, format, strict=False) for format in formats]
+    return values.to_frame().select(pl.coalesce(attempts)).to_series()

@@ -1,0 +1,61 @@
+"""Numbers as people write them."""
+
+import polars as pl
+
+# For each value of --decimal: the decimal mark, and the marks that may group thousands beside it.
+MARKS = {"point": (".", r"[,'\u2019\s]"), "comma": (",", r"[.'\u2019\s]")}
+# A number in which the mark cannot be grouping thousands.
+CLEAR_DECIMAL = r"^[-+ ]*0?{mark}|\d{{4}}{mark}|{mark}(\d{{0,2}}|\d{{4,}})$|{mark}.*[eE]"
+PROBE_ROWS = 1000
+LARGEST_EXACT_FLOAT = 2**53
+
+
+def read_plain_numbers(cells: pl.Series) -> dict[str, pl.Series] | None:
+    """A short cut for columns that programs wrote: the readings that fit every cell, or `None`."""
+    probe = cells.head(PROBE_ROWS)
+    if not probe.str.contains(r"^ *[-+\d.,eE]+$").all():
+        return None
+    if probe.str.starts_with(" ").any():
+        cells = cells.str.strip_chars()
+    if probe.str.contains(CLEAR_DECIMAL.format(mark=r"\.")).any():
+        ways = ["point"]
+    elif probe.str.contains(CLEAR_DECIMAL.format(mark=",")).any():
+        # Swapped, so that a point anywhere in the column fails the cast.
+        ways, cells = ["comma"], cells.str.replace_many([",", "."], [".", ","])
+    elif cells.str.contains(".", literal=True).any():
+        return None
+    else:
+        ways = list(MARKS)
+    numbers = _to_numbers(cells)
+    return dict.fromkeys(ways, numbers) if numbers.count() == cells.count() else None
+
+
+def read_numbers(values: pl.Series) -> dict[str, pl.Series]:
+    """The values under each decimal mark, with null for those that are not numbers under it."""
+    currencies = values.str.extract(r"(\p{Sc})").drop_nulls()
+    if len(currencies):
+        # Only one sign goes: amounts in several currencies cannot be compared.
+        values = values.str.replace(currencies.mode().sort()[0], "", literal=True).str.strip_chars()
+    values = (
+        values.str.replace_all("\N{MINUS SIGN}", "-", literal=True)
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # Negative amounts as accountants write them.
+        .str.replace(r"\s*%$", "e-2")
+    )
+    return {name: _read_with_marks(values, *marks) for name, marks in MARKS.items()}
+
+
+def _read_with_marks(values: pl.Series, decimal: str, grouping: str) -> pl.Series:
+    whole = rf"\d*|[1-9]\d{{0,2}}({grouping}\d{{3}})+"
+    fits = values.str.contains(rf"(?i)^[-+]?(({whole})([{decimal}]\d*)?(e[-+]?\d+)?|inf|infinity)$")
+    plain = values.set(~fits, None).str.replace_all(grouping, "").str.replace(decimal, ".", literal=True)
+    return _to_numbers(plain)
+
+
+def _to_numbers(plain: pl.Series) -> pl.Series:
+    """Floats, unless the values are integers too long for a float to tell apart."""
+    floats = plain.cast(pl.Float64, strict=False)
+    if (floats.abs() >= LARGEST_EXACT_FLOAT).any():
+        integers = plain.cast(pl.Int64, strict=False)
+        if integers.null_count() == floats.null_count():
+            return integers
+    return floats.fill_nan(None)
