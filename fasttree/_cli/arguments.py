@@ -1,0 +1,179 @@
+"""The flags of every command. Nothing heavy is imported here, so that `--help` answers at once."""
+
+import io
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+
+from fasttree import __version__
+from fasttree._cli.reading.options import USUAL_MISSING_MARKS, TextOptions
+
+SIZE_PARAMETERS = ("max_depth", "min_samples_leaf", "max_leaf_nodes")
+DEFAULT_TEST_SIZE = 0.2
+DEFAULT_SHOW_DEPTH = 4
+MAX_BINS = 65_535
+MAX_SEED = 2**32 - 1
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def parse_arguments(argv: Sequence[str] | None) -> Namespace:
+    # Abbreviations are off because a new flag would break the scripts that use them.
+    parser = ArgumentParser(
+        prog="fasttree",
+        description="Fast decision trees from CSV, TSV and Parquet files.",
+        epilog="To see one at work: fasttree train --example",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"fasttree {__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    train = commands.add_parser(
+        "train",
+        usage="%(prog)s FILE --target COLUMN [options]\n       %(prog)s --example [options]",
+        prog="fasttree train",
+        help="train a tree, and print it with its held-out score",
+        description="Train a decision tree, and print it with its score on held-out rows. The result goes to "
+        "standard output, and notes on how the file was read go to standard error.",
+        allow_abbrev=False,
+    )
+    _add_data_flags(train)
+    _add_tree_flags(train)
+    _add_run_flags(train)
+    _add_text_flags(train)
+
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.error("name a command, as in: fasttree train --example")
+    if arguments.example == (arguments.file is not None):
+        train.error("give either FILE or --example")
+    if arguments.target is None and not arguments.example:
+        train.error("name the column to predict with --target")
+    return arguments
+
+
+def text_options(arguments: Namespace) -> TextOptions:
+    given = {field.name: getattr(arguments, field.name) for field in fields(TextOptions)}
+    given["missing"] = tuple(given["missing"])
+    return TextOptions(**given)
+
+
+def _add_data_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "data", "A column is a name or a position, counted from 1. COLUMNS has commas between them."
+    ).add_argument
+    add("file", nargs="?", type=Path, metavar="FILE", help="a local CSV, TSV or Parquet file")
+    add("--example", action="store_true", help="use the bundled table of penguins, and predict their species")
+    add("--target", metavar="COLUMN", help="the column to predict")
+    add("--task", choices=("classification", "regression"), help="default: judged from the target's values")
+    add("--drop", action="append", default=[], metavar="COLUMNS", help="columns to leave out")
+    add("--categorical", action="append", default=[], metavar="COLUMNS", help="columns to read as categories")
+
+
+def _add_tree_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "tree",
+        "With none of the first three flags, the depth is chosen on a validation part of the training rows.",
+        argument_default=SUPPRESS,
+    ).add_argument
+    add(
+        "--max-depth", type=_whole(1, words={"none": None}), metavar="N", help="the greatest depth, or 'none'"
+    )
+    add("--min-samples-leaf", type=_whole(1), metavar="N", help="the fewest rows in a leaf")
+    add("--max-leaf-nodes", type=_whole(2), metavar="N", help="the most leaves; the best splits come first")
+    add(
+        "--criterion",
+        metavar="NAME",
+        help="how splits are scored: gini (default) or entropy; for regression, squared_error",
+    )
+    add(
+        "--max-bins",
+        type=_whole(2, MAX_BINS, words={"auto": "auto", "none": None}),
+        metavar="N",
+        help="the most bins per column, 'none' for an exact search, or 'auto' (default)",
+    )
+
+
+def _add_run_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("run").add_argument
+    add(
+        "--test-size",
+        type=_share,
+        default=DEFAULT_TEST_SIZE,
+        metavar="SHARE",
+        help="the share of rows held out for the score, or 0 for none (default: %(default)s)",
+    )
+    add("--seed", type=_whole(0, MAX_SEED), default=0, metavar="N", help="seeds the shuffle (default: 0)")
+    add("--threads", type=_whole(1), metavar="N", help="default: every core")
+    add(
+        "--show-depth",
+        type=_whole(0, words={"all": None}),
+        default=DEFAULT_SHOW_DEPTH,
+        metavar="N",
+        help="how many levels of the tree to print, or 'all' (default: %(default)s)",
+    )
+
+
+def _add_text_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "text files", "Rarely needed: a message names the one to give."
+    ).add_argument
+    add(
+        "--encoding",
+        type=_encoding,
+        default=TextOptions.encoding,
+        metavar="NAME",
+        help="default: %(default)s",
+    )
+    add("--separator", type=_separator, metavar="CHAR", help="the character between cells, 'tab' or 'space'")
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--skip-rows", type=_whole(0), metavar="N", help="the number of rows above the table")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1.234 and 1,234")
+    add("--date-order", choices=("dmy", "mdy"), help="day or month first, which settles 01/02/2024")
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help=f"a cell that means 'missing', besides empty ones and {' '.join(USUAL_MISSING_MARKS)}; "
+        "may be repeated; '' turns those usual marks off",
+    )
+
+
+def _whole(
+    least: int, most: int | None = None, words: Mapping[str, str | None] | None = None
+) -> Callable[[str], int | str | None]:
+    """A parser for a whole number within bounds, or one of a few words."""
+
+    def parse(text: str) -> int | str | None:
+        if words and text.lower() in words:
+            return words[text.lower()]
+        if text.isdecimal() and least <= int(text) and (most is None or int(text) <= most):
+            return int(text)
+        bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
+        expected = " or ".join([f"a whole number {bounds}", *map(repr, words or ())])
+        raise ArgumentTypeError(f"expected {expected}, not {text!r}")
+
+    return parse
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 <= float(text) < 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"expected a share from 0 to below 1, such as 0.25, not {text!r}")
+
+
+def _encoding(name: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), name).encoding
+    except LookupError:
+        raise ArgumentTypeError(f"{name!r} is not a text encoding; try cp1252, gbk or utf-16") from None
+
+
+def _separator(text: str) -> str:
+    separator = SEPARATOR_NAMES.get(text.lower(), text)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise ArgumentTypeError(f"expected one ASCII character, 'tab' or 'space', not {text!r}")
+    return separator

@@ -1,0 +1,61 @@
+"""The entry point: runs a command and turns its ending into an exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TextIO
+
+from fasttree._cli.arguments import parse_arguments
+from fasttree._cli.messages import UserError, note
+
+# argparse exits with 2 for a wrong flag. The last two are what a shell reports for SIGINT and SIGPIPE.
+EXIT_SUCCESS = 0
+EXIT_FAILURE = 1
+EXIT_INTERRUPTED = 130
+EXIT_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks should not cost the user the whole result.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            _run(argv)
+        finally:
+            sys.stdout.flush()  # Here a failed write can still be handled; at exit it cannot.
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        _discard_output(sys.stdout, sys.stderr)
+        return EXIT_PIPE_CLOSED
+    except OSError as error:  # Such as a full disk under standard output.
+        _discard_output(sys.stdout)
+        return _fail(str(error))
+    except UserError as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("out of memory. Try fewer rows, fewer columns (--drop) or a lower --max-depth.")
+    return EXIT_SUCCESS
+
+
+def _run(argv: Sequence[str] | None) -> None:
+    arguments = parse_arguments(argv)
+    if arguments.threads and "polars" not in sys.modules:
+        os.environ["POLARS_MAX_THREADS"] = str(arguments.threads)  # polars sizes its pool only once.
+    # Each command is a module with a `run` function, imported only now because it loads polars.
+    import_module(f"fasttree._cli.{arguments.command}").run(arguments)
+
+
+def _fail(message: str) -> int:
+    note(f"fasttree: error: {message}")
+    return EXIT_FAILURE
+
+
+def _discard_output(*streams: TextIO) -> None:
+    """Python flushes the streams again at exit, and would report the failed write a second time."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in streams:
+        os.dup2(nowhere, stream.fileno())

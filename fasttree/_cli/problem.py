@@ -1,0 +1,133 @@
+"""From a table to a learning problem: which rows, which columns and which task."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fasttree._cli.messages import UserError, counted, flag, note, quoted
+from fasttree._cli.reading.table import Roles
+from fasttree._cli.summary import count_levels, holds_categories
+
+# Whole numbers with more distinct values than this are more often counts or amounts than labels.
+MAX_GUESSED_CLASSES = 20
+# With fewer distinct values than this, a column may look like an identifier by chance.
+MIN_IDENTIFIER_VALUES = 10
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: pl.DataFrame
+    target: pl.Series
+    is_classification: bool
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def hold_out(self, share: float, random: np.random.Generator) -> tuple["Problem", "Problem"]:
+        """The rows to learn from and a random `share` to judge by. Each part has at least one row."""
+        n_held = min(max(1, round(share * len(self))), len(self) - 1)
+        is_held = pl.Series(random.permutation(len(self)) < n_held)
+        return self._rows(~is_held), self._rows(is_held)
+
+    def _rows(self, mask: pl.Series) -> "Problem":
+        return Problem(self.features.filter(mask), self.target.filter(mask), self.is_classification)
+
+
+def pose_problem(table: pl.DataFrame, roles: Roles, task: str | None) -> Problem:
+    target = table[roles.target]
+    if target.count() < 2:
+        raise UserError(
+            f"{roles.target!r} has a value in {counted(target.count(), 'row')}, too few to train on."
+        )
+    if target.has_nulls():
+        note(f"Left out {counted(target.null_count(), 'row')} with no value for {roles.target!r}.")
+        table = table.filter(target.is_not_null())
+        target = table[roles.target]
+
+    features = [
+        column
+        for column in table
+        if column.name != roles.target and (column.name in roles.categorical or _is_worth_learning(column))
+    ]
+    if not features:
+        raise UserError(f"there is no column left from which to predict {roles.target!r}.")
+    is_classification = _choose_classification(target, task)
+    target = _as_labels(target) if is_classification else _as_amounts(target)
+    return Problem(pl.DataFrame(features), target, is_classification)
+
+
+def _is_worth_learning(column: pl.Series) -> bool:
+    """False for names and free text, which fit the training rows perfectly and say nothing of others."""
+    if _looks_like_names(column):
+        note(
+            f"Left out column {column.name!r}: most of its values are distinct, like names or identifiers "
+            f"({flag('--categorical', column.name)} keeps it)."
+        )
+        return False
+    if column.dtype.is_numeric() and column.count() > MIN_IDENTIFIER_VALUES and _counts_rows(column):
+        note(f"Column {column.name!r} only counts the rows ({flag('--drop', column.name)} leaves it out).")
+    return True
+
+
+def _looks_like_names(column: pl.Series) -> bool:
+    return (
+        holds_categories(column) and _mostly_distinct(column) and count_levels(column) > MIN_IDENTIFIER_VALUES
+    )
+
+
+def _counts_rows(column: pl.Series) -> bool:
+    return column.is_sorted() and (column.diff() == 1).all()
+
+
+def _mostly_distinct(column: pl.Series) -> bool:
+    return 2 * count_levels(column) > column.count()
+
+
+def _is_whole(numbers: pl.Series) -> bool:
+    return (numbers.cast(pl.Int64, strict=False) == numbers).all(ignore_nulls=False) is True
+
+
+def _choose_classification(target: pl.Series, task: str | None) -> bool:
+    n_values = count_levels(target)
+    if task:
+        is_classification, reason = task == "classification", "as --task says"
+    elif target.dtype.is_temporal() or _looks_like_names(target):
+        raise UserError(
+            f"the target {target.name!r} has {n_values:,} values such as {quoted(str(target[0]))}, "
+            "which look like neither classes nor amounts. Choose another --target, or give "
+            "--task classification to make each a class."
+        )
+    elif not target.dtype.is_numeric():
+        is_classification, reason = True, "since it does not hold numbers"
+    else:
+        is_classification = (
+            _is_whole(target)
+            and n_values <= MAX_GUESSED_CLASSES
+            and (n_values <= 2 or not _mostly_distinct(target))
+        )
+        reason = (
+            "since it holds few distinct whole numbers (--task regression overrides)"
+            if is_classification
+            else f"since it holds {counted(n_values, 'distinct number')} (--task classification overrides)"
+        )
+    if is_classification:
+        note(f"Classification of {target.name!r} into {counted(n_values, 'class', 'classes')}, {reason}.")
+    else:
+        note(f"Regression on {target.name!r}, {reason}.")
+    return is_classification
+
+
+def _as_labels(target: pl.Series) -> pl.Series:
+    if target.dtype.is_numeric() and _is_whole(target):
+        return target.cast(pl.Int64)
+    # The classifier refuses fractions as labels, as scikit-learn's does.
+    return target if target.dtype == pl.Boolean else target.cast(pl.String)
+
+
+def _as_amounts(target: pl.Series) -> pl.Series:
+    if not (target.dtype.is_numeric() or target.dtype == pl.Boolean):
+        raise UserError(
+            f"--task regression needs numbers, but {target.name!r} holds {quoted(str(target[0]))}."
+        )
+    return target.cast(pl.Float64)

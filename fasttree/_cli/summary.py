@@ -1,0 +1,46 @@
+"""Telling the user how each column was read."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import polars as pl
+
+from fasttree._cli.messages import counted, listed, note
+
+CATEGORY_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
+
+def holds_categories(column: pl.Series) -> bool:
+    return isinstance(column.dtype, CATEGORY_TYPES)
+
+
+def count_levels(column: pl.Series) -> int:
+    return column.drop_nulls().n_unique()
+
+
+def describe_table(path: Path, table: pl.DataFrame) -> None:
+    note(f"Read {counted(table.height, 'row')} and {counted(table.width, 'column')} from {path.name}.")
+    by_kind = defaultdict(list)
+    for column in table:
+        by_kind[_kind(column)].append(_describe_column(column))
+    for kind, descriptions in by_kind.items():
+        note(f"  {kind}: {listed(descriptions)}")
+
+
+def _kind(column: pl.Series) -> str:
+    if not column.count():
+        return "empty"
+    if holds_categories(column):
+        return "categories"
+    if column.dtype == pl.Boolean:
+        return "true or false"
+    return "dates and times" if column.dtype.is_temporal() else "numbers"
+
+
+def _describe_column(column: pl.Series) -> str:
+    details = []
+    if column.count() and holds_categories(column):
+        details.append(counted(count_levels(column), "level"))
+    if column.count() and column.has_nulls():
+        details.append(f"{column.null_count():,} missing")
+    return f"{column.name} ({', '.join(details)})" if details else column.name

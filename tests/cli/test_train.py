@@ -1,0 +1,149 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+from fasttree._cli.train import EXAMPLE_FILE
+
+
+@pytest.fixture
+def train(fasttree_command):
+    def run(*arguments):
+        outcome = fasttree_command("train", *arguments)
+        assert outcome.code == 0, outcome.err
+        return outcome
+
+    return run
+
+
+def scores(outcome):
+    """The held-out score and the baseline."""
+    return [float(score) for score in re.findall(r"^(?:Held-out|Baseline) \S+: (\S+)", outcome.out, re.M)]
+
+
+def size(outcome):
+    """The tree's depth and its number of leaves."""
+    return tuple(map(int, re.search(r"Tree: depth (\d+), (\d+) lea", outcome.out).groups()))
+
+
+def test_the_example(train):
+    outcome = train("--example")
+    accuracy, baseline = scores(outcome)
+    assert accuracy > 0.9
+    assert 0.3 < baseline < 0.55
+    assert "flipper_length_mm" in outcome.out
+    assert "on 69 rows" in outcome.out
+    assert "(always Adelie)" in outcome.out
+    assert "Read 344 rows and 8 columns from penguins.csv." in outcome.err
+    assert "sex (2 levels, 11 missing)" in outcome.err
+    assert "Classification of 'species' into 3 classes" in outcome.err
+
+
+def test_the_seed_fixes_the_result_and_threads_do_not_matter(train):
+    first = train("--example", "--threads", 1).out
+    assert train("--example", "--threads", 2).out == first
+    assert train("--example", "--seed", 1).out != first
+
+
+def test_parquet_and_a_spreadsheet_export_give_the_same_tree(train, write, tmp_path):
+    pl.read_csv(EXAMPLE_FILE, null_values="NA").write_parquet(tmp_path / "penguins.parquet")
+    export = "Penguins\n\n" + EXAMPLE_FILE.read_text().replace(",", ";").replace(".", ",").replace("NA", "?")
+    expected = train("--example").out
+    assert train(tmp_path / "penguins.parquet", "--target", "species").out == expected
+    assert train(write(export), "--target", "species").out == expected
+
+
+def test_regression_scores(train, write):
+    outcome = train(write("x,y\n" + "0,0.5\n1,10.5\n" * 5), "--target", "y", "--test-size", 0.5)
+    # Five training rows cannot be half and half, so their mean misses that of the other five.
+    mean = float(re.search(r"always the mean, (\S+)\)", outcome.out).group(1))
+    n_high = 5 - round((mean - 0.5) / 2)
+    held_out = np.array([10.5] * n_high + [0.5] * (5 - n_high))
+    assert scores(outcome) == pytest.approx([1, -((held_out.mean() - mean) ** 2) / held_out.var()], abs=1e-4)
+
+
+def test_r_squared_needs_a_target_that_varies(train, write):
+    assert "undefined on 1 row" in train(write("x,y\n1,0.5\n2,1.5\n3,2.5\n"), "--target", "y").out
+
+
+def test_the_chosen_depth_fits_the_signal_and_not_the_noise(train, write):
+    random = np.random.default_rng(0)
+    x = random.integers(10, size=(4000, 5))
+    label = ((x[:, 0] > 3) & (x[:, 1] > 3)) ^ (random.random(len(x)) < 0.1)
+    path = write(pl.DataFrame(x, schema=list("abcde")).with_columns(label=label).write_csv())
+    chosen, full = (train(path, "--target", "label", *flags) for flags in ([], ["--max-depth", "none"]))
+    assert "Chose depth 2 after trying up to 6 on 800 validation rows" in chosen.err
+    assert size(chosen) == (2, 4)
+    assert scores(chosen)[0] == pytest.approx(0.9, abs=0.03)
+    assert scores(full)[0] < scores(chosen)[0] - 0.05
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--max-depth 1", (1, 2)),
+        ("--max-leaf-nodes 3 --criterion entropy", (2, 3)),
+        ("--min-samples-leaf 100 --max-bins 16", (1, 2)),
+    ],
+)
+def test_a_size_flag_replaces_the_search(train, flags, expected):
+    outcome = train("--example", *flags.split())
+    assert size(outcome) == expected
+    assert "Chose depth" not in outcome.err
+
+
+def test_only_the_top_of_a_large_tree_is_shown(train):
+    flags = ("--example", "--target", "body_mass_g", "--max-depth", 8)
+    top, whole = train(*flags), train(*flags, "--show-depth", "all")
+    assert "shown to depth 4" in top.out
+    assert "shown to depth" not in whole.out
+    assert whole.out.count("else") == size(whole)[1] - 1
+    assert top.out.count("else") == 15
+
+
+def test_nothing_need_be_held_out(train):
+    outcome = train("--example", "--test-size", 0)
+    assert outcome.out.endswith("trained on 344 rows\n") or "344 rows (shown" in outcome.out
+    assert scores(outcome) == []
+
+
+def test_the_estimator_s_complaint_becomes_a_message(fasttree_command):
+    outcome = fasttree_command("train", "--example", "--criterion", "squared_error")
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "criterion" in outcome.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "n_rows", "least_accuracy"),
+    [
+        ("adult.data", "--target 15", 32_561, 0.84),
+        ("bank.csv", "--target y", 4_521, 0.87),
+        ("titanic_train.csv", "--target survived", 891, 0.75),
+        ("winequality-red.csv", "--target quality", 1_599, 0.52),
+        ("watermelon2.csv", "--target 好瓜 --encoding gbk", 17, 0),
+        ("watermelon_3.csv", "--target 好瓜 --drop 编号", 17, 0),
+        ("西瓜数据集2.0a.csv", "--target 好瓜", 17, 0),
+        ("西瓜数据集3.0.csv", "--target 好瓜 --encoding gbk", 17, 0),
+    ],
+)
+def test_files_found_in_the_wild(train, shared_data, name, flags, n_rows, least_accuracy):
+    outcome = train(shared_data / "wild" / name, *flags.split())
+    assert f"Read {n_rows:,} rows" in outcome.err
+    assert "into 2 classes" in outcome.err or name.startswith("wine")
+    assert scores(outcome)[0] >= least_accuracy
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "least_gain"),
+    [
+        ("covertype", "Classification of 'target' into 7 classes", 0.2),
+        ("flights_delay", "Classification of 'target' into 2 classes", 0.005),
+        ("flights_delay_minutes", "Regression on 'target'", 0.1),
+    ],
+)
+def test_large_tables(train, shared_data, name, task, least_gain):
+    outcome = train(shared_data / "large" / f"{name}.parquet", "--target", "target", "--max-depth", 8)
+    score, baseline = scores(outcome)
+    assert task in outcome.err
+    assert score > baseline + least_gain
