@@ -14,6 +14,7 @@ from fasttree._data.schema import ColumnType, Kind
 FLOAT32_LEVEL_LIMIT = 2**24  # float32 holds every index up to here.
 LOOKUP_SPAN_LIMIT = 2**16  # Integers this close together are numbered through a table, without a sort.
 USE_PROBE_ROWS = 4096  # A sample this large usually shows every level, which saves a pass over the column.
+SEARCH_BYTES_LIMIT = 128  # Comparing this many bytes for each row costs about as much as one scattered write.
 
 
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -26,7 +27,12 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
             offsets = np.subtract(values, lowest, dtype=np.int32, casting="unsafe")
             used = _find_used(offsets, span)
             distinct = np.add(np.flatnonzero(used), lowest, dtype=np.int64, casting="unsafe")
-            codes = offsets if used.all() else (np.cumsum(used, dtype=np.int32) - 1).take(offsets)
+            if len(distinct) == span:
+                codes = offsets
+            elif len(distinct) == 2:  # Such as labels of -1 and 1; a comparison beats a look-up.
+                codes = (offsets > 0).astype(np.int32)
+            else:
+                codes = (np.cumsum(used, dtype=np.int32) - 1).take(offsets)
             return distinct.astype(values.dtype), codes
     distinct, inverse = np.unique(values, return_inverse=True)
     return distinct, inverse.astype(np.int32)
@@ -58,7 +64,7 @@ def as_values(column: Column) -> Column:
 
 
 def learn_levels(column: Column, *, missing: float = np.nan) -> tuple[ColumnType, NDArray[Any]]:
-    """The levels that a category holds and each row's index among them: floats, or int32 for an int `missing`."""
+    """The levels that a category holds, and each row's index among them: int32 if `missing` is an int."""
     entries = [_to_level(entry) for entry in _used_entries(column)]
     column_type = ColumnType("category", tuple(sorted(set(entries) - {None}, key=_level_order)))
     return column_type, _look_up(column.values, entries, column_type, missing)
@@ -86,21 +92,33 @@ def _look_up(
     indices = column_type.level_indices
     float_type = np.float32 if len(indices) <= FLOAT32_LEVEL_LIMIT else np.float64
     dtype = np.int32 if isinstance(missing, int) else float_type
-    return np.array([indices.get(entry, missing) for entry in entries], dtype).take(codes)
+    table = np.array([indices.get(entry, missing) for entry in entries], dtype)
+    # A dictionary in sorted order, as pandas makes it, needs only a cast, which is ten times quicker.
+    if len(codes) > USE_PROBE_ROWS and np.array_equal(table[:-1], np.arange(len(table) - 1)):
+        numbers = codes.astype(dtype)
+        numbers[codes == MISSING_CODE] = missing
+        return numbers
+    return table.take(codes)
 
 
 def _find_used(codes: NDArray[Any], n_codes: int) -> NDArray[np.bool_]:
     used = np.zeros(n_codes + 1, bool)  # The spare entry takes MISSING_CODE.
     step = len(codes) // USE_PROBE_ROWS + 1
     used[codes[::step]] = True
-    if step > 1 and not used[:-1].all():
-        used[codes.astype(np.intp, copy=False)] = True
+    if step > 1:
+        unseen = np.flatnonzero(~used[:-1]).tolist()
+        if len(unseen) * codes.itemsize <= SEARCH_BYTES_LIMIT:
+            used[unseen] = [(codes == code).any() for code in unseen]
+        else:
+            used[codes] = True
     return used[:-1]
 
 
 def _used_entries(column: Column) -> list[Any]:
     """The dictionary with None for each entry that no row uses, and one more None for `MISSING_CODE`."""
     assert column.dictionary is not None
+    if len(column.dictionary) == 1 == len(column.values) and column.values[0] != MISSING_CODE:
+        return [*column.dictionary, None]  # Predicting one row should not pay for the search.
     used = _find_used(column.values, len(column.dictionary)).tolist()
     return [*(entry if in_use else None for entry, in_use in zip(column.dictionary, used, strict=True)), None]
 

@@ -68,7 +68,7 @@ def warn_if_merged(column: Column, numbers: NDArray[Any]) -> None:
     if n_merged:
         warnings.warn(
             f"{column.title} has {n_merged} distinct value(s) that float64 cannot tell from a neighbour, so "
-            "no split can separate them. Subtract an offset, or list the column in categorical_features.",
+            "no split can separate them. Subtract an offset from the column first.",
             UserWarning,
             stacklevel=2,
         )

@@ -1,13 +1,15 @@
 """pandas, polars and Arrow tables behind one small interface."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from narwhals import dependencies
 from numpy.typing import NDArray
 
 from fasttree._data.columns import CELL_DTYPES, Column
-from fasttree._data.series import read_series
+from fasttree._data.series import SeriesReader, read_arrow, read_pandas, read_polars
 
 BLOCK_ROWS_LIMIT = 1024  # Up to here, copying a pandas frame is cheaper than taking its columns one by one.
 
@@ -16,6 +18,8 @@ BLOCK_ROWS_LIMIT = 1024  # Up to here, copying a pandas frame is cheaper than ta
 class Frame:
     native: Any
     keys: list[Any]  # The column labels as the library knows them; in pandas they can be of any type.
+    get_series: Callable[[int], Any]
+    read_series: SeriesReader
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -30,23 +34,11 @@ class Frame:
         return any(isinstance(key, str) for key in self.keys)
 
     def read_column(self, title: str, position: int) -> Column:
-        native = self.native
-        if dependencies.is_pandas_dataframe(native):
-            key = self.keys[position]
-            # A string is the quickest way in, but other labels may be read as a mask or a range.
-            return read_series(
-                title,
-                native[key]
-                if isinstance(key, str) and native.columns.is_unique
-                else native.iloc[:, position],
-            )
-        if dependencies.is_polars_dataframe(native):
-            return read_series(title, native.to_series(position))
-        return read_series(title, native.column(position))
+        return self.read_series(title, self.get_series(position))
 
     def numeric_block(self) -> NDArray[Any] | None:
         """A short pandas frame of plain numbers as one array. polars would turn dates into numbers too."""
-        if dependencies.is_pandas_dataframe(self.native) and len(self.native) <= BLOCK_ROWS_LIMIT:
+        if self.read_series is read_pandas and len(self.native) <= BLOCK_ROWS_LIMIT:
             block: NDArray[Any] = self.native.to_numpy()
             if block.dtype in CELL_DTYPES and block.flags.aligned:
                 return block
@@ -58,12 +50,20 @@ def as_frame(data: Any, title: str) -> Frame | None:
     if dependencies.is_narwhals_dataframe(data):
         data = data.to_native()
     if dependencies.is_pandas_dataframe(data):
-        return Frame(data, data.columns.tolist())
+        keys = data.columns.tolist()
+        return Frame(data, keys, partial(_get_pandas_series, data, keys), read_pandas)
     if dependencies.is_polars_dataframe(data):
-        return Frame(data, data.columns)
+        return Frame(data, data.columns, data.to_series, read_polars)
     pyarrow = dependencies.get_pyarrow()
     if pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
-        return Frame(data, data.schema.names)
+        return Frame(data, data.schema.names, data.column, read_arrow)
     if dependencies.is_polars_lazyframe(data):
         raise TypeError(f"{title} is a lazy frame. Call its collect() first.")
     return None
+
+
+def _get_pandas_series(native: Any, keys: list[Any], position: int) -> Any:
+    # A name is the quickest way in, but other labels may be read as a mask or a range.
+    if isinstance(keys[position], str) and native.columns.is_unique:
+        return native[keys[position]]
+    return native.iloc[:, position]

@@ -50,8 +50,13 @@ class Schema:
         return f"x{column}" if self.names is None else self.names[column]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Table:
     cells: Cells
     n_rows: int
     schema: Schema
+
+    def __init__(self, cells: Cells, n_rows: int, schema: Schema) -> None:
+        # The generated one takes three times as long, which shows when predicting a single row.
+        fields = self.__dict__
+        fields["cells"], fields["n_rows"], fields["schema"] = cells, n_rows, schema

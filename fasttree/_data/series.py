@@ -4,7 +4,8 @@ narwhals hides the differences between the libraries. They are called directly i
 encoding, which narwhals lacks, and for the commonest types, where wrapping costs more than reading a row.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -16,27 +17,25 @@ from fasttree._data.categories import factorize
 from fasttree._data.columns import MISSING_CODE, Column
 from fasttree._data.objects import kinds_of, read_objects, starts_with_text, unsupported_type
 
+SeriesReader: TypeAlias = Callable[[str, Any], Column]
+
 SHORT_COLUMN_ROWS = 64  # Up to here, a list of the values is cheaper than setting up a dictionary encoding.
+POLARS_INTEGRAL_TYPES = {"Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
 
 
-def is_series(data: Any) -> bool:
+def find_series_reader(data: Any) -> SeriesReader | None:
+    """The function that reads this series, or None if it is something else."""
+    if dependencies.is_pandas_series(data):
+        return read_pandas
+    if dependencies.is_polars_series(data):
+        return read_polars
     pyarrow = dependencies.get_pyarrow()
-    return (
-        dependencies.is_pandas_series(data)
-        or dependencies.is_polars_series(data)
-        or (pyarrow is not None and isinstance(data, pyarrow.Array | pyarrow.ChunkedArray))
-    )
+    if pyarrow is not None and isinstance(data, pyarrow.Array | pyarrow.ChunkedArray):
+        return read_arrow
+    return None
 
 
-def read_series(title: str, native: Any) -> Column:
-    if dependencies.is_pandas_series(native):
-        return _read_pandas(title, native)
-    if dependencies.is_polars_series(native):
-        return _read_polars(title, native)
-    return _read_arrow(title, native)
-
-
-def _read_pandas(title: str, native: Any) -> Column:
+def read_pandas(title: str, native: Any) -> Column:
     pandas, dtype = dependencies.get_pandas(), native.dtype
     if isinstance(dtype, np.dtype | pandas.SparseDtype):
         values = np.asarray(native.values)
@@ -50,7 +49,7 @@ def _read_pandas(title: str, native: Any) -> Column:
         kinds_of(title, dictionary)
         return Column(title, "category", codes, dictionary=dictionary)
     if isinstance(dtype, pandas.ArrowDtype):
-        return _read_arrow(title, dependencies.get_pyarrow().array(native.array))
+        return read_arrow(title, dependencies.get_pyarrow().array(native.array))
     if not isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype | pandas.IntervalDtype):
         return _read_typed(title, native)
     array = native.array
@@ -61,28 +60,31 @@ def _read_pandas(title: str, native: Any) -> Column:
     return Column(title, "category", codes, dictionary=distinct.tolist())
 
 
-def _read_polars(title: str, native: Any) -> Column:
+def read_polars(title: str, native: Any) -> Column:
     polars, dtype = dependencies.get_polars(), native.dtype
-    if isinstance(dtype, polars.Float64 | polars.Float32) or (
-        isinstance(dtype, polars.Int64 | polars.Int32) and not native.has_nulls()
-    ):
+    type_name, is_short = type(dtype).__name__, len(native) <= SHORT_COLUMN_ROWS
+    if type_name in ("Float64", "Float32"):
+        needs_filling = not is_short and native.has_nulls()
+        # to_numpy fills the gaps too, but several times more slowly.
+        return read_array(title, (native.fill_null(np.nan) if needs_filling else native).to_numpy())
+    if type_name in POLARS_INTEGRAL_TYPES and not native.has_nulls():
         return read_array(title, native.to_numpy())
-    if not isinstance(dtype, polars.String | polars.Categorical | polars.Enum):
+    if type_name not in ("String", "Categorical", "Enum"):
         return _read_typed(title, native)
-    if len(native) <= SHORT_COLUMN_ROWS:
+    if is_short:
         return _short_category(title, native.to_list())
-    if isinstance(dtype, polars.String):
+    if type_name == "String":
         # From polars 1.32 all categoricals share one dictionary by default, and the caller's must not grow.
         private = [polars.Categories.random()] if hasattr(polars, "Categories") else []
         native = native.cast(polars.Categorical(*private))
-    # The shared dictionary may be far larger than this column, so each entry is read from a row that has it.
-    distinct, codes = factorize(native.to_physical().cast(polars.Int32).fill_null(MISSING_CODE).to_numpy())
-    rows = np.empty(len(distinct), np.intp)
-    rows[codes] = np.arange(len(codes))
-    return Column(title, "category", codes, dictionary=native.gather(rows).to_list())
+    # The shared dictionary may be far larger than this column, so each entry is read from a row with it.
+    physical = native.to_physical().cast(polars.Int32, wrap_numerical=True)
+    _, codes = factorize(physical.fill_null(MISSING_CODE).to_numpy())
+    rows = native.arg_unique().to_numpy()
+    return Column(title, "category", codes, dictionary=native.gather(rows[codes[rows].argsort()]).to_list())
 
 
-def _read_arrow(title: str, native: Any) -> Column:
+def read_arrow(title: str, native: Any) -> Column:
     pyarrow = dependencies.get_pyarrow()
     if isinstance(native, pyarrow.Array):
         native = pyarrow.chunked_array([native])
@@ -136,7 +138,8 @@ def _read_typed(title: str, native: Any) -> Column:
 
 def _decimal_scale(native: Any) -> int:
     """A decimal column's digits after the point. With none, it holds integers that float64 might merge."""
-    return int((native.dtype if dependencies.is_polars_series(native) else native.type).scale)
+    dtype: Any = native.dtype if dependencies.is_polars_series(native) else native.type
+    return int(dtype.scale)
 
 
 def _read_nullable(title: str, series: nw.Series[Any], filler: int) -> Column:

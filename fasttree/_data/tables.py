@@ -151,7 +151,7 @@ def _categorical_positions(selection: Any, names: tuple[str, ...] | None, n_colu
     if selection is None or (isinstance(selection, str) and selection in ("auto", "from_dtype")):
         return set()
     is_list = isinstance(selection, Iterable) and not isinstance(selection, str)
-    entries = list(selection) if is_list else [None]
+    entries: list[Any] = list(selection) if is_list else [None]
     if not entries:
         return set()
     if all(isinstance(entry, bool | np.bool_) for entry in entries):

@@ -58,18 +58,11 @@ def _encode_text(column: Column, y: Any) -> tuple[NDArray[Any], NDArray[np.int32
     _refuse_missing(codes == MISSING_CODE)
     if column_type.level_types - {str}:
         raise ValueError("Unknown label type: y mixes text with other values. Convert it to one type.")
-    # The classes have the type that np.unique(y) would give them, and predictions must equal the labels.
-    if isinstance(y, np.ndarray) and y.dtype.kind == "U":
-        return np.array(column_type.levels, dtype=y.dtype), codes
-    assert column.dictionary is not None
-    if any(not isinstance(entry, str) for entry in column.dictionary):
-        rows = np.empty(len(column_type.levels), np.intp)
-        rows[codes] = column.values
-        classes = np.fromiter((column.dictionary[row] for row in rows), object)
-    else:
-        classes = np.array(column_type.levels, dtype=object)
-    is_untyped = isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.dtype.kind == "S")
-    return np.array(classes.tolist()) if is_untyped else classes, codes
+    if column.dictionary and any(isinstance(entry, bytes) for entry in column.dictionary):
+        raise ValueError("Unknown label type: y holds bytes. Decode them to text.")
+    # As in scikit-learn: an array keeps its type, a list gives fixed-width text and a series gives objects.
+    dtype = y.dtype if isinstance(y, np.ndarray) else str if isinstance(y, list | tuple) else object
+    return np.array(column_type.levels, dtype=dtype), codes
 
 
 def _require(y: Any) -> None:

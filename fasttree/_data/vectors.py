@@ -15,9 +15,9 @@ def read_vector(title: str, data: Any) -> Column:
     if not isinstance(data, np.ndarray | list | tuple):
         # These import narwhals, which arrays do not need.
         from fasttree._data.frames import as_frame
-        from fasttree._data.series import is_series, read_series
+        from fasttree._data.series import find_series_reader
 
-        if is_series(data):
+        if read_series := find_series_reader(data):
             return read_series(title, data)
         if frame := as_frame(data, title):
             _check_shape(title, frame.shape)

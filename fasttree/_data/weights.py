@@ -25,7 +25,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
 
 
 def class_weights(class_weight: Any, classes: NDArray[Any], codes: NDArray[np.int32]) -> NDArray[np.float64]:
-    """One weight per class. "balanced" counts rows and ignores sample weights, as scikit-learn's tree does."""
+    """One weight per class. As in scikit-learn's tree, "balanced" counts rows and ignores sample weights."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         return len(codes) / (len(classes) * np.bincount(codes, minlength=len(classes)).astype(np.float64))
     if not isinstance(class_weight, Mapping):
