@@ -1,0 +1,27 @@
+/* What Cython cannot say about the compiler and the processor. */
+#ifndef FASTTREE_COMPILER_H
+#define FASTTREE_COMPILER_H
+
+#if defined(__GNUC__)
+#  define prefetch(address) __builtin_prefetch(address)
+#  define lowest_bit(bits) __builtin_ctz(bits)
+#  define read_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
+#  define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
+#else
+#  define prefetch(address) ((void)0)
+static inline int lowest_bit(unsigned bits) {
+    int position = 0;
+    while (!(bits >> position & 1)) position++;
+    return position;
+}
+#  define read_flag(flag) (*(const volatile int *)(flag))
+#  define raise_flag(flag) (*(volatile int *)(flag) = 1)
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#  define cpu_has_avx2() (__builtin_cpu_supports("avx2") != 0)
+#else
+#  define cpu_has_avx2() 0
+#endif
+
+#endif

@@ -1,0 +1,6 @@
+cdef extern from "compiler.h" nogil:
+    void prefetch(const void* address)
+    int lowest_bit(unsigned int bits)
+    bint read_flag(const int* flag)
+    void raise_flag(int* flag)
+    bint cpu_has_avx2()

@@ -1,0 +1,9 @@
+from fasttree._kernels.buffers cimport Buffer
+from fasttree._kernels.structs cimport Job
+
+
+cdef class Fit:
+    cdef Job job
+    cdef Buffer groups
+    cdef object arrays  # Everything that `job` points into.
+    cdef readonly Py_ssize_t n_rows

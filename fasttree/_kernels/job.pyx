@@ -1,0 +1,113 @@
+"""Gather what all the threads of one fit share."""
+
+cimport numpy as cnp
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
+
+from fasttree._kernels.arrays cimport data_of, new_array
+from fasttree._kernels.buffers cimport release, reserve
+from fasttree._kernels.compiler cimport raise_flag
+from fasttree._kernels.histogram cimport stored_bytes
+from fasttree._kernels.structs cimport COUNTS, ENTROPY, LANES, MEANS, SQUARES, WEIGHTS, Group, padded, row_t
+
+cnp.import_array()
+
+GROUP_SIZE = LANES
+
+
+cdef int64_t list_rows(const Job* job, int64_t n_rows, int64_t* starts) noexcept nogil:
+    """Fill job.rows with the rows of nonzero weight, by class and then by row. Return their number."""
+    cdef const int32_t* labels = job.labels
+    cdef const double* weights = job.weights
+    cdef row_t* rows = job.rows
+    cdef int64_t row, label, n_listed = 0
+    for label in range(job.n_classes):
+        starts[label] = 0
+    for row in range(n_rows):
+        starts[0 if labels == NULL else labels[row]] += weights == NULL or weights[row] > 0
+    for label in range(job.n_classes):
+        starts[label], n_listed = n_listed, n_listed + starts[label]
+    for row in range(n_rows):
+        if weights == NULL or weights[row] > 0:
+            label = 0 if labels == NULL else labels[row]
+            rows[starts[label]] = row
+            starts[label] += 1
+    return n_listed
+
+
+cdef int describe_group(Group* group, table, layout) except -1:
+    cdef const int64_t* offsets = <int64_t*>data_of(table.bin_offsets, cnp.NPY_INT64)
+    cdef const uint8_t* has_missing = <uint8_t*>data_of(table.has_missing, cnp.NPY_BOOL)
+    cdef int32_t feature
+    cdef int lane
+    codes = table.wide if layout.is_wide else table.narrow
+    group.is_wide, group.is_categorical = layout.is_wide, layout.is_categorical
+    group.codes = <uint8_t*>data_of(codes, cnp.NPY_UINT32 if group.is_wide else cnp.NPY_UINT8)
+    group.codes += <int64_t>(layout.position * codes.itemsize)
+    group.row_bytes = codes.strides[0]
+    group.n_lanes = len(layout.features)
+    group.n_codes, group.has_missing = 0, False
+    for lane in range(LANES):
+        feature = layout.features[min(lane, group.n_lanes - 1)]
+        group.features[lane] = feature
+        group.n_bins[lane] = offsets[feature + 1] - offsets[feature]
+        group.n_codes = max(group.n_codes, group.n_bins[lane] + has_missing[feature])
+        group.has_missing |= has_missing[feature]
+    return 0
+
+
+cdef class Fit:
+    """A binned table, a target and the limits on growth. With n_classes = 0 the target is numeric."""
+
+    def __init__(self, table, target, int64_t n_classes, weights, limits, int64_t max_stored_codes):
+        cdef Job* job = &self.job
+        cdef Group* groups = <Group*>reserve(&self.groups, len(table.groups) * sizeof(Group))
+        cdef int64_t g, n_rows = table.n_rows
+
+        job.groups, job.n_groups, job.n_features = groups, len(table.groups), len(table.has_missing)
+        for g in range(job.n_groups):
+            describe_group(&groups[g], table, table.groups[g])
+            groups[g].stored_at = -1
+            if groups[g].n_codes <= max_stored_codes:
+                groups[g].stored_at = job.stored_bins
+                job.stored_bins += padded(groups[g].n_codes)
+        job.min_stored_rows = INT64_MAX
+
+        if weights is not None:
+            job.weights = <double*>data_of(weights, cnp.NPY_FLOAT64)
+        job.n_classes = max(n_classes, 1)
+        if n_classes:
+            job.labels = <int32_t*>data_of(target, cnp.NPY_INT32)
+            job.kind = COUNTS if weights is None else WEIGHTS
+            job.stored_slots = n_classes if weights is None else 1 + 2 * n_classes
+        else:
+            job.targets = <double*>data_of(target, cnp.NPY_FLOAT64)
+            job.kind = MEANS
+            job.stored_slots = 3 if weights is None else 5
+
+        job.criterion = ENTROPY if limits.criterion == "entropy" else SQUARES
+        job.max_depth, job.max_features = limits.max_depth, limits.max_features
+        job.min_rows_to_split, job.min_leaf_rows = limits.min_rows_to_split, limits.min_leaf_rows
+        job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
+        job.one_vs_rest = limits.categorical_split == "one_vs_rest"
+
+        rows, starts = new_array(2 * n_rows, cnp.NPY_UINT32), new_array(job.n_classes, cnp.NPY_INT64)
+        self.arrays = (table, target, weights, rows)
+        job.rows = <row_t*>data_of(rows, cnp.NPY_UINT32)
+        job.spare_rows = job.rows + n_rows
+        cdef int64_t* class_starts = <int64_t*>data_of(starts, cnp.NPY_INT64)
+        with nogil:
+            self.n_rows = list_rows(job, n_rows, class_starts)
+
+    def __dealloc__(self):
+        release(&self.groups)
+
+    @property
+    def histogram_bytes(self):
+        return stored_bytes(&self.job) if self.job.stored_bins else 0
+
+    def store_histograms(self, int64_t min_rows):
+        """Let nodes of at least this many rows keep a histogram for their children."""
+        self.job.min_stored_rows = min_rows
+
+    def cancel(self):
+        raise_flag(&self.job.cancelled)

@@ -1,0 +1,69 @@
+"""Send a node's rows to its children, keeping their order."""
+
+from libc.stdint cimport UINT32_MAX, uint8_t
+from libc.string cimport memcpy, memmove
+
+from fasttree._kernels.buffers cimport reserve_zeros
+from fasttree._kernels.compiler cimport prefetch
+from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, code_t, row_t
+
+
+cdef inline void sort_out(
+    const code_t* codes, const Job* job, const Node* node, const uint8_t* listed, Block* block
+) noexcept nogil:
+    """Left rows close up where they are, and right rows go to the same stretch of the spare list."""
+    cdef const Group* group = &job.groups[node.split.group]
+    cdef int64_t i, n_left = 0, n = block.stop - block.start, row_bytes = group.row_bytes
+    cdef row_t* rows = job.rows + block.start
+    cdef row_t* right = job.spare_rows + block.start
+    cdef uint32_t missing_left = node.split.missing_left, first_right = node.split.code + 1
+    cdef uint32_t also_left = group.n_bins[node.split.lane] if missing_left else UINT32_MAX
+    # Unsigned, so that a code on the left is a huge distance above first_right.
+    cdef uint32_t code, distance = UINT32_MAX
+    cdef row_t row
+
+    for i in range(n):
+        prefetch(<const char*>codes + rows[min(i + 2 * PREFETCH_ROWS, n - 1)] * row_bytes)
+        row = rows[i]
+        code = (<const code_t*>(<const char*>codes + row * row_bytes))[0]
+        rows[n_left] = right[i - n_left] = row
+        if listed != NULL:
+            n_left += listed[code] ^ missing_left
+        else:
+            n_left += (code < first_right) | (code == also_left)
+            distance = min(distance, code - first_right)
+    block.n_left = n_left
+    block.next_code = UINT32_MAX if distance + first_right < first_right else distance + first_right
+
+
+cdef int partition_block(const Job* job, const Node* node, Scratch* scratch, Block* block) except -1 nogil:
+    cdef const Group* group = &job.groups[node.split.group]
+    cdef uint8_t* listed = NULL
+    cdef int64_t i
+    if group.is_categorical:
+        listed = <uint8_t*>reserve_zeros(&scratch.listed, group.n_codes)
+        for i in range(node.n_levels):
+            listed[node.levels[i]] = 1
+    if group.is_wide:
+        sort_out(<uint32_t*>group.codes + node.split.lane, job, node, listed, block)
+    else:
+        sort_out(<uint8_t*>group.codes + node.split.lane, job, node, listed, block)
+    for i in range(node.n_levels):
+        listed[node.levels[i]] = 0
+    return 0
+
+
+cdef Block join_blocks(const Job* job, const Block* blocks, int64_t n_blocks) noexcept nogil:
+    """Put all the blocks' left rows first, then all their right rows."""
+    cdef Block whole = blocks[0]
+    cdef int64_t i, n_right
+    for i in range(1, n_blocks):
+        memmove(job.rows + whole.start + whole.n_left, job.rows + blocks[i].start, blocks[i].n_left * sizeof(row_t))
+        whole.n_left += blocks[i].n_left
+        whole.next_code = min(whole.next_code, blocks[i].next_code)
+    whole.stop = whole.start + whole.n_left
+    for i in range(n_blocks):
+        n_right = blocks[i].stop - blocks[i].start - blocks[i].n_left
+        memcpy(job.rows + whole.stop, job.spare_rows + blocks[i].start, n_right * sizeof(row_t))
+        whole.stop += n_right
+    return whole

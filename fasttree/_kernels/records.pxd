@@ -1,0 +1,39 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from fasttree._kernels.buffers cimport Buffer
+
+
+cdef enum:
+    # A record's number is its log's number, shifted by this, plus its place in the log.
+    LOG_SHIFT = 40
+
+
+cdef struct NodeRecord:
+    int64_t parent
+    int32_t branch
+    int32_t n_shares
+    int64_t first_share
+    int64_t n_rows
+    double weight
+    double impurity
+
+
+cdef struct SplitRecord:
+    int64_t node
+    int32_t feature
+    bint missing_left
+    uint32_t last_left_code
+    uint32_t first_right_code
+    int64_t first_level
+    int64_t n_levels
+
+
+cdef struct Records:
+    Buffer nodes
+    Buffer shares
+    Buffer splits
+    Buffer levels
+
+
+cdef class Log:
+    cdef Records records

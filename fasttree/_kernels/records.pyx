@@ -1,0 +1,205 @@
+"""Each thread logs nodes in whatever order it grows them. Here the logs become one tree in preorder."""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, NAN, fabs, isinf, nextafter, rint
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from fasttree._kernels.arrays cimport data_of
+from fasttree._kernels.buffers cimport release_all, reserve
+from fasttree._kernels.tally cimport Share
+
+cnp.import_array()
+
+
+cdef enum:
+    # scikit-learn's markers for a leaf's children, and for its feature and threshold.
+    NO_CHILD = -1
+    UNDEFINED = -2
+
+cdef double TIDY_SCALE = 1e9  # A short decimal has at most nine places.
+
+
+cdef class Log:
+    def __dealloc__(self):
+        release_all(&self.records, sizeof(Records))
+
+
+cdef struct Link:
+    const NodeRecord* record
+    const Records* home
+    const SplitRecord* split  # NULL for a leaf.
+    const Records* split_home
+    int64_t children[2]
+
+
+cdef struct Visit:
+    int64_t link
+    int64_t parent
+    int64_t depth
+
+
+cdef struct Memory:
+    Buffer homes
+    Buffer firsts
+    Buffer links
+    Buffer visits
+    Buffer stack
+
+
+cdef struct BinRanges:
+    const int64_t* offsets
+    const double* lowest
+    const double* highest
+
+
+cdef inline int64_t link_of(const int64_t* firsts, int64_t record) noexcept nogil:
+    return firsts[record >> LOG_SHIFT] + (record & ((<int64_t>1 << LOG_SHIFT) - 1))
+
+
+cdef void link_records(const Records* homes, const int64_t* firsts, int64_t n_logs, Link* links) noexcept nogil:
+    cdef const NodeRecord* record
+    cdef const SplitRecord* split
+    cdef Link* link
+    cdef int64_t log, i
+    for log in range(n_logs):
+        for i in range(firsts[log], firsts[log + 1]):
+            record = <const NodeRecord*>homes[log].nodes.block + (i - firsts[log])
+            links[i].record, links[i].home, links[i].split = record, &homes[log], NULL
+            if record.parent >= 0:
+                links[link_of(firsts, record.parent)].children[record.branch] = i
+    for log in range(n_logs):
+        for i in range(<int64_t>(homes[log].splits.size // sizeof(SplitRecord))):
+            split = <const SplitRecord*>homes[log].splits.block + i
+            link = &links[link_of(firsts, split.node)]
+            link.split, link.split_home = split, &homes[log]
+
+
+cdef int64_t walk(const Link* links, Visit* stack, Visit* visits) noexcept nogil:
+    cdef int64_t n_visits = 0, height = 1
+    cdef Visit visit
+    cdef int branch
+    stack[0] = Visit(0, NO_CHILD, 0)
+    while height:
+        height -= 1
+        visit = visits[n_visits] = stack[height]
+        if links[visit.link].split != NULL:
+            for branch in range(1, -1, -1):
+                stack[height] = Visit(links[visit.link].children[branch], n_visits, visit.depth + 1)
+                height += 1
+        n_visits += 1
+    return n_visits
+
+
+cdef inline double midway(double low, double high) noexcept nogil:
+    """A threshold t with low <= t < high, finite wherever one exists."""
+    if isinf(low):
+        return 0 if isinf(high) else nextafter(high, low)
+    cdef double middle = low / 2 + high / 2
+    # Halfway from 0.1 to 0.2 comes out as 0.15000000000000002. Take a short decimal that is as near as that.
+    cdef double tidy = rint(middle * TIDY_SCALE) / TIDY_SCALE
+    if fabs(tidy - middle) <= DBL_EPSILON * max(fabs(low), fabs(high)) and low <= tidy < high:
+        return tidy
+    return middle if low <= middle < high else low
+
+
+cdef inline double threshold_of(const SplitRecord* split, const BinRanges* bins) noexcept nogil:
+    cdef int64_t first = bins.offsets[split.feature]
+    if first + split.first_right_code >= bins.offsets[split.feature + 1]:  # Only missing values go right.
+        return INFINITY
+    return midway(bins.highest[first + split.last_left_code], bins.lowest[first + split.first_right_code])
+
+
+cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_t n_values, const BinRanges* bins):
+    cdef int64_t i, k, parent, n_levels = 0, max_depth = 0
+    for i in range(n):
+        max_depth = max(max_depth, visits[i].depth)
+        if links[visits[i].link].split != NULL:
+            n_levels += links[visits[i].link].split.n_levels
+
+    arrays = {name: np.empty(n, np.int64) for name in ("children_left", "children_right", "feature", "n_node_samples")}
+    arrays.update({name: np.empty(n) for name in ("threshold", "impurity", "weighted_n_node_samples")})
+    arrays["missing_go_to_left"] = np.empty(n, np.uint8)
+    arrays["value"] = np.zeros((n, 1, n_values))
+    arrays["level_offsets"] = np.zeros(n + 1, np.int64)
+    arrays["levels"] = np.empty(n_levels, np.uint32)
+
+    cdef int64_t* left = <int64_t*>data_of(arrays["children_left"], cnp.NPY_INT64)
+    cdef int64_t* right = <int64_t*>data_of(arrays["children_right"], cnp.NPY_INT64)
+    cdef int64_t* feature = <int64_t*>data_of(arrays["feature"], cnp.NPY_INT64)
+    cdef int64_t* n_rows = <int64_t*>data_of(arrays["n_node_samples"], cnp.NPY_INT64)
+    cdef double* threshold = <double*>data_of(arrays["threshold"], cnp.NPY_FLOAT64)
+    cdef double* impurity = <double*>data_of(arrays["impurity"], cnp.NPY_FLOAT64)
+    cdef double* weight = <double*>data_of(arrays["weighted_n_node_samples"], cnp.NPY_FLOAT64)
+    cdef unsigned char* missing_left = <unsigned char*>data_of(arrays["missing_go_to_left"], cnp.NPY_UINT8)
+    cdef double* value = <double*>data_of(arrays["value"], cnp.NPY_FLOAT64)
+    cdef int64_t* level_offsets = <int64_t*>data_of(arrays["level_offsets"], cnp.NPY_INT64)
+    cdef uint32_t* levels = <uint32_t*>data_of(arrays["levels"], cnp.NPY_UINT32)
+    cdef const Link* link
+    cdef const Share* shares
+
+    with nogil:
+        for i in range(n):
+            link, parent = &links[visits[i].link], visits[i].parent
+            n_rows[i], weight[i], impurity[i] = link.record.n_rows, link.record.weight, link.record.impurity
+            shares = <const Share*>link.home.shares.block + link.record.first_share
+            for k in range(link.record.n_shares):
+                value[i * n_values + shares[k].label] = shares[k].value
+
+            left[i] = right[i] = NO_CHILD
+            feature[i], threshold[i], missing_left[i] = UNDEFINED, UNDEFINED, False
+            if link.split != NULL:
+                feature[i], missing_left[i] = link.split.feature, link.split.missing_left
+                threshold[i] = NAN if link.split.n_levels else threshold_of(link.split, bins)
+
+            level_offsets[i + 1] = level_offsets[i]
+            if parent == NO_CHILD:
+                continue
+            (right if link.record.branch else left)[parent] = i
+            if link.record.branch == missing_left[parent]:  # The branch that missing values do not take.
+                link = &links[visits[parent].link]
+                level_offsets[i + 1] += link.split.n_levels
+                if link.split.n_levels:
+                    memcpy(
+                        levels + level_offsets[i],
+                        <const uint32_t*>link.split_home.levels.block + link.split.first_level,
+                        link.split.n_levels * sizeof(uint32_t),
+                    )
+    arrays["max_depth"] = max_depth
+    return arrays
+
+
+def assemble(list logs, undone, int64_t n_values, bin_offsets, bin_lowest, bin_highest):
+    """The fields of the Tree whose root opens the first log. The records in `undone` become leaves again."""
+    cdef Memory memory
+    cdef BinRanges bins = BinRanges(
+        <int64_t*>data_of(bin_offsets, cnp.NPY_INT64),
+        <double*>data_of(bin_lowest, cnp.NPY_FLOAT64),
+        <double*>data_of(bin_highest, cnp.NPY_FLOAT64),
+    )
+    cdef int64_t i, n_nodes, n_logs = len(logs)
+    cdef Records* homes
+    cdef int64_t* firsts
+    cdef Link* links
+    cdef Visit* visits
+
+    memset(&memory, 0, sizeof(Memory))
+    try:
+        homes = <Records*>reserve(&memory.homes, n_logs * sizeof(Records))
+        firsts = <int64_t*>reserve(&memory.firsts, (n_logs + 1) * sizeof(int64_t))
+        firsts[0] = 0
+        for i in range(n_logs):
+            homes[i] = (<Log?>logs[i]).records
+            firsts[i + 1] = firsts[i] + homes[i].nodes.size // sizeof(NodeRecord)
+        n_nodes = firsts[n_logs]
+        links = <Link*>reserve(&memory.links, n_nodes * sizeof(Link))
+        link_records(homes, firsts, n_logs, links)
+        for i in undone:
+            links[link_of(firsts, i)].split = NULL
+        visits = <Visit*>reserve(&memory.visits, n_nodes * sizeof(Visit))
+        n_nodes = walk(links, <Visit*>reserve(&memory.stack, n_nodes * sizeof(Visit)), visits)
+        return write_arrays(links, visits, n_nodes, n_values, &bins)
+    finally:
+        release_all(&memory, sizeof(Memory))

@@ -1,0 +1,202 @@
+# The plain data that the growth kernels share.
+#
+# A histogram is made of planes. A plane holds, for one group of features, one number per bin and lane:
+# plane[bin][lane]. Vector code so treats eight features at once, and a running total needs no shuffles.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from fasttree._kernels.buffers cimport Buffer
+
+ctypedef uint32_t row_t
+
+ctypedef fused code_t:
+    uint8_t
+    uint32_t
+
+cdef enum:
+    LANES = 8
+    # One bin of an int32 plane. A float64 plane takes two slots.
+    SLOT_BYTES = 32
+    # Enough rows ahead to hide a miss to memory.
+    PREFETCH_ROWS = 32
+
+cdef enum Kind:
+    COUNTS   # Unweighted classes: a count plane per class.
+    WEIGHTS  # Weighted classes: one count plane, then a real plane per class.
+    MEANS    # Regression: one count plane, a real plane of targets and, if weighted, one of weights.
+
+cdef enum Criterion:
+    SQUARES  # Gini and squared error: Gini is the squared error of one-hot labels.
+    ENTROPY
+
+
+cdef struct Group:
+    # Up to LANES features of one sort whose codes are neighbours in a row. A load of all LANES codes is
+    # always in bounds. A feature's bins are codes 0 to n_bins - 1, and code n_bins means missing.
+    const uint8_t* codes
+    int64_t row_bytes
+    bint is_wide  # uint32 codes, not uint8.
+    bint is_categorical
+    bint has_missing
+    int n_lanes
+    int64_t n_codes
+    int64_t stored_at  # Bins before this group's in a stored histogram, or -1 if it is left out.
+    int32_t features[LANES]
+    int32_t n_bins[LANES]
+
+
+cdef struct Scale:
+    # Real values are scaled, and rounded to multiples of 2**-52, so that a node's absolute sum is below 1.
+    # Every partial sum is then exact, so neither subtraction nor the order of adding changes a bit.
+    double weight
+    double centre
+    double target
+
+
+cdef struct Split:
+    double gain  # The fall in weighted impurity, in the node's scale; negative if there is no split.
+    int64_t order  # The lower one wins a tie.
+    int32_t group
+    int32_t lane
+    uint32_t code  # Numeric: the last bin that goes left.
+    bint saw_missing
+    bint missing_left
+
+
+cdef struct Node:
+    # A node that is not finished. It owns job.rows[start:stop], ordered by class and then by row.
+    int64_t start
+    int64_t stop
+    int64_t depth
+    uint64_t seed
+    int64_t parent
+    int32_t branch
+    int64_t record
+    Scale scale
+    char* histogram  # Owned; may be NULL.
+    Split split
+    double decrease  # The split's gain in the caller's units.
+    uint32_t* levels  # Owned: the categories that go the other way from missing values, in order.
+    int64_t n_levels
+
+
+cdef struct Layer:
+    # What one plane adds up: values[start:stop] of a node's rows, or their number if values is NULL.
+    int64_t start
+    int64_t stop
+    const double* values
+    double total
+    int64_t slot  # In scratch planes, which hold only the classes present.
+    int64_t stored_slot  # In a stored histogram, which has room for every class.
+
+
+cdef struct Tally:
+    # A node's rows and totals, as the search needs them.
+    Kind kind
+    Criterion criterion
+    const row_t* rows
+    int64_t n_rows
+    Layer* layers
+    int64_t n_layers
+    int64_t n_slots
+    # The layers that the criterion scores: one per class present, or the targets.
+    int64_t first_scored
+    int64_t n_scored
+    const Layer* weight_layer  # Weighted regression only.
+    double weight
+    int64_t min_rows
+    double min_weight
+    double impurity  # Times weight.
+    double tie  # Gains closer than this are equal.
+    double unbeatable  # No split can gain more than `tie` above this.
+    double screen_offset  # A float32 score is gain + screen_offset, to within screen_error / 2.
+    double screen_error
+    # Sampled features: those in play have first_rank <= ranks[feature] < stop_rank. NULL means all.
+    const int32_t* ranks
+    int32_t first_rank
+    int32_t stop_rank
+
+
+cdef struct Planes:
+    char* cells
+    int64_t stride  # Bins from one slot to the next.
+    bint is_stored
+
+
+cdef struct Job:
+    # One fit. Workers write only to the rows of the nodes that they own.
+    const Group* groups
+    int64_t n_groups
+    int64_t n_features
+    Kind kind
+    Criterion criterion
+    int64_t n_classes
+    const int32_t* labels
+    const double* targets
+    const double* weights
+    row_t* rows
+    row_t* spare_rows
+    int64_t max_depth
+    int64_t min_rows_to_split
+    int64_t min_leaf_rows
+    double min_leaf_weight
+    double min_decrease
+    int64_t max_features
+    bint one_vs_rest
+    int64_t stored_bins
+    int64_t stored_slots
+    int64_t min_stored_rows
+    int cancelled
+
+
+cdef struct Scratch:
+    # One thread's working memory for searching and partitioning.
+    Buffer running
+    Buffer known
+    Buffer carry
+    Buffer packed
+    Buffer cuts
+    Buffer scores
+    Buffer passing
+    Buffer contenders
+    Buffer sums
+    Buffer items
+    Buffer layer_of
+    Buffer level_places
+    Buffer level_codes
+    Buffer level_sums
+    Buffer level_sides
+    Buffer level_order
+    Buffer listed
+
+
+cdef inline int64_t padded(int64_t n_bins) noexcept nogil:
+    """A stride that keeps planes out of each other's cache sets, with room for loops that step by four."""
+    return (n_bins + 3) // 4 * 4 + 2
+
+
+cdef inline char* plane(const Planes* planes, const Layer* layer) noexcept nogil:
+    return planes.cells + (layer.stored_slot if planes.is_stored else layer.slot) * planes.stride * SLOT_BYTES
+
+
+cdef inline int64_t bin_bytes(const Layer* layer) noexcept nogil:
+    return SLOT_BYTES if layer.values == NULL else 2 * SLOT_BYTES
+
+
+cdef inline void read_sums(const Tally* tally, const Planes* planes, int64_t cell, double* sums) noexcept nogil:
+    """Each layer's number at plane[bin][lane], where cell = bin * LANES + lane."""
+    cdef const Layer* layer
+    cdef int64_t k
+    for k in range(tally.n_layers):
+        layer = &tally.layers[k]
+        if layer.values == NULL:
+            sums[k] = (<const int32_t*>plane(planes, layer))[cell]
+        else:
+            sums[k] = (<const double*>plane(planes, layer))[cell]
+
+
+cdef inline int32_t rank_in_play(const Tally* tally, int32_t feature) noexcept nogil:
+    """The feature's place in the order that settles ties, or -1 if it is not to be tried."""
+    if tally.ranks == NULL:
+        return feature
+    return tally.ranks[feature] if tally.first_rank <= tally.ranks[feature] < tally.stop_rank else -1

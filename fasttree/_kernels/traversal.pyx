@@ -1,0 +1,250 @@
+"""Send rows down a fitted tree."""
+
+cimport numpy as cnp
+from libc.math cimport isnan
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
+from libc.string cimport memset
+
+from fasttree._kernels.arrays cimport data_of, new_array
+from fasttree._kernels.buffers cimport Buffer, append, release_all, reserve
+from fasttree._kernels.columns cimport Column, find_column, read_cells
+
+cnp.import_array()
+
+
+cdef enum:
+    # Rows that go down a level together. Their steps are independent, so the processor overlaps them.
+    TILE_ROWS = 256
+    # Levels below this are looked up in a bit set, and the rest by binary search.
+    SET_BITS = 256
+    SET_WORDS = SET_BITS // 32
+
+cdef enum:
+    # The low bits of Fork.feature. The first two are indexed by the branch taken.
+    LEFT_IS_LEAF = 1
+    RIGHT_IS_LEAF = 2
+    MISSING_GOES_RIGHT = 4
+    IS_CATEGORICAL = 8
+    FLAG_BITS = 4
+
+
+cdef union Test:
+    double threshold
+    int64_t level_set  # An offset in the router's sets: the bit set, a count, and that many higher levels.
+
+
+cdef struct Fork:
+    Test test
+    uint32_t left  # The right child follows it.
+    uint32_t feature
+
+
+cdef struct Memory:
+    Buffer forks
+    Buffer nodes  # For each fork, its number in the tree.
+    Buffer sets
+    Buffer features  # Those that the tree tests.
+
+
+cdef struct CallMemory:
+    Buffer columns
+    Buffer tile
+
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef inline bint is_listed(const uint32_t* level_set, double value) noexcept nogil:
+    if not 0 <= value < UINT32_MAX:
+        return False
+    cdef uint32_t level = <uint32_t>value
+    if level < SET_BITS:
+        return level_set[level >> 5] >> (level & 31) & 1
+    cdef const uint32_t* levels = level_set + SET_WORDS + 1
+    cdef uint32_t half, length = level_set[SET_WORDS]
+    while length > 1:
+        half = length >> 1
+        levels += half if levels[half] <= level else 0
+        length -= half
+    return length and levels[0] == level
+
+
+cdef inline void descend(
+    const real* cells, int64_t row_step, int64_t feature_step, int64_t n, const Memory* memory, int64_t* leaves
+) noexcept nogil:
+    """Move all rows down a level at a time, dropping those that reach a leaf, without a branch."""
+    cdef const Fork* forks = <const Fork*>memory.forks.block
+    cdef const uint32_t* sets = <const uint32_t*>memory.sets.block
+    cdef const Fork* fork
+    cdef uint32_t moving[TILE_ROWS]
+    cdef uint32_t places[TILE_ROWS]
+    cdef uint32_t row, flags, goes_right, missing_right
+    cdef int64_t i, n_left, n_moving = n if forks[0].left else 0
+    cdef double value
+
+    for i in range(n):
+        moving[i], places[i] = i, 0
+    while n_moving:
+        n_left = 0
+        for i in range(n_moving):
+            row = moving[i]
+            fork = &forks[places[row]]
+            flags = fork.feature
+            value = (<const real*>(<const char*>cells + row * row_step + (flags >> FLAG_BITS) * feature_step))[0]
+            missing_right = flags // MISSING_GOES_RIGHT & 1
+            if flags & IS_CATEGORICAL:
+                goes_right = is_listed(sets + fork.test.level_set, value) ^ missing_right
+            else:
+                goes_right = (value > fork.test.threshold) | ((value != value) & missing_right)
+            places[row] = fork.left + goes_right
+            moving[n_left] = row
+            n_left += ~flags >> goes_right & 1
+        n_moving = n_left
+    for i in range(n):
+        leaves[i] = (<const int64_t*>memory.nodes.block)[places[i]]
+
+
+cdef int64_t add_level_set(Buffer* sets, const uint32_t* levels, int64_t n_levels) except -1:
+    cdef int64_t i, offset = sets.size // sizeof(uint32_t)
+    memset(append(sets, (SET_WORDS + 1) * sizeof(uint32_t)), 0, (SET_WORDS + 1) * sizeof(uint32_t))
+    for i in range(n_levels):
+        if levels[i] < SET_BITS:
+            (<uint32_t*>sets.block)[offset + (levels[i] >> 5)] |= 1u << (levels[i] & 31)
+        else:
+            (<uint32_t*>append(sets, sizeof(uint32_t)))[0] = levels[i]
+            (<uint32_t*>sets.block)[offset + SET_WORDS] += 1
+    return offset
+
+
+cdef class Router:
+    """A tree laid out for prediction: 16 bytes a node, level by level, with siblings side by side."""
+
+    cdef Memory memory
+    cdef int64_t n_features
+
+    def __init__(self, tree):
+        cdef const int64_t* left = <int64_t*>data_of(tree.children_left, cnp.NPY_INT64)
+        cdef const int64_t* right = <int64_t*>data_of(tree.children_right, cnp.NPY_INT64)
+        cdef const int64_t* feature = <int64_t*>data_of(tree.feature, cnp.NPY_INT64)
+        cdef const double* threshold = <double*>data_of(tree.threshold, cnp.NPY_FLOAT64)
+        cdef const uint8_t* missing_left = <uint8_t*>data_of(tree.missing_go_to_left, cnp.NPY_UINT8)
+        cdef const int64_t* level_offsets = <int64_t*>data_of(tree.level_offsets, cnp.NPY_INT64)
+        cdef const uint32_t* levels = <uint32_t*>data_of(tree.levels, cnp.NPY_UINT32)
+        cdef int64_t i, node, listing, n_placed = 1, n_nodes = len(tree.feature)
+        cdef Fork* forks = <Fork*>append(&self.memory.forks, n_nodes * sizeof(Fork))
+        cdef int64_t* nodes = <int64_t*>append(&self.memory.nodes, n_nodes * sizeof(int64_t))
+
+        self.n_features = tree.n_features
+        cdef bytearray is_tested = bytearray(self.n_features)
+        nodes[0] = 0
+        for i in range(n_nodes):
+            node = nodes[i]
+            forks[i].left = 0
+            if left[node] < 0:
+                continue
+            forks[i].left, nodes[n_placed], nodes[n_placed + 1] = n_placed, left[node], right[node]
+            n_placed += 2
+            forks[i].feature = (
+                feature[node] << FLAG_BITS
+                | LEFT_IS_LEAF * (left[left[node]] < 0)
+                | RIGHT_IS_LEAF * (left[right[node]] < 0)
+                | MISSING_GOES_RIGHT * (not missing_left[node])
+                | IS_CATEGORICAL * (isnan(threshold[node]) != 0)
+            )
+            forks[i].test.threshold = threshold[node]
+            if isnan(threshold[node]):
+                listing = right[node] if missing_left[node] else left[node]
+                forks[i].test.level_set = add_level_set(
+                    &self.memory.sets, levels + level_offsets[listing], level_offsets[listing + 1] - level_offsets[listing]
+                )
+            if not is_tested[feature[node]]:
+                is_tested[feature[node]] = True
+                (<int64_t*>append(&self.memory.features, sizeof(int64_t)))[0] = feature[node]
+
+    def __dealloc__(self):
+        release_all(&self.memory, sizeof(Memory))
+
+    cdef void route_matrix(
+        self, const Column* first, int64_t feature_step, int64_t start, int64_t stop, int64_t* leaves
+    ) noexcept nogil:
+        cdef const char* cells
+        cdef int64_t n
+        while start < stop:
+            cells, n = first.data + start * first.stride, min(stop - start, <int64_t>TILE_ROWS)
+            if first.type_number == cnp.NPY_FLOAT:
+                descend(<float*>cells, first.stride, feature_step, n, &self.memory, leaves)
+            else:
+                descend(<double*>cells, first.stride, feature_step, n, &self.memory, leaves)
+            start += n
+            leaves += n
+
+    cdef int route_columns(self, cells, int64_t start, int64_t stop, int64_t* leaves) except -1:
+        """Copy the tested columns to a float64 tile, a few rows at a time."""
+        cdef const int64_t* features = <const int64_t*>self.memory.features.block
+        cdef int64_t i, n, n_tested = self.memory.features.size // sizeof(int64_t)
+        cdef int64_t height = min(stop - start, <int64_t>TILE_ROWS) | 1  # Odd, to spread over cache sets.
+        cdef CallMemory memory = CallMemory(Buffer(NULL, 0, 0), Buffer(NULL, 0, 0))
+        cdef Column* columns
+        cdef double* tile
+        try:
+            columns = <Column*>reserve(&memory.columns, n_tested * sizeof(Column))
+            tile = <double*>reserve(&memory.tile, self.n_features * height * sizeof(double))
+            for i in range(n_tested):
+                find_column(cells, features[i], &columns[i])
+            with nogil:
+                while start < stop:
+                    n = min(stop - start, <int64_t>TILE_ROWS)
+                    for i in range(n_tested):
+                        read_cells(&columns[i], NULL, start, n, tile + features[i] * height)
+                    descend(tile, sizeof(double), height * sizeof(double), n, &self.memory, leaves)
+                    start += n
+                    leaves += n
+        finally:
+            release_all(&memory, sizeof(CallMemory))
+        return 0
+
+    def find_leaves(self, cells, int64_t start, int64_t stop):
+        """The node that each row from `start` to `stop` ends in."""
+        found = new_array(stop - start, cnp.NPY_INT64)
+        cdef int64_t* leaves = <int64_t*>cnp.PyArray_DATA(found)
+        cdef int64_t feature_step
+        cdef Column first
+        find_column(cells, 0, &first)
+        if type(cells) is list or first.type_number not in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE):
+            self.route_columns(cells, start, stop, leaves)
+        else:
+            feature_step = cnp.PyArray_STRIDE(cells, 1)
+            with nogil:
+                self.route_matrix(&first, feature_step, start, stop, leaves)
+        return found
+
+
+def trace_paths(children_left, children_right, leaves):
+    """The nodes from the root to each leaf, as the `indices` and `indptr` of a CSR matrix."""
+    cdef const int64_t* left = <int64_t*>data_of(children_left, cnp.NPY_INT64)
+    cdef const int64_t* right = <int64_t*>data_of(children_right, cnp.NPY_INT64)
+    cdef const int64_t* ends = <int64_t*>data_of(leaves, cnp.NPY_INT64)
+    cdef int64_t row, node, position, n_rows = len(leaves), n_nodes = len(children_left)
+    node_depths, indptr = new_array(n_nodes, cnp.NPY_INT64), new_array(n_rows + 1, cnp.NPY_INT64)
+    cdef int64_t* depths = <int64_t*>data_of(node_depths, cnp.NPY_INT64)
+    cdef int64_t* offsets = <int64_t*>data_of(indptr, cnp.NPY_INT64)
+    with nogil:
+        depths[0] = offsets[0] = 0
+        for node in range(n_nodes):
+            if left[node] >= 0:
+                depths[left[node]] = depths[right[node]] = depths[node] + 1
+        for row in range(n_rows):
+            offsets[row + 1] = offsets[row] + depths[ends[row]] + 1
+
+    indices = new_array(offsets[n_rows], cnp.NPY_INT64)
+    cdef int64_t* path = <int64_t*>data_of(indices, cnp.NPY_INT64)
+    with nogil:
+        for row in range(n_rows):
+            node = 0
+            for position in range(offsets[row], offsets[row + 1]):
+                path[position] = node
+                # In preorder, the right subtree is every node from the right child on.
+                node = right[node] if ends[row] >= right[node] else left[node]
+    return indices, indptr

@@ -1,0 +1,1 @@
+"""Loops over eight features at a time, compiled once per instruction set."""

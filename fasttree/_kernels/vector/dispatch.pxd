@@ -1,0 +1,4 @@
+from fasttree._kernels.vector.table cimport VectorKernels
+
+
+cdef VectorKernels vector

@@ -1,0 +1,19 @@
+# The body of each instruction set's module.
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+
+from fasttree._kernels.compiler cimport lowest_bit
+from fasttree._kernels.structs cimport *
+from fasttree._kernels.vector.lanes cimport *
+from fasttree._kernels.vector.table cimport Grid, VectorKernels
+
+include "grid.pxi"
+include "sums.pxi"
+include "screen.pxi"
+
+cdef VectorKernels table = VectorKernels(
+    locate, combine, accumulate, pack, compare, add_missing, screen, select_passing
+)
+capsule = PyCapsule_New(&table, "fasttree vector kernels", NULL)

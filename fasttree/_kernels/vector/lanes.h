@@ -1,0 +1,140 @@
+/* Eight-lane vectors, one lane per feature of a group.
+ *
+ * Each type is a struct of native registers, because compilers spill vectors that are wider than the
+ * machine's. A compiler without vector extensions gets parts of one lane.
+ */
+#ifndef FASTTREE_LANES_H
+#define FASTTREE_LANES_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__) && !defined(FASTTREE_NO_VECTORS)
+#  define LANE_OP static inline __attribute__((always_inline))
+#  if defined(__AVX2__)
+#    include <immintrin.h>
+#    define LANES_AVX2
+#    define PART_BYTES 32
+#  elif defined(__SSE2__)
+#    include <emmintrin.h>
+#    define LANES_SSE2
+#    define PART_BYTES 16
+#  elif defined(__aarch64__)
+#    include <arm_neon.h>
+#    define LANES_NEON
+#    define PART_BYTES 16
+#  endif
+#else
+#  define LANE_OP static inline
+#endif
+
+#ifdef PART_BYTES
+#  define VECTOR __attribute__((vector_size(PART_BYTES), aligned(4)))
+#  define PARTS(type) (8 * (int)sizeof(type) / PART_BYTES)
+#  define MASK(comparison) (comparison)
+#else
+#  define VECTOR
+#  define PARTS(type) 8
+#  define MASK(comparison) (-(comparison))
+#endif
+
+typedef int32_t int_part VECTOR;
+typedef float float_part VECTOR;
+typedef double double_part VECTOR;
+typedef struct { int_part part[PARTS(int32_t)]; } ints;
+typedef struct { float_part part[PARTS(float)]; } floats;
+typedef struct { double_part part[PARTS(double)]; } doubles;
+
+#define BY_PART(type, name, parameters, expression)                                  \
+    LANE_OP type name parameters {                                                   \
+        type out;                                                                    \
+        for (int i = 0; i < (int)(sizeof out / sizeof out.part[0]); i++)             \
+            out.part[i] = expression;                                                \
+        return out;                                                                  \
+    }
+#define OPERATOR(type, name, symbol) BY_PART(type, name, (type a, type b), a.part[i] symbol b.part[i])
+
+BY_PART(ints, all_ints, (int32_t x), x - (int_part){0})
+BY_PART(floats, all_floats, (float x), x - (float_part){0})
+BY_PART(doubles, all_doubles, (double x), x - (double_part){0})
+OPERATOR(ints, add_ints, +)
+OPERATOR(ints, sub_ints, -)
+OPERATOR(ints, and_ints, &)
+OPERATOR(ints, or_ints, |)
+OPERATOR(floats, add_floats, +)
+OPERATOR(floats, sub_floats, -)
+OPERATOR(floats, mul_floats, *)
+OPERATOR(floats, div_floats, /)
+OPERATOR(doubles, add_doubles, +)
+OPERATOR(doubles, sub_doubles, -)
+BY_PART(ints, shift_right, (ints a, int n), a.part[i] >> n)
+/* A mask has all bits set, which reads as -1, in the lanes where the comparison holds. */
+BY_PART(ints, greater_ints, (ints a, ints b), MASK(a.part[i] > b.part[i]))
+BY_PART(ints, at_least, (floats a, floats b), MASK(a.part[i] >= b.part[i]))
+BY_PART(ints, choose_ints, (ints mask, ints a, ints b), (mask.part[i] & a.part[i]) | (~mask.part[i] & b.part[i]))
+
+LANE_OP ints bits_of(floats a) { ints out; memcpy(&out, &a, sizeof out); return out; }
+LANE_OP floats from_bits(ints a) { floats out; memcpy(&out, &a, sizeof out); return out; }
+
+#if defined(LANES_AVX2)
+BY_PART(floats, max_floats, (floats a, floats b), _mm256_max_ps(a.part[i], b.part[i]))
+BY_PART(floats, ints_to_floats, (ints a), _mm256_cvtepi32_ps((__m256i)a.part[i]))
+BY_PART(floats, doubles_to_floats, (doubles a),
+        _mm256_set_m128(_mm256_cvtpd_ps(a.part[1]), _mm256_cvtpd_ps(a.part[0])))
+BY_PART(ints, widen_bytes, (const uint8_t *bytes),
+        (int_part)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes)))
+BY_PART(doubles, unless, (ints mask, doubles a),
+        _mm256_andnot_pd(_mm256_castsi256_pd(_mm256_cvtepi32_epi64(
+            i ? _mm256_extracti128_si256((__m256i)mask.part[0], 1)
+              : _mm256_castsi256_si128((__m256i)mask.part[0]))), a.part[i]))
+LANE_OP int lane_bits(ints mask) { return _mm256_movemask_ps((__m256)mask.part[0]); }
+
+#elif defined(LANES_SSE2)
+BY_PART(floats, max_floats, (floats a, floats b), _mm_max_ps(a.part[i], b.part[i]))
+BY_PART(floats, ints_to_floats, (ints a), _mm_cvtepi32_ps((__m128i)a.part[i]))
+BY_PART(floats, doubles_to_floats, (doubles a),
+        _mm_movelh_ps(_mm_cvtpd_ps(a.part[2 * i]), _mm_cvtpd_ps(a.part[2 * i + 1])))
+LANE_OP ints widen_bytes(const uint8_t *bytes) {
+    __m128i zero = _mm_setzero_si128();
+    __m128i words = _mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)bytes), zero);
+    return (ints){{(int_part)_mm_unpacklo_epi16(words, zero), (int_part)_mm_unpackhi_epi16(words, zero)}};
+}
+BY_PART(doubles, unless, (ints mask, doubles a),
+        _mm_andnot_pd(_mm_castsi128_pd(
+            i % 2 ? _mm_unpackhi_epi32((__m128i)mask.part[i / 2], (__m128i)mask.part[i / 2])
+                  : _mm_unpacklo_epi32((__m128i)mask.part[i / 2], (__m128i)mask.part[i / 2])), a.part[i]))
+LANE_OP int lane_bits(ints mask) {
+    return _mm_movemask_ps((__m128)mask.part[0]) | _mm_movemask_ps((__m128)mask.part[1]) << 4;
+}
+
+#elif defined(LANES_NEON)
+BY_PART(floats, max_floats, (floats a, floats b), vmaxq_f32(a.part[i], b.part[i]))
+BY_PART(floats, ints_to_floats, (ints a), vcvtq_f32_s32(a.part[i]))
+BY_PART(floats, doubles_to_floats, (doubles a),
+        vcvt_high_f32_f64(vcvt_f32_f64(a.part[2 * i]), a.part[2 * i + 1]))
+LANE_OP ints widen_bytes(const uint8_t *bytes) {
+    uint16x8_t words = vmovl_u8(vld1_u8(bytes));
+    return (ints){{(int_part)vmovl_u16(vget_low_u16(words)), (int_part)vmovl_high_u16(words)}};
+}
+BY_PART(doubles, unless, (ints mask, doubles a),
+        (double_part)vbicq_s32((int32x4_t)a.part[i],
+            i % 2 ? vzip2q_s32(mask.part[i / 2], mask.part[i / 2])
+                  : vzip1q_s32(mask.part[i / 2], mask.part[i / 2])))
+LANE_OP int lane_bits(ints mask) {
+    return vaddvq_s32((mask.part[0] & (int_part){1, 2, 4, 8}) | (mask.part[1] & (int_part){16, 32, 64, 128}));
+}
+
+#else
+BY_PART(floats, max_floats, (floats a, floats b), a.part[i] > b.part[i] ? a.part[i] : b.part[i])
+BY_PART(floats, ints_to_floats, (ints a), (float)a.part[i])
+BY_PART(floats, doubles_to_floats, (doubles a), (float)a.part[i])
+BY_PART(ints, widen_bytes, (const uint8_t *bytes), bytes[i])
+BY_PART(doubles, unless, (ints mask, doubles a), mask.part[i] ? 0.0 : a.part[i])
+LANE_OP int lane_bits(ints mask) {
+    int bits = 0;
+    for (int i = 0; i < 8; i++) bits |= mask.part[i] & (1 << i);
+    return bits;
+}
+#endif
+
+#endif

@@ -1,0 +1,142 @@
+# Score every cut in float32. The scores only pick out the cuts that could be best, for criteria.pyx to
+# decide among, so rounding here never changes a tree. tally.pyx bounds their error.
+
+cdef enum:
+    MANTISSA_BITS = 23
+    EXPONENT_BIAS = 127
+
+
+cdef inline floats multiply_add(floats a, floats b, float c) noexcept nogil:
+    return add_floats(mul_floats(a, b), all_floats(c))
+
+
+cdef inline floats rough_x_log2_x(floats x) noexcept nogil:
+    """The logarithm is within 1.6e-5: a minimax polynomial of the mantissa, plus the exponent."""
+    cdef ints bits = bits_of(x)
+    cdef floats exponent = ints_to_floats(sub_ints(shift_right(bits, MANTISSA_BITS), all_ints(EXPONENT_BIAS)))
+    cdef floats one = all_floats(1)
+    cdef floats t = sub_floats(
+        from_bits(or_ints(and_ints(bits, all_ints((1 << MANTISSA_BITS) - 1)), bits_of(one))), one
+    )
+    cdef floats series = multiply_add(t, all_floats(0.046385244), -0.19626938)
+    series = multiply_add(t, multiply_add(t, multiply_add(t, series, 0.4175956), -0.70966274), 1.4419656)
+    return mul_floats(x, add_floats(mul_floats(t, series), exponent))
+
+
+cdef inline floats term(floats x, Criterion criterion) noexcept nogil:
+    return rough_x_log2_x(x) if criterion == ENTROPY else mul_floats(x, x)
+
+
+cdef inline floats keep_legal(
+    floats score, ints left_rows, ints too_few, ints too_many, float* scores
+) noexcept nogil:
+    cdef ints legal = and_ints(greater_ints(left_rows, too_few), greater_ints(too_many, left_rows))
+    score = from_bits(choose_ints(legal, bits_of(score), bits_of(all_floats(-INFINITY))))
+    (<floats*>scores)[0] = score
+    return score
+
+
+cdef inline floats screen_planes(
+    const cell* sums,
+    const Tally* tally,
+    const Planes* running,
+    int64_t n_cuts,
+    ints too_few,
+    Criterion criterion,
+    float* scores,
+) noexcept nogil:
+    cdef const Layer* layers = tally.layers + tally.first_scored
+    cdef const ints* counts = <const ints*>running.cells
+    cdef const cell* weights = NULL
+    cdef int64_t i, k, stride = running.stride, n_scored = tally.n_scored
+    cdef bint weighs_by_count = tally.kind == MEANS and tally.weight_layer == NULL
+    cdef ints left_rows, all_rows = all_ints(tally.n_rows)
+    cdef ints too_many = all_ints(tally.n_rows - tally.min_rows + 1)
+    cdef cell left, left_total, right_total
+    cdef cell weight = repeated(tally.weight, sums), min_weight = repeated(tally.min_weight, sums)
+    cdef floats left_terms, right_terms, left_weight, right_weight, score, best = all_floats(-INFINITY)
+
+    if tally.weight_layer != NULL:
+        weights = <const cell*>plane(running, tally.weight_layer)
+    for i in range(n_cuts):
+        left_total = sums[i]
+        left_terms = term(to_floats[cell](left_total), criterion)
+        right_terms = term(to_floats[cell](minus[cell](repeated(layers[0].total, sums), left_total)), criterion)
+        for k in range(1, n_scored):
+            left = sums[k * stride + i]
+            left_total = plus[cell](left_total, left)
+            left_terms = add_floats(left_terms, term(to_floats[cell](left), criterion))
+            right_terms = add_floats(
+                right_terms, term(to_floats[cell](minus[cell](repeated(layers[k].total, sums), left)), criterion)
+            )
+
+        if cell is ints:
+            left_rows = left_total
+        else:
+            left_rows = counts[i]
+        if cell is ints or weighs_by_count:
+            left_weight = ints_to_floats(left_rows)
+            right_weight = ints_to_floats(sub_ints(all_rows, left_rows))
+        else:
+            if weights != NULL:
+                left_total = weights[i]
+            right_total = minus[cell](weight, left_total)
+            left_weight = to_floats[cell](left_total)
+            right_weight = to_floats[cell](right_total)
+            if tally.min_weight > 0:
+                # Rounding keeps the sign of a difference, so this test is exact.
+                left_rows = and_ints(left_rows, and_ints(
+                    at_least(to_floats[cell](minus[cell](left_total, min_weight)), all_floats(0)),
+                    at_least(to_floats[cell](minus[cell](right_total, min_weight)), all_floats(0)),
+                ))
+
+        if criterion == ENTROPY:
+            score = sub_floats(
+                add_floats(left_terms, right_terms),
+                add_floats(rough_x_log2_x(left_weight), rough_x_log2_x(right_weight)),
+            )
+        else:
+            score = div_floats(
+                add_floats(mul_floats(left_terms, right_weight), mul_floats(right_terms, left_weight)),
+                mul_floats(left_weight, right_weight),
+            )
+        best = max_floats(best, keep_legal(score, left_rows, too_few, too_many, scores + i * LANES))
+    return best
+
+
+cdef float screen(
+    const Tally* tally, const Planes* running, int64_t n_cuts, int lanes, float* scores
+) noexcept nogil:
+    """Fill scores[cut][lane] and return the highest. Illegal cuts, and lanes not set in `lanes`, get -inf."""
+    cdef int32_t[LANES] lane_flags = [1, 2, 4, 8, 16, 32, 64, 128]
+    cdef ints in_play = greater_ints(and_ints((<ints*>lane_flags)[0], all_ints(lanes)), all_ints(0))
+    cdef ints too_few = choose_ints(in_play, all_ints(tally.min_rows - 1), all_ints(INT32_MAX))
+    cdef const char* sums = plane(running, &tally.layers[tally.first_scored])
+    cdef floats best
+    cdef float highest = -INFINITY
+    cdef int lane
+
+    if tally.kind == COUNTS and tally.criterion == ENTROPY:
+        best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
+    elif tally.kind == COUNTS:
+        best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, SQUARES, scores)
+    elif tally.criterion == ENTROPY:
+        best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
+    else:
+        best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, SQUARES, scores)
+    for lane in range(LANES):
+        highest = max(highest, (<float*>&best)[lane])
+    return highest
+
+
+cdef int64_t select_passing(const float* scores, int64_t n_cuts, float cutoff, int32_t* cells) noexcept nogil:
+    """List cut * LANES + lane for the scores that reach `cutoff`, and return how many there are."""
+    cdef int64_t i, n_passing = 0
+    cdef int passing
+    for i in range(n_cuts):
+        passing = lane_bits(at_least((<const floats*>scores)[i], all_floats(cutoff)))
+        while passing:
+            cells[n_passing] = i * LANES + lowest_bit(passing)
+            n_passing += 1
+            passing &= passing - 1
+    return n_passing

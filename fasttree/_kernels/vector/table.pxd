@@ -1,0 +1,35 @@
+# The kernels that are compiled once per instruction set.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from fasttree._kernels.structs cimport Group, Planes, Tally
+
+
+cdef struct Grid:
+    # A monotone map from values to a few thousand cells, roughly even in log |value| on each side of zero.
+    int32_t floor  # The float32 bits of the magnitude below which all values are zero to the grid.
+    int32_t low
+    int32_t high
+    int shift
+    int32_t missing_cell
+
+
+cdef struct VectorKernels:
+    bint (*locate)(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil
+    void (*combine)(
+        const Tally* tally, const Planes* into, const Planes* other, int64_t n_bins, bint subtract
+    ) noexcept nogil
+    void (*accumulate)(
+        const Tally* tally, const Planes* source, const Planes* carry, int64_t n_bins, const Planes* running
+    ) noexcept nogil
+    void (*pack)(const Tally* tally, const Group* group, uint32_t* packed) noexcept nogil
+    void (*compare)(
+        const Tally* tally, const uint32_t* packed, const uint32_t* cuts, int64_t n_cuts, const Planes* running
+    ) noexcept nogil
+    void (*add_missing)(
+        const Tally* tally, const Planes* known, int64_t n_cuts, const Planes* running
+    ) noexcept nogil
+    float (*screen)(
+        const Tally* tally, const Planes* running, int64_t n_cuts, int lanes, float* scores
+    ) noexcept nogil
+    int64_t (*select)(const float* scores, int64_t n_cuts, float cutoff, int32_t* cells) noexcept nogil

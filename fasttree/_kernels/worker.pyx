@@ -1,0 +1,139 @@
+"""One thread's handle on a fit: the calls that growth policies make."""
+
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from fasttree._kernels.buffers cimport Buffer, release, reserve
+from fasttree._kernels.job cimport Fit
+from fasttree._kernels.nodes cimport divide_node, search_node
+from fasttree._kernels.records cimport Log
+from fasttree._kernels.structs cimport Node
+from fasttree._kernels.workspace cimport Workspace, release_workspace
+
+
+cdef enum:
+    # The smaller child is grown first, so each node waiting on the stack at least halves the rows.
+    STACK_SIZE = 40
+    # Below this, comparing rows beats reading a histogram that is already counted.
+    MIN_KEPT_ROWS = 64
+
+
+cdef inline void release_node(Node* node) noexcept nogil:
+    free(node.histogram)
+    free(node.levels)
+    node.histogram, node.levels = NULL, NULL
+
+
+cdef class OpenNode:
+    """A node on the frontier. It is searched once, and then divided at most once."""
+
+    cdef Node node
+
+    def __dealloc__(self):
+        release_node(&self.node)
+
+    @property
+    def n_rows(self):
+        return self.node.stop - self.node.start
+
+    @property
+    def first_row(self):
+        """Its place in the row list, which orders a frontier from left to right."""
+        return self.node.start
+
+    @property
+    def record(self):
+        return self.node.record
+
+    @property
+    def decrease(self):
+        return self.node.decrease
+
+
+def root_of(Fit fit, uint64_t seed):
+    cdef OpenNode root = OpenNode()
+    root.node.stop, root.node.seed, root.node.parent = fit.n_rows, seed, -1
+    return root
+
+
+cdef int grow_subtree(Workspace* space, Node* stack) except -1 nogil:
+    """Grow stack[0] to the end. Every entry owns its memory throughout, for the caller to release."""
+    cdef Node* parent = &stack[STACK_SIZE - 1]
+    cdef Node* top = stack
+    while top >= stack:
+        search_node(space, top)
+        if top.split.gain < 0:
+            top -= 1
+            continue
+        parent[0] = top[0]
+        top.histogram, top.levels, top.n_levels = NULL, NULL, 0
+        divide_node(space, parent, MIN_KEPT_ROWS, top, top + 1)
+        if top[0].stop - top[0].start < top[1].stop - top[1].start:
+            top[0], top[1] = top[1], top[0]
+        top += 1
+    return 0
+
+
+cdef class Worker:
+    """Logs the nodes that it works on. `team(n)` must call `help(self, task, n)` on a worker for each task."""
+
+    cdef Workspace space
+    cdef Buffer batch
+    cdef Fit fit
+    cdef readonly Log log
+
+    def __init__(self, Fit fit, int64_t number, int64_t n_threads):
+        self.fit, self.log = fit, Log()
+        self.space.job, self.space.records = &fit.job, &self.log.records
+        self.space.log_number, self.space.n_threads = number, n_threads
+
+    def __dealloc__(self):
+        release_workspace(&self.space)
+        release(&self.batch)
+
+    cdef Node** begin(self, list nodes, team) except NULL:
+        cdef Node** batch = <Node**>reserve(&self.batch, len(nodes) * sizeof(Node*))
+        cdef Py_ssize_t i
+        for i in range(len(nodes)):
+            batch[i] = &(<OpenNode?>nodes[i]).node
+        self.space.team = NULL if team is None else <void*>team
+        return batch
+
+    def search(self, list nodes, team=None):
+        """Search the nodes, and return those that have a split."""
+        cdef Node** batch = self.begin(nodes, team)
+        cdef Py_ssize_t i, n = len(nodes)
+        with nogil:
+            for i in range(n):
+                search_node(&self.space, batch[i])
+        return [nodes[i] for i in range(n) if batch[i].split.gain >= 0]
+
+    def divide(self, list nodes, int64_t min_kept_rows, team=None):
+        """Divide searched nodes, and return the left and right child of each in turn."""
+        cdef Py_ssize_t i, n = len(nodes)
+        children = [OpenNode() for i in range(2 * n)]
+        cdef Node** batch = self.begin(nodes + children, team)
+        with nogil:
+            for i in range(n):
+                divide_node(&self.space, batch[i], min_kept_rows, batch[n + 2 * i], batch[n + 2 * i + 1])
+        return children
+
+    def finish(self, OpenNode root not None):
+        """Grow the whole subtree of a node that has not been searched."""
+        cdef Node stack[STACK_SIZE]
+        cdef int i
+        memset(stack, 0, sizeof(stack))
+        stack[0] = root.node
+        root.node.histogram = NULL
+        self.space.team = NULL
+        try:
+            with nogil:
+                grow_subtree(&self.space, stack)
+        finally:
+            for i in range(STACK_SIZE):
+                release_node(&stack[i])
+
+    def help(self, Worker lead not None, int64_t task, int64_t n_tasks):
+        with nogil:
+            lead.space.step(&self.space, &lead.space, task, n_tasks)

@@ -1,0 +1,74 @@
+"""What a thread needs around the search: spare histograms, helpers, and a way to be stopped."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdlib cimport free
+
+from fasttree._kernels.buffers cimport allocate, append, release, release_all
+from fasttree._kernels.compiler cimport read_flag
+from fasttree._kernels.histogram cimport stored_bytes
+
+
+cdef enum:
+    # Between a few and a few hundred milliseconds of work, depending on the method.
+    CELLS_PER_POLL = 1 << 24
+    # A subtree keeps about one histogram alive for each halving of its rows.
+    MAX_FREE_HISTOGRAMS = 16
+
+
+class Cancelled(Exception):
+    """Another thread has failed or been interrupted. Its error is the one that the user sees."""
+
+
+cdef int check_for_stop(const Job* job) except -1 with gil:
+    if read_flag(&job.cancelled):
+        raise Cancelled
+    return PyErr_CheckSignals()
+
+
+cdef int poll(Workspace* space, int64_t cells) except -1 nogil:
+    space.unpolled_cells += cells
+    if space.unpolled_cells >= CELLS_PER_POLL:
+        space.unpolled_cells = 0
+        check_for_stop(space.job)
+    return 0
+
+
+cdef int call_team(void* team, int64_t n_tasks) except -1 with gil:
+    (<object>team)(n_tasks)
+    return 0
+
+
+cdef int spread(Workspace* space, Step step, int64_t n_tasks) except -1 nogil:
+    if n_tasks == 1:
+        return step(space, space, 0, 1)
+    space.step = step
+    return call_team(space.team, n_tasks)
+
+
+cdef char* take_histogram(Workspace* space) except NULL nogil:
+    if space.free_histograms.size == 0:
+        return <char*>allocate(stored_bytes(space.job))
+    space.free_histograms.size -= sizeof(char*)
+    return (<char**>(space.free_histograms.block + space.free_histograms.size))[0]
+
+
+cdef int return_histogram(Workspace* space, char** histogram) except -1 nogil:
+    """Take over histogram[0], if there is one, and set it to NULL."""
+    if histogram[0] == NULL:
+        return 0
+    if space.free_histograms.size < MAX_FREE_HISTOGRAMS * sizeof(char*):
+        (<char**>append(&space.free_histograms, sizeof(char*)))[0] = histogram[0]
+    else:
+        free(histogram[0])
+    histogram[0] = NULL
+    return 0
+
+
+cdef void release_workspace(Workspace* space) noexcept nogil:
+    cdef size_t i
+    for i in range(space.free_histograms.size // sizeof(char*)):
+        free((<char**>space.free_histograms.block)[i])
+    release(&space.free_histograms)
+    release(&space.results)
+    release_all(&space.tally_memory, sizeof(TallyMemory))
+    release_all(&space.scratch, sizeof(Scratch))

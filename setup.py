@@ -1,0 +1,55 @@
+"""Compile the kernels. Everything else about the package is in pyproject.toml."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = Path("fasttree/_kernels")
+AVX2_MODULE = "fasttree._kernels.vector.avx2"
+# No contraction and no fast-math: every instruction set must round as the others do.
+# Python's own -fwrapv would keep loop counters from being widened, so it is turned off again.
+GNU_FLAGS = ["-O3", "-g0", "-fno-wrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+
+
+class BuildKernels(build_ext):  # type: ignore[misc]
+    def build_extensions(self) -> None:
+        is_gnu = self.compiler.compiler_type != "msvc"
+        if not (is_gnu and sysconfig.get_platform().endswith(("x86_64", "amd64"))):
+            self.extensions = [module for module in self.extensions if module.name != AVX2_MODULE]  # type: ignore[has-type]
+        if is_gnu:
+            for module in self.extensions:
+                module.extra_compile_args = GNU_FLAGS + ["-mavx2"] * (module.name == AVX2_MODULE)
+        self.parallel = os.cpu_count()
+        super().build_extensions()
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[KERNELS.as_posix(), np.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        depends=[header.as_posix() for header in KERNELS.rglob("*.h")],
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(KERNELS.rglob("*.pyx"))],
+        build_dir="build",
+        compiler_directives=DIRECTIVES,
+    ),
+    cmdclass={"build_ext": BuildKernels},
+)
