@@ -1,0 +1,163 @@
+"""Replace every value of a table by the number of its bin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.bins import Bins, plan_bins, sample_rows
+from fasttree._data.schema import Schema, Table
+from fasttree._kernels.encoder import Encoder, Findings
+from fasttree._kernels.job import GROUP_SIZE
+from fasttree._threads import count_threads, map_tasks
+
+# About a millisecond of encoding: long enough to hide the hand-over, short enough to share out evenly.
+CELLS_PER_TASK = 1 << 20
+MIN_ROWS_PER_TASK = 1024
+
+
+class Group(NamedTuple):
+    """Features that the kernels search together. Their codes start at `position` in each row."""
+
+    features: tuple[int, ...]
+    is_wide: bool
+    is_categorical: bool
+    position: int
+    n_codes: int
+
+
+@dataclass(frozen=True)
+class BinnedTable:
+    """Row-major codes: a byte for each feature of up to 256 codes, and four for the others.
+
+    Feature f has the bins from bin_offsets[f] to bin_offsets[f + 1], and the next code means missing.
+    Both matrices have spare rows, so that a whole group can be loaded from anywhere in the last real one.
+    """
+
+    schema: Schema
+    n_rows: int
+    groups: list[Group]
+    narrow: NDArray[np.uint8]
+    wide: NDArray[np.uint32]
+    bin_offsets: NDArray[np.int64]
+    bin_lowest: NDArray[np.float64]
+    bin_highest: NDArray[np.float64]
+    has_missing: NDArray[np.bool_]
+
+
+def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedTable:
+    """Plan bins on a sample and encode. A column where that turns up strays is planned and encoded again."""
+    columns = range(len(table.schema.types))
+    n_threads = count_threads(n_jobs, table.n_rows * len(columns))
+    sample = sample_rows(table.n_rows, max_bins)
+    bins = map_tasks(lambda _, column: plan_bins(table, column, max_bins, sample), columns, n_threads)
+    codes = _Codes(table, bins, sample is not None, n_threads)
+
+    strays = codes.encode(columns)
+    for column, found in zip(
+        strays,
+        map_tasks(lambda _, j: plan_bins(table, j, max_bins, sample, strays[j]), list(strays), n_threads),
+        strict=True,
+    ):
+        bins[column] = found
+    if any(bins[column].is_wide != group.is_wide for group in codes.groups for column in group.features):
+        codes = _Codes(table, bins, sample is not None, n_threads)
+        codes.encode(columns)
+    elif strays:
+        codes.encode(list(strays))
+
+    return BinnedTable(
+        table.schema,
+        table.n_rows,
+        codes.groups,
+        codes.narrow,
+        codes.wide,
+        *_flatten(bins),
+        np.array([column.has_missing for column in bins]),
+    )
+
+
+def _flatten(bins: list[Bins]) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+    return (
+        np.array([0, *accumulate(len(column.highest) for column in bins)], np.int64),
+        np.concatenate([column.lowest for column in bins]),
+        np.concatenate([column.highest for column in bins]),
+    )
+
+
+def _form_groups(schema: Schema, bins: list[Bins]) -> list[Group]:
+    """A group costs what its feature with the most bins costs, so like goes with like."""
+    keys = sorted(
+        (column.is_wide, column_type.kind == "category", -(column.n_codes - 1).bit_length(), feature)
+        for feature, (column, column_type) in enumerate(zip(bins, schema.types, strict=True))
+    )
+    groups, positions = [], {False: 0, True: 0}
+    for (is_wide, is_categorical), run in groupby(keys, lambda key: key[:2]):
+        alike = [key[-1] for key in run]
+        for start in range(0, len(alike), GROUP_SIZE):
+            features = tuple(sorted(alike[start : start + GROUP_SIZE]))
+            n_codes = max(bins[feature].n_codes for feature in features)
+            groups.append(Group(features, is_wide, is_categorical, positions[is_wide], n_codes))
+            positions[is_wide] += len(features)
+    return groups
+
+
+class _Codes:
+    """The code matrices for a list of bins, which `encode` keeps up to date with what it sees."""
+
+    def __init__(self, table: Table, bins: list[Bins], is_sampled: bool, n_threads: int) -> None:
+        self._table, self._bins, self._is_sampled, self._n_threads = table, bins, is_sampled, n_threads
+        self.groups = _form_groups(table.schema, bins)
+        n_wide = sum(len(group.features) for group in self.groups if group.is_wide)
+        # Rounded up, so that fewer rows straddle two cache lines.
+        row_bytes = -(-(len(bins) - n_wide) // GROUP_SIZE) * GROUP_SIZE
+        self.narrow = np.empty((table.n_rows + GROUP_SIZE, row_bytes), np.uint8)
+        self.wide = np.empty((table.n_rows + GROUP_SIZE, n_wide), np.uint32)
+        self._outputs: dict[int, NDArray[Any]] = {
+            feature: (self.wide if group.is_wide else self.narrow)[:, group.position + lane]
+            for group in self.groups
+            for lane, feature in enumerate(group.features)
+        }
+
+    def encode(self, columns: Sequence[int]) -> dict[int, NDArray[np.float64]]:
+        """Write the columns' codes, and return the strays of those that have any."""
+        bins, n_rows = self._bins, self._table.n_rows
+        offsets, lowest, highest = _flatten(bins)
+        ranges = watched = None
+        if self._is_sampled:
+            ranges = np.zeros((len(lowest) + 1, 2))
+            ranges[:-1, 0], ranges[:-1, 1] = lowest, highest
+            watched = np.concatenate(
+                [
+                    np.zeros(len(column.lowest), bool) if column.watched is None else column.watched
+                    for column in bins
+                ]
+            )
+        encoder = Encoder(
+            self._table.cells, columns, [self._outputs[j] for j in columns], offsets, highest, watched
+        )
+        findings = [Findings(ranges, len(bins)) for _ in range(self._n_threads)]
+        step = max(min(CELLS_PER_TASK // len(columns), -(-n_rows // self._n_threads)), MIN_ROWS_PER_TASK)
+        map_tasks(
+            lambda thread, start: encoder.encode(start, min(start + step, n_rows), findings[thread]),
+            range(0, n_rows, step),
+            self._n_threads,
+        )
+
+        for seen in findings:
+            for column in seen.has_missing.nonzero()[0]:
+                bins[column].has_missing = True
+        if not self._is_sampled:
+            return {}
+        lowest = np.min([seen.ranges[:, 0] for seen in findings], axis=0)
+        highest = np.max([seen.ranges[:, 1] for seen in findings], axis=0)
+        for column in columns:
+            own = slice(offsets[column], offsets[column + 1])
+            bins[column].lowest, bins[column].highest, bins[column].watched = lowest[own], highest[own], None
+        strays = np.concatenate([seen.strays() for seen in findings])
+        strays = strays[strays[:, 0].argsort()]
+        features, starts = np.unique(strays[:, 0], return_index=True)
+        return dict(zip(map(int, features), np.split(strays[:, 1], starts[1:]), strict=False))

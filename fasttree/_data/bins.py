@@ -1,0 +1,81 @@
+"""Plan one column's bins, from all of its values or from a sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.schema import Table
+from fasttree._kernels.columns import read_column
+from fasttree._kernels.edges import choose_edges, count_distinct
+
+NARROW_CODES = 256
+# With 64 sampled rows a bin, bins come out even to about an eighth.
+SAMPLE_ROWS_PER_BIN = 64
+MIN_SAMPLE_ROWS = 16_384
+
+
+@dataclass(slots=True)
+class Bins:
+    """A value belongs to the first bin whose `highest` is not below it, or else to the last."""
+
+    lowest: NDArray[np.float64]
+    highest: NDArray[np.float64]
+    has_missing: bool
+    # Bins that are meant for one value alone. Others that land there are strays, which the sample missed.
+    watched: NDArray[np.bool_] | None = None
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.highest) + self.has_missing
+
+    @property
+    def is_wide(self) -> bool:
+        return self.n_codes > NARROW_CODES
+
+
+def sample_rows(n_rows: int, max_bins: int | None) -> NDArray[np.int64] | None:
+    """A random row from each of many equal stretches, so that neither order nor period misleads. None is all."""
+    n_samples = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * (max_bins or n_rows))
+    if n_rows <= 2 * n_samples:
+        return None
+    bounds = np.arange(n_samples + 1, dtype=np.int64) * n_rows // n_samples
+    # RandomState, because NumPy never changes its stream.
+    return bounds[:-1] + (np.random.RandomState(0).random_sample(n_samples) * np.diff(bounds)).astype(
+        np.int64
+    )
+
+
+def plan_bins(
+    table: Table,
+    column: int,
+    max_bins: int | None,
+    sample: NDArray[np.int64] | None,
+    strays: NDArray[np.float64] | None = None,
+) -> Bins:
+    column_type = table.schema.types[column]
+    if column_type.kind == "category":
+        levels = np.arange(max(len(column_type.levels), 1), dtype=np.float64)
+        return Bins(levels, levels, has_missing=False)
+
+    values = read_column(table.cells, column, table.n_rows, sample)
+    n_read = len(values)
+    values.sort()
+    has_missing = bool(values[-1] != values[-1])
+    values, counts = count_distinct(values)
+    if strays is not None:
+        # A sampled row stands for many, and a stray only for itself.
+        weights = np.concatenate([counts, np.full(len(strays), n_read / table.n_rows)])
+        values, places = np.unique(np.concatenate([values, strays]), return_inverse=True)
+        counts = np.bincount(places, weights).astype(np.float64)
+    is_watching = sample is not None and strays is None
+
+    if not len(values):
+        return Bins(np.array([np.inf]), np.array([-np.inf]), has_missing, np.array([is_watching]))
+    if max_bins is None or len(values) <= max_bins:
+        values = values.copy()  # Lets go of the whole sample.
+        return Bins(values, values, has_missing, np.ones(len(values), bool) if is_watching else None)
+    lasts = choose_edges(counts, max_bins)
+    lowest, highest = values[np.append(0, lasts[:-1] + 1)], values[lasts]
+    watched = (lowest == highest) & (counts[lasts] * max_bins >= n_read) if is_watching else None
+    return Bins(lowest, highest, has_missing, watched)

@@ -1,0 +1,1 @@
+"""The public estimators: parameters and input in, a fitted tree out."""

@@ -1,0 +1,121 @@
+"""Check an estimator's parameters, and turn them into limits on growth."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fasttree._data.dataset import check_max_bins
+from fasttree._growth.limits import Limits
+from fasttree._threads import check_n_jobs
+
+if TYPE_CHECKING:
+    from fasttree._estimators.base import BaseDecisionTree
+
+SEED_RANGE = 2**32
+
+
+def _is_integer(value: Any, least: int) -> bool:
+    return isinstance(value, int | Integral) and bool(int(value) >= least)
+
+
+def _is_real(value: Any, least: float, most: float) -> bool:
+    return isinstance(value, float | Real) and bool(least <= float(value) <= most)
+
+
+def _is_fraction(value: Any) -> bool:
+    return not isinstance(value, int | Integral) and _is_real(value, 0, 1) and bool(value > 0)
+
+
+def _is_one_of(value: Any, *options: str) -> bool:
+    return isinstance(value, str) and value in options
+
+
+# For each parameter, its test and the words for what passes.
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "max_depth": (lambda value: value is None or _is_integer(value, 1), "None or an integer of at least 1"),
+    "max_leaf_nodes": (
+        lambda value: value is None or _is_integer(value, 2),
+        "None or an integer of at least 2",
+    ),
+    "min_samples_split": (
+        lambda value: _is_integer(value, 2) or _is_fraction(value),
+        "an integer of at least 2 or a float in (0, 1]",
+    ),
+    "min_samples_leaf": (
+        lambda value: _is_integer(value, 1) or (_is_fraction(value) and value < 1),
+        "an integer of at least 1 or a float in (0, 1)",
+    ),
+    "min_weight_fraction_leaf": (lambda value: _is_real(value, 0, 0.5), "a number from 0 to 0.5"),
+    "min_impurity_decrease": (lambda value: _is_real(value, 0, math.inf), "a number of at least 0"),
+    "max_features": (
+        lambda value: (
+            value is None or _is_one_of(value, "sqrt", "log2") or _is_integer(value, 1) or _is_fraction(value)
+        ),
+        "None, 'sqrt', 'log2', an integer of at least 1 or a float in (0, 1]",
+    ),
+    "random_state": (
+        lambda value: (
+            value is None
+            or (_is_integer(value, 0) and value < SEED_RANGE)
+            or isinstance(value, np.random.RandomState | np.random.Generator)
+        ),
+        "None, an integer from 0 to 2**32 - 1, or a NumPy RandomState or Generator",
+    ),
+    "categorical_split": (
+        lambda value: _is_one_of(value, "subset", "one_vs_rest"),
+        "'subset' or 'one_vs_rest'",
+    ),
+    "splitter": (lambda value: _is_one_of(value, "best"), "'best' (random splits are not supported)"),
+    "ccp_alpha": (lambda value: _is_real(value, 0, 0), "0 (cost-complexity pruning is not supported)"),
+    "monotonic_cst": (lambda value: value is None, "None (monotonic constraints are not supported)"),
+}
+
+
+def check_parameters(model: "BaseDecisionTree") -> None:
+    if not _is_one_of(model.criterion, *model._CRITERIA):
+        raise ValueError(f"criterion must be one of {list(model._CRITERIA)}, got {model.criterion!r}.")
+    for name, (passes, wanted) in _RULES.items():
+        if not passes(value := getattr(model, name)):
+            raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+    check_max_bins(model.max_bins)
+    check_n_jobs(model.n_jobs)
+
+
+def resolve_limits(model: "BaseDecisionTree", n_rows: int, n_features: int, weight: float) -> Limits:
+    def rows(size: float) -> int:
+        return min(int(size), n_rows + 1) if isinstance(size, int | Integral) else math.ceil(size * n_rows)
+
+    min_leaf_rows = rows(model.min_samples_leaf)
+    return Limits(
+        criterion=model._CRITERIA[model.criterion],
+        categorical_split=model.categorical_split,
+        max_depth=min(int(model.max_depth or n_rows), n_rows),
+        max_leaves=None if model.max_leaf_nodes is None else int(model.max_leaf_nodes),
+        max_features=_count_features(model.max_features, n_features),
+        min_rows_to_split=max(rows(model.min_samples_split), 2 * min_leaf_rows),
+        min_leaf_rows=min_leaf_rows,
+        min_leaf_weight=float(model.min_weight_fraction_leaf) * weight,
+        min_decrease=float(model.min_impurity_decrease) * weight,
+    )
+
+
+def _count_features(max_features: float | str | None, n_features: int) -> int:
+    if max_features is None:
+        return n_features
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(n_features) if max_features == "sqrt" else math.log2(n_features)))
+    if isinstance(max_features, int | Integral):
+        return min(int(max_features), n_features)
+    return max(1, int(max_features * n_features))
+
+
+def draw_seed(random_state: int | np.random.RandomState | np.random.Generator | None) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(SEED_RANGE))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        # As in scikit-learn, None draws on NumPy's global generator, which np.random.seed sets.
+        return int((random_state or np.random).randint(SEED_RANGE, dtype=np.int64))
+    return int(random_state)

@@ -1,0 +1,64 @@
+"""CART for a numeric target."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.dataset import MaxBins
+from fasttree._data.targets import read_values
+from fasttree._data.weights import read_weights
+from fasttree._estimators.base import BaseDecisionTree, Target, check_length
+from fasttree._estimators.sklearn_bases import RegressorMixin
+from fasttree._tree.prediction import look_up
+
+
+class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
+    """A regression tree with scikit-learn's interface, for arrays and data frames.
+
+    It lowers the squared error; the criterion "friedman_mse" is another name for that. The other parameters
+    and the attributes are those of `DecisionTreeClassifier`, less the ones about classes.
+    """
+
+    _CRITERIA: ClassVar = {"squared_error": "squared_error", "friedman_mse": "squared_error"}
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        max_bins: MaxBins = "auto",
+        categorical_features: Any = "auto",
+        categorical_split: Literal["subset", "one_vs_rest"] = "subset",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
+        """The weighted mean target in each row's leaf."""
+        tree = self._fitted_tree()
+        return look_up(tree, self._conform(X), tree.value[:, 0, 0], self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². As in scikit-learn, a constant `y` scores 1 if it is predicted exactly and 0 otherwise."""
+        predicted, actual = self.predict(X), read_values(y)
+        check_length(len(actual), len(predicted))
+        if len(actual) < 2:
+            return float("nan")
+        weights = read_weights(sample_weight, len(actual))
+        error = np.average((actual - predicted) ** 2, weights=weights)
+        variance = np.average((actual - np.average(actual, weights=weights)) ** 2, weights=weights)
+        return float(1 - error / variance if variance else error == 0)
+
+    def _read_target(self, y: Any) -> Target:
+        return Target(read_values(y))

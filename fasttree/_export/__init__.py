@@ -1,0 +1,1 @@
+"""Fitted models in forms that people and other programs read."""

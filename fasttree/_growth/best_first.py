@@ -1,0 +1,70 @@
+"""Always split the leaf that lowers impurity most, up to a number of leaves.
+
+To keep the kernels on batches, nodes that are likely to be chosen are divided ahead of their turn. The choice
+itself is made strictly in order, and the splits whose turn never comes are undone.
+"""
+
+import heapq
+from typing import TypeAlias
+
+from fasttree._growth.crew import Crew
+from fasttree._kernels.worker import OpenNode
+from fasttree._threads import TaskQueue, count_threads
+
+# Highest decrease first; among equals, the leftmost.
+Entry: TypeAlias = tuple[float, int, OpenNode]
+
+# Looking ahead over half of the splits that remain wastes little, since few of those get overtaken.
+LOOK_AHEAD_SHARE = 0.5
+BATCHES_PER_THREAD = 4
+
+
+def grow_best_first(crew: Crew, root: OpenNode, max_leaves: int) -> list[int]:
+    """Return the records of the nodes that were divided but are to be leaves."""
+    frontier = [_entry(node) for node in crew.search([root], None)]
+    divided: dict[OpenNode, list[Entry]] = {}
+    for n_left in range(max_leaves - 1, 0, -1):
+        if not frontier:
+            break
+        if frontier[0][2] not in divided:
+            _divide(crew, _look_ahead(frontier, divided, 1 + int(n_left * LOOK_AHEAD_SHARE)), divided)
+        for child in divided.pop(heapq.heappop(frontier)[2]):
+            heapq.heappush(frontier, child)
+    return [node.record for node in divided]
+
+
+def _entry(node: OpenNode) -> Entry:
+    return -node.decrease, node.first_row, node
+
+
+def _look_ahead(frontier: list[Entry], divided: dict[OpenNode, list[Entry]], n_splits: int) -> list[OpenNode]:
+    """The undivided nodes among the next `n_splits`, going by the nodes known so far."""
+    heap, chosen = frontier.copy(), []
+    for _ in range(n_splits):
+        if not heap:
+            break
+        node = heapq.heappop(heap)[2]
+        if node not in divided:
+            chosen.append(node)
+        for child in divided.get(node, ()):
+            heapq.heappush(heap, child)
+    return chosen
+
+
+def _divide(crew: Crew, nodes: list[OpenNode], divided: dict[OpenNode, list[Entry]]) -> None:
+    def advance(thread: int | None, batch: list[OpenNode]) -> tuple[()]:
+        children = crew.divide(batch, thread)
+        splittable = set(crew.search(children, thread))
+        for node, left, right in zip(batch, children[::2], children[1::2], strict=True):
+            divided[node] = [_entry(child) for child in (left, right) if child in splittable]
+        return ()
+
+    nodes.sort(key=lambda node: -node.n_rows)
+    n_threads = count_threads(crew.n_threads, sum(node.n_rows for node in nodes) * crew.n_features)
+    n_shared = 1 if len(nodes) == 1 else sum(map(crew.is_shared, nodes))
+    advance(None, nodes[:n_shared])
+    n_batches = min(len(nodes) - n_shared, 1 if n_threads == 1 else BATCHES_PER_THREAD * n_threads)
+    batches = [nodes[n_shared + first :: n_batches] for first in range(n_batches)]
+    TaskQueue(advance, batches, lambda batch: -batch[0].n_rows, crew.fit.cancel).drain(
+        min(n_threads, n_batches)
+    )

@@ -1,0 +1,73 @@
+"""The threads of one fit, and the memory that they may spend on histograms."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._growth.limits import Limits
+from fasttree._kernels.job import GROUP_SIZE, Fit
+from fasttree._kernels.worker import OpenNode, Worker
+from fasttree._threads import TaskQueue, count_threads
+
+# The most that the frontier's histograms may hold in all, and so also the largest one.
+HISTOGRAM_BUDGET = 1 << 28
+# Past this many bins, sorting soon beats a histogram as nodes shrink.
+MAX_STORED_CODES = 4096
+# A histogram repays its upkeep in a node with at least one cell of the table for this many of its bytes.
+HISTOGRAM_BYTES_PER_CELL = 16
+MIN_STORED_ROWS = 128
+# With sampled features, counting just their groups beats subtraction below this share of the groups.
+MIN_SHARE_TO_STORE = 0.35
+# A node is shared out only if it is too large to wait for the other threads to find work of their own.
+MIN_SHARED_CELLS = 1 << 16
+
+
+class Crew:
+    """Workers search and divide nodes alone or, for a node that holds much of the table, together."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        target: NDArray[Any],
+        n_classes: int,
+        weights: NDArray[np.float64] | None,
+        limits: Limits,
+        n_jobs: int | None,
+    ) -> None:
+        self.n_features = len(table.schema.types)
+        self.fit = Fit(table, target, n_classes, weights, limits, MAX_STORED_CODES)
+        self.n_threads = count_threads(n_jobs, self.fit.n_rows * self.n_features)
+        self.workers = [Worker(self.fit, thread, self.n_threads) for thread in range(self.n_threads)]
+
+        size = self.fit.histogram_bytes
+        share_in_play = 1 - (1 - limits.max_features / self.n_features) ** GROUP_SIZE
+        if 0 < size <= HISTOGRAM_BUDGET and share_in_play >= MIN_SHARE_TO_STORE:
+            n_cells = len(table.groups) * GROUP_SIZE
+            self.fit.store_histograms(max(MIN_STORED_ROWS, size // (HISTOGRAM_BYTES_PER_CELL * n_cells)))
+        # Frontier nodes share no rows, so the budget holds if each pays for its histogram in rows.
+        self._min_kept_rows = max(MIN_STORED_ROWS, self.fit.n_rows * size // HISTOGRAM_BUDGET)
+
+    def is_shared(self, node: OpenNode) -> bool:
+        return (
+            node.n_rows * self.n_threads > self.fit.n_rows
+            and node.n_rows * self.n_features >= MIN_SHARED_CELLS
+        )
+
+    def search(self, nodes: list[OpenNode], thread: int | None) -> list[OpenNode]:
+        """Those of the nodes that have a split. With no thread named, all work together."""
+        return self.workers[thread or 0].search(nodes, self._help if thread is None else None)
+
+    def divide(self, nodes: list[OpenNode], thread: int | None) -> list[OpenNode]:
+        """The two children of each searched node."""
+        return self.workers[thread or 0].divide(
+            nodes, self._min_kept_rows, self._help if thread is None else None
+        )
+
+    def _help(self, n_tasks: int) -> None:
+        def work(thread: int, task: int) -> tuple[()]:
+            self.workers[thread].help(self.workers[0], task, n_tasks)
+            return ()
+
+        TaskQueue(work, range(n_tasks), lambda task: task, self.fit.cancel).drain(n_tasks)

@@ -1,0 +1,34 @@
+"""Split every node that the limits allow."""
+
+from fasttree._growth.crew import Crew
+from fasttree._kernels.worker import OpenNode
+from fasttree._threads import TaskQueue
+
+# A kernel finishes a subtree by itself once the subtree's codes fit in a core's cache.
+SUBTREE_CELLS = 1 << 20
+# Small tables are cut finer than that, so that no thread is left with the last large piece.
+SUBTREES_PER_THREAD = 8
+
+
+def grow_depth_first(crew: Crew, root: OpenNode) -> None:
+    subtree_rows = SUBTREE_CELLS // crew.n_features
+    if crew.n_threads > 1:
+        subtree_rows = min(subtree_rows, root.n_rows // (SUBTREES_PER_THREAD * crew.n_threads))
+    elif root.n_rows <= subtree_rows:
+        crew.workers[0].finish(root)
+        return
+
+    def split(thread: int | None, node: OpenNode) -> list[OpenNode]:
+        if node.n_rows > subtree_rows:
+            return crew.divide(crew.search([node], thread), thread)
+        crew.workers[thread or 0].finish(node)
+        return []
+
+    frontier, waiting = [root], []
+    while frontier:
+        node = frontier.pop()
+        if crew.is_shared(node):
+            frontier += split(None, node)
+        else:
+            waiting.append(node)
+    TaskQueue(split, waiting, lambda node: -node.n_rows, crew.fit.cancel).drain(crew.n_threads)

@@ -1,0 +1,37 @@
+"""From a binned table and a target to a Tree."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._growth.best_first import grow_best_first
+from fasttree._growth.crew import Crew
+from fasttree._growth.depth_first import grow_depth_first
+from fasttree._growth.limits import Limits
+from fasttree._kernels.records import assemble
+from fasttree._kernels.worker import root_of
+from fasttree._tree.tree import Tree
+
+
+def grow_tree(
+    table: BinnedTable,
+    target: NDArray[Any],
+    n_classes: int,
+    weights: NDArray[np.float64] | None,
+    limits: Limits,
+    seed: int,
+    n_jobs: int | None,
+) -> Tree:
+    """`target` is int32 class numbers or, with n_classes = 0, float64. Rows of weight 0 are left out."""
+    crew = Crew(table, target, n_classes, weights, limits, n_jobs)
+    undone: list[int] = []
+    if limits.max_leaves is None:
+        grow_depth_first(crew, root_of(crew.fit, seed))
+    else:
+        undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
+    logs = [worker.log for worker in crew.workers]
+    del crew  # Frees the row lists and scratch space before the tree's arrays are made.
+    arrays = assemble(logs, undone, max(n_classes, 1), table.bin_offsets, table.bin_lowest, table.bin_highest)
+    return Tree(len(table.schema.types), **arrays)

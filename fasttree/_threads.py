@@ -1,0 +1,126 @@
+"""Run kernels on a shared pool of Python threads. Unlike OpenMP's, it survives a fork."""
+
+import heapq
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from numbers import Integral
+from typing import Generic, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+# Waking a thread takes about as long as binning this many cells.
+MIN_CELLS_PER_THREAD = 1 << 15
+
+
+def _start_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fasttree")
+
+
+_pool: ThreadPoolExecutor
+_start_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_pool)
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a nonzero integer, got {n_jobs!r}.")
+
+
+def count_threads(n_jobs: int | None, n_cells: int) -> int:
+    """The threads to use on a job of this size. As in joblib, -1 is every core and -2 all but one."""
+    useful = min(n_cells // MIN_CELLS_PER_THREAD, MAX_THREADS)
+    if useful <= 1:
+        return 1
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is None:
+        cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        n_jobs = min(n_cores, int(cap) or n_cores) if cap.isdecimal() else n_cores
+    return max(1, min(int(n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs), useful))
+
+
+def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_threads: int) -> list[Result]:
+    """`work(thread, task)` for each task. Thread numbers are below `n_threads`, and the caller's is 0."""
+    if n_threads == 1 or len(tasks) == 1:
+        return [work(0, task) for task in tasks]
+    results: dict[int, Result] = {}
+
+    def run(thread: int, index: int) -> tuple[()]:
+        results[index] = work(thread, tasks[index])
+        return ()
+
+    TaskQueue(run, range(len(tasks)), priority=lambda index: index).drain(min(n_threads, len(tasks)))
+    return [results[index] for index in range(len(tasks))]
+
+
+class TaskQueue(Generic[Task]):
+    """Tasks that may give rise to more tasks, taken lowest `priority` first.
+
+    The caller works too, so progress never depends on a free thread in the pool. After an error or Ctrl-C,
+    `drain` calls `cancel` and waits for the running tasks, which may be using the caller's memory.
+    """
+
+    def __init__(
+        self,
+        work: Callable[[int, Task], Iterable[Task]],
+        tasks: Iterable[Task],
+        priority: Callable[[Task], int],
+        cancel: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._work, self._priority, self._cancel = work, priority, cancel
+        self._arrivals = itertools.count()
+        self._waiting: list[tuple[int, int, Task]] = []
+        self._busy: set[int] = set()
+        self._errors: list[BaseException] = []
+        self._changed = threading.Condition()
+        self._add(tasks)
+
+    def drain(self, n_threads: int) -> None:
+        try:
+            for thread in range(1, n_threads):
+                with suppress(RuntimeError):  # No thread can start: memory is short, or Python is exiting.
+                    _pool.submit(self._serve, thread)
+            self._serve(0)
+        except BaseException as error:
+            self._fail(0, error)
+        while self._busy:
+            with suppress(KeyboardInterrupt), self._changed:
+                self._changed.wait_for(lambda: not self._busy)
+        if self._errors:
+            raise self._errors[0]
+
+    def _add(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            heapq.heappush(self._waiting, (self._priority(task), next(self._arrivals), task))
+
+    def _serve(self, thread: int) -> None:
+        new_tasks: Iterable[Task] = ()
+        try:
+            while True:
+                with self._changed:
+                    self._busy.discard(thread)
+                    self._add(new_tasks)
+                    self._changed.notify_all()
+                    while self._busy and not self._waiting and not self._errors:
+                        self._changed.wait()
+                    if self._errors or not self._waiting:
+                        return
+                    task = heapq.heappop(self._waiting)[2]
+                    self._busy.add(thread)
+                new_tasks = self._work(thread, task)
+        except BaseException as error:
+            self._fail(thread, error)
+
+    def _fail(self, thread: int, error: BaseException) -> None:
+        with self._changed:
+            self._errors.append(error)
+            self._busy.discard(thread)
+            self._changed.notify_all()
+        self._cancel()

@@ -1,0 +1,1 @@
+"""The fitted tree, and prediction from it."""
