@@ -104,7 +104,7 @@ def test_only_the_top_of_a_large_tree_is_shown(train):
 
 def test_nothing_need_be_held_out(train):
     outcome = train("--example", "--test-size", 0)
-    assert outcome.out.endswith("trained on 344 rows\n") or "344 rows (shown" in outcome.out
+    assert "trained on 344 rows" in outcome.out
     assert scores(outcome) == []
 
 
