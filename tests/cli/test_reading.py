@@ -217,6 +217,7 @@ def test_each_remedy_for_a_stray_word_works(read):
         (["unknown"] * 50 + list(range(10)), "row 2 has 'unknown' .and 49 more rows"),
         (["1.5", "2.5", "3,5"], "row 4 has '3,5'"),
         (["$1", "$2", "$3", "$4", "€5"], "row 6 has '€5'"),
+        (["2024-01-01"] * 9 + ["0000-01-01"], "row 11 has '0000-01-01'"),
         (["2024-01-01"] * 9 + ["2024-02-30"], "holds dates, but row 11 has '2024-02-30'"),
     ],
 )

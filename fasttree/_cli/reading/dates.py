@@ -31,7 +31,8 @@ def read_dates(values: pl.Series) -> dict[str, pl.Series]:
         days = _first_that_fits(year_first, pl.Date(), YEAR_FIRST_FORMATS).fill_null(
             _first_that_fits(year_last, pl.Date(), (*formats, *NAMED_MONTH_FORMATS))
         )
-        days = days.set(days.dt.year() == 0, None)  # polars accepts the year 0, but Python does not.
+        # polars accepts the year 0, but Python does not.
+        days = pl.select(pl.when(days.dt.year() > 0).then(days)).to_series()
         readings[order] = _with_clocks(days, clocks) if clocks.count() else days
     return readings
 
