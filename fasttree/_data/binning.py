@@ -17,6 +17,7 @@ from fasttree._threads import count_threads, map_tasks
 # About a millisecond of encoding: long enough to hide the hand-over, short enough to share out evenly.
 CELLS_PER_TASK = 1 << 20
 MIN_ROWS_PER_TASK = 1024
+CACHE_LINE = 64
 
 
 class Group(NamedTuple):
@@ -34,7 +35,7 @@ class BinnedTable:
     """Row-major codes: a byte for each feature of up to 256 codes, and four for the others.
 
     Feature f has the bins from bin_offsets[f] to bin_offsets[f + 1], and the next code means missing.
-    Both matrices have spare rows, so that a whole group can be loaded from anywhere in the last real one.
+    A whole group can be loaded from any row: narrow groups are padded, and `wide` has spare rows.
     """
 
     schema: Schema
@@ -42,6 +43,7 @@ class BinnedTable:
     groups: list[Group]
     narrow: NDArray[np.uint8]
     wide: NDArray[np.uint32]
+    columns: NDArray[np.uint8]  # The narrow codes again as [feature, row], which is faster to partition by.
     bin_offsets: NDArray[np.int64]
     bin_lowest: NDArray[np.float64]
     bin_highest: NDArray[np.float64]
@@ -75,6 +77,7 @@ def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedT
         codes.groups,
         codes.narrow,
         codes.wide,
+        codes.columns,
         *_flatten(bins),
         np.array([column.has_missing for column in bins]),
     )
@@ -101,8 +104,15 @@ def _form_groups(schema: Schema, bins: list[Bins]) -> list[Group]:
             features = tuple(sorted(alike[start : start + GROUP_SIZE]))
             n_codes = max(bins[feature].n_codes for feature in features)
             groups.append(Group(features, is_wide, is_categorical, positions[is_wide], n_codes))
-            positions[is_wide] += len(features)
+            positions[is_wide] += len(features) if is_wide else GROUP_SIZE
     return groups
+
+
+def _aligned_matrix(n_rows: int, row_bytes: int) -> NDArray[np.uint8]:
+    """NumPy aligns to 16 bytes only, which would put half of all 32-byte rows across two cache lines."""
+    block = np.empty(n_rows * row_bytes + CACHE_LINE, np.uint8)
+    start = -block.ctypes.data % CACHE_LINE
+    return block[start : start + n_rows * row_bytes].reshape(n_rows, row_bytes)
 
 
 class _Codes:
@@ -111,35 +121,33 @@ class _Codes:
     def __init__(self, table: Table, bins: list[Bins], is_sampled: bool, n_threads: int) -> None:
         self._table, self._bins, self._is_sampled, self._n_threads = table, bins, is_sampled, n_threads
         self.groups = _form_groups(table.schema, bins)
-        n_wide = sum(len(group.features) for group in self.groups if group.is_wide)
-        # Rounded up, so that fewer rows straddle two cache lines.
-        row_bytes = -(-(len(bins) - n_wide) // GROUP_SIZE) * GROUP_SIZE
-        self.narrow = np.empty((table.n_rows + GROUP_SIZE, row_bytes), np.uint8)
-        self.wide = np.empty((table.n_rows + GROUP_SIZE, n_wide), np.uint32)
-        self._outputs: dict[int, NDArray[Any]] = {
-            feature: (self.wide if group.is_wide else self.narrow)[:, group.position + lane]
+        self._narrow_order = [
+            group.features[lane % len(group.features)]
             for group in self.groups
-            for lane, feature in enumerate(group.features)
-        }
+            if not group.is_wide
+            for lane in range(GROUP_SIZE)
+        ]
+        wide_order = [feature for group in self.groups if group.is_wide for feature in group.features]
+        self.narrow = _aligned_matrix(table.n_rows, len(self._narrow_order))
+        self.wide = _aligned_matrix(table.n_rows + GROUP_SIZE, 4 * len(wide_order)).view(np.uint32)
+        self.columns = np.empty((len(bins), table.n_rows), np.uint8)
+        self._outputs: list[NDArray[Any]] = list(self.columns)
+        for position, feature in enumerate(wide_order):
+            self._outputs[feature] = self.wide[:, position]
 
     def encode(self, columns: Sequence[int]) -> dict[int, NDArray[np.float64]]:
         """Write the columns' codes, and return the strays of those that have any."""
         bins, n_rows = self._bins, self._table.n_rows
         offsets, lowest, highest = _flatten(bins)
-        ranges = watched = None
+        watched = None
         if self._is_sampled:
-            ranges = np.zeros((len(lowest) + 1, 2))
-            ranges[:-1, 0], ranges[:-1, 1] = lowest, highest
             watched = np.concatenate(
-                [
-                    np.zeros(len(column.lowest), bool) if column.watched is None else column.watched
-                    for column in bins
-                ]
+                [np.zeros(len(column.lowest), bool) if column.watched is None else column.watched for column in bins]
             )
         encoder = Encoder(
-            self._table.cells, columns, [self._outputs[j] for j in columns], offsets, highest, watched
+            self._table.cells, columns, self._outputs, self.narrow, self._narrow_order, offsets, highest, watched
         )
-        findings = [Findings(ranges, len(bins)) for _ in range(self._n_threads)]
+        findings = [Findings(lowest if self._is_sampled else None, len(bins)) for _ in range(self._n_threads)]
         step = max(min(CELLS_PER_TASK // len(columns), -(-n_rows // self._n_threads)), MIN_ROWS_PER_TASK)
         map_tasks(
             lambda thread, start: encoder.encode(start, min(start + step, n_rows), findings[thread]),
@@ -152,11 +160,9 @@ class _Codes:
                 bins[column].has_missing = True
         if not self._is_sampled:
             return {}
-        lowest = np.min([seen.ranges[:, 0] for seen in findings], axis=0)
-        highest = np.max([seen.ranges[:, 1] for seen in findings], axis=0)
+        lowest = np.min([seen.lowest for seen in findings], axis=0)
         for column in columns:
-            own = slice(offsets[column], offsets[column + 1])
-            bins[column].lowest, bins[column].highest, bins[column].watched = lowest[own], highest[own], None
+            bins[column].lowest, bins[column].watched = lowest[offsets[column] : offsets[column + 1]], None
         strays = np.concatenate([seen.strays() for seen in findings])
         strays = strays[strays[:, 0].argsort()]
         features, starts = np.unique(strays[:, 0], return_index=True)

@@ -17,7 +17,11 @@ MIN_SAMPLE_ROWS = 16_384
 
 @dataclass(slots=True)
 class Bins:
-    """A value belongs to the first bin whose `highest` is not below it, or else to the last."""
+    """A value belongs to the first bin whose `highest` is not below it, or else to the last.
+
+    Both are values of the column, and are each bin's true extremes once the table is encoded, except for the
+    last bin's `highest`, which no threshold needs.
+    """
 
     lowest: NDArray[np.float64]
     highest: NDArray[np.float64]

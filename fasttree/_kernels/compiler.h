@@ -2,13 +2,17 @@
 #ifndef FASTTREE_COMPILER_H
 #define FASTTREE_COMPILER_H
 
+#include <math.h>
+
 #if defined(__GNUC__)
 #  define prefetch(address) __builtin_prefetch(address)
+#  define is_rare(condition) __builtin_expect(!!(condition), 0)
 #  define lowest_bit(bits) __builtin_ctz(bits)
 #  define read_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
 #  define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
 #else
 #  define prefetch(address) ((void)0)
+#  define is_rare(condition) (condition)
 static inline int lowest_bit(unsigned bits) {
     int position = 0;
     while (!(bits >> position & 1)) position++;

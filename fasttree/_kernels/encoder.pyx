@@ -10,6 +10,7 @@ import numpy as np
 from fasttree._kernels.arrays cimport data_of
 from fasttree._kernels.buffers cimport Buffer, append, release, release_all, reserve
 from fasttree._kernels.columns cimport Column, find_column, read_cells
+from fasttree._kernels.compiler cimport is_rare
 from fasttree._kernels.structs cimport LANES, code_t
 from fasttree._kernels.vector.dispatch cimport vector
 from fasttree._kernels.vector.table cimport Grid
@@ -20,15 +21,13 @@ cnp.import_array()
 cdef enum:
     # Rows encoded in one column before the next: enough to repay loading its tables, few enough to stay cached.
     TILE_ROWS = 1024
+    # A row-major table is read this many rows by LANES columns at a time, so that a cache line serves them all.
+    STRIP_ROWS = 64
+    TILE_STRIDE = TILE_ROWS + 2 * LANES  # Keeps the columns of a tile out of each other's cache sets.
     # With this many cells a bin, a cell of a smooth column holds at most one edge.
     CELLS_PER_BIN = 16
     MIN_CELLS = 16
     MAX_CELLS = 1 << 20
-
-
-cdef struct Range:
-    double lowest
-    double highest
 
 
 cdef struct Stray:
@@ -48,9 +47,21 @@ cdef struct Lookup:
     const void* first_bins  # For each cell of the grid, the lowest bin that reaches into it.
     int64_t first_step
     int64_t feature
+    int64_t first_bin
+    double ceiling  # Values above this are strays of the last bin.
     char* codes
     int64_t row_bytes
     bint is_wide
+
+
+cdef struct Tile:
+    # Some rows of one column, and where to note what they show.
+    int64_t n_rows
+    const double* values
+    const int32_t* cells
+    double* lowest
+    const uint8_t* watched
+    Buffer* strays
 
 
 cdef inline int32_t magnitude_bits(double value) noexcept nogil:
@@ -117,16 +128,18 @@ cdef class Findings:
     """What one thread has seen of the values that the bins were not planned on."""
 
     cdef Buffer stray_log
-    # Each bin's lowest and highest value. Missing values read one row past their feature's, and never write.
-    cdef readonly object ranges
+    cdef Buffer values
+    # Each bin's lowest value. Missing values read the entry after their feature's last, and never write.
+    cdef readonly object lowest
     cdef readonly object has_missing
 
-    def __init__(self, ranges, n_features):
-        self.ranges = None if ranges is None else ranges.copy()
+    def __init__(self, lowest, n_features):
+        self.lowest = None if lowest is None else np.append(lowest, 0.0)
         self.has_missing = np.zeros(n_features, bool)
 
     def __dealloc__(self):
         release(&self.stray_log)
+        release(&self.values)
 
     def strays(self):
         """Rows of (feature, value), for the values that fell in a watched bin without being its value."""
@@ -138,102 +151,145 @@ cdef class Findings:
 
 cdef inline int encode_tile(
     code_t* codes,
-    const Lookup* lookup,
-    const double* values,
-    const int32_t* cells,
-    int64_t n,
+    int64_t step_between,
     int64_t first_step,
-    Range* ranges,
-    const uint8_t* watched,
-    Buffer* strays,
+    const Lookup* lookup,
+    const Tile* tile,
 ) except -1 nogil:
     cdef const code_t* first_bins = <const code_t*>lookup.first_bins
     cdef const double* edges = lookup.edges
-    cdef int64_t i, code, step, row_bytes = lookup.row_bytes
+    cdef const double* values = tile.values
+    cdef const int32_t* cells = tile.cells
+    cdef double* lowest = tile.lowest
+    cdef int64_t i, code, step
     cdef double value
-    for i in range(n):
+    for i in range(tile.n_rows):
         value, code, step = values[i], first_bins[cells[i]], first_step
         while step:
             code += step * (value > edges[code + step - 1])
             step >>= 1
-        (<code_t*>(<char*>codes + i * row_bytes))[0] = code
-        if ranges != NULL and (value < ranges[code].lowest or value > ranges[code].highest):
-            if watched[code]:
-                (<Stray*>append(strays, sizeof(Stray)))[0] = Stray(lookup.feature, value)
+        codes[i * step_between] = code
+        if lowest != NULL and is_rare(value < lowest[code]):
+            if tile.watched[code]:
+                log_stray(tile.strays, lookup, value)
             else:
-                ranges[code] = Range(min(value, ranges[code].lowest), max(value, ranges[code].highest))
+                lowest[code] = value
     return 0
 
 
+cdef int log_stray(Buffer* strays, const Lookup* lookup, double value) except -1 nogil:
+    (<Stray*>append(strays, sizeof(Stray)))[0] = Stray(lookup.feature, value)
+    return 0
+
+
+cdef int encode_column(const Lookup* lookup, int64_t start, const Tile* tile) except -1 nogil:
+    cdef char* codes = lookup.codes + start * lookup.row_bytes
+    cdef int64_t i
+    if lookup.is_wide:
+        encode_tile(<uint32_t*>codes, lookup.row_bytes // sizeof(uint32_t), lookup.first_step, lookup, tile)
+    elif lookup.first_step == 1:  # The usual case, as a constant.
+        encode_tile(<uint8_t*>codes, 1, 1, lookup, tile)
+    else:
+        encode_tile(<uint8_t*>codes, 1, lookup.first_step, lookup, tile)
+    if lookup.ceiling < INFINITY and vector.exceeds(tile.values, tile.n_rows, lookup.ceiling):
+        for i in range(tile.n_rows):
+            if tile.values[i] > lookup.ceiling:
+                log_stray(tile.strays, lookup, tile.values[i])
+    return 0
+
+
+cdef void read_tile(const Lookup* lookups, int64_t n_columns, int64_t start, int64_t n, double* values) noexcept nogil:
+    """Fill values[column][row], padded with zeros to whole vectors."""
+    cdef int64_t lane, first = 0, strip = STRIP_ROWS if lookups[0].column.stride > <int64_t>sizeof(double) else n
+    while first < n:
+        for lane in range(n_columns):
+            read_cells(&lookups[lane].column, NULL, start + first, min(strip, n - first), values + lane * TILE_STRIDE + first)
+        first += strip
+    for lane in range(n_columns):
+        memset(values + lane * TILE_STRIDE + n, 0, (-n & (LANES - 1)) * sizeof(double))
+
+
+cdef void interleave(const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes) noexcept nogil:
+    """Copy LANES columns of codes into the rows. In two steps, because compilers vectorise the first."""
+    cdef uint8_t together[TILE_ROWS * LANES]
+    cdef int64_t i, lane
+    for i in range(n):
+        for lane in range(LANES):
+            together[i * LANES + lane] = columns[lane][start + i]
+    for i in range(n):
+        memcpy(rows + (start + i) * row_bytes, together + i * LANES, LANES)
+
+
 cdef class Encoder:
-    """Writes the codes of some columns. `outputs` has, for each, the strided view that its codes go to."""
+    """Writes the codes of some features, each to its own view in `outputs`.
+
+    It then fills `narrow`, whose column i is a copy of the output of feature narrow_order[i].
+    """
 
     cdef Buffer lookups
     cdef Buffer tables
+    cdef Buffer narrow_sources
     cdef int64_t n_columns
-    cdef const int64_t* offsets
     cdef const uint8_t* watched
+    cdef uint8_t* narrow
+    cdef int64_t narrow_bytes
     cdef object arrays
 
-    def __init__(self, cells, features, outputs, bin_offsets, bin_highest, watched):
+    def __init__(self, cells, features, outputs, narrow, narrow_order, bin_offsets, bin_highest, watched):
         cdef const double* highest = <double*>data_of(bin_highest, cnp.NPY_FLOAT64)
-        cdef Lookup* lookups = <Lookup*>append(&self.lookups, len(features) * sizeof(Lookup))
+        cdef const int64_t* offsets = <int64_t*>data_of(bin_offsets, cnp.NPY_INT64)
         cdef size_t size = len(features) * sizeof(Tables)
         cdef Tables* tables = <Tables*>memset(append(&self.tables, size), 0, size)
+        cdef Lookup* lookup
         cdef cnp.ndarray output
-        cdef int64_t i, feature
+        cdef int64_t i, feature, stop
 
-        self.arrays = (cells, outputs, bin_offsets, watched)
-        self.offsets = <int64_t*>data_of(bin_offsets, cnp.NPY_INT64)
+        self.arrays = (cells, outputs, narrow, watched)
         self.watched = NULL if watched is None else <uint8_t*>data_of(watched, cnp.NPY_BOOL)
         self.n_columns = len(features)
-        for i in range(self.n_columns):
-            feature, output = features[i], outputs[i]
-            find_column(cells, feature, &lookups[i].column)
-            lookups[i].feature, lookups[i].is_wide = feature, cnp.PyArray_ITEMSIZE(output) > 1
-            lookups[i].codes, lookups[i].row_bytes = cnp.PyArray_BYTES(output), cnp.PyArray_STRIDE(output, 0)
+        for i, feature in enumerate(features):
+            lookup, output = <Lookup*>append(&self.lookups, sizeof(Lookup)), outputs[feature]
+            find_column(cells, feature, &lookup.column)
+            lookup.feature, lookup.first_bin, stop = feature, offsets[feature], offsets[feature + 1]
+            lookup.codes, lookup.row_bytes = cnp.PyArray_BYTES(output), cnp.PyArray_STRIDE(output, 0)
+            lookup.is_wide = cnp.PyArray_ITEMSIZE(output) > 1
+            lookup.ceiling = highest[stop - 1] if self.watched != NULL and self.watched[stop - 1] else INFINITY
             build_lookup(
-                &lookups[i],
-                highest + self.offsets[feature],
-                self.offsets[feature + 1] - self.offsets[feature],
-                cnp.PyArray_DIM(output, 0),
-                &tables[i],
+                lookup, highest + lookup.first_bin, stop - lookup.first_bin, cnp.PyArray_DIM(output, 0), &tables[i]
             )
+
+        self.narrow, self.narrow_bytes = <uint8_t*>data_of(narrow, cnp.NPY_UINT8), len(narrow_order)
+        for feature in narrow_order:
+            (<void**>append(&self.narrow_sources, sizeof(void*)))[0] = data_of(outputs[feature], cnp.NPY_UINT8)
 
     def __dealloc__(self):
         release_all(self.tables.block, self.tables.size)
         release(&self.tables)
         release(&self.lookups)
+        release(&self.narrow_sources)
 
     def encode(self, int64_t start, int64_t stop, Findings findings not None):
         cdef uint8_t* has_missing = <uint8_t*>data_of(findings.has_missing, cnp.NPY_BOOL)
-        cdef Range* all_ranges = NULL
-        cdef Range* ranges = NULL
-        cdef const uint8_t* watched = NULL
+        cdef double* lowest = NULL if findings.lowest is None else <double*>data_of(findings.lowest, cnp.NPY_FLOAT64)
+        cdef double* values = <double*>reserve(&findings.values, LANES * TILE_STRIDE * sizeof(double))
+        cdef const uint8_t** sources = <const uint8_t**>self.narrow_sources.block
         cdef const Lookup* lookup
-        cdef double values[TILE_ROWS]
         cdef int32_t cells[TILE_ROWS]
-        cdef char* codes
-        cdef int64_t i, n
+        cdef Tile tile = Tile(0, NULL, &cells[0], NULL, NULL, &findings.stray_log)
+        cdef int64_t i
 
-        if findings.ranges is not None:
-            all_ranges = <Range*>data_of(findings.ranges, cnp.NPY_FLOAT64)
         with nogil:
             while start < stop:
-                n = min(stop - start, <int64_t>TILE_ROWS)
-                memset(values + n, 0, (-n & (LANES - 1)) * sizeof(double))
+                tile.n_rows = min(stop - start, <int64_t>TILE_ROWS)
                 for i in range(self.n_columns):
                     lookup = <Lookup*>self.lookups.block + i
-                    read_cells(&lookup.column, NULL, start, n, values)
-                    has_missing[lookup.feature] |= vector.locate(&lookup.grid, values, n, cells)
-                    if all_ranges != NULL:
-                        ranges = all_ranges + self.offsets[lookup.feature]
-                        watched = self.watched + self.offsets[lookup.feature]
-                    codes = lookup.codes + start * lookup.row_bytes
-                    if lookup.is_wide:
-                        encode_tile(<uint32_t*>codes, lookup, values, cells, n, lookup.first_step, ranges, watched, &findings.stray_log)
-                    elif lookup.first_step == 1:
-                        encode_tile(<uint8_t*>codes, lookup, values, cells, n, 1, ranges, watched, &findings.stray_log)
-                    else:
-                        encode_tile(<uint8_t*>codes, lookup, values, cells, n, lookup.first_step, ranges, watched, &findings.stray_log)
-                start += n
+                    if i % LANES == 0:
+                        read_tile(lookup, min(self.n_columns - i, <int64_t>LANES), start, tile.n_rows, values)
+                    tile.values = values + i % LANES * TILE_STRIDE
+                    if lowest != NULL:
+                        tile.lowest, tile.watched = lowest + lookup.first_bin, self.watched + lookup.first_bin
+                    has_missing[lookup.feature] |= vector.locate(&lookup.grid, tile.values, tile.n_rows, cells)
+                    encode_column(lookup, start, &tile)
+                for i in range(self.narrow_bytes // LANES):
+                    interleave(sources + i * LANES, start, tile.n_rows, self.narrow + i * LANES, self.narrow_bytes)
+                start += tile.n_rows

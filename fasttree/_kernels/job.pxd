@@ -6,4 +6,4 @@ cdef class Fit:
     cdef Job job
     cdef Buffer groups
     cdef object arrays  # Everything that `job` points into.
-    cdef readonly Py_ssize_t n_rows
+    cdef int cancelled

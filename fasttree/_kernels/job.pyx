@@ -1,7 +1,7 @@
 """Gather what all the threads of one fit share."""
 
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport release, reserve
@@ -34,16 +34,18 @@ cdef int64_t list_rows(const Job* job, int64_t n_rows, int64_t* starts) noexcept
     return n_listed
 
 
-cdef int describe_group(Group* group, table, layout) except -1:
+cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     cdef const int64_t* offsets = <int64_t*>data_of(table.bin_offsets, cnp.NPY_INT64)
     cdef const uint8_t* has_missing = <uint8_t*>data_of(table.has_missing, cnp.NPY_BOOL)
     cdef int32_t feature
     cdef int lane
-    codes = table.wide if layout.is_wide else table.narrow
     group.is_wide, group.is_categorical = layout.is_wide, layout.is_categorical
-    group.codes = <uint8_t*>data_of(codes, cnp.NPY_UINT32 if group.is_wide else cnp.NPY_UINT8)
-    group.codes += <int64_t>(layout.position * codes.itemsize)
-    group.row_bytes = codes.strides[0]
+    if group.is_wide:
+        group.codes, group.row_bytes = job.wide + <int64_t>layout.position * sizeof(uint32_t), job.wide_bytes
+        group.columns = NULL
+    else:
+        group.codes, group.row_bytes = job.narrow + <int64_t>layout.position, job.narrow_bytes
+        group.columns, group.column_bytes = <uint8_t*>data_of(table.columns, cnp.NPY_UINT8), table.columns.shape[1]
     group.n_lanes = len(layout.features)
     group.n_codes, group.has_missing = 0, False
     for lane in range(LANES):
@@ -64,8 +66,12 @@ cdef class Fit:
         cdef int64_t g, n_rows = table.n_rows
 
         job.groups, job.n_groups, job.n_features = groups, len(table.groups), len(table.has_missing)
+        job.narrow, job.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
+        job.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
+        job.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
+        job.cancelled = &self.cancelled
         for g in range(job.n_groups):
-            describe_group(&groups[g], table, table.groups[g])
+            describe_group(job, &groups[g], table, table.groups[g])
             groups[g].stored_at = -1
             if groups[g].n_codes <= max_stored_codes:
                 groups[g].stored_at = job.stored_bins
@@ -96,10 +102,14 @@ cdef class Fit:
         job.spare_rows = job.rows + n_rows
         cdef int64_t* class_starts = <int64_t*>data_of(starts, cnp.NPY_INT64)
         with nogil:
-            self.n_rows = list_rows(job, n_rows, class_starts)
+            job.n_rows = list_rows(job, n_rows, class_starts)
 
     def __dealloc__(self):
         release(&self.groups)
+
+    @property
+    def n_rows(self):
+        return self.job.n_rows
 
     @property
     def histogram_bytes(self):
@@ -110,4 +120,4 @@ cdef class Fit:
         self.job.min_stored_rows = min_rows
 
     def cancel(self):
-        raise_flag(&self.job.cancelled)
+        raise_flag(&self.cancelled)

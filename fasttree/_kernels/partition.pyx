@@ -8,22 +8,28 @@ from fasttree._kernels.compiler cimport prefetch
 from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, code_t, row_t
 
 
+cdef enum:
+    WARM_BYTES = 1 << 18  # Codes that span no more than this are taken to be in cache.
+
+
 cdef inline void sort_out(
-    const code_t* codes, const Job* job, const Node* node, const uint8_t* listed, Block* block
+    const code_t* codes, int64_t row_bytes, const Job* job, const Node* node, const uint8_t* listed, Block* block
 ) noexcept nogil:
     """Left rows close up where they are, and right rows go to the same stretch of the spare list."""
     cdef const Group* group = &job.groups[node.split.group]
-    cdef int64_t i, n_left = 0, n = block.stop - block.start, row_bytes = group.row_bytes
+    cdef int64_t i, n_left = 0, n = block.stop - block.start
     cdef row_t* rows = job.rows + block.start
     cdef row_t* right = job.spare_rows + block.start
     cdef uint32_t missing_left = node.split.missing_left, first_right = node.split.code + 1
     cdef uint32_t also_left = group.n_bins[node.split.lane] if missing_left else UINT32_MAX
     # Unsigned, so that a code on the left is a huge distance above first_right.
     cdef uint32_t code, distance = UINT32_MAX
+    cdef bint is_cold = job.n_rows * row_bytes > WARM_BYTES
     cdef row_t row
 
     for i in range(n):
-        prefetch(<const char*>codes + rows[min(i + 2 * PREFETCH_ROWS, n - 1)] * row_bytes)
+        if is_cold:
+            prefetch(<const char*>codes + rows[min(i + 2 * PREFETCH_ROWS, n - 1)] * row_bytes)
         row = rows[i]
         code = (<const code_t*>(<const char*>codes + row * row_bytes))[0]
         rows[n_left] = right[i - n_left] = row
@@ -39,15 +45,17 @@ cdef inline void sort_out(
 cdef int partition_block(const Job* job, const Node* node, Scratch* scratch, Block* block) except -1 nogil:
     cdef const Group* group = &job.groups[node.split.group]
     cdef uint8_t* listed = NULL
-    cdef int64_t i
+    cdef int64_t i, lane = node.split.lane
     if group.is_categorical:
         listed = <uint8_t*>reserve_zeros(&scratch.listed, group.n_codes)
         for i in range(node.n_levels):
             listed[node.levels[i]] = 1
     if group.is_wide:
-        sort_out(<uint32_t*>group.codes + node.split.lane, job, node, listed, block)
+        sort_out(<uint32_t*>group.codes + lane, group.row_bytes, job, node, listed, block)
+    elif group.columns != NULL:
+        sort_out(<uint8_t*>group.columns + group.features[lane] * group.column_bytes, 1, job, node, listed, block)
     else:
-        sort_out(<uint8_t*>group.codes + node.split.lane, job, node, listed, block)
+        sort_out(<uint8_t*>group.codes + lane, group.row_bytes, job, node, listed, block)
     for i in range(node.n_levels):
         listed[node.levels[i]] = 0
     return 0

@@ -35,6 +35,9 @@ cdef struct Group:
     # always in bounds. A feature's bins are codes 0 to n_bins - 1, and code n_bins means missing.
     const uint8_t* codes
     int64_t row_bytes
+    # The same codes by column, feature f's at columns + f * column_bytes. NULL where there is no such copy.
+    const uint8_t* columns
+    int64_t column_bytes
     bint is_wide  # uint32 codes, not uint8.
     bint is_categorical
     bint has_missing
@@ -86,6 +89,7 @@ cdef struct Layer:
     int64_t stop
     const double* values
     double total
+    int32_t n_rows
     int64_t slot  # In scratch planes, which hold only the classes present.
     int64_t stored_slot  # In a stored histogram, which has room for every class.
 
@@ -109,7 +113,9 @@ cdef struct Tally:
     double impurity  # Times weight.
     double tie  # Gains closer than this are equal.
     double unbeatable  # No split can gain more than `tie` above this.
-    double screen_offset  # A float32 score is gain + screen_offset, to within screen_error / 2.
+    # To within screen_error / 2, a float32 score is the gain if screens_gain, else that plus unsplit_score.
+    bint screens_gain
+    double unsplit_score
     double screen_error
     # Sampled features: those in play have first_rank <= ranks[feature] < stop_rank. NULL means all.
     const int32_t* ranks
@@ -128,6 +134,12 @@ cdef struct Job:
     const Group* groups
     int64_t n_groups
     int64_t n_features
+    int64_t n_rows
+    # The matrices that the groups point into, and the bytes in a row of each.
+    const uint8_t* narrow
+    const uint8_t* wide
+    int64_t narrow_bytes
+    int64_t wide_bytes
     Kind kind
     Criterion criterion
     int64_t n_classes
@@ -146,7 +158,7 @@ cdef struct Job:
     int64_t stored_bins
     int64_t stored_slots
     int64_t min_stored_rows
-    int cancelled
+    int* cancelled
 
 
 cdef struct Scratch:

@@ -160,7 +160,7 @@ cdef double multiway_gain(const Tally* tally, const Levels* levels) noexcept nog
             total += terms - x_log2_x(weight_in(tally, sums))
         else:
             total += terms / weight_in(tally, sums)
-    return total - tally.screen_offset
+    return total - tally.unsplit_score
 
 
 cdef double best_subset(

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, ceil, fabs, frexp, ldexp, log2
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.criteria cimport x_log2_x
 from fasttree._kernels.seeds cimport derive_seed
-from fasttree._kernels.structs cimport COUNTS, ENTROPY, MEANS, WEIGHTS, Layer, Scale, row_t
+from fasttree._kernels.structs cimport COUNTS, ENTROPY, MEANS, WEIGHTS, Layer, Scale
 
 cdef double QUANTUM = 2.0 ** -52
 # A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits.
@@ -18,6 +18,8 @@ cdef double REAL_TIE = 2.0 ** -38
 cdef double SCREEN_ROUNDINGS = 16
 cdef double FLOAT32_EPSILON = 2.0 ** -23
 cdef double ROUGH_LOG_ERROR = 1.6e-5
+# The short formula for two classes cancels, and past this many rows its error outgrows that bound.
+cdef int64_t MAX_GAIN_ROWS = 1 << 22
 
 
 cdef inline double quantised(double x) noexcept nogil:
@@ -36,24 +38,10 @@ cdef inline double scale_for(double total) noexcept nogil:
     return ldexp(1.0, min(-exponent - 1, MAX_SCALE_EXPONENT))
 
 
-cdef inline int64_t end_of_class(
-    const int32_t* labels, const row_t* rows, int64_t start, int64_t stop
-) noexcept nogil:
-    cdef int32_t label = labels[rows[start]]
-    cdef int64_t half, length = stop - start
-    if labels[rows[stop - 1]] == label:
-        return stop
-    while length > 1:
-        half = length >> 1
-        start += half if labels[rows[start + half]] == label else 0
-        length -= half
-    return start + 1
-
-
 cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil:
     """Set up the layers, and gather the rows' weights and targets as they are."""
     cdef const row_t* rows = job.rows + node.start
-    cdef int64_t i, start = 0, stop, n = node.stop - node.start, n_layers = 0, n_slots = 0
+    cdef int64_t i, start = 0, stop, stored_slot, n = node.stop - node.start, n_layers = 0, n_slots = 0
     cdef Layer* layers = <Layer*>reserve(&memory.layers, (job.n_classes + 3) * sizeof(Layer))
     cdef int64_t width = 1 if job.kind == COUNTS else 2
     cdef double* weights = NULL
@@ -64,7 +52,7 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
         for i in range(n):
             weights[i] = job.weights[rows[i]]
     if job.kind != COUNTS:
-        layers[0] = Layer(0, n, NULL, n, 0, 0)
+        layers[0] = Layer(0, n, NULL, n, n, 0, 0)
         n_layers = n_slots = 1
     tally.first_scored = n_layers
     tally.weight_layer = NULL
@@ -73,8 +61,8 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
         targets = <double*>reserve(&memory.targets, n * sizeof(double))
         for i in range(n):
             targets[i] = job.targets[rows[i]]
-        layers[1] = Layer(0, n, targets, 0, 1, 1)
-        layers[2] = Layer(0, n, weights, 0, 3, 3)
+        layers[1] = Layer(0, n, targets, 0, n, 1, 1)
+        layers[2] = Layer(0, n, weights, 0, n, 3, 3)
         tally.n_scored = 1
         n_layers = 2 if weights == NULL else 3
         n_slots = 2 * n_layers - 1
@@ -83,9 +71,8 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
     else:
         while start < n:
             stop = end_of_class(job.labels, rows, start, n)
-            layers[n_layers] = Layer(
-                start, stop, weights, stop - start, n_slots, tally.first_scored + width * job.labels[rows[start]]
-            )
+            stored_slot = tally.first_scored + width * job.labels[rows[start]]
+            layers[n_layers] = Layer(start, stop, weights, stop - start, stop - start, n_slots, stored_slot)
             n_layers += 1
             n_slots += width
             start = stop
@@ -251,7 +238,7 @@ cdef void prepare_search(const Job* job, const Node* node, Tally* tally) noexcep
         for k in range(tally.n_scored):
             total += x_log2_x(layers[k].total)
         tally.impurity = x_log2_x(tally.weight) - total
-        tally.screen_offset = -tally.impurity
+        tally.unsplit_score = -tally.impurity
         magnitude = fabs(x_log2_x(tally.weight)) + tally.weight * (1 + log2(tally.n_scored))
         tally.screen_error = magnitude * relative_error + 4 * ROUGH_LOG_ERROR * tally.weight
     else:
@@ -261,10 +248,13 @@ cdef void prepare_search(const Job* job, const Node* node, Tally* tally) noexcep
             total += layers[k].total * layers[k].total
             if job.kind != MEANS:
                 tally.impurity += layers[k].total * (tally.weight - layers[k].total) / tally.weight
-        tally.screen_offset = total / tally.weight
-        tally.screen_error = (tally.screen_offset + tally.impurity) * relative_error
+        tally.unsplit_score = total / tally.weight
+        tally.screen_error = (tally.unsplit_score + tally.impurity) * relative_error
         magnitude = tally.impurity
 
+    tally.screens_gain = (
+        job.kind == COUNTS and job.criterion != ENTROPY and tally.n_scored == 2 and tally.n_rows <= MAX_GAIN_ROWS
+    )
     tally.tie = magnitude * (COUNT_TIE if job.kind == COUNTS else REAL_TIE)
     if tally.n_rows == 2:
         tally.unbeatable = 0

@@ -49,6 +49,7 @@ cdef double COUNT_COST = 10  # Per row and layer.
 cdef double SORT_COST = 150  # Per row.
 cdef double SCREEN_COST = 3  # Per cut and scored layer.
 cdef double SCREEN_ENTROPY_COST = 12
+cdef double SCREEN_GAIN_COST = 5  # Per cut, for Gini on two classes.
 
 cdef Method forced_method = CHEAPEST
 
@@ -82,7 +83,8 @@ cdef int enter_cuts(
     cdef double highest = vector.screen(
         tally, running, n_cuts, contest.lanes_with_missing if missing_left else contest.lanes, scores
     )
-    cdef double cutoff = max(highest, contest.leading_gain + tally.screen_offset) - tally.screen_error
+    cdef double offset = 0 if tally.screens_gain else tally.unsplit_score
+    cdef double cutoff = max(highest, contest.leading_gain + offset) - tally.screen_error
     if highest < cutoff or highest < -FLT_MAX:
         return 0
 
@@ -284,6 +286,8 @@ cdef Method cheapest_method(const Tally* tally, const Group* group, bint is_coun
     cdef double n = tally.n_rows, n_cuts = min(tally.n_rows, group.n_codes)
     cdef int real_layers = 0 if tally.kind == COUNTS else 1 if tally.weight_layer == NULL else 2
     cdef double screen = (tally.n_scored + 1) * (SCREEN_ENTROPY_COST if tally.criterion == ENTROPY else SCREEN_COST)
+    if tally.screens_gain:
+        screen = SCREEN_GAIN_COST
     cdef double comparison = n * PACK_COST + n_cuts * (n * (COMPARE_COST + real_layers * COMPARE_REAL_COST) + screen)
     cdef double sorting = n * SORT_COST + n_cuts * (2 * tally.n_slots + screen)
     cdef double histogram = group.n_codes * (tally.n_slots + screen)

@@ -1,13 +1,14 @@
 """Send rows down a fitted tree."""
 
 cimport numpy as cnp
-from libc.math cimport isnan
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport Buffer, append, release_all, reserve
 from fasttree._kernels.columns cimport Column, find_column, read_cells
+from fasttree._kernels.compiler cimport is_rare, isunordered
 
 cnp.import_array()
 
@@ -18,29 +19,26 @@ cdef enum:
     # Levels below this are looked up in a bit set, and the rest by binary search.
     SET_BITS = 256
     SET_WORDS = SET_BITS // 32
-
-cdef enum:
-    # The low bits of Fork.feature. The first two are indexed by the branch taken.
-    LEFT_IS_LEAF = 1
-    RIGHT_IS_LEAF = 2
-    MISSING_GOES_RIGHT = 4
-    IS_CATEGORICAL = 8
-    FLAG_BITS = 4
-
-
-cdef union Test:
-    double threshold
-    int64_t level_set  # An offset in the router's sets: the bit set, a count, and that many higher levels.
+    # Levels between looks for the rows that have reached a leaf.
+    STEPS_PER_ROUND = 5
 
 
 cdef struct Fork:
-    Test test
+    # What every step reads. A leaf leads to itself, and a categorical split's threshold is NaN.
+    double threshold
     uint32_t left  # The right child follows it.
     uint32_t feature
 
 
+cdef struct Detour:
+    # What a step reads only for a missing value or a category.
+    int64_t level_set  # -1, or an offset in the sets: a bit set, a count, and that many higher levels.
+    bint missing_right
+
+
 cdef struct Memory:
     Buffer forks
+    Buffer detours
     Buffer nodes  # For each fork, its number in the tree.
     Buffer sets
     Buffer features  # Those that the tree tests.
@@ -74,36 +72,39 @@ cdef inline bint is_listed(const uint32_t* level_set, double value) noexcept nog
 cdef inline void descend(
     const real* cells, int64_t row_step, int64_t feature_step, int64_t n, const Memory* memory, int64_t* leaves
 ) noexcept nogil:
-    """Move all rows down a level at a time, dropping those that reach a leaf, without a branch."""
+    """Move all the rows down a level at a time, and now and then drop those that have arrived."""
     cdef const Fork* forks = <const Fork*>memory.forks.block
-    cdef const uint32_t* sets = <const uint32_t*>memory.sets.block
+    cdef const Detour* detours = <const Detour*>memory.detours.block
     cdef const Fork* fork
-    cdef uint32_t moving[TILE_ROWS]
+    cdef const char* rows[TILE_ROWS]
+    cdef uint32_t numbers[TILE_ROWS]
     cdef uint32_t places[TILE_ROWS]
-    cdef uint32_t row, flags, goes_right, missing_right
-    cdef int64_t i, n_left, n_moving = n if forks[0].left else 0
+    cdef uint32_t arrived[TILE_ROWS]
+    cdef uint32_t place, goes_right
+    cdef int64_t i, n_still, n_moving = n
     cdef double value
 
     for i in range(n):
-        moving[i], places[i] = i, 0
+        rows[i], numbers[i], places[i] = <const char*>cells + i * row_step, i, 0
     while n_moving:
-        n_left = 0
+        for _ in range(STEPS_PER_ROUND):
+            for i in range(n_moving):
+                fork = &forks[places[i]]
+                value = (<const real*>(rows[i] + fork.feature * feature_step))[0]
+                goes_right = value > fork.threshold
+                if is_rare(isunordered(value, fork.threshold)):
+                    goes_right = detours[places[i]].missing_right
+                    if detours[places[i]].level_set >= 0:
+                        goes_right ^= is_listed(<uint32_t*>memory.sets.block + detours[places[i]].level_set, value)
+                places[i] = fork.left + goes_right
+        n_still = 0
         for i in range(n_moving):
-            row = moving[i]
-            fork = &forks[places[row]]
-            flags = fork.feature
-            value = (<const real*>(<const char*>cells + row * row_step + (flags >> FLAG_BITS) * feature_step))[0]
-            missing_right = flags // MISSING_GOES_RIGHT & 1
-            if flags & IS_CATEGORICAL:
-                goes_right = is_listed(sets + fork.test.level_set, value) ^ missing_right
-            else:
-                goes_right = (value > fork.test.threshold) | ((value != value) & missing_right)
-            places[row] = fork.left + goes_right
-            moving[n_left] = row
-            n_left += ~flags >> goes_right & 1
-        n_moving = n_left
+            place = arrived[numbers[i]] = places[i]
+            rows[n_still], numbers[n_still], places[n_still] = rows[i], numbers[i], place
+            n_still += forks[place].left != place
+        n_moving = n_still
     for i in range(n):
-        leaves[i] = (<const int64_t*>memory.nodes.block)[places[i]]
+        leaves[i] = (<const int64_t*>memory.nodes.block)[arrived[i]]
 
 
 cdef int64_t add_level_set(Buffer* sets, const uint32_t* levels, int64_t n_levels) except -1:
@@ -134,6 +135,7 @@ cdef class Router:
         cdef const uint32_t* levels = <uint32_t*>data_of(tree.levels, cnp.NPY_UINT32)
         cdef int64_t i, node, listing, n_placed = 1, n_nodes = len(tree.feature)
         cdef Fork* forks = <Fork*>append(&self.memory.forks, n_nodes * sizeof(Fork))
+        cdef Detour* detours = <Detour*>append(&self.memory.detours, n_nodes * sizeof(Detour))
         cdef int64_t* nodes = <int64_t*>append(&self.memory.nodes, n_nodes * sizeof(int64_t))
 
         self.n_features = tree.n_features
@@ -141,22 +143,16 @@ cdef class Router:
         nodes[0] = 0
         for i in range(n_nodes):
             node = nodes[i]
-            forks[i].left = 0
             if left[node] < 0:
+                # It reads the root's feature, as any will do that the caller is sure to supply.
+                forks[i], detours[i] = Fork(INFINITY, i, max(feature[0], 0)), Detour(-1, False)
                 continue
-            forks[i].left, nodes[n_placed], nodes[n_placed + 1] = n_placed, left[node], right[node]
+            forks[i], detours[i] = Fork(threshold[node], n_placed, feature[node]), Detour(-1, not missing_left[node])
+            nodes[n_placed], nodes[n_placed + 1] = left[node], right[node]
             n_placed += 2
-            forks[i].feature = (
-                feature[node] << FLAG_BITS
-                | LEFT_IS_LEAF * (left[left[node]] < 0)
-                | RIGHT_IS_LEAF * (left[right[node]] < 0)
-                | MISSING_GOES_RIGHT * (not missing_left[node])
-                | IS_CATEGORICAL * (isnan(threshold[node]) != 0)
-            )
-            forks[i].test.threshold = threshold[node]
             if isnan(threshold[node]):
                 listing = right[node] if missing_left[node] else left[node]
-                forks[i].test.level_set = add_level_set(
+                detours[i].level_set = add_level_set(
                     &self.memory.sets, levels + level_offsets[listing], level_offsets[listing + 1] - level_offsets[listing]
                 )
             if not is_tested[feature[node]]:
@@ -173,7 +169,9 @@ cdef class Router:
         cdef int64_t n
         while start < stop:
             cells, n = first.data + start * first.stride, min(stop - start, <int64_t>TILE_ROWS)
-            if first.type_number == cnp.NPY_FLOAT:
+            if first.type_number == cnp.NPY_FLOAT and feature_step == sizeof(float):
+                descend(<float*>cells, first.stride, sizeof(float), n, &self.memory, leaves)
+            elif first.type_number == cnp.NPY_FLOAT:
                 descend(<float*>cells, first.stride, feature_step, n, &self.memory, leaves)
             else:
                 descend(<double*>cells, first.stride, feature_step, n, &self.memory, leaves)

@@ -7,8 +7,9 @@ from libc.string cimport memset
 from fasttree._kernels.buffers cimport Buffer, release, reserve
 from fasttree._kernels.job cimport Fit
 from fasttree._kernels.nodes cimport divide_node, search_node
+from fasttree._kernels.packing cimport is_worth_packing, pack_node
 from fasttree._kernels.records cimport Log
-from fasttree._kernels.structs cimport Node
+from fasttree._kernels.structs cimport Job, Node
 from fasttree._kernels.workspace cimport Workspace, release_workspace
 
 
@@ -53,15 +54,23 @@ cdef class OpenNode:
 
 def root_of(Fit fit, uint64_t seed):
     cdef OpenNode root = OpenNode()
-    root.node.stop, root.node.seed, root.node.parent = fit.n_rows, seed, -1
+    root.node.stop, root.node.seed, root.node.parent = fit.job.n_rows, seed, -1
     return root
 
 
 cdef int grow_subtree(Workspace* space, Node* stack) except -1 nogil:
-    """Grow stack[0] to the end. Every entry owns its memory throughout, for the caller to release."""
+    """Grow stack[1] to the end. Every entry owns its memory throughout, for the caller to release."""
     cdef Node* parent = &stack[STACK_SIZE - 1]
-    cdef Node* top = stack
-    while top >= stack:
+    cdef Node* top = stack + 1  # Entry 0 is never used, so that `top` always points into the stack.
+    cdef Node* packed_root = NULL  # The entries from this one up are in the packed job.
+    cdef Job* whole = space.job
+    cdef Job packed
+    while top > stack:
+        if packed_root != NULL and top < packed_root:
+            packed_root, space.job = NULL, whole
+        if packed_root == NULL and is_worth_packing(whole, top):
+            pack_node(whole, top, &space.packed_memory, &packed)
+            packed_root, space.job = top, &packed
         search_node(space, top)
         if top.split.gain < 0:
             top -= 1
@@ -124,13 +133,14 @@ cdef class Worker:
         cdef Node stack[STACK_SIZE]
         cdef int i
         memset(stack, 0, sizeof(stack))
-        stack[0] = root.node
+        stack[1] = root.node
         root.node.histogram = NULL
         self.space.team = NULL
         try:
             with nogil:
                 grow_subtree(&self.space, stack)
         finally:
+            self.space.job = &self.fit.job
             for i in range(STACK_SIZE):
                 release_node(&stack[i])
 

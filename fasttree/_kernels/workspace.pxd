@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from fasttree._kernels.buffers cimport Buffer
+from fasttree._kernels.packing cimport PackedMemory
 from fasttree._kernels.records cimport Records
 from fasttree._kernels.structs cimport Job, Node, Scratch, Tally
 from fasttree._kernels.tally cimport TallyMemory
@@ -17,6 +18,7 @@ cdef struct Workspace:
     Tally tally
     TallyMemory tally_memory
     Scratch scratch
+    PackedMemory packed_memory
     Buffer free_histograms
     int64_t unpolled_cells
     # While other threads help with a node: a Python callable that runs n tasks on them, and what they do.

@@ -20,7 +20,7 @@ class Cancelled(Exception):
 
 
 cdef int check_for_stop(const Job* job) except -1 with gil:
-    if read_flag(&job.cancelled):
+    if read_flag(job.cancelled):
         raise Cancelled
     return PyErr_CheckSignals()
 
@@ -71,4 +71,5 @@ cdef void release_workspace(Workspace* space) noexcept nogil:
     release(&space.free_histograms)
     release(&space.results)
     release_all(&space.tally_memory, sizeof(TallyMemory))
+    release_all(&space.packed_memory, sizeof(PackedMemory))
     release_all(&space.scratch, sizeof(Scratch))

@@ -19,3 +19,10 @@ cdef bint locate(const Grid* grid, const double* values, int64_t n, int32_t* cel
         key = sub_ints(choose_ints(greater_ints(key, low), key, low), low)
         (<ints*>cells)[i] = choose_ints(is_missing, missing_cell, key)
     return lane_bits(any_missing) != 0
+
+
+cdef bint exceeds(const double* values, int64_t n, double ceiling) noexcept nogil:
+    cdef int64_t i, n_above = 0
+    for i in range(n):
+        n_above += values[i] > ceiling
+    return n_above > 0

@@ -1,7 +1,7 @@
 # The body of each instruction set's module.
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.compiler cimport lowest_bit
@@ -14,6 +14,6 @@ include "sums.pxi"
 include "screen.pxi"
 
 cdef VectorKernels table = VectorKernels(
-    locate, combine, accumulate, pack, compare, add_missing, screen, select_passing
+    locate, exceeds, combine, accumulate, pack, compare, add_missing, screen, select_passing
 )
 capsule = PyCapsule_New(&table, "fasttree vector kernels", NULL)

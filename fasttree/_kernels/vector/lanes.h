@@ -71,7 +71,12 @@ BY_PART(ints, shift_right, (ints a, int n), a.part[i] >> n)
 /* A mask has all bits set, which reads as -1, in the lanes where the comparison holds. */
 BY_PART(ints, greater_ints, (ints a, ints b), MASK(a.part[i] > b.part[i]))
 BY_PART(ints, at_least, (floats a, floats b), MASK(a.part[i] >= b.part[i]))
+#if defined(LANES_AVX2)
+BY_PART(ints, choose_ints, (ints mask, ints a, ints b),
+        (int_part)_mm256_blendv_ps((__m256)b.part[i], (__m256)a.part[i], (__m256)mask.part[i]))
+#else
 BY_PART(ints, choose_ints, (ints mask, ints a, ints b), (mask.part[i] & a.part[i]) | (~mask.part[i] & b.part[i]))
+#endif
 
 LANE_OP ints bits_of(floats a) { ints out; memcpy(&out, &a, sizeof out); return out; }
 LANE_OP floats from_bits(ints a) { floats out; memcpy(&out, &a, sizeof out); return out; }

@@ -36,6 +36,33 @@ cdef inline floats keep_legal(
     return score
 
 
+cdef inline floats right_term(cell left, const Layer* layer, Criterion criterion) noexcept nogil:
+    if cell is ints:
+        return term(ints_to_floats(sub_ints(all_ints(layer.n_rows), left)), criterion)
+    else:
+        return term(doubles_to_floats(sub_doubles(all_doubles(layer.total), left)), criterion)
+
+
+cdef inline floats screen_two_classes(
+    const Tally* tally, const Planes* running, int64_t n_cuts, ints too_few, float* scores
+) noexcept nogil:
+    """Gini's gain is 2 (first * n - left * all_first)**2 / (n * left * right), in half the steps."""
+    cdef const ints* first = <const ints*>running.cells
+    cdef const ints* second = first + running.stride
+    cdef double factor = sqrt(2.0 / tally.n_rows)
+    cdef floats by_first = all_floats(factor * tally.n_rows), by_left = all_floats(factor * tally.layers[0].total)
+    cdef floats all_rows = all_floats(tally.n_rows), left, excess, score, best = all_floats(-INFINITY)
+    cdef ints left_rows, too_many = all_ints(tally.n_rows - tally.min_rows + 1)
+    cdef int64_t i
+    for i in range(n_cuts):
+        left_rows = add_ints(first[i], second[i])
+        left = ints_to_floats(left_rows)
+        excess = sub_floats(mul_floats(ints_to_floats(first[i]), by_first), mul_floats(left, by_left))
+        score = div_floats(mul_floats(excess, excess), mul_floats(left, sub_floats(all_rows, left)))
+        best = max_floats(best, keep_legal(score, left_rows, too_few, too_many, scores + i * LANES))
+    return best
+
+
 cdef inline floats screen_planes(
     const cell* sums,
     const Tally* tally,
@@ -61,14 +88,12 @@ cdef inline floats screen_planes(
     for i in range(n_cuts):
         left_total = sums[i]
         left_terms = term(to_floats[cell](left_total), criterion)
-        right_terms = term(to_floats[cell](minus[cell](repeated(layers[0].total, sums), left_total)), criterion)
+        right_terms = right_term[cell](left_total, &layers[0], criterion)
         for k in range(1, n_scored):
             left = sums[k * stride + i]
             left_total = plus[cell](left_total, left)
             left_terms = add_floats(left_terms, term(to_floats[cell](left), criterion))
-            right_terms = add_floats(
-                right_terms, term(to_floats[cell](minus[cell](repeated(layers[k].total, sums), left)), criterion)
-            )
+            right_terms = add_floats(right_terms, right_term[cell](left, &layers[k], criterion))
 
         if cell is ints:
             left_rows = left_total
@@ -116,7 +141,9 @@ cdef float screen(
     cdef float highest = -INFINITY
     cdef int lane
 
-    if tally.kind == COUNTS and tally.criterion == ENTROPY:
+    if tally.screens_gain:
+        best = screen_two_classes(tally, running, n_cuts, too_few, scores)
+    elif tally.kind == COUNTS and tally.criterion == ENTROPY:
         best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
     elif tally.kind == COUNTS:
         best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, SQUARES, scores)

@@ -16,6 +16,7 @@ cdef struct Grid:
 
 cdef struct VectorKernels:
     bint (*locate)(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil
+    bint (*exceeds)(const double* values, int64_t n, double ceiling) noexcept nogil
     void (*combine)(
         const Tally* tally, const Planes* into, const Planes* other, int64_t n_bins, bint subtract
     ) noexcept nogil
