@@ -13,7 +13,15 @@ KERNELS = Path("fasttree/_kernels")
 AVX2_MODULE = "fasttree._kernels.vector.avx2"
 # No contraction and no fast-math: every instruction set must round as the others do.
 # Python's own -fwrapv would keep loop counters from being widened, so it is turned off again.
-GNU_FLAGS = ["-O3", "-g0", "-fno-wrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+GNU_FLAGS = [
+    "-O3",
+    "-funroll-loops",
+    "-g0",
+    "-fno-wrapv",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,

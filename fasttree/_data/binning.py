@@ -27,7 +27,6 @@ class Group(NamedTuple):
     is_wide: bool
     is_categorical: bool
     position: int
-    n_codes: int
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,7 @@ def _form_groups(schema: Schema, bins: list[Bins]) -> list[Group]:
         alike = [key[-1] for key in run]
         for start in range(0, len(alike), GROUP_SIZE):
             features = tuple(sorted(alike[start : start + GROUP_SIZE]))
-            n_codes = max(bins[feature].n_codes for feature in features)
-            groups.append(Group(features, is_wide, is_categorical, positions[is_wide], n_codes))
+            groups.append(Group(features, is_wide, is_categorical, positions[is_wide]))
             positions[is_wide] += len(features) if is_wide else GROUP_SIZE
     return groups
 
@@ -142,10 +140,20 @@ class _Codes:
         watched = None
         if self._is_sampled:
             watched = np.concatenate(
-                [np.zeros(len(column.lowest), bool) if column.watched is None else column.watched for column in bins]
+                [
+                    np.zeros(len(column.lowest), bool) if column.watched is None else column.watched
+                    for column in bins
+                ]
             )
         encoder = Encoder(
-            self._table.cells, columns, self._outputs, self.narrow, self._narrow_order, offsets, highest, watched
+            self._table.cells,
+            columns,
+            self._outputs,
+            self.narrow,
+            self._narrow_order,
+            offsets,
+            highest,
+            watched,
         )
         findings = [Findings(lowest if self._is_sampled else None, len(bins)) for _ in range(self._n_threads)]
         step = max(min(CELLS_PER_TASK // len(columns), -(-n_rows // self._n_threads)), MIN_ROWS_PER_TASK)
@@ -156,7 +164,7 @@ class _Codes:
         )
 
         for seen in findings:
-            for column in seen.has_missing.nonzero()[0]:
+            for column in seen.has_missing.nonzero()[0].tolist():
                 bins[column].has_missing = True
         if not self._is_sampled:
             return {}

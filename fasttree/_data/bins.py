@@ -39,7 +39,7 @@ class Bins:
 
 
 def sample_rows(n_rows: int, max_bins: int | None) -> NDArray[np.int64] | None:
-    """A random row from each of many equal stretches, so that neither order nor period misleads. None is all."""
+    """A random row from each of many equal stretches, whatever their order or period. None is all."""
     n_samples = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * (max_bins or n_rows))
     if n_rows <= 2 * n_samples:
         return None

@@ -33,7 +33,7 @@ def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     if not isinstance(source, np.ndarray):
         _refuse_duplicates(source.labels)
         names, labels = (source.labels, None) if source.is_named else (None, source.labels)
-    categorical = _categorical_positions(categorical_features, names, n_columns)
+    categorical = categorical_positions(categorical_features, names, n_columns)
 
     if type(source) is np.ndarray and source.dtype.kind in "biuf" and not categorical:
         block = as_cells(source)
@@ -147,7 +147,7 @@ def _refuse_duplicates(labels: Iterable[str]) -> None:
         raise ValueError(f"X has duplicate column names: {_listed(repeated)}.")
 
 
-def _categorical_positions(selection: Any, names: tuple[str, ...] | None, n_columns: int) -> set[int]:
+def categorical_positions(selection: Any, names: tuple[str, ...] | None, n_columns: int) -> set[int]:
     if selection is None or (isinstance(selection, str) and selection in ("auto", "from_dtype")):
         return set()
     is_list = isinstance(selection, Iterable) and not isinstance(selection, str)

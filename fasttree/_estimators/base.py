@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.dataset import Dataset, MaxBins, read_training_table, resolve_max_bins
 from fasttree._data.schema import Schema, Table
-from fasttree._data.tables import _categorical_positions, conform_table
+from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._data.weights import read_weights
 from fasttree._estimators.parameters import check_parameters, draw_seed, resolve_limits
 from fasttree._estimators.sklearn_bases import UNUSED, BaseEstimator, DataConversionWarning, NotFittedError
@@ -163,10 +163,10 @@ class BaseDecisionTree(BaseEstimator, ABC):
     def _check_dataset(self, dataset: Dataset) -> None:
         if self.max_bins not in ("auto", dataset.max_bins):
             raise ValueError(
-                f"max_bins={self.max_bins}, but the Dataset is already binned with max_bins={dataset.max_bins}."
+                f"max_bins={self.max_bins}, but the Dataset was binned with max_bins={dataset.max_bins}."
             )
         schema = dataset._binned.schema
-        wanted = _categorical_positions(self.categorical_features, schema.names, len(schema.types))
+        wanted = categorical_positions(self.categorical_features, schema.names, len(schema.types))
         if any(schema.types[column].kind != "category" for column in wanted):
             raise ValueError("categorical_features names columns that the Dataset has binned as numbers.")
 

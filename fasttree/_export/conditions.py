@@ -42,7 +42,10 @@ def describe_split(
         listing = (tree.children_right if missing_left else tree.children_left)[node]
         codes = tree.levels[tree.level_offsets[listing] : tree.level_offsets[listing + 1]]
         levels = ", ".join(_show_level(column.levels[code]) for code in codes)
-        left, right = f"{name} in {{{levels}}}", f"{name} not in {{{levels}}}"
+        if len(codes) == 1:
+            left, right = f"{name} == {levels}", f"{name} != {levels}"
+        else:
+            left, right = f"{name} in {{{levels}}}", f"{name} not in {{{levels}}}"
         if missing_left:
             left, right = right, left
     elif column.kind == "boolean":

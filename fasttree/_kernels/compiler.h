@@ -3,6 +3,8 @@
 #define FASTTREE_COMPILER_H
 
 #include <math.h>
+#include <stdint.h>
+#include <string.h>
 
 #if defined(__GNUC__)
 #  define prefetch(address) __builtin_prefetch(address)
@@ -21,6 +23,15 @@ static inline int lowest_bit(unsigned bits) {
 #  define read_flag(flag) (*(const volatile int *)(flag))
 #  define raise_flag(flag) (*(volatile int *)(flag) = 1)
 #endif
+
+static inline uint64_t load_little_endian(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
 
 #if defined(__GNUC__) && defined(__x86_64__)
 #  define cpu_has_avx2() (__builtin_cpu_supports("avx2") != 0)

@@ -4,81 +4,78 @@ A stored histogram holds every group and passes from parent to child. Only the p
 node has are valid in it. A node too small to repay one counts a group at a time into scratch planes.
 """
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fasttree._kernels.compiler cimport prefetch
+from fasttree._kernels.compiler cimport load_little_endian, prefetch
 from fasttree._kernels.structs cimport LANES, PREFETCH_ROWS, Layer, bin_bytes, code_t, plane, row_t
 from fasttree._kernels.vector.dispatch cimport vector
 
 
 cdef enum:
-    # Rows counted into one group before the next: their cache lines and one plane fit in level 1 or 2.
-    TILE_ROWS = 512
+    # Four count planes of 256 bins fill a 32 KB level 1 cache.
+    BAND_GROUPS = 4
+    # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
+    TILE_ROWS = 2048
 
 ctypedef fused sum_t:
     int32_t
     double
 
 
+cdef struct Band:
+    # Neighbouring groups that one pass over the rows counts together. A wide group is alone in its band.
+    const Group* groups
+    int64_t n_groups
+    Planes planes[BAND_GROUPS]
+
+
+cdef inline void add_row(sum_t* cells, const code_t* codes, bint is_half, int n_lanes, sum_t amount) noexcept nogil:
+    cdef uint64_t word
+    cdef int64_t lane
+    if code_t is uint32_t:
+        for lane in range(n_lanes):
+            (cells + lane)[<int64_t>codes[lane] * LANES] += amount
+    else:
+        # One load for all the codes leaves the load ports to the counts. Spare lanes repeat real features.
+        word = load_little_endian(codes)
+        for lane in range(LANES):
+            if lane == LANES // 2 and is_half:
+                break
+            (cells + lane)[(word >> 8 * lane & 0xFF) * LANES] += amount
+
+
 cdef inline void add_rows(
-    sum_t* cells,
     const code_t* codes,
-    int64_t row_bytes,
-    int n_lanes,
+    sum_t sign,
+    const Band* band,
+    const Layer* layer,
     const row_t* rows,
-    const double* values,
     int64_t start,
     int64_t stop,
-    int sign,
-    bint is_cold,
 ) noexcept nogil:
+    cdef int64_t i, g, n_groups = band.n_groups, row_bytes = band.groups[0].row_bytes
+    cdef int last_lanes = band.groups[n_groups - 1].n_lanes
+    cdef int64_t half_group = n_groups - 1 if last_lanes <= LANES // 2 else -1
+    cdef const double* values = layer.values
     cdef const code_t* row
+    cdef sum_t* cells[BAND_GROUPS]
     cdef sum_t amount = sign
-    cdef int64_t i, lane
+    for g in range(BAND_GROUPS):
+        cells[g] = <sum_t*>plane(&band.planes[min(g, n_groups - 1)], layer)
     for i in range(start, stop):
-        if is_cold:
-            prefetch(<const char*>codes + rows[min(i + PREFETCH_ROWS, stop - 1)] * row_bytes)
+        prefetch(<const char*>codes + rows[min(i + PREFETCH_ROWS, stop - 1)] * row_bytes)
         row = <const code_t*>(<const char*>codes + rows[i] * row_bytes)
         if sum_t is double:
             amount = sign * values[i]
-        for lane in range(LANES):
-            if lane == n_lanes:
+        for g in range(BAND_GROUPS if code_t is uint8_t else 1):
+            if g == n_groups:
                 break
-            cells[<int64_t>row[lane] * LANES + lane] += amount
+            add_row(cells[g], row + g * LANES, g == half_group, last_lanes, amount)
 
 
-cdef inline void add_to_plane(
-    sum_t* cells,
-    const Group* group,
-    const row_t* rows,
-    const double* values,
-    int64_t start,
-    int64_t stop,
-    int sign,
-    bint is_cold,
-) noexcept nogil:
-    if group.is_wide:
-        add_rows(
-            cells, <uint32_t*>group.codes, group.row_bytes, group.n_lanes, rows, values, start, stop, sign, True
-        )
-    elif group.n_lanes == LANES:  # A constant, so that the compiler drops the test on each lane.
-        add_rows(cells, <uint8_t*>group.codes, group.row_bytes, LANES, rows, values, start, stop, sign, is_cold)
-    else:
-        add_rows(
-            cells, <uint8_t*>group.codes, group.row_bytes, group.n_lanes, rows, values, start, stop, sign, is_cold
-        )
-
-
-cdef void count_rows(
-    const Tally* tally,
-    const Group* group,
-    const Planes* planes,
-    int64_t start,
-    int64_t stop,
-    int sign,
-    bint is_cold,
-) noexcept nogil:
+cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_t stop, int sign) noexcept nogil:
+    cdef const uint8_t* codes = band.groups[0].codes
     cdef const Layer* layer
     cdef int64_t k, first, last
     for k in range(tally.n_layers):
@@ -86,10 +83,14 @@ cdef void count_rows(
         first, last = max(start, layer.start), min(stop, layer.stop)
         if first >= last:
             continue
-        if layer.values == NULL:
-            add_to_plane(<int32_t*>plane(planes, layer), group, tally.rows, NULL, first, last, sign, is_cold)
+        if band.groups[0].is_wide and layer.values == NULL:
+            add_rows(<uint32_t*>codes, <int32_t>sign, band, layer, tally.rows, first, last)
+        elif band.groups[0].is_wide:
+            add_rows(<uint32_t*>codes, <double>sign, band, layer, tally.rows, first, last)
+        elif layer.values == NULL:
+            add_rows(<uint8_t*>codes, <int32_t>sign, band, layer, tally.rows, first, last)
         else:
-            add_to_plane(<double*>plane(planes, layer), group, tally.rows, layer.values, first, last, sign, False)
+            add_rows(<uint8_t*>codes, <double>sign, band, layer, tally.rows, first, last)
 
 
 cdef void clear_planes(const Tally* tally, const Planes* planes, int64_t n_bins) noexcept nogil:
@@ -99,9 +100,11 @@ cdef void clear_planes(const Tally* tally, const Planes* planes, int64_t n_bins)
 
 
 cdef int count_group(const Tally* tally, const Group* group, Buffer* memory, Planes* planes) except -1 nogil:
+    cdef Band band
     reserve_planes(tally, group.n_codes, memory, planes)
     clear_planes(tally, planes, group.n_codes)
-    count_rows(tally, group, planes, 0, tally.n_rows, 1, tally.n_rows > TILE_ROWS)
+    band.groups, band.n_groups, band.planes[0] = group, 1, planes[0]
+    count_band(tally, &band, 0, tally.n_rows, 1)
     return 0
 
 
@@ -119,19 +122,24 @@ cdef void count_stored(
 ) noexcept nogil:
     """Add (sign 1) or remove (sign -1) the node's rows from position `start` to `stop`."""
     cdef const Group* group
-    cdef const uint8_t* warm_until
-    cdef Planes planes
+    cdef Band band
+    cdef bint is_joined
     cdef int64_t g
     while start < stop:
-        warm_until = NULL
+        band.n_groups = 0
         for g in range(job.n_groups):
             group = &job.groups[g]
             if group.stored_at < 0:
                 continue
-            planes = stored_planes(job, group, histogram)
-            count_rows(tally, group, &planes, start, min(start + TILE_ROWS, stop), sign, group.codes >= warm_until)
-            if group.codes >= warm_until and not group.is_wide:
-                warm_until = group.codes + CACHE_LINE // 2
+            if band.n_groups == 0:
+                band.groups = group
+            band.planes[band.n_groups] = stored_planes(job, group, histogram)
+            band.n_groups += 1
+            # Wide groups come last, so a band never runs on from one.
+            is_joined = g + 1 < job.n_groups and not group[1].is_wide and group[1].stored_at >= 0
+            if band.n_groups == BAND_GROUPS or not is_joined:
+                count_band(tally, &band, start, min(start + TILE_ROWS, stop), sign)
+                band.n_groups = 0
         start += TILE_ROWS
 
 

@@ -6,4 +6,5 @@ cdef class Fit:
     cdef Job job
     cdef Buffer groups
     cdef object arrays  # Everything that `job` points into.
+    cdef readonly object rows
     cdef int cancelled

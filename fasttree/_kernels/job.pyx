@@ -14,23 +14,36 @@ cnp.import_array()
 GROUP_SIZE = LANES
 
 
-cdef int64_t list_rows(const Job* job, int64_t n_rows, int64_t* starts) noexcept nogil:
-    """Fill job.rows with the rows of nonzero weight, by class and then by row. Return their number."""
+cdef enum:
+    # Parts of the table that are listed side by side, since neighbouring rows would wait on the same counter.
+    STREAMS = 4
+
+
+cdef inline void visit_rows(const Job* job, int64_t n_rows, int64_t* cursors, row_t* rows) noexcept nogil:
+    """Advance cursors[class][stream] for each row of nonzero weight, and note the row there if asked."""
     cdef const int32_t* labels = job.labels
     cdef const double* weights = job.weights
-    cdef row_t* rows = job.rows
-    cdef int64_t row, label, n_listed = 0
-    for label in range(job.n_classes):
-        starts[label] = 0
-    for row in range(n_rows):
-        starts[0 if labels == NULL else labels[row]] += weights == NULL or weights[row] > 0
-    for label in range(job.n_classes):
-        starts[label], n_listed = n_listed, n_listed + starts[label]
-    for row in range(n_rows):
-        if weights == NULL or weights[row] > 0:
-            label = 0 if labels == NULL else labels[row]
-            rows[starts[label]] = row
-            starts[label] += 1
+    cdef int64_t i, stream, row, length = (n_rows + STREAMS - 1) // STREAMS
+    cdef int64_t* cursor
+    for i in range(length):
+        for stream in range(STREAMS):
+            row = stream * length + i
+            if row < n_rows and (weights == NULL or weights[row] > 0):
+                cursor = &cursors[(0 if labels == NULL else labels[row]) * STREAMS + stream]
+                if rows != NULL:
+                    rows[cursor[0]] = row
+                cursor[0] += 1
+
+
+cdef int64_t list_rows(const Job* job, int64_t n_rows, int64_t* cursors) noexcept nogil:
+    """Fill job.rows with the rows of nonzero weight, by class and then by row. Return their number."""
+    cdef int64_t i, n_listed = 0
+    for i in range(job.n_classes * STREAMS):
+        cursors[i] = 0
+    visit_rows(job, n_rows, cursors, NULL)
+    for i in range(job.n_classes * STREAMS):
+        cursors[i], n_listed = n_listed, n_listed + cursors[i]
+    visit_rows(job, n_rows, cursors, job.rows)
     return n_listed
 
 
@@ -96,13 +109,13 @@ cdef class Fit:
         job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
         job.one_vs_rest = limits.categorical_split == "one_vs_rest"
 
-        rows, starts = new_array(2 * n_rows, cnp.NPY_UINT32), new_array(job.n_classes, cnp.NPY_INT64)
-        self.arrays = (table, target, weights, rows)
+        rows, starts = new_array(2 * n_rows, cnp.NPY_UINT32), new_array(job.n_classes * STREAMS, cnp.NPY_INT64)
+        self.arrays, self.rows = (table, target, weights), rows
         job.rows = <row_t*>data_of(rows, cnp.NPY_UINT32)
         job.spare_rows = job.rows + n_rows
-        cdef int64_t* class_starts = <int64_t*>data_of(starts, cnp.NPY_INT64)
+        cdef int64_t* cursors = <int64_t*>data_of(starts, cnp.NPY_INT64)
         with nogil:
-            job.n_rows = list_rows(job, n_rows, class_starts)
+            job.n_rows = list_rows(job, n_rows, cursors)
 
     def __dealloc__(self):
         release(&self.groups)

@@ -3,12 +3,12 @@
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, isinf, nextafter, rint
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttree._kernels.arrays cimport data_of
-from fasttree._kernels.buffers cimport release_all, reserve
+from fasttree._kernels.arrays cimport data_of, new_array
+from fasttree._kernels.buffers cimport release_all
 from fasttree._kernels.tally cimport Share
 
 cnp.import_array()
@@ -19,7 +19,9 @@ cdef enum:
     NO_CHILD = -1
     UNDEFINED = -2
 
-cdef double TIDY_SCALE = 1e9  # A short decimal has at most nine places.
+# A short decimal has at most nine places, and the fifteen digits that float64 always keeps.
+cdef double TIDY_SCALE = 1e9
+cdef double TIDY_LIMIT = 1e6
 
 
 cdef class Log:
@@ -39,14 +41,6 @@ cdef struct Visit:
     int64_t link
     int64_t parent
     int64_t depth
-
-
-cdef struct Memory:
-    Buffer homes
-    Buffer firsts
-    Buffer links
-    Buffer visits
-    Buffer stack
 
 
 cdef struct BinRanges:
@@ -99,7 +93,7 @@ cdef inline double midway(double low, double high) noexcept nogil:
         return 0 if isinf(high) else nextafter(high, low)
     cdef double middle = low / 2 + high / 2
     # Halfway from 0.1 to 0.2 comes out as 0.15000000000000002. Take a short decimal that is as near as that.
-    cdef double tidy = rint(middle * TIDY_SCALE) / TIDY_SCALE
+    cdef double tidy = rint(middle * TIDY_SCALE) / TIDY_SCALE if fabs(middle) < TIDY_LIMIT else middle
     if fabs(tidy - middle) <= DBL_EPSILON * max(fabs(low), fabs(high)) and low <= tidy < high:
         return tidy
     return middle if low <= middle < high else low
@@ -119,8 +113,10 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
         if links[visits[i].link].split != NULL:
             n_levels += links[visits[i].link].split.n_levels
 
-    arrays = {name: np.empty(n, np.int64) for name in ("children_left", "children_right", "feature", "n_node_samples")}
-    arrays.update({name: np.empty(n) for name in ("threshold", "impurity", "weighted_n_node_samples")})
+    # One block, which NumPy backs with huge pages: faulting in small ones took longer than filling them.
+    block = np.empty((7, n), np.int64)
+    arrays = dict(zip(("children_left", "children_right", "feature", "n_node_samples"), block[:4]))
+    arrays.update(zip(("threshold", "impurity", "weighted_n_node_samples"), block[4:].view(np.float64)))
     arrays["missing_go_to_left"] = np.empty(n, np.uint8)
     arrays["value"] = np.zeros((n, 1, n_values))
     arrays["level_offsets"] = np.zeros(n + 1, np.int64)
@@ -173,33 +169,25 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
 
 def assemble(list logs, undone, int64_t n_values, bin_offsets, bin_lowest, bin_highest):
     """The fields of the Tree whose root opens the first log. The records in `undone` become leaves again."""
-    cdef Memory memory
     cdef BinRanges bins = BinRanges(
         <int64_t*>data_of(bin_offsets, cnp.NPY_INT64),
         <double*>data_of(bin_lowest, cnp.NPY_FLOAT64),
         <double*>data_of(bin_highest, cnp.NPY_FLOAT64),
     )
-    cdef int64_t i, n_nodes, n_logs = len(logs)
-    cdef Records* homes
-    cdef int64_t* firsts
-    cdef Link* links
-    cdef Visit* visits
+    cdef int64_t i, n_logs = len(logs)
+    index = new_array(n_logs * sizeof(Records) + (n_logs + 1) * sizeof(int64_t), cnp.NPY_UINT8)
+    cdef Records* homes = <Records*>data_of(index, cnp.NPY_UINT8)
+    cdef int64_t* firsts = <int64_t*>(homes + n_logs)
+    firsts[0] = 0
+    for i in range(n_logs):
+        homes[i] = (<Log?>logs[i]).records
+        firsts[i + 1] = firsts[i] + homes[i].nodes.size // sizeof(NodeRecord)
 
-    memset(&memory, 0, sizeof(Memory))
-    try:
-        homes = <Records*>reserve(&memory.homes, n_logs * sizeof(Records))
-        firsts = <int64_t*>reserve(&memory.firsts, (n_logs + 1) * sizeof(int64_t))
-        firsts[0] = 0
-        for i in range(n_logs):
-            homes[i] = (<Log?>logs[i]).records
-            firsts[i + 1] = firsts[i] + homes[i].nodes.size // sizeof(NodeRecord)
-        n_nodes = firsts[n_logs]
-        links = <Link*>reserve(&memory.links, n_nodes * sizeof(Link))
-        link_records(homes, firsts, n_logs, links)
-        for i in undone:
-            links[link_of(firsts, i)].split = NULL
-        visits = <Visit*>reserve(&memory.visits, n_nodes * sizeof(Visit))
-        n_nodes = walk(links, <Visit*>reserve(&memory.stack, n_nodes * sizeof(Visit)), visits)
-        return write_arrays(links, visits, n_nodes, n_values, &bins)
-    finally:
-        release_all(&memory, sizeof(Memory))
+    cdef int64_t n_nodes = firsts[n_logs]
+    scratch = new_array(n_nodes * (sizeof(Link) + 2 * sizeof(Visit)), cnp.NPY_UINT8)
+    cdef Link* links = <Link*>data_of(scratch, cnp.NPY_UINT8)
+    cdef Visit* visits = <Visit*>(links + n_nodes)
+    link_records(homes, firsts, n_logs, links)
+    for i in undone:
+        links[link_of(firsts, i)].split = NULL
+    return write_arrays(links, visits, walk(links, visits + n_nodes, visits), n_values, &bins)

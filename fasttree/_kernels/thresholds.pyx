@@ -74,14 +74,19 @@ cdef struct Contest:
 
 
 cdef int enter_cuts(
-    Contest* contest, const Planes* running, const uint32_t* cuts, int64_t n_cuts, bint missing_left
+    Contest* contest,
+    const Planes* source,
+    const Planes* running,
+    const uint32_t* cuts,
+    int64_t n_cuts,
+    bint missing_left,
 ) except -1 nogil:
     """Add the cuts that could win to the contenders. Without `cuts`, cut i is after bin i."""
     cdef const Tally* tally = contest.tally
     cdef Scratch* scratch = contest.scratch
     cdef float* scores = <float*>reserve(&scratch.scores, n_cuts * LANES * sizeof(float))
     cdef double highest = vector.screen(
-        tally, running, n_cuts, contest.lanes_with_missing if missing_left else contest.lanes, scores
+        tally, source, running, n_cuts, contest.lanes_with_missing if missing_left else contest.lanes, scores
     )
     cdef double offset = 0 if tally.screens_gain else tally.unsplit_score
     cdef double cutoff = max(highest, contest.leading_gain + offset) - tally.screen_error
@@ -123,10 +128,10 @@ cdef int enter_cuts(
 
 cdef int try_cuts(Contest* contest, const Planes* running, const uint32_t* cuts, int64_t n_cuts) except -1 nogil:
     """Try missing values on the right, which at the last cut leaves them alone, and then on the left."""
-    enter_cuts(contest, running, cuts, n_cuts, False)
+    enter_cuts(contest, NULL, running, cuts, n_cuts, False)
     if contest.lanes_with_missing:
         vector.add_missing(contest.tally, &contest.known, n_cuts, running)
-        enter_cuts(contest, running, cuts, n_cuts, True)
+        enter_cuts(contest, NULL, running, cuts, n_cuts, True)
     return 0
 
 
@@ -155,20 +160,21 @@ cdef int by_histogram(Contest* contest, const Planes* stored) except -1 nogil:
         stored = &running
     else:
         reserve_planes(tally, group.n_codes, &contest.scratch.running, &running)
-    vector.accumulate(tally, stored, NULL, group.n_codes, &running)
+    if not group.has_missing:
+        return enter_cuts(contest, stored, &running, NULL, group.n_codes, False)
 
-    if group.has_missing:
-        reserve_planes(tally, 1, &contest.scratch.known, &contest.known)
-        for k in range(tally.n_layers):
-            layer = &tally.layers[k]
-            size = bin_bytes(layer) // LANES
-            for lane in range(LANES):
-                memcpy(
-                    plane(&contest.known, layer) + lane * size,
-                    plane(&running, layer) + ((group.n_bins[lane] - 1) * LANES + lane) * size,
-                    size,
-                )
-        note_missing(contest)
+    vector.accumulate(tally, stored, NULL, group.n_codes, &running)
+    reserve_planes(tally, 1, &contest.scratch.known, &contest.known)
+    for k in range(tally.n_layers):
+        layer = &tally.layers[k]
+        size = bin_bytes(layer) // LANES
+        for lane in range(LANES):
+            memcpy(
+                plane(&contest.known, layer) + lane * size,
+                plane(&running, layer) + ((group.n_bins[lane] - 1) * LANES + lane) * size,
+                size,
+            )
+    note_missing(contest)
     return try_cuts(contest, &running, NULL, group.n_codes)
 
 

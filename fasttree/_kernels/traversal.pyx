@@ -133,7 +133,7 @@ cdef class Router:
         cdef const uint8_t* missing_left = <uint8_t*>data_of(tree.missing_go_to_left, cnp.NPY_UINT8)
         cdef const int64_t* level_offsets = <int64_t*>data_of(tree.level_offsets, cnp.NPY_INT64)
         cdef const uint32_t* levels = <uint32_t*>data_of(tree.levels, cnp.NPY_UINT32)
-        cdef int64_t i, node, listing, n_placed = 1, n_nodes = len(tree.feature)
+        cdef int64_t i, node, listing, first, stop, n_placed = 1, n_nodes = len(tree.feature)
         cdef Fork* forks = <Fork*>append(&self.memory.forks, n_nodes * sizeof(Fork))
         cdef Detour* detours = <Detour*>append(&self.memory.detours, n_nodes * sizeof(Detour))
         cdef int64_t* nodes = <int64_t*>append(&self.memory.nodes, n_nodes * sizeof(int64_t))
@@ -152,9 +152,8 @@ cdef class Router:
             n_placed += 2
             if isnan(threshold[node]):
                 listing = right[node] if missing_left[node] else left[node]
-                detours[i].level_set = add_level_set(
-                    &self.memory.sets, levels + level_offsets[listing], level_offsets[listing + 1] - level_offsets[listing]
-                )
+                first, stop = level_offsets[listing], level_offsets[listing + 1]
+                detours[i].level_set = add_level_set(&self.memory.sets, levels + first, stop - first)
             if not is_tested[feature[node]]:
                 is_tested[feature[node]] = True
                 (<int64_t*>append(&self.memory.features, sizeof(int64_t)))[0] = feature[node]

@@ -1,16 +1,22 @@
 """One thread's handle on a fit: the calls that growth policies make."""
 
+cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
+from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport Buffer, release, reserve
+from fasttree._kernels.histogram cimport stored_planes
 from fasttree._kernels.job cimport Fit
 from fasttree._kernels.nodes cimport divide_node, search_node
 from fasttree._kernels.packing cimport is_worth_packing, pack_node
 from fasttree._kernels.records cimport Log
-from fasttree._kernels.structs cimport Job, Node
+from fasttree._kernels.structs cimport LANES, Group, Job, Node, Planes, Tally, read_sums
+from fasttree._kernels.tally cimport load_layers
 from fasttree._kernels.workspace cimport Workspace, release_workspace
+
+cnp.import_array()
 
 
 cdef enum:
@@ -121,7 +127,7 @@ cdef class Worker:
     def divide(self, list nodes, int64_t min_kept_rows, team=None):
         """Divide searched nodes, and return the left and right child of each in turn."""
         cdef Py_ssize_t i, n = len(nodes)
-        children = [OpenNode() for i in range(2 * n)]
+        children = [OpenNode() for _ in range(2 * n)]
         cdef Node** batch = self.begin(nodes + children, team)
         with nogil:
             for i in range(n):
@@ -147,3 +153,18 @@ cdef class Worker:
     def help(self, Worker lead not None, int64_t task, int64_t n_tasks):
         with nogil:
             lead.space.step(&self.space, &lead.space, task, n_tasks)
+
+    def read_histogram(self, OpenNode node not None, int64_t g):
+        """A group of the node's stored histogram as [bin, lane, layer], or None if it has none."""
+        cdef const Group* group = &self.space.job.groups[g]
+        cdef Tally* tally = &self.space.tally
+        if node.node.histogram == NULL or group.stored_at < 0:
+            return None
+        load_layers(self.space.job, &node.node, &self.space.tally_memory, tally)
+        cdef Planes planes = stored_planes(self.space.job, group, node.node.histogram)
+        sums = new_array(group.n_codes * LANES * tally.n_layers, cnp.NPY_FLOAT64)
+        cdef double* out = <double*>data_of(sums, cnp.NPY_FLOAT64)
+        cdef int64_t cell
+        for cell in range(group.n_codes * LANES):
+            read_sums(tally, &planes, cell, out + cell * tally.n_layers)
+        return sums.reshape(group.n_codes, LANES, -1)[:, : group.n_lanes]

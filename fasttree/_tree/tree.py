@@ -76,7 +76,7 @@ class Tree:
         return self._router.find_leaves(cells, 0, len(cells))
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        return self.value[self.apply(X), 0]
+        return self.value[:, 0].take(self.apply(X), 0)
 
     def decision_path(self, X: ArrayLike) -> Any:
         return self._paths_to(self.apply(X))

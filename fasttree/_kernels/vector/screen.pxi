@@ -44,20 +44,28 @@ cdef inline floats right_term(cell left, const Layer* layer, Criterion criterion
 
 
 cdef inline floats screen_two_classes(
-    const Tally* tally, const Planes* running, int64_t n_cuts, ints too_few, float* scores
+    const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, ints too_few, float* scores
 ) noexcept nogil:
     """Gini's gain is 2 (first * n - left * all_first)**2 / (n * left * right), in half the steps."""
-    cdef const ints* first = <const ints*>running.cells
-    cdef const ints* second = first + running.stride
+    cdef ints* firsts = <ints*>running.cells
+    cdef ints* seconds = firsts + running.stride
+    cdef const ints* first_bins = NULL if source == NULL else <ints*>plane(source, &tally.layers[0])
+    cdef const ints* second_bins = NULL if source == NULL else <ints*>plane(source, &tally.layers[1])
+    cdef ints first = all_ints(0), second = all_ints(0)
     cdef double factor = sqrt(2.0 / tally.n_rows)
     cdef floats by_first = all_floats(factor * tally.n_rows), by_left = all_floats(factor * tally.layers[0].total)
     cdef floats all_rows = all_floats(tally.n_rows), left, excess, score, best = all_floats(-INFINITY)
     cdef ints left_rows, too_many = all_ints(tally.n_rows - tally.min_rows + 1)
     cdef int64_t i
     for i in range(n_cuts):
-        left_rows = add_ints(first[i], second[i])
+        if source == NULL:
+            first, second = firsts[i], seconds[i]
+        else:  # Here and not in a pass of its own, so that the arithmetic hides the wait for the histogram.
+            first, second = add_ints(first, first_bins[i]), add_ints(second, second_bins[i])
+            firsts[i], seconds[i] = first, second
+        left_rows = add_ints(first, second)
         left = ints_to_floats(left_rows)
-        excess = sub_floats(mul_floats(ints_to_floats(first[i]), by_first), mul_floats(left, by_left))
+        excess = sub_floats(mul_floats(ints_to_floats(first), by_first), mul_floats(left, by_left))
         score = div_floats(mul_floats(excess, excess), mul_floats(left, sub_floats(all_rows, left)))
         best = max_floats(best, keep_legal(score, left_rows, too_few, too_many, scores + i * LANES))
     return best
@@ -130,9 +138,12 @@ cdef inline floats screen_planes(
 
 
 cdef float screen(
-    const Tally* tally, const Planes* running, int64_t n_cuts, int lanes, float* scores
+    const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, float* scores
 ) noexcept nogil:
-    """Fill scores[cut][lane] and return the highest. Illegal cuts, and lanes not set in `lanes`, get -inf."""
+    """Fill scores[cut][lane] and return the highest. Illegal cuts, and lanes not set in `lanes`, get -inf.
+
+    If there is a histogram in `source`, `running` is first filled from it.
+    """
     cdef int32_t[LANES] lane_flags = [1, 2, 4, 8, 16, 32, 64, 128]
     cdef ints in_play = greater_ints(and_ints((<ints*>lane_flags)[0], all_ints(lanes)), all_ints(0))
     cdef ints too_few = choose_ints(in_play, all_ints(tally.min_rows - 1), all_ints(INT32_MAX))
@@ -141,8 +152,10 @@ cdef float screen(
     cdef float highest = -INFINITY
     cdef int lane
 
+    if source != NULL and not tally.screens_gain:
+        accumulate(tally, source, NULL, n_cuts, running)
     if tally.screens_gain:
-        best = screen_two_classes(tally, running, n_cuts, too_few, scores)
+        best = screen_two_classes(tally, source, running, n_cuts, too_few, scores)
     elif tally.kind == COUNTS and tally.criterion == ENTROPY:
         best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
     elif tally.kind == COUNTS:

@@ -75,8 +75,10 @@ cdef inline void compare_plane(
     cdef int64_t first = 0, i, j
     while first < n_cuts:
         for j in range(CUTS_AT_ONCE):
-            # Counts start full and lose the rows beyond the cut, since a true mask is -1.
-            sums[j] = repeated(layer.total if cell is ints else 0, running)
+            if cell is ints:  # Counts start full and lose the rows beyond the cut, since a true mask is -1.
+                sums[j] = all_ints(layer.n_rows)
+            else:
+                sums[j] = all_doubles(0)
         for i in range(layer.start, layer.stop):
             for j in range(CUTS_AT_ONCE):
                 beyond = greater_ints(packed[i], cuts[first + j])

@@ -31,6 +31,6 @@ cdef struct VectorKernels:
         const Tally* tally, const Planes* known, int64_t n_cuts, const Planes* running
     ) noexcept nogil
     float (*screen)(
-        const Tally* tally, const Planes* running, int64_t n_cuts, int lanes, float* scores
+        const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, float* scores
     ) noexcept nogil
     int64_t (*select)(const float* scores, int64_t n_cuts, float cutoff, int32_t* cells) noexcept nogil

@@ -1,0 +1,8 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.schema import Cells
+
+def read_column(
+    cells: Cells, index: int, n_rows: int, rows: NDArray[np.int64] | None = None
+) -> NDArray[np.float64]: ...

@@ -1,0 +1,3 @@
+from typing import Literal
+
+def force_method(name: Literal["histogram", "comparison", "sorting"] | None) -> None: ...

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.schema import Cells
+from fasttree._tree.tree import Tree
+
+class Router:
+    def __init__(self, tree: Tree) -> None: ...
+    def find_leaves(self, cells: Cells, start: int, stop: int) -> NDArray[np.int64]: ...
+
+def trace_paths(
+    children_left: NDArray[np.int64], children_right: NDArray[np.int64], leaves: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
