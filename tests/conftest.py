@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fasttree._kernels.thresholds import force_method
+from fasttree._kernels.vector import dispatch
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -14,3 +17,17 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public tables are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(params=dispatch.available_levels())
+def vector_level(request):
+    dispatch.use_level(request.param)
+    yield request.param
+    dispatch.use_level(dispatch.default_level())
+
+
+@pytest.fixture(params=[None, "histogram", "comparison", "sorting"])
+def search_method(request):
+    force_method(request.param)
+    yield request.param
+    force_method(None)

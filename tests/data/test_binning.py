@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import assert_same_tree, codes_of
+
+from fasttree import Dataset, DecisionTreeClassifier
+
+N = 50_000  # Enough to be planned on a sample.
+COLUMNS = {
+    "normal": lambda rng: rng.standard_normal(N),
+    "skewed": lambda rng: rng.lognormal(0, 8, N),
+    "every scale": lambda rng: rng.choice([-1, 1], N) * 10 ** rng.uniform(-320, 308, N),
+    "one float32": lambda rng: 1e9 + rng.random(N),
+    "infinite": lambda rng: np.where(rng.random(N) < 0.1, rng.choice([-np.inf, np.inf], N), rng.random(N)),
+    "rare infinite": lambda rng: rng.permutation(np.append(rng.integers(0, 9, N - 2), [-np.inf, np.inf])),
+    "signed zeros": lambda rng: rng.choice([-1.0, -0.0, 0.0, 5e-324], N),
+    "mostly zero": lambda rng: rng.standard_normal(N) * (rng.random(N) < 0.002),
+    "long tail": lambda rng: rng.zipf(2.2, N).astype(float),
+    "256 values": lambda rng: rng.integers(0, 256, N).astype(float),
+    "256 and one missing": lambda rng: np.append(rng.integers(0, 256, N - 1), np.nan),
+    "mostly missing": lambda rng: rng.permutation(np.append(np.full(N - 3, np.nan), [-1, 2, 3])),
+    "half missing": lambda rng: np.where(rng.random(N) < 0.5, -np.nan, rng.random(N)),
+    "all missing": lambda rng: np.full(N, np.nan),
+}
+
+
+def assert_faithful(dataset, X, max_bins):
+    table, codes = dataset._binned, codes_of(dataset)
+    np.testing.assert_array_equal(np.isnan(codes), np.isnan(X))
+    np.testing.assert_array_equal(table.has_missing, np.isnan(X).any(axis=0))
+    for j, x in enumerate(X.T):
+        own, known = slice(*table.bin_offsets[j : j + 2]), ~np.isnan(x)
+        lowest, highest, values = table.bin_lowest[own], table.bin_highest[own], np.unique(x[known])
+        if not len(values):
+            continue
+        np.testing.assert_array_equal(codes[known, j], np.searchsorted(highest[:-1], x[known]))
+        assert len(lowest) == min(len(values), max_bins or len(x))
+        assert np.isin(highest, values).all()
+        np.testing.assert_array_equal(
+            lowest, values[np.append(0, np.searchsorted(values, highest[:-1], "right"))]
+        )
+    for group in table.groups:
+        if not group.is_wide:
+            rows = table.narrow[:, group.position : group.position + len(group.features)]
+            np.testing.assert_array_equal(table.columns[list(group.features)].T, rows)
+
+
+@pytest.mark.parametrize("max_bins", [2, 17, 255, 256, 300, 65_535, None])
+def test_codes_and_bin_limits(vector_level, max_bins):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([make(rng) for make in COLUMNS.values()])
+    assert_faithful(Dataset(X, max_bins=max_bins, n_jobs=3), X, max_bins)
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=60), st.sampled_from([2, 3, 10, None]))
+def test_any_floats(values, max_bins):
+    X = np.array(values)[:, None]
+    assert_faithful(Dataset(X, max_bins=max_bins), X, max_bins)
+
+
+def bin_sizes(x):
+    return np.bincount(codes_of(Dataset(x[:, None], max_bins=255))[:, 0].astype(int))
+
+
+@pytest.mark.parametrize(
+    "arrange", [np.random.default_rng(0).permutation, np.sort, lambda x: x.reshape(16, -1).T]
+)
+def test_order_and_period_do_not_spoil_the_bins(arrange):
+    sizes = bin_sizes(arrange(np.arange(2**18)).ravel()) / 2**18
+    assert sizes.max() < 2 / 255
+    assert sizes[:3].sum() < 0.001
+    assert sizes[-3:].sum() < 0.001
+
+
+def test_a_frequent_value_has_a_bin_of_its_own():
+    x = np.random.default_rng(0).standard_normal(200_000)
+    x[:4000], x[4000:4010] = 0.5, np.nextafter(0.5, 0)
+    codes = codes_of(Dataset(x[:, None], max_bins=255))[:, 0]
+    assert np.count_nonzero(codes == codes[0]) == 4000
+
+
+def test_the_top_of_a_column_can_be_split_off():
+    x = np.arange(19_000)[:, None]
+    y = x[:, 0] >= 18_980
+    assert DecisionTreeClassifier().fit(x, y).tree_.threshold.tolist() == [18_979.5, -2, -2]
+    assert DecisionTreeClassifier(max_bins=255).fit(x, y).predict(x)[-15:].all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("rare", [1, -1])
+def test_a_rare_value_is_not_lost(seed, rare):
+    x = np.zeros(10**6, np.float32)
+    x[np.random.default_rng(seed).choice(10**6, 25, replace=False)] = rare
+    assert DecisionTreeClassifier().fit(x[:, None], x).tree_.threshold.tolist() == [rare / 2, -2, -2]
+
+
+@pytest.mark.parametrize("factor", [1e-9, 0.1, 3e200])
+def test_rescaling_a_column_keeps_the_tree(factor):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(-5000, 5000, (N, 3)), rng.integers(0, 2, N)
+    plain, scaled = (DecisionTreeClassifier(max_bins=255).fit(table, y) for table in (X, X * factor))
+    np.testing.assert_array_equal(plain.apply(X), scaled.apply(X * factor))
+
+
+def test_rows_of_zero_weight_do_not_shape_the_bins():
+    rng = np.random.default_rng(0)
+    X, y, w = rng.random((900, 3)), rng.integers(0, 2, 900), rng.integers(0, 3, 900)
+    whole = DecisionTreeClassifier(max_bins=8).fit(X, y, w)
+    assert_same_tree(whole.tree_, DecisionTreeClassifier(max_bins=8).fit(X[w > 0], y[w > 0], w[w > 0]).tree_)

@@ -1,0 +1,66 @@
+"""Counting, subtraction and partitioning, node by node."""
+
+import numpy as np
+import pytest
+from oracle import as_classes, codes_of, mixed_table
+
+from fasttree import Dataset
+from fasttree._growth.crew import Crew
+from fasttree._growth.limits import Limits
+from fasttree._kernels.worker import root_of
+
+
+def expected_layers(kind, y, w):
+    """Each layer's value for every row, up to a positive factor."""
+    ones = np.ones(len(y))
+    if kind == "counts":
+        return [y == label for label in np.unique(y)]
+    if kind == "weights":
+        return [ones, *(w * (y == label) for label in np.unique(y))]
+    return [ones, y] if kind == "means" else [ones, w * y, w]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("kind", ["counts", "weights", "means", "weighted means"])
+def test_histograms_and_row_lists(vector_level, kind, n_jobs):
+    rng = np.random.default_rng(0)
+    X, signal = mixed_table(rng, 140_000, 11, 1, missing=0.1)
+    dataset = Dataset(X, max_bins=300, categorical_features=[11])
+    table = dataset._binned
+    codes = codes_of(dataset)
+    codes = np.where(np.isnan(codes), np.diff(table.bin_offsets), codes).astype(int)
+    w = rng.random(len(X)) + 0.5 if "weight" in kind else None
+    n_classes = 0 if "means" in kind else 3
+    y = as_classes(signal, 3).astype(np.int32) if n_classes else signal - np.average(signal, weights=w)
+    limits = Limits("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
+    crew = Crew(table, y, n_classes, w, limits, n_jobs)
+    assert {group.is_wide for group in table.groups} == {False, True}
+
+    def rows_of(node):
+        return crew.fit.rows[node.first_row : node.first_row + node.n_rows].copy()
+
+    frontier = crew.search([root_of(crew.fit, 0)], None)
+    for _ in range(2):
+        parents = [rows_of(node) for node in frontier]
+        frontier = crew.divide(frontier, None)
+        for parent, left, right in zip(parents, frontier[::2], frontier[1::2], strict=True):
+            is_left = np.isin(parent, rows_of(left))
+            np.testing.assert_array_equal(rows_of(left), parent[is_left])
+            np.testing.assert_array_equal(rows_of(right), parent[~is_left])
+        for node in frontier:
+            rows = rows_of(node)
+            layers = expected_layers(kind, y[rows], None if w is None else w[rows])
+            for g, group in enumerate(table.groups):
+                found = crew.workers[0].read_histogram(node, g)
+                n_codes = codes[:, group.features].max() + 1
+                assert found.shape == (n_codes, len(group.features), len(layers))
+                for k, layer in enumerate(layers):
+                    sums = np.column_stack(
+                        [np.bincount(codes[rows, j], layer, n_codes) for j in group.features]
+                    )
+                    if kind == "counts" or k == 0:
+                        np.testing.assert_array_equal(found[..., k], sums)
+                    else:
+                        scale = 2 ** np.round(np.log2(np.abs(sums).sum() / np.abs(found[..., k]).sum()))
+                        np.testing.assert_allclose(found[..., k] * scale, sums, atol=1e-4)
+        frontier = crew.search(frontier, None)
