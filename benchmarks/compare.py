@@ -1,0 +1,144 @@
+"""Run fasttree beside the peers that are installed, and print time, ratio, peak memory and held-out score."""
+
+import argparse
+import json
+import os
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from contenders import CONTENDERS
+from workloads import WORKLOADS, load_split
+
+HERE = Path(__file__).resolve().parent
+OURS = "fasttree"
+# A peer this many times slower than the fastest one cannot become it, so it runs once only.
+HOPELESS_RATIO = 2.5
+
+Runs = list[dict[str, float]]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)} (default: all)"
+    )
+    parser.add_argument("--peers", nargs="*", choices=[name for name in CONTENDERS if name != OURS])
+    parser.add_argument("--rounds", type=int, default=5, help="alternating rounds (default: %(default)s)")
+    parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
+    parser.add_argument("--max-gigabytes", type=float, default=12, help="for one run (default: %(default)s)")
+    parser.add_argument("--max-seconds", type=float, default=300, help="for one run (default: %(default)s)")
+    parser.add_argument(
+        "--data", type=Path, default=HERE.parents[1] / "shared/data/large", help="the Parquet tables"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    return arguments
+
+
+def run_once(
+    workload: str, contender: str, split_file: Path, arguments: argparse.Namespace
+) -> dict[str, float] | None:
+    limits = [str(arguments.threads), str(int(arguments.max_gigabytes * 1e9))]
+    try:
+        finished = subprocess.run(
+            [sys.executable, HERE / "measure.py", workload, contender, split_file, *limits],
+            env={**os.environ, "OMP_NUM_THREADS": str(arguments.threads), "OPENBLAS_NUM_THREADS": "1"},
+            capture_output=True,
+            text=True,
+            timeout=arguments.max_seconds,
+            check=True,
+        )
+    except subprocess.TimeoutExpired:
+        print(f"{workload}: {contender} was stopped after {arguments.max_seconds:g} s")
+    except subprocess.CalledProcessError as error:
+        print(f"{workload}: {contender} failed with status {error.returncode}: {error.stderr.strip()[-300:]}")
+    else:
+        return dict(json.loads(finished.stdout.splitlines()[-1]))
+    return None
+
+
+def median_seconds(runs: Runs) -> float:
+    return statistics.median(run["seconds"] for run in runs)
+
+
+def run_rounds(
+    workload: str, names: list[str], split_file: Path, arguments: argparse.Namespace
+) -> dict[str, Runs]:
+    results: dict[str, Runs] = {}
+    for _ in range(arguments.rounds):
+        for name in names:
+            if run := run_once(workload, name, split_file, arguments):
+                results.setdefault(name, []).append(run)
+        times = {name: median_seconds(runs) for name, runs in results.items() if name != OURS}
+        names = [
+            name for name in results if name == OURS or times[name] < HOPELESS_RATIO * min(times.values())
+        ]
+    return results
+
+
+def show_seconds(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{seconds * scale:.3g} {unit}" if seconds * scale < 999.5 else f"{seconds * scale:.0f} {unit}"
+
+
+def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
+    ours = median_seconds(results[OURS])
+    print(
+        f"\n{workload:<16}{'median':>9}{'range':>21}{'runs':>6}{'ratio':>9}{'added memory':>22}{'score':>9}"
+    )
+    for name, runs in sorted(results.items(), key=lambda item: median_seconds(item[1])):
+        times = [run["seconds"] for run in runs]
+        spread = f"{show_seconds(min(times))} - {show_seconds(max(times))}"
+        added = max(run["added_bytes"] or 0 for run in runs)
+        memory = (
+            "" if runs[0]["added_bytes"] is None else f"{added / 1e6:.0f} MB ({added / input_bytes:.2f} of X)"
+        )
+        print(
+            f"  {name:<14}{show_seconds(median_seconds(runs)):>9}{spread:>21}{len(runs):>6}"
+            f"{median_seconds(runs) / ours:>8.1f}x{memory:>22}{runs[0]['score']:>9.4f}"
+        )
+    peers = {name: median_seconds(runs) for name, runs in results.items() if name != OURS}
+    if peers and (target := WORKLOADS[workload].target):
+        fastest = min(peers, key=peers.__getitem__)
+        ratio, gap = peers[fastest] / ours, results[OURS][0]["score"] - results[fastest][0]["score"]
+        verdict = "met" if ratio >= target else "MISSED"
+        print(f"  target {target:g}x: {verdict}, {ratio:.1f}x {fastest}, score {gap:+.4f}")
+    sys.stdout.flush()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    for name in arguments.workloads or WORKLOADS:
+        workload = WORKLOADS[name]
+        try:
+            split = load_split(workload, arguments.data)
+        except (FileNotFoundError, ImportError) as error:
+            print(f"\n{name}: skipped ({error})")
+            continue
+        peers = [
+            peer
+            for peer, contender in CONTENDERS.items()
+            if peer != OURS
+            and all(chosen is None or peer in chosen for chosen in (arguments.peers, workload.peers))
+            and contender.is_installed
+            and contender.suits(workload, split)
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            split_file = Path(folder) / "split.pickle"
+            with split_file.open("wb") as file:
+                pickle.dump(split, file, protocol=4)
+            results = run_rounds(name, [OURS, *peers], split_file, arguments)
+        if OURS not in results:
+            sys.exit(1)
+        report(
+            name, results, split.X.nbytes if hasattr(split.X, "nbytes") else int(split.X.memory_usage().sum())
+        )
+
+
+if __name__ == "__main__":
+    main()

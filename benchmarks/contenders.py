@@ -1,0 +1,161 @@
+"""Each library, set up to grow one tree on the same rows to the same depth."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from workloads import Split, Workload
+
+
+class Setting(NamedTuple):
+    depth: int | None
+    max_bins: int | None
+    n_classes: int
+    n_threads: int
+
+    def choose(self, module: Any, prefix: str) -> Any:
+        return getattr(module, prefix + ("Classifier" if self.n_classes else "Regressor"))
+
+
+def as_given(X: Any) -> Any:
+    return X
+
+
+def as_ordinal_codes(X: Any) -> Any:
+    if isinstance(X, np.ndarray):
+        return X
+    codes = {name: X[name].cat.codes.where(X[name].notna()) for name in X.select_dtypes("category")}
+    return np.ascontiguousarray(X.assign(**codes).to_numpy(np.float32))
+
+
+def as_named_columns(X: Any) -> dict[str, NDArray[Any]]:
+    if isinstance(X, np.ndarray):
+        return {f"x{j}": np.ascontiguousarray(column) for j, column in enumerate(X.T)}
+    text = {name: X[name].astype(object).fillna("").to_numpy(bytes) for name in X.select_dtypes("category")}
+    return {name: text[name] if name in text else X[name].to_numpy(np.float32) for name in X}
+
+
+def fasttree_tree(setting: Setting) -> Any:
+    import fasttree
+
+    make = setting.choose(fasttree, "DecisionTree")
+    return make(max_depth=setting.depth, max_bins=setting.max_bins, n_jobs=setting.n_threads)
+
+
+def sklearn_tree(setting: Setting) -> Any:
+    from sklearn import tree
+
+    return setting.choose(tree, "DecisionTree")(max_depth=setting.depth, random_state=0)
+
+
+def sklearn_histogram_tree(setting: Setting) -> Any:
+    from sklearn import ensemble
+
+    return setting.choose(ensemble, "HistGradientBoosting")(
+        max_iter=1,
+        learning_rate=1,
+        max_leaf_nodes=None,
+        max_depth=setting.depth,
+        min_samples_leaf=1,
+        early_stopping=False,
+    )
+
+
+def lightgbm_tree(setting: Setting) -> Any:
+    import lightgbm
+
+    return setting.choose(lightgbm, "LGBM")(
+        n_estimators=1,
+        learning_rate=1,
+        max_depth=setting.depth,
+        num_leaves=2 ** (setting.depth or 0),
+        min_child_samples=1,
+        min_child_weight=0,
+        n_jobs=setting.n_threads,
+        verbose=-1,
+    )
+
+
+def xgboost_tree(setting: Setting) -> Any:
+    import xgboost
+
+    return setting.choose(xgboost, "XGB")(
+        n_estimators=1,
+        learning_rate=1,
+        max_depth=setting.depth,
+        min_child_weight=0,
+        reg_lambda=0,
+        enable_categorical=True,
+        n_jobs=setting.n_threads,
+    )
+
+
+def onedal_tree(setting: Setting) -> Any:
+    from sklearnex import ensemble
+
+    return setting.choose(ensemble, "RandomForest")(
+        1,
+        bootstrap=False,
+        max_features=None,
+        max_depth=setting.depth,
+        n_jobs=setting.n_threads,
+        random_state=0,
+    )
+
+
+class YdfTree:
+    def __init__(self, setting: Setting) -> None:
+        import ydf
+
+        ydf.verbose(0)
+        self._is_classifier = setting.n_classes > 0
+        self._learner = ydf.CartLearner(
+            label="target",
+            task=ydf.Task.CLASSIFICATION if self._is_classifier else ydf.Task.REGRESSION,
+            max_depth=-1 if setting.depth is None else setting.depth + 1,  # YDF counts the root as a level.
+            min_examples=1,
+            validation_ratio=0.0,
+            discretize_numerical_columns=True,
+            num_discretized_numerical_bins=255,
+            num_threads=setting.n_threads,
+        )
+
+    def fit(self, X: dict[str, NDArray[Any]], y: NDArray[Any]) -> None:
+        self._model = self._learner.train({**X, "target": y})
+
+    def predict(self, X: dict[str, NDArray[Any]]) -> Any:
+        return self._model.predict_class(X).astype(int) if self._is_classifier else self._model.predict(X)
+
+
+def suits_boosting(workload: Workload, split: Split) -> bool:
+    """They grow a tree per class, and without a depth limit they take gigabytes."""
+    return workload.depth is not None and split.n_classes <= 2
+
+
+def suits_onedal(workload: Workload, split: Split) -> bool:
+    """With missing values it hands the job to scikit-learn."""
+    return not np.isnan(as_ordinal_codes(split.X)).any()
+
+
+class Contender(NamedTuple):
+    module: str
+    make: Callable[[Setting], Any]
+    prepare: Callable[[Any], Any] = as_given  # Not timed.
+    suits: Callable[[Workload, Split], bool] = lambda workload, split: True
+
+    @property
+    def is_installed(self) -> bool:
+        return find_spec(self.module) is not None
+
+
+CONTENDERS = {
+    "fasttree": Contender("fasttree", fasttree_tree),
+    "lightgbm": Contender("lightgbm", lightgbm_tree, suits=suits_boosting),
+    "xgboost": Contender("xgboost", xgboost_tree, suits=suits_boosting),
+    "sklearn-hist": Contender("sklearn", sklearn_histogram_tree, suits=suits_boosting),
+    "onedal": Contender("sklearnex", onedal_tree, as_ordinal_codes, suits_onedal),
+    "ydf": Contender("ydf", YdfTree, as_named_columns),
+    "sklearn": Contender("sklearn", sklearn_tree, as_ordinal_codes),
+}

@@ -1,0 +1,75 @@
+"""Time one contender on one workload. compare.py runs this in a fresh process for every measurement."""
+
+import json
+import pickle
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from contenders import CONTENDERS, Setting
+from workloads import WORKLOADS, Split
+
+WARM_UP_ROWS = 2000
+# A call shorter than this is repeated for REPEAT_SECONDS, and its median is taken.
+SHORT_SECONDS = 0.03
+REPEAT_SECONDS = 0.5
+IS_LINUX = sys.platform == "linux"
+
+
+def resident_bytes(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def seconds_for(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def measure(call: Callable[[], object]) -> dict[str, float | None]:
+    if IS_LINUX:
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
+        before = resident_bytes("VmRSS")
+    times = [seconds_for(call)]
+    added = max(resident_bytes("VmHWM") - before, 0) if IS_LINUX else None
+    deadline = time.perf_counter() + REPEAT_SECONDS
+    while times[0] < SHORT_SECONDS and time.perf_counter() < deadline:
+        times.append(seconds_for(call))
+    return {"seconds": statistics.median(times), "added_bytes": added}
+
+
+def main(workload_name: str, contender_name: str, split_file: str, n_threads: str, max_bytes: str) -> None:
+    if IS_LINUX:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (int(max_bytes), int(max_bytes)))
+    workload, contender = WORKLOADS[workload_name], CONTENDERS[contender_name]
+    with open(split_file, "rb") as file:
+        split: Split = pickle.load(file)
+    model = contender.make(Setting(workload.depth, workload.max_bins, split.n_classes, int(n_threads)))
+    model.fit(contender.prepare(split.X[:WARM_UP_ROWS]), split.y[:WARM_UP_ROWS])
+    X, X_held_out = contender.prepare(split.X), contender.prepare(split.X_held_out)
+
+    if workload.action == "fit":
+        result = measure(lambda: model.fit(X, split.y))
+    else:
+        model.fit(X, split.y)
+        rows = X_held_out if workload.action == "predict" else contender.prepare(split.X_held_out[:1])
+        model.predict(rows)
+        result = measure(lambda: model.predict(rows))
+
+    predicted, actual = model.predict(X_held_out), split.y_held_out
+    score = (
+        np.mean(predicted == actual)
+        if split.n_classes
+        else 1 - np.mean((predicted - actual) ** 2) / actual.var()
+    )
+    print(json.dumps({**result, "score": float(score)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

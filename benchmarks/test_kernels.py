@@ -1,0 +1,108 @@
+"""Each kernel by itself, on one thread: python3 ci/run.py test benchmarks --benchmark-enable
+
+Without that flag each runs once, as a test.
+"""
+
+import numpy as np
+import pytest
+from workloads import synthetic_table
+
+from fasttree import Dataset, DecisionTreeClassifier
+from fasttree._data.binning import _Codes
+from fasttree._data.bins import plan_bins, sample_rows
+from fasttree._data.tables import read_table
+from fasttree._growth.crew import Crew
+from fasttree._growth.limits import Limits
+from fasttree._kernels.columns import read_column
+from fasttree._kernels.edges import choose_edges
+from fasttree._kernels.records import assemble
+from fasttree._kernels.thresholds import force_method
+from fasttree._kernels.vector import dispatch
+from fasttree._kernels.worker import root_of
+
+N_ROWS = 200_000
+X, Y = synthetic_table(N_ROWS)
+
+
+def crew_for(n_rows, criterion="gini", max_bins=255, table=X, max_depth=99, **settings):
+    binned = Dataset(table[:n_rows], max_bins=max_bins, **settings)._binned
+    limits = Limits(criterion, "subset", max_depth, None, table.shape[1], 2, 1, 0.0, 0.0)
+    n_classes = 0 if criterion == "squared_error" else 2
+    target = Y[:n_rows].astype(np.int32 if n_classes else np.float64)
+    return Crew(binned, target, n_classes, None, limits, 1), binned
+
+
+def search_root(crew):
+    return crew.search([root_of(crew.fit, 0)], 0)
+
+
+@pytest.fixture(params=dispatch.available_levels())
+def level(request):
+    dispatch.use_level(request.param)
+    yield
+    dispatch.use_level(dispatch.default_level())
+    force_method(None)
+
+
+def test_read_a_column(benchmark):
+    assert (benchmark(read_column, X, 3, N_ROWS) == X[:, 3]).all()
+
+
+def test_choose_edges(benchmark):
+    assert benchmark(choose_edges, np.ones(16_384), 255)[-1] == 16_383
+
+
+def test_encode(benchmark, level):
+    table, sample = read_table(X), sample_rows(N_ROWS, 255)
+    codes = _Codes(table, [plan_bins(table, j, 255, sample) for j in range(28)], True, 1)
+    benchmark(codes.encode, range(28))
+    assert codes.narrow.max() == 254
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_count(benchmark, criterion):
+    """A search this large is nearly all counting."""
+    assert benchmark(search_root, crew_for(N_ROWS, criterion)[0])[0].decrease > 0
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+def test_score(benchmark, level, criterion):
+    """With a row a bin, a search is nearly all scoring."""
+    assert benchmark(search_root, crew_for(255, criterion)[0])[0].decrease > 0
+
+
+@pytest.mark.parametrize("n_rows", [16, 64, 256, 1024])
+@pytest.mark.parametrize("method", ["histogram", "comparison", "sorting"])
+def test_running_sums(benchmark, level, method, n_rows):
+    force_method(method)
+    assert benchmark(search_root, crew_for(n_rows, max_bins=None)[0])[0].decrease > 0
+
+
+def test_category_subsets(benchmark):
+    crew, _ = crew_for(2000, table=np.round(X[:, :8] * 30), categorical_features=range(8))
+    assert benchmark(search_root, crew)[0].decrease > 0
+
+
+@pytest.mark.parametrize("max_depth", [1, 99], ids=["partition", "partition and subtract"])
+def test_divide(benchmark, max_depth):
+    def searched_root():
+        crew, _ = crew_for(N_ROWS, max_depth=max_depth)
+        return (crew, search_root(crew)), {}
+
+    children = benchmark.pedantic(lambda crew, nodes: crew.divide(nodes, 0), setup=searched_root, rounds=20)
+    assert sum(child.n_rows for child in children) == N_ROWS
+
+
+def test_assemble(benchmark):
+    crew, table = crew_for(N_ROWS)
+    crew.workers[0].finish(root_of(crew.fit, 0))
+    arrays = benchmark(
+        assemble, [crew.workers[0].log], [], 2, table.bin_offsets, table.bin_lowest, table.bin_highest
+    )
+    assert arrays["n_node_samples"][0] == N_ROWS
+
+
+@pytest.mark.parametrize("max_depth", [10, None])
+def test_traverse(benchmark, max_depth):
+    tree = DecisionTreeClassifier(max_depth=max_depth).fit(X, Y).tree_
+    assert (tree.children_left[benchmark(tree._router.find_leaves, X, 0, N_ROWS)] < 0).all()

@@ -1,0 +1,94 @@
+"""The jobs that are timed, their tables, and the ratio that fasttree aims for on each."""
+
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SYNTHETIC_COLUMNS = 28
+SYNTHETIC_HELD_OUT = 200_000
+TRAINING_SHARE = 0.8
+
+
+class Workload(NamedTuple):
+    table: str
+    depth: int | None
+    target: float | None  # Times faster than the fastest peer.
+    action: Literal["fit", "predict", "predict one"] = "fit"
+    n_rows: int = 1_000_000  # Training rows, for the synthetic table.
+    max_bins: int | None = 255
+    peers: tuple[str, ...] | None = None  # None is all that can do the job.
+
+
+WORKLOADS = {
+    "synthetic-10": Workload("synthetic", 10, 10),
+    "synthetic-full": Workload("synthetic", None, 30),
+    "covertype-full": Workload("covertype", None, 8),
+    "flights-10": Workload("flights_delay", 10, 5),
+    "minutes-10": Workload("flights_delay_minutes", 10, 4),
+    "fashion-full": Workload("fashion_mnist", None, 8),
+    "predict-200k": Workload("synthetic", 10, 2, "predict", n_rows=200_000),
+    "predict-one": Workload("synthetic", 10, 10, "predict one", n_rows=200_000, peers=("sklearn",)),
+    "iris": Workload("iris", None, 1, peers=("sklearn",)),
+    "memory-5m": Workload("synthetic", 10, None, n_rows=5_000_000, peers=()),
+}
+
+
+class Split(NamedTuple):
+    """X is a float32 matrix, or a pandas frame if the table has categories."""
+
+    X: Any
+    y: NDArray[Any]
+    X_held_out: Any
+    y_held_out: NDArray[Any]
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression."""
+        return 0 if self.y.dtype.kind == "f" else int(self.y.max()) + 1
+
+
+def synthetic_table(n_rows: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """Normal columns, every fourth one log-normal, and a noisy label with interactions."""
+    generator = np.random.default_rng(0)
+    X = generator.standard_normal((n_rows, SYNTHETIC_COLUMNS), dtype=np.float32)
+    x = X.T
+    x[::4] = np.exp(x[::4])
+    terms = [
+        np.log(x[0]) * x[1],
+        np.sin(2 * x[2]),
+        0.8 * (x[3] > 0.5) * x[5],
+        0.5 * x[6],
+        -0.4 * np.abs(x[7]),
+    ]
+    terms += [0.3 * x[9], 0.2 * x[10] * x[11], 0.7 * generator.standard_normal(n_rows)]
+    return X, np.greater(sum(terms), -0.3).astype(np.int64)
+
+
+def load_split(workload: Workload, folder: Path) -> Split:
+    if workload.table == "synthetic":
+        n_training = workload.n_rows
+        X, y = synthetic_table(n_training + SYNTHETIC_HELD_OUT)
+        return Split(X[:n_training], y[:n_training], X[n_training:], y[n_training:])
+
+    if workload.table == "iris":
+        from sklearn.datasets import load_iris
+
+        frame = load_iris(as_frame=True).frame
+    else:
+        import pandas as pd
+
+        frame = pd.read_parquet(folder / f"{workload.table}.parquet")
+    frame = frame.sample(frac=1, random_state=0)
+    target = frame.pop("target").to_numpy()
+    is_regression = workload.table == "flights_delay_minutes"
+    target = target.astype(np.float64) if is_regression else np.unique(target, return_inverse=True)[1]
+    if text := list(frame.select_dtypes(exclude="number")):
+        table = frame.astype(dict.fromkeys(text, "category"))
+    else:
+        table = np.ascontiguousarray(frame.to_numpy(np.float32))
+    n_training = int(len(target) * TRAINING_SHARE)
+    return Split(
+        table[:n_training].copy(), target[:n_training], table[n_training:].copy(), target[n_training:]
+    )

@@ -1,0 +1,78 @@
+"""Set up `.venv` in the checkout, and run one of the project's jobs in it.
+
+usage: python3 ci/run.py JOB [ARGUMENT ...]
+
+  train     fasttree train; with no arguments, on the bundled example
+  test      the tests; arguments go to pytest
+  lint      ruff, cython-lint and mypy
+  packages  install an sdist, a wheel and a git URL outside the checkout, and train with each
+  bench     fasttree beside its peers; --help lists the options
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+OLDEST_PYTHON = (3, 11)
+
+
+def kernel_sources(*suffixes: str) -> list[Path]:
+    return sorted(path for path in (ROOT / "fasttree").rglob("*") if path.suffix in suffixes)
+
+
+def run(program: str, *arguments: str | Path, cwd: Path | None = ROOT) -> None:
+    """Run one of the environment's programs, with the others on its path, and stop if it fails."""
+    variables = {**os.environ, "PATH": f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"}
+    if status := subprocess.run([PROGRAMS / program, *arguments], cwd=cwd, env=variables).returncode:
+        sys.exit(status)
+
+
+def install(extra: str) -> None:
+    """Build the package in place with an extra's dependencies, unless that is done and still current."""
+    inputs = [ROOT / "pyproject.toml", ROOT / "setup.py", *kernel_sources(".pyx", ".pxd", ".pxi", ".h")]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
+    stamp = ENVIRONMENT / "installed.txt"
+    done = stamp.read_text().split() if stamp.exists() and kernel_sources(".so", ".pyd") else []
+    done = done if digest in done else [digest]
+    if f"[{extra}]" in done:
+        return
+    print("Installing into .venv and compiling the kernels; this takes a minute or two.", file=sys.stderr)
+    if not any(PROGRAMS.glob("pip*")):
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    run("pip", "install", "--quiet", "--editable", f".[{extra}]" if extra else ".")
+    stamp.write_text(" ".join([*done, f"[{extra}]"]))
+
+
+def main(job: str = "", *arguments: str) -> None:
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit("fasttree needs Python 3.11 or later.")
+    if job == "train":
+        install("")
+        run("fasttree", "train", *(arguments or ["--example"]), cwd=None)
+    elif job == "test":
+        install("test")
+        run("pytest", *arguments)
+    elif job == "lint":
+        install("lint")
+        run("ruff", "check")
+        run("ruff", "format", "--check")
+        run("cython-lint", *kernel_sources(".pyx", ".pxd", ".pxi"))
+        run("mypy")
+    elif job == "packages":
+        install("lint")
+        run("python", "ci/packages.py")
+    elif job == "bench":
+        install("bench")
+        run("python", ROOT / "benchmarks/compare.py", *arguments, cwd=None)
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
