@@ -48,6 +48,18 @@ class BinnedTable:
     bin_highest: NDArray[np.float64]
     has_missing: NDArray[np.bool_]
 
+    def decode(self, rows: NDArray[np.integer[Any]]) -> Table:
+        """Some rows as values again. Each is the highest of its bin."""
+        cells: dict[int, NDArray[np.float64]] = {}
+        for group in self.groups:
+            for lane, feature in enumerate(group.features):
+                codes = (
+                    self.wide[rows, group.position + lane] if group.is_wide else self.columns[feature, rows]
+                )
+                highest = self.bin_highest[self.bin_offsets[feature] : self.bin_offsets[feature + 1]]
+                cells[feature] = np.append(highest, np.nan)[codes]
+        return Table([cells[feature] for feature in range(len(cells))], len(rows), self.schema)
+
 
 def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedTable:
     """Plan bins on a sample and encode. A column where that turns up strays is planned and encoded again."""

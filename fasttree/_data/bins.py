@@ -38,23 +38,22 @@ class Bins:
         return self.n_codes > NARROW_CODES
 
 
-def sample_rows(n_rows: int, max_bins: int | None) -> NDArray[np.int64] | None:
+def sample_rows(n_rows: int, max_bins: int | None) -> NDArray[np.uint32] | None:
     """A random row from each of many equal stretches, whatever their order or period. None is all."""
     n_samples = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * (max_bins or n_rows))
     if n_rows <= 2 * n_samples:
         return None
     bounds = np.arange(n_samples + 1, dtype=np.int64) * n_rows // n_samples
     # RandomState, because NumPy never changes its stream.
-    return bounds[:-1] + (np.random.RandomState(0).random_sample(n_samples) * np.diff(bounds)).astype(
-        np.int64
-    )
+    steps = np.random.RandomState(0).random_sample(n_samples) * np.diff(bounds)
+    return bounds[:-1].astype(np.uint32) + steps.astype(np.uint32)
 
 
 def plan_bins(
     table: Table,
     column: int,
     max_bins: int | None,
-    sample: NDArray[np.int64] | None,
+    sample: NDArray[np.uint32] | None,
     strays: NDArray[np.float64] | None = None,
 ) -> Bins:
     column_type = table.schema.types[column]

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from fasttree._data.binning import bin_table
 from fasttree._data.schema import Table
 from fasttree._data.tables import read_table
-from fasttree._data.vectors import read_vector
+from fasttree._data.vectors import read_vector, split_columns
 from fasttree._threads import check_n_jobs
 
 MaxBins: TypeAlias = int | Literal["auto"] | None
@@ -33,6 +33,11 @@ def resolve_max_bins(max_bins: MaxBins, n_rows: int) -> int | None:
     if max_bins == "auto":
         return None if n_rows <= AUTO_EXACT_ROWS else AUTO_BINS
     return None if max_bins is None else int(max_bins)
+
+
+def check_length(n_targets: int, n_rows: int) -> None:
+    if n_targets != n_rows:
+        raise ValueError(f"y has {n_targets} values, but X has {n_rows} rows.")
 
 
 def read_training_table(X: Any, categorical_features: Any) -> Table:
@@ -76,8 +81,8 @@ class Dataset:
         check_max_bins(max_bins)
         check_n_jobs(n_jobs)
         table = read_training_table(X, categorical_features)
-        if y is not None and (n_targets := len(read_vector("y", y).values)) != table.n_rows:
-            raise ValueError(f"y has {n_targets} values, but X has {table.n_rows} rows.")
+        if y is not None:
+            check_length(len(read_vector("y", split_columns("y", y)[0]).values), table.n_rows)
         self._y = y.copy() if hasattr(y, "copy") else copy.copy(y)
         self._max_bins = resolve_max_bins(max_bins, table.n_rows)
         self._binned = bin_table(table, self._max_bins, n_jobs)

@@ -1,16 +1,35 @@
 """y: class labels for a classifier, numbers for a regressor."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.categories import as_values, factorize, learn_levels
 from fasttree._data.columns import MISSING_CODE, Column, find_missing
-from fasttree._data.vectors import read_floats, read_vector
+from fasttree._data.vectors import read_floats, read_vector, split_columns
 
 TARGET_LIMIT = 1e150  # Larger values overflow float64 once they are squared and summed.
 INT32_LIMIT = 2**31
+
+
+class Target(NamedTuple):
+    values: NDArray[Any]  # [row, output]: int32 class numbers, or the float64 numbers to predict.
+    classes: tuple[NDArray[Any], ...] | None = None  # Each output's.
+
+
+def read_classes(y: Any) -> Target:
+    classes, codes = zip(*map(encode_labels, split_columns("y", y)), strict=True)
+    return Target(_side_by_side(codes), classes)
+
+
+def read_numbers(y: Any) -> Target:
+    return Target(_side_by_side([read_values(output) for output in split_columns("y", y)]))
+
+
+def _side_by_side(outputs: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return outputs[0][:, None] if len(outputs) == 1 else np.column_stack(outputs)
 
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:

@@ -39,11 +39,23 @@ def read_floats(title: str, data: Any) -> NDArray[np.float64]:
     return np.ascontiguousarray(to_numbers(column), dtype=np.float64)
 
 
+def split_columns(title: str, data: Any) -> list[Any]:
+    """The columns of a frame or a matrix, each as a vector. Anything else is its own one column."""
+    if isinstance(data, list | tuple):
+        if not (data and isinstance(data[0], list | tuple | np.ndarray)):
+            return [data]
+        array = as_array(data, title)
+        return array.T.tolist() if array.ndim == 2 and array.size else [data]
+    if len(shape := getattr(data, "shape", ())) != 2 or shape[1] < 2:
+        return [data]
+    if not isinstance(data, np.ndarray):
+        from fasttree._data.frames import as_frame
+
+        if frame := as_frame(data, title):
+            return [frame.get_series(position) for position in range(shape[1])]
+    return list(as_array(data, title).T)
+
+
 def _check_shape(title: str, shape: tuple[int, ...]) -> None:
     if not shape or shape[1:] not in ((), (1,)):
-        advice = (
-            " Several outputs are not supported: fit one model for each." if title == "y" and shape else ""
-        )
-        raise ValueError(
-            f"{title} should be a 1d array with one value per row, but its shape is {shape}.{advice}"
-        )
+        raise ValueError(f"{title} should be a 1d array with one value per row, but its shape is {shape}.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.targets import Target
 from fasttree._data.vectors import read_floats
 
 
@@ -21,6 +22,31 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     if len(weights) != n_rows:
         raise ValueError(f"sample_weight has {len(weights)} values, but X has {n_rows} rows.")
     _check_weights("sample_weight", weights)
+    return weights
+
+
+def weigh_rows(sample_weight: Any, class_weight: Any, target: Target) -> NDArray[np.float64] | None:
+    """Each row's sample weight times the weights of its classes, one for each output."""
+    weights = read_weights(sample_weight, len(target.values))
+    if class_weight is None or target.classes is None:
+        return weights
+    n_outputs = len(target.classes)
+    if n_outputs == 1 or isinstance(class_weight, str):
+        class_weight = [class_weight] * n_outputs
+    elif not isinstance(class_weight, list | tuple) or len(class_weight) != n_outputs:
+        raise ValueError(
+            f"y has {n_outputs} outputs, so class_weight must be 'balanced' or a list of {n_outputs} dicts."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):
+        for rule, classes, codes in zip(class_weight, target.classes, target.values.T, strict=True):
+            factors = class_weights(rule, classes, codes)[codes]
+            weights = factors if weights is None else weights * factors
+        assert weights is not None
+        total = weights.sum()
+    if not 0 < total < np.inf:
+        raise ValueError(
+            f"sample_weight times class_weight adds up to {total}. It must be positive and finite."
+        )
     return weights
 
 

@@ -1,32 +1,29 @@
 """What the classification and regression trees share."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from functools import partial
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable, bin_table
-from fasttree._data.dataset import Dataset, MaxBins, read_training_table, resolve_max_bins
+from fasttree._data.cells import take_rows
+from fasttree._data.dataset import Dataset, MaxBins, check_length, read_training_table, resolve_max_bins
 from fasttree._data.schema import Schema, Table
 from fasttree._data.tables import categorical_positions, conform_table
-from fasttree._data.weights import read_weights
-from fasttree._estimators.parameters import check_parameters, draw_seed, resolve_limits
-from fasttree._estimators.sklearn_bases import UNUSED, BaseEstimator, DataConversionWarning, NotFittedError
-from fasttree._growth.grow import grow_tree
+from fasttree._data.targets import Target
+from fasttree._data.weights import weigh_rows
+from fasttree._estimators.parameters import check_parameters, count_features, draw_seed, resolve_limits
+from fasttree._estimators.pruning import PruningMixin
+from fasttree._estimators.sklearn_bases import UNUSED, BaseEstimator, NotFittedError
+from fasttree._estimators.training import Training
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
 
-class Target(NamedTuple):
-    values: NDArray[Any]  # Class numbers, or the numbers to predict.
-    classes: NDArray[Any] | None = None
-    weights: NDArray[np.float64] | None = None  # Each row's class weight.
-
-
-class BaseDecisionTree(BaseEstimator, ABC):
+class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
     # check_input is there for scikit-learn's ensembles, which pass it. It is not metadata, and is ignored.
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
@@ -43,7 +40,6 @@ class BaseDecisionTree(BaseEstimator, ABC):
     random_state: int | np.random.RandomState | np.random.Generator | None
     max_leaf_nodes: int | None
     min_impurity_decrease: float
-    ccp_alpha: float
     monotonic_cst: Any
     max_bins: MaxBins
     categorical_features: Any
@@ -64,58 +60,32 @@ class BaseDecisionTree(BaseEstimator, ABC):
     @abstractmethod
     def _read_target(self, y: Any) -> Target: ...
 
+    @abstractmethod
+    def _encode_truth(self, target: Target) -> NDArray[Any]: ...
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. X is a table or a `Dataset`, whose own target is used unless `y` is given.
 
         A fit that fails or is interrupted leaves the estimator as it was.
         """
-        check_parameters(self)
-        if isinstance(X, Dataset):
-            self._check_dataset(X)
-            table: Table | BinnedTable = X._binned
-            y = X._y if y is None else y
-        else:
-            table = read_training_table(X, self.categorical_features)
-        target = self._read_target(y)
-        check_length(len(target.values), table.n_rows)
-        if len(getattr(y, "shape", ())) == 2:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected. It is read as one.",
-                DataConversionWarning,
-                stacklevel=2,
-            )
-
-        values, weights = target.values, _multiply(read_weights(sample_weight, table.n_rows), target.weights)
-        n_rows = table.n_rows if weights is None else int(np.count_nonzero(weights))
-        if isinstance(table, Table):
-            if weights is not None and n_rows < table.n_rows:  # They must not shape the bins either.
-                kept = np.flatnonzero(weights)
-                table, values, weights = _take_rows(table, kept), values[kept], weights[kept]
-            max_bins = resolve_max_bins(self.max_bins, n_rows)
-            table = bin_table(table, max_bins, self.n_jobs)
-        else:
-            max_bins = X.max_bins
-        if weights is not None and weights.min() == weights.max() == 1:
-            weights = None
-
-        n_features = len(table.schema.types)
-        limits = resolve_limits(self, n_rows, n_features, n_rows if weights is None else float(weights.sum()))
-        seed = draw_seed(self.random_state) if limits.max_features < n_features else 0
-        n_classes = 0 if target.classes is None else len(target.classes)
+        training = self._prepare(X, y, sample_weight)
+        schema, classes = training.table.schema, training.target.classes
         fitted: dict[str, Any] = {
-            "tree_": grow_tree(table, values, n_classes, weights, limits, seed, self.n_jobs),
-            "n_features_in_": n_features,
-            "n_outputs_": 1,
-            "max_features_": limits.max_features,
-            "max_bins_": max_bins,
-            "_schema": table.schema,
+            **self._grow_pruned(training),
+            "n_features_in_": len(schema.types),
+            "n_outputs_": training.target.values.shape[1],
+            "max_features_": count_features(self.max_features, len(schema.types)),
+            "max_bins_": training.max_bins,
+            "_schema": schema,
         }
-        if target.classes is not None:
-            fitted.update(classes_=target.classes, n_classes_=n_classes)
-        if table.schema.names is None:
+        if classes is not None and len(classes) == 1:
+            fitted.update(classes_=classes[0], n_classes_=len(classes[0]))
+        elif classes is not None:
+            fitted.update(classes_=list(classes), n_classes_=fitted["tree_"].n_classes.copy())
+        if schema.names is None:
             vars(self).pop("feature_names_in_", None)
         else:
-            fitted["feature_names_in_"] = np.array(table.schema.names, dtype=object)
+            fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
         vars(self).update(fitted)
         return self
 
@@ -147,7 +117,47 @@ class BaseDecisionTree(BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
         return tags
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """Check, read and bin the arguments of `fit`, without changing the estimator."""
+        check_parameters(self)
+        if isinstance(X, Dataset):
+            self._check_dataset(X)
+            table: Table | BinnedTable = X._binned
+            y = X._y if y is None else y
+        else:
+            table = read_training_table(X, self.categorical_features)
+        target = self._read_target(y)
+        check_length(len(target.values), table.n_rows)
+        weights, kept = weigh_rows(sample_weight, getattr(self, "class_weight", None), target), None
+
+        if isinstance(table, Table):
+            if weights is not None and not weights.all():  # Rows without weight must not shape the bins.
+                kept = weights > 0
+                table, weights = take_rows(table, np.flatnonzero(kept)), weights[kept]
+                target = target._replace(values=target.values[kept])
+            max_bins = resolve_max_bins(self.max_bins, table.n_rows)
+            table = bin_table(table, max_bins, self.n_jobs)
+        else:
+            max_bins = X.max_bins
+        if weights is not None and weights.min() == weights.max() == 1:
+            weights = None
+
+        n_features = len(table.schema.types)
+        is_random = count_features(self.max_features, n_features) < n_features
+        seed = draw_seed(self.random_state) if is_random else 0
+        limits_for = partial(resolve_limits, self, n_features)
+        return Training(table, max_bins, target, weights, kept, limits_for, seed, self.n_jobs)
+
+    def _read_truth(self, y: Any, n_rows: int) -> NDArray[Any]:
+        """Targets to hold predictions against, as [row, output]: numbers, or class numbers (-1 if new)."""
+        target = self._read_target(y)
+        check_length(len(target.values), n_rows)
+        if (n_outputs := target.values.shape[1]) != self.n_outputs_:
+            raise ValueError(f"y has {n_outputs} output(s), but the model has {self.n_outputs_}.")
+        return self._encode_truth(target)
 
     def _fitted_tree(self) -> Tree:
         try:
@@ -169,28 +179,3 @@ class BaseDecisionTree(BaseEstimator, ABC):
         wanted = categorical_positions(self.categorical_features, schema.names, len(schema.types))
         if any(schema.types[column].kind != "category" for column in wanted):
             raise ValueError("categorical_features names columns that the Dataset has binned as numbers.")
-
-
-def check_length(n_targets: int, n_rows: int) -> None:
-    if n_targets != n_rows:
-        raise ValueError(f"y has {n_targets} values, but X has {n_rows} rows.")
-
-
-def _multiply(
-    sample_weights: NDArray[np.float64] | None, class_weights: NDArray[np.float64] | None
-) -> NDArray[np.float64] | None:
-    if class_weights is None:
-        return sample_weights
-    with np.errstate(over="ignore"):
-        weights = class_weights if sample_weights is None else sample_weights * class_weights
-        total = weights.sum()
-    if not 0 < total < np.inf:
-        raise ValueError(
-            f"sample_weight times class_weight adds up to {total}. It must be positive and finite."
-        )
-    return weights
-
-
-def _take_rows(table: Table, rows: NDArray[np.intp]) -> Table:
-    cells = [column[rows] for column in table.cells] if isinstance(table.cells, list) else table.cells[rows]
-    return Table(cells, len(rows), table.schema)

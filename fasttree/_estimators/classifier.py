@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.dataset import MaxBins
-from fasttree._data.targets import encode_labels
-from fasttree._data.weights import class_weights, read_weights
-from fasttree._estimators.base import BaseDecisionTree, Target, check_length
+from fasttree._data.targets import Target, read_classes
+from fasttree._data.weights import read_weights
+from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.sklearn_bases import UNUSED, ClassifierMixin
 from fasttree._tree.prediction import look_up
 
@@ -56,8 +56,9 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
     _CRITERIA: ClassVar = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
 
     class_weight: Any
-    classes_: NDArray[Any]
-    n_classes_: int
+    # With several outputs, a list of arrays and an array of counts.
+    classes_: Any
+    n_classes_: Any
 
     def __init__(
         self,
@@ -73,11 +74,13 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: float | Literal["cv"] = 0.0,
         monotonic_cst: Any = None,
         max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
         categorical_split: Literal["subset", "one_vs_rest"] = "subset",
+        ccp_cv: Any = 5,
+        ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -86,33 +89,51 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         """The class with the most weight in each row's leaf; among equals, the first in `classes_`."""
         tree = self._fitted_tree()
         majority = look_up(tree, self._conform(X), tree._majority, self.n_jobs)
-        return self.classes_.take(majority)
+        if self.n_outputs_ == 1:
+            return self.classes_.take(majority.ravel())  # type: ignore[no-any-return]
+        outputs = [classes.take(numbers) for classes, numbers in zip(self.classes_, majority.T, strict=True)]
+        is_mixed = len({classes.dtype.kind for classes in self.classes_}) > 1
+        return np.stack(outputs, axis=1, dtype=object if is_mixed else None)
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
-        """Each class's share of the weight in each row's leaf, in the order of `classes_`."""
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Each class's share of the weight in each row's leaf, in the order of `classes_`.
+
+        With several outputs, a list of one such matrix for each.
+        """
         tree = self._fitted_tree()
-        return look_up(tree, self._conform(X), tree.value[:, 0], self.n_jobs)
+        if self.n_outputs_ == 1:
+            return look_up(tree, self._conform(X), tree.value[:, 0], self.n_jobs)
+        leaves = self.apply(X)
+        return [tree.value[leaves, output, :n_classes] for output, n_classes in enumerate(tree.n_classes)]
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_log_proba(self, X: Any) -> Any:
+        shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return np.log(shares) if self.n_outputs_ == 1 else [np.log(output) for output in shares]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly."""
+        """The share of rows that are predicted rightly, in every output."""
         tree = self._fitted_tree()
         predicted = look_up(tree, self._conform(X), tree._majority, self.n_jobs)
-        labels, codes = encode_labels(y)
-        check_length(len(codes), len(predicted))
-        if isinstance(labels[0], str) != isinstance(self.classes_[0], str):
-            raise ValueError(
-                f"y holds labels such as {labels[0]}, but the classes are such as {self.classes_[0]}."
-            )
-        numbers = {label: number for number, label in enumerate(self.classes_.tolist())}
-        actual = np.array([numbers.get(label, -1) for label in labels.tolist()])[codes]
-        return float(np.average(predicted == actual, weights=read_weights(sample_weight, len(codes))))
+        is_right = (predicted == self._read_truth(y, len(predicted))).all(axis=1)
+        return float(np.average(is_right, weights=read_weights(sample_weight, len(predicted))))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def _read_target(self, y: Any) -> Target:
-        classes, codes = encode_labels(y)
-        if self.class_weight is None:
-            return Target(codes, classes)
-        return Target(codes, classes, class_weights(self.class_weight, classes, codes)[codes])
+        return read_classes(y)
+
+    def _encode_truth(self, target: Target) -> NDArray[Any]:
+        known = [self.classes_] if self.n_outputs_ == 1 else self.classes_
+        outputs = []
+        for classes, labels, codes in zip(known, target.classes or (), target.values.T, strict=True):
+            if len(labels) and isinstance(labels[0], str) != isinstance(classes[0], str):
+                raise ValueError(
+                    f"y holds labels such as {labels[0]}, but the classes are such as {classes[0]}."
+                )
+            numbers = {label: number for number, label in enumerate(classes.tolist())}
+            outputs.append(np.array([numbers.get(label, -1) for label in labels.tolist()], np.int32)[codes])
+        return np.column_stack(outputs)

@@ -69,7 +69,11 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'subset' or 'one_vs_rest'",
     ),
     "splitter": (lambda value: _is_one_of(value, "best"), "'best' (random splits are not supported)"),
-    "ccp_alpha": (lambda value: _is_real(value, 0, 0), "0 (cost-complexity pruning is not supported)"),
+    "ccp_alpha": (
+        lambda value: _is_real(value, 0, math.inf) or _is_one_of(value, "cv"),
+        "'cv' or a number of at least 0",
+    ),
+    "ccp_rule": (lambda value: _is_one_of(value, "min", "1se"), "'min' or '1se'"),
     "monotonic_cst": (lambda value: value is None, "None (monotonic constraints are not supported)"),
 }
 
@@ -84,7 +88,7 @@ def check_parameters(model: "BaseDecisionTree") -> None:
     check_n_jobs(model.n_jobs)
 
 
-def resolve_limits(model: "BaseDecisionTree", n_rows: int, n_features: int, weight: float) -> Limits:
+def resolve_limits(model: "BaseDecisionTree", n_features: int, n_rows: int, weight: float) -> Limits:
     def rows(size: float) -> int:
         return min(int(size), n_rows + 1) if isinstance(size, int | Integral) else math.ceil(size * n_rows)
 
@@ -94,7 +98,7 @@ def resolve_limits(model: "BaseDecisionTree", n_rows: int, n_features: int, weig
         categorical_split=model.categorical_split,
         max_depth=min(int(model.max_depth or n_rows), n_rows),
         max_leaves=None if model.max_leaf_nodes is None else int(model.max_leaf_nodes),
-        max_features=_count_features(model.max_features, n_features),
+        max_features=count_features(model.max_features, n_features),
         min_rows_to_split=max(rows(model.min_samples_split), 2 * min_leaf_rows),
         min_leaf_rows=min_leaf_rows,
         min_leaf_weight=float(model.min_weight_fraction_leaf) * weight,
@@ -102,7 +106,7 @@ def resolve_limits(model: "BaseDecisionTree", n_rows: int, n_features: int, weig
     )
 
 
-def _count_features(max_features: float | str | None, n_features: int) -> int:
+def count_features(max_features: float | str | None, n_features: int) -> int:
     if max_features is None:
         return n_features
     if isinstance(max_features, str):

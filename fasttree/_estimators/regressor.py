@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.dataset import MaxBins
-from fasttree._data.targets import read_values
+from fasttree._data.targets import Target, read_numbers
 from fasttree._data.weights import read_weights
-from fasttree._estimators.base import BaseDecisionTree, Target, check_length
+from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.sklearn_bases import RegressorMixin
 from fasttree._tree.prediction import look_up
 
@@ -35,30 +35,37 @@ class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: float | Literal["cv"] = 0.0,
         monotonic_cst: Any = None,
         max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
         categorical_split: Literal["subset", "one_vs_rest"] = "subset",
+        ccp_cv: Any = 5,
+        ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
-        """The weighted mean target in each row's leaf."""
+        """The weighted mean target in each row's leaf or, under absolute error, the median."""
         tree = self._fitted_tree()
-        return look_up(tree, self._conform(X), tree.value[:, 0, 0], self.n_jobs)
+        by_node = tree.value[:, 0, 0] if self.n_outputs_ == 1 else tree.value[:, :, 0]
+        return look_up(tree, self._conform(X), by_node, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R². As in scikit-learn, a constant `y` scores 1 if it is predicted exactly and 0 otherwise."""
-        predicted, actual = self.predict(X), read_values(y)
-        check_length(len(actual), len(predicted))
+        """R², averaged over outputs. A constant output scores 1 if it is predicted exactly, and else 0."""
+        predicted = self.predict(X).reshape(-1, self.n_outputs_)
+        actual = self._read_truth(y, len(predicted))
         if len(actual) < 2:
             return float("nan")
         weights = read_weights(sample_weight, len(actual))
-        error = np.average((actual - predicted) ** 2, weights=weights)
-        variance = np.average((actual - np.average(actual, weights=weights)) ** 2, weights=weights)
-        return float(1 - error / variance if variance else error == 0)
+        errors = np.average((actual - predicted) ** 2, 0, weights)
+        variances = np.average((actual - np.average(actual, 0, weights)) ** 2, 0, weights)
+        unexplained = np.divide(errors, variances, out=np.sign(errors), where=variances > 0)
+        return float(1 - unexplained.mean())
 
     def _read_target(self, y: Any) -> Target:
-        return Target(read_values(y))
+        return read_numbers(y)
+
+    def _encode_truth(self, target: Target) -> NDArray[Any]:
+        return target.values

@@ -7,7 +7,6 @@ __all__ = [
     "UNUSED",
     "BaseEstimator",
     "ClassifierMixin",
-    "DataConversionWarning",
     "NotFittedError",
     "RegressorMixin",
 ]
@@ -51,14 +50,10 @@ class NotFittedError(ValueError, AttributeError):
     pass
 
 
-class DataConversionWarning(UserWarning):
-    pass
-
-
 if not TYPE_CHECKING:
     try:
         from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-        from sklearn.exceptions import DataConversionWarning, NotFittedError
+        from sklearn.exceptions import NotFittedError
         from sklearn.utils.metadata_routing import UNUSED
     except ImportError:
         pass

@@ -1,11 +1,10 @@
 """From a binned table and a target to a Tree."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
+from fasttree._data.targets import Target
 from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
@@ -17,15 +16,15 @@ from fasttree._tree.tree import Tree
 
 def grow_tree(
     table: BinnedTable,
-    target: NDArray[Any],
-    n_classes: int,
+    target: Target,
     weights: NDArray[np.float64] | None,
     limits: Limits,
     seed: int,
     n_jobs: int | None,
 ) -> Tree:
-    """`target` is int32 class numbers or, with n_classes = 0, float64. Rows of weight 0 are left out."""
-    crew = Crew(table, target, n_classes, weights, limits, n_jobs)
+    """Rows of weight 0 are left out."""
+    n_classes = 0 if target.classes is None else len(target.classes[0])
+    crew = Crew(table, target.values, n_classes, weights, limits, n_jobs)
     undone: list[int] = []
     if limits.max_leaves is None:
         grow_depth_first(crew, root_of(crew.fit, seed))
@@ -34,4 +33,4 @@ def grow_tree(
     logs = [worker.log for worker in crew.workers]
     del crew  # Frees the row lists and scratch space before the tree's arrays are made.
     arrays = assemble(logs, undone, max(n_classes, 1), table.bin_offsets, table.bin_lowest, table.bin_highest)
-    return Tree(len(table.schema.types), **arrays)
+    return Tree(len(table.schema.types), np.array([max(n_classes, 1)], np.intp), **arrays)

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 
 cdef struct Column:
@@ -8,4 +8,4 @@ cdef struct Column:
 
 
 cdef int find_column(cells, Py_ssize_t index, Column* column) except -1
-cdef void read_cells(const Column* column, const int64_t* rows, int64_t start, int64_t n, double* out) noexcept nogil
+cdef void read_cells(const Column* column, const uint32_t* rows, int64_t start, int64_t n, double* out) noexcept nogil

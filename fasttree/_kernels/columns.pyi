@@ -4,5 +4,5 @@ from numpy.typing import NDArray
 from fasttree._data.schema import Cells
 
 def read_column(
-    cells: Cells, index: int, n_rows: int, rows: NDArray[np.int64] | None = None
+    cells: Cells, index: int, n_rows: int, rows: NDArray[np.uint32] | None = None
 ) -> NDArray[np.float64]: ...

@@ -8,7 +8,7 @@ from fasttree._kernels.compiler cimport prefetch
 cnp.import_array()
 
 cdef enum:
-    PREFETCH_SAMPLES = 16
+    PREFETCH_ROWS = 24
 
 ctypedef fused number:
     signed char
@@ -38,13 +38,15 @@ cdef int find_column(cells, Py_ssize_t index, Column* column) except -1:
 
 
 cdef inline void convert(
-    const number* data, int64_t stride, const int64_t* rows, int64_t start, int64_t n, double* out
+    const number* data, int64_t stride, const uint32_t* rows, int64_t start, int64_t n, double* out
 ) noexcept nogil:
     cdef const char* first = <const char*>data + start * stride
     cdef int64_t i
     if rows != NULL:
+        for i in range(min(n, <int64_t>PREFETCH_ROWS)):
+            prefetch(first + rows[i] * stride)
         for i in range(n):
-            prefetch(first + rows[min(i + PREFETCH_SAMPLES, n - 1)] * stride)
+            prefetch(first + rows[min(i + PREFETCH_ROWS, n - 1)] * stride)
             out[i] = (<const number*>(first + rows[i] * stride))[0]
     elif stride == sizeof(number):
         for i in range(n):
@@ -55,7 +57,7 @@ cdef inline void convert(
 
 
 cdef void read_cells(
-    const Column* column, const int64_t* rows, int64_t start, int64_t n, double* out
+    const Column* column, const uint32_t* rows, int64_t start, int64_t n, double* out
 ) noexcept nogil:
     """Read the n rows from `start` on or, if given, the n listed `rows`."""
     cdef int kind = column.type_number
@@ -83,10 +85,10 @@ cdef void read_cells(
 
 def read_column(cells, Py_ssize_t index, int64_t n_rows, rows=None):
     """A float64 copy of a column, or of its listed rows."""
-    cdef const int64_t* listed = NULL
+    cdef const uint32_t* listed = NULL
     cdef Column column
     if rows is not None:
-        listed, n_rows = <int64_t*>data_of(rows, cnp.NPY_INT64), len(rows)
+        listed, n_rows = <uint32_t*>data_of(rows, cnp.NPY_UINT32), len(rows)
     find_column(cells, index, &column)
     values = new_array(n_rows, cnp.NPY_FLOAT64)
     cdef double* out = <double*>data_of(values, cnp.NPY_FLOAT64)

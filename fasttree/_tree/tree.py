@@ -21,6 +21,7 @@ class Tree:
     """
 
     n_features: int
+    n_classes: NDArray[np.intp]  # For each output; 1 for a numeric target.
     max_depth: int
     children_left: NDArray[np.int64]
     children_right: NDArray[np.int64]
@@ -32,7 +33,7 @@ class Tree:
     n_node_samples: NDArray[np.int64]
     weighted_n_node_samples: NDArray[np.float64]
     impurity: NDArray[np.float64]
-    value: NDArray[np.float64]  # (nodes, outputs, classes): class shares, or the mean target.
+    value: NDArray[np.float64]  # (nodes, outputs, classes): class shares, or the prediction.
 
     def __post_init__(self) -> None:
         # The router is a copy, which would not follow a change.
@@ -64,10 +65,6 @@ class Tree:
     def max_n_classes(self) -> int:
         return int(self.value.shape[2])
 
-    @property
-    def n_classes(self) -> NDArray[np.intp]:
-        return np.full(self.n_outputs, self.max_n_classes, np.intp)
-
     def apply(self, X: ArrayLike) -> NDArray[np.int64]:
         """The leaf of each row of a numeric matrix, in which categories are level numbers."""
         cells = np.require(X, np.float64, "A")
@@ -76,7 +73,7 @@ class Tree:
         return self._router.find_leaves(cells, 0, len(cells))
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        return self.value[:, 0].take(self.apply(X), 0)
+        return (self.value[:, 0] if self.n_outputs == 1 else self.value).take(self.apply(X), 0)
 
     def decision_path(self, X: ArrayLike) -> Any:
         return self._paths_to(self.apply(X))
@@ -108,7 +105,8 @@ class Tree:
 
     @cached_property
     def _majority(self) -> NDArray[np.intp]:
-        return np.argmax(self.value[:, 0], axis=1)  # type: ignore[no-any-return]
+        """[node, output]"""
+        return np.argmax(self.value, axis=2)  # type: ignore[no-any-return]
 
     def _paths_to(self, leaves: NDArray[np.int64]) -> Any:
         try:

@@ -99,8 +99,8 @@ def test_bad_labels_are_refused(y, message):
     [
         (None, "requires y to be passed, but the target y is None"),
         (3, "y should be a 1d array"),
-        (np.ones((3, 2)), "Several outputs"),
-        (pl.DataFrame({"a": [1], "b": [1]}), "Several outputs"),
+        (np.ones((3, 2)), "1d array"),
+        (pl.DataFrame({"a": [1], "b": [1]}), "1d array"),
         ([1, np.nan, np.nan], "y has 2 missing"),
         ([None], "y has 1 missing"),
         ([1, -np.inf], "y has 1 infinite"),

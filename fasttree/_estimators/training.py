@@ -1,0 +1,51 @@
+"""What a fit knows once its input is read and binned. Any number of trees can be grown from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.targets import Target
+from fasttree._growth.grow import grow_tree
+from fasttree._growth.limits import Limits
+from fasttree._tree.prediction import look_up
+from fasttree._tree.tree import Tree
+
+# Cells turned back into values at a time: 32 MB of float64.
+DECODED_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Training:
+    table: BinnedTable
+    max_bins: int | None
+    target: Target
+    weights: NDArray[np.float64] | None  # Sample weight times class weight. It may hold zeros.
+    # If rows of weight 0 were dropped before binning, a mask of the caller's rows that are here.
+    kept: NDArray[np.bool_] | None
+    limits_for: Callable[[int, float], Limits]  # From the number of rows and their weight.
+    seed: int
+    n_jobs: int | None
+
+    def grow(self, included: NDArray[np.bool_] | None = None) -> Tree:
+        """An unpruned tree on all rows, or on those in a mask, of which at least one must have weight."""
+        weights = self.weights
+        if included is not None:
+            weights = included.astype(np.float64) if weights is None else weights * included
+        if weights is None:
+            limits = self.limits_for(self.table.n_rows, self.table.n_rows)
+        else:
+            limits = self.limits_for(int(np.count_nonzero(weights)), float(weights.sum()))
+        return grow_tree(self.table, self.target, weights, limits, self.seed, self.n_jobs)
+
+    def find_leaves(self, tree: Tree, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+        """Where some of the table's rows end. With a limit on bins, a row stands at its bin's top."""
+        step = max(DECODED_CELLS // tree.n_features, 1)
+        leaves = np.empty(len(rows), np.int64)
+        for start in range(0, len(rows), step):
+            block = self.table.decode(rows[start : start + step])
+            leaves[start : start + step] = look_up(tree, block, None, self.n_jobs)
+        return leaves
