@@ -13,6 +13,7 @@ from fasttree._data.bins import plan_bins, sample_rows
 from fasttree._data.tables import read_table
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
+from fasttree._growth.response import Response
 from fasttree._kernels.columns import read_column
 from fasttree._kernels.edges import choose_edges
 from fasttree._kernels.records import assemble
@@ -29,7 +30,7 @@ def crew_for(n_rows, criterion="gini", max_bins=255, table=X, max_depth=99, **se
     limits = Limits(criterion, "subset", max_depth, None, table.shape[1], 2, 1, 0.0, 0.0)
     n_classes = 0 if criterion == "squared_error" else 2
     target = Y[:n_rows].astype(np.int32 if n_classes else np.float64)
-    return Crew(binned, target, n_classes, None, limits, 1), binned
+    return Crew(binned, Response(target[:, None], n_classes), limits, 1), binned
 
 
 def search_root(crew):

@@ -1,10 +1,12 @@
-"""Brute-force answers in plain NumPy, which share no code with the engine."""
+"""Brute-force answers in plain NumPy, which share no code with the engine, and tables to ask about."""
 
 import itertools
 from dataclasses import fields
 
 import numpy as np
 import pytest
+
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 def assert_same_tree(one, other):
@@ -40,10 +42,23 @@ def leaves_of(tree, X):
     return leaves
 
 
+def median(y, w):
+    """Midway between the lowest and the highest target that leave at most half the weight on each side."""
+    middle = [value for value in y if max(w[y < value].sum(), w[y > value].sum()) <= w.sum() * (0.5 + 1e-14)]
+    return (min(middle) + max(middle)) / 2
+
+
 def costs(sides, y, w, criterion):
     """Impurity times weight for each row of the boolean matrix `sides`."""
+    if y.ndim == 2:
+        return np.mean([costs(sides, output, w, criterion) for output in y.T], axis=0)
     weights = sides * w
     total = weights.sum(axis=1)
+    if criterion == "absolute_error":  # Some target of the node is always a best prediction.
+        return (weights @ np.abs(y[:, None] - y)).min(axis=1, initial=np.inf)
+    if criterion == "poisson":
+        ratios = y / np.maximum(weights @ y / total, 1e-200)[:, None]
+        return (weights * y * np.log(np.where(y > 0, ratios, 1))).sum(axis=1)
     if criterion == "squared_error":
         y = y - y[0]
         means = weights @ y / total
@@ -52,6 +67,19 @@ def costs(sides, y, w, criterion):
     if criterion == "gini":
         return total * (1 - (shares**2).sum(axis=1))
     return -total * (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1)
+
+
+def assert_prediction(model, node, y, w):
+    for output, truth in enumerate(y.reshape(len(y), -1).T):
+        value = model.tree_.value[node, output]
+        if hasattr(model, "classes_"):
+            classes = model.classes_ if model.n_outputs_ == 1 else model.classes_[output]
+            np.testing.assert_allclose(
+                value[: len(classes)], w @ (truth[:, None] == classes) / w.sum(), rtol=1e-12
+            )
+        else:
+            best = median(truth, w) if model.criterion == "absolute_error" else np.average(truth, weights=w)
+            assert abs(value[0] - best) <= 1e-13 * np.abs(truth).max()
 
 
 def candidate_sides(x, split):
@@ -72,6 +100,9 @@ def gains_of(sides, y, w, criterion, min_rows=1, min_weight=0.0):
     """Each candidate's gain, or -inf if it is not legal."""
     is_legal = np.minimum(sides.sum(axis=1), (~sides).sum(axis=1)) >= min_rows
     is_legal &= np.minimum(sides @ w, ~sides @ w) >= min_weight * (1 - 1e-12)
+    if criterion == "poisson":
+        positive = (y > 0).reshape(len(y), -1)
+        is_legal &= ((sides @ positive & ~sides @ positive) | ~positive.any(axis=0)).all(axis=1)
     gains = np.full(len(sides), -np.inf)
     whole = costs(np.ones((1, len(y)), bool), y, w, criterion)
     gains[is_legal] = (
@@ -100,22 +131,17 @@ def assert_optimal(model, X, y, w=None, binned=None):
         assert abs(tree.impurity[node] * node_w.sum() - cost) <= slack + 1e-24 * node_w.sum() * np.max(
             node_y**2
         )
-        if criterion == "squared_error":
-            mean = np.average(node_y, weights=node_w)
-            assert abs(tree.value[node, 0, 0] - mean) <= 1e-13 * np.abs(node_y).max()
-        else:
-            shares = node_w @ (node_y[:, None] == model.classes_) / node_w.sum()
-            np.testing.assert_allclose(tree.value[node, 0], shares, rtol=1e-12)
+        assert_prediction(model, node, node_y, node_w)
 
         is_leaf = tree.children_left[node] < 0
-        if depth == model.max_depth or len(rows) < model.min_samples_split or np.ptp(node_y) == 0:
+        if depth == model.max_depth or len(rows) < model.min_samples_split or (node_y == node_y[0]).all():
             assert is_leaf
             continue
         sides = [candidate_sides(searched[rows, j], split) for j, split in enumerate(splits)]
         gains = [gains_of(candidates, node_y, node_w, criterion, *limits) for candidates in sides]
         best = max(column.max(initial=-np.inf) for column in gains)
         if is_leaf:
-            assert best < model.min_impurity_decrease * w.sum()
+            assert best - slack * (model.min_impurity_decrease > 0) < model.min_impurity_decrease * w.sum()
             continue
 
         feature = tree.feature[node]
@@ -133,6 +159,82 @@ def assert_optimal(model, X, y, w=None, binned=None):
             low, high = np.nanmax(x[left]), np.nanmin(x[~left])
             if np.isfinite([low, high]).all():
                 assert tree.threshold[node] == pytest.approx(low / 2 + high / 2, abs=1e-15 * max(high, -low))
+
+
+def cumulative_gains(X, y, w, criterion, min_rows=1):
+    """The best gain in each column, from sorting it. Unlike gains_of, this copes with a million rows."""
+    y = y.reshape(len(y), -1)
+    if criterion in ("gini", "entropy"):
+        sums = np.hstack([output[:, None] == np.unique(output) for output in y.T]) * w[:, None]
+    else:
+        sums = (y if criterion == "poisson" else y - np.average(y, 0, w)) * w[:, None]
+
+    def score(sums, weight):
+        if criterion in ("gini", "squared_error"):
+            return (sums**2).sum(axis=-1) / weight
+        terms = sums * np.log(np.where(sums > 0, sums / weight[..., None], 1))
+        return terms.sum(axis=-1) / (np.log(2) if criterion == "entropy" else 1)
+
+    best = np.full(X.shape[1], -np.inf)
+    step = max(1, 2_000_000 // sums.size)
+    for start, sign in itertools.product(range(0, X.shape[1], step), [1, -1][: 1 + np.isnan(X).any()]):
+        block = sign * X[:, start : start + step].astype(float)  # NaN sorts last either way.
+        order = block.argsort(axis=0)
+        block = np.take_along_axis(block, order, 0)
+        left, right = sums[order].cumsum(0)[:-1], sums[order[::-1]].cumsum(0)[-2::-1]
+        scores = score(left, w[order].cumsum(0)[:-1]) + score(right, w[order[::-1]].cumsum(0)[-2::-1])
+        is_cut = (block[:-1] != block[1:]) & ~np.isnan(block[:-1])
+        is_cut[: min_rows - 1] = is_cut[max(len(X) - min_rows, 0) :] = False
+        if criterion == "poisson":
+            is_cut &= ((left > 0) & (right > 0)).all(axis=-1)
+        found = np.where(is_cut, scores, -np.inf).max(axis=0, initial=-np.inf)
+        best[start : start + step] = np.maximum(best[start : start + step], found)
+    return (best - score(sums.sum(axis=0), w.sum())) / y.shape[1]
+
+
+def assert_best_gains(model, X, y, w=None):
+    """Check that every numeric split gains the most there is, and lies midway between its node's values."""
+    tree, w = model.tree_, np.ones(len(y)) if w is None else w
+    for node, depth, rows in walk(tree, X):
+        assert tree.n_node_samples[node] == len(rows)
+        if depth == model.max_depth or (y[rows] == y[rows[0]]).all():
+            assert tree.children_left[node] < 0
+            continue
+        best = cumulative_gains(X[rows], y[rows], w[rows], model.criterion, model.min_samples_leaf).max()
+        if tree.children_left[node] < 0:
+            assert best == -np.inf
+            continue
+        x = X[rows, tree.feature[node]].astype(float)
+        left = goes_left(tree, node, x)
+        gain = cumulative_gains(left[:, None], y[rows], w[rows], model.criterion)[0]
+        assert abs(gain - best) <= 1e-9 * (tree.impurity[node] + 1e-5) * w[rows].sum()
+        if np.isfinite(tree.threshold[node]):
+            low, high = np.nanmax(x[left]), np.nanmin(x[~left])
+            if np.isfinite([low, high]).all():
+                assert abs(tree.threshold[node] - (low / 2 + high / 2)) <= 1e-15 * max(high, -low)
+
+
+def draw_weights(rng, n_rows, kind):
+    return {
+        "none": None,
+        "whole": rng.integers(1, 4, n_rows).astype(float),
+        "real": rng.random(n_rows) + 0.01,
+        "spread": 10 ** rng.uniform(-3, 3, n_rows),
+    }[kind]
+
+
+def as_target(rng, signal, criterion, n_classes=2, n_outputs=1):
+    if n_outputs > 1:
+        noisy = [signal + output * rng.standard_normal(len(signal)) for output in range(n_outputs)]
+        return np.column_stack([as_target(rng, s, criterion, n_classes + k) for k, s in enumerate(noisy)])
+    if criterion == "poisson":
+        return rng.poisson(np.exp(np.clip(signal, -3, 3) / 2)) + (np.arange(len(signal)) == 0) * 0.5
+    return as_classes(signal, n_classes) if criterion in ("gini", "entropy") else signal
+
+
+def tree_for(criterion, **parameters):
+    make = DecisionTreeClassifier if criterion in ("gini", "entropy") else DecisionTreeRegressor
+    return make(criterion=criterion, **parameters)
 
 
 def mixed_table(rng, n_rows, n_numeric, n_categorical=0, missing=0.0, max_levels=6):

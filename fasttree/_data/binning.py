@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.bins import Bins, plan_bins, sample_rows
-from fasttree._data.schema import Schema, Table
+from fasttree._data.bins import NARROW_CODES, Bins, plan_bins, sample_rows
+from fasttree._data.schema import Cells, Schema, Table
+from fasttree._kernels.columns import read_column
 from fasttree._kernels.encoder import Encoder, Findings
 from fasttree._kernels.job import GROUP_SIZE
 from fasttree._threads import count_threads, map_tasks
@@ -18,6 +19,8 @@ from fasttree._threads import count_threads, map_tasks
 CELLS_PER_TASK = 1 << 20
 MIN_ROWS_PER_TASK = 1024
 CACHE_LINE = 64
+# An exact search starts from bins that fit a byte, with a code to spare for missing values.
+COARSE_BINS = NARROW_CODES - 1
 
 
 class Group(NamedTuple):
@@ -26,6 +29,7 @@ class Group(NamedTuple):
     features: tuple[int, ...]
     is_wide: bool
     is_categorical: bool
+    is_coarse: bool  # The search is exact, and their bins merge values.
     position: int
 
 
@@ -47,12 +51,20 @@ class BinnedTable:
     bin_lowest: NDArray[np.float64]
     bin_highest: NDArray[np.float64]
     has_missing: NDArray[np.bool_]
+    values: Cells | None  # The table itself if any group is coarse. Only their columns are read.
+
+    @property
+    def coarse_features(self) -> set[int]:
+        return {feature for group in self.groups if group.is_coarse for feature in group.features}
 
     def decode(self, rows: NDArray[np.integer[Any]]) -> Table:
-        """Some rows as values again. Each is the highest of its bin."""
+        """Some rows as values again. Outside coarse groups, each is the highest of its bin."""
         cells: dict[int, NDArray[np.float64]] = {}
         for group in self.groups:
             for lane, feature in enumerate(group.features):
+                if group.is_coarse and self.values is not None:
+                    cells[feature] = read_column(self.values, feature, self.n_rows, rows.astype(np.uint32))
+                    continue
                 codes = (
                     self.wide[rows, group.position + lane] if group.is_wide else self.columns[feature, rows]
                 )
@@ -65,9 +77,10 @@ def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedT
     """Plan bins on a sample and encode. A column where that turns up strays is planned and encoded again."""
     columns = range(len(table.schema.types))
     n_threads = count_threads(n_jobs, table.n_rows * len(columns))
+    is_exact, max_bins = max_bins is None, max_bins or COARSE_BINS
     sample = sample_rows(table.n_rows, max_bins)
     bins = map_tasks(lambda _, column: plan_bins(table, column, max_bins, sample), columns, n_threads)
-    codes = _Codes(table, bins, sample is not None, n_threads)
+    codes = _Codes(table, bins, _form_groups(table.schema, bins, is_exact), sample is not None, n_threads)
 
     strays = codes.encode(columns)
     for column, found in zip(
@@ -76,8 +89,12 @@ def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedT
         strict=True,
     ):
         bins[column] = found
-    if any(bins[column].is_wide != group.is_wide for group in codes.groups for column in group.features):
-        codes = _Codes(table, bins, sample is not None, n_threads)
+    if any(
+        (bins[column].is_wide, is_exact and _merges_values(bins[column])) != (group.is_wide, group.is_coarse)
+        for group in codes.groups
+        for column in group.features
+    ):
+        codes = _Codes(table, bins, _form_groups(table.schema, bins, is_exact), sample is not None, n_threads)
         codes.encode(columns)
     elif strays:
         codes.encode(list(strays))
@@ -91,6 +108,7 @@ def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedT
         codes.columns,
         *_flatten(bins),
         np.array([column.has_missing for column in bins]),
+        table.cells if any(group.is_coarse for group in codes.groups) else None,
     )
 
 
@@ -102,18 +120,26 @@ def _flatten(bins: list[Bins]) -> tuple[NDArray[np.int64], NDArray[np.float64], 
     )
 
 
-def _form_groups(schema: Schema, bins: list[Bins]) -> list[Group]:
+def _merges_values(bins: Bins) -> bool:
+    return len(bins.highest) == COARSE_BINS and bool((bins.lowest < bins.highest).any())
+
+
+def _form_groups(schema: Schema, bins: list[Bins], is_exact: bool) -> list[Group]:
     """A group costs what its feature with the most bins costs, so like goes with like."""
     keys = sorted(
-        (column.is_wide, column_type.kind == "category", -(column.n_codes - 1).bit_length(), feature)
+        (
+            (column.is_wide, column_type.kind == "category", is_exact and _merges_values(column)),
+            -(column.n_codes - 1).bit_length(),
+            feature,
+        )
         for feature, (column, column_type) in enumerate(zip(bins, schema.types, strict=True))
     )
     groups, positions = [], {False: 0, True: 0}
-    for (is_wide, is_categorical), run in groupby(keys, lambda key: key[:2]):
+    for (is_wide, is_categorical, is_coarse), run in groupby(keys, lambda key: key[0]):
         alike = [key[-1] for key in run]
         for start in range(0, len(alike), GROUP_SIZE):
             features = tuple(sorted(alike[start : start + GROUP_SIZE]))
-            groups.append(Group(features, is_wide, is_categorical, positions[is_wide]))
+            groups.append(Group(features, is_wide, is_categorical, is_coarse, positions[is_wide]))
             positions[is_wide] += len(features) if is_wide else GROUP_SIZE
     return groups
 
@@ -128,9 +154,11 @@ def _aligned_matrix(n_rows: int, row_bytes: int) -> NDArray[np.uint8]:
 class _Codes:
     """The code matrices for a list of bins, which `encode` keeps up to date with what it sees."""
 
-    def __init__(self, table: Table, bins: list[Bins], is_sampled: bool, n_threads: int) -> None:
+    def __init__(
+        self, table: Table, bins: list[Bins], groups: list[Group], is_sampled: bool, n_threads: int
+    ) -> None:
         self._table, self._bins, self._is_sampled, self._n_threads = table, bins, is_sampled, n_threads
-        self.groups = _form_groups(table.schema, bins)
+        self.groups = groups
         self._narrow_order = [
             group.features[lane % len(group.features)]
             for group in self.groups

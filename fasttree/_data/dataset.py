@@ -1,10 +1,12 @@
 """A table that is binned once and fitted many times."""
 
 import copy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
 from fasttree._data.binning import bin_table
+from fasttree._data.cells import copy_columns
 from fasttree._data.schema import Table
 from fasttree._data.tables import read_table
 from fasttree._data.vectors import read_vector, split_columns
@@ -53,7 +55,8 @@ def read_training_table(X: Any, categorical_features: Any) -> Table:
 class Dataset:
     """A table, binned once, that any `fit` accepts in place of X.
 
-    It keeps the bins and a copy of `y`, and no reference to X.
+    It keeps the bins and a copy of `y`, and no reference to X. For an exact search, it also keeps a copy of
+    the columns that have more than 255 distinct values.
 
     Parameters
     ----------
@@ -61,7 +64,7 @@ class Dataset:
     y : vector, optional
         Labels or numbers. A `y` given to `fit` takes its place.
     max_bins : int, None or "auto"
-        The most bins for a numeric column. None keeps every distinct value, and "auto" does so up to
+        The most bins for a numeric column. None searches every threshold, and "auto" does so up to
         100,000 rows and uses 255 bins above that.
     categorical_features : "auto", or names, indices or a mask
         Columns to treat as categories, besides those that hold text.
@@ -86,6 +89,8 @@ class Dataset:
         self._y = y.copy() if hasattr(y, "copy") else copy.copy(y)
         self._max_bins = resolve_max_bins(max_bins, table.n_rows)
         self._binned = bin_table(table, self._max_bins, n_jobs)
+        if coarse := self._binned.coarse_features:
+            self._binned = replace(self._binned, values=copy_columns(table.cells, coarse))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -97,7 +102,7 @@ class Dataset:
 
     @property
     def max_bins(self) -> int | None:
-        """The limit that was used; None if every distinct value has a bin."""
+        """The limit that was used; None if the search is exact."""
         return self._max_bins
 
     def __repr__(self) -> str:

@@ -45,8 +45,9 @@ def split_columns(title: str, data: Any) -> list[Any]:
         if not (data and isinstance(data[0], list | tuple | np.ndarray)):
             return [data]
         array = as_array(data, title)
-        return array.T.tolist() if array.ndim == 2 and array.size else [data]
-    if len(shape := getattr(data, "shape", ())) != 2 or shape[1] < 2:
+        return list(array.T.tolist()) if array.ndim == 2 and array.size else [data]
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
         return [data]
     if not isinstance(data, np.ndarray):
         from fasttree._data.frames import as_frame

@@ -15,10 +15,18 @@ from fasttree._data.schema import Schema, Table
 from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._data.targets import Target
 from fasttree._data.weights import weigh_rows
-from fasttree._estimators.parameters import check_parameters, count_features, draw_seed, resolve_limits
+from fasttree._estimators.monotonic import read_directions
+from fasttree._estimators.parameters import (
+    check_parameters,
+    check_target,
+    count_features,
+    draw_seed,
+    resolve_limits,
+)
 from fasttree._estimators.pruning import PruningMixin
 from fasttree._estimators.sklearn_bases import UNUSED, BaseEstimator, NotFittedError
 from fasttree._estimators.training import Training
+from fasttree._growth.limits import Criterion
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
@@ -28,10 +36,10 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
-    _CRITERIA: ClassVar[Mapping[str, Literal["gini", "entropy", "squared_error"]]]
+    _CRITERIA: ClassVar[Mapping[str, Criterion]]
 
     criterion: str
-    splitter: str
+    splitter: Literal["best", "random"]
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
@@ -118,6 +126,7 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.criterion == "poisson"
         return tags
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -132,6 +141,8 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         target = self._read_target(y)
         check_length(len(target.values), table.n_rows)
         weights, kept = weigh_rows(sample_weight, getattr(self, "class_weight", None), target), None
+        check_target(self.criterion, target, weights)
+        directions = read_directions(self.monotonic_cst, table.schema, target)
 
         if isinstance(table, Table):
             if weights is not None and not weights.all():  # Rows without weight must not shape the bins.
@@ -142,13 +153,11 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
             table = bin_table(table, max_bins, self.n_jobs)
         else:
             max_bins = X.max_bins
-        if weights is not None and weights.min() == weights.max() == 1:
-            weights = None
 
         n_features = len(table.schema.types)
-        is_random = count_features(self.max_features, n_features) < n_features
+        is_random = self.splitter == "random" or count_features(self.max_features, n_features) < n_features
         seed = draw_seed(self.random_state) if is_random else 0
-        limits_for = partial(resolve_limits, self, n_features)
+        limits_for = partial(resolve_limits, self, n_features, directions)
         return Training(table, max_bins, target, weights, kept, limits_for, seed, self.n_jobs)
 
     def _read_truth(self, y: Any, n_rows: int) -> NDArray[Any]:

@@ -26,12 +26,20 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         Grow best-first, up to this many leaves.
     max_features : int, float, "sqrt" or "log2", optional
         How many columns each node draws to search.
+    splitter : "best" or "random"
+        Whether each column offers its best split, or one drawn at random.
     random_state : int, RandomState or Generator, optional
-        Seeds those draws. With all columns in play, nothing is random.
-    class_weight : dict or "balanced", optional
+        Seeds drawn columns, random splits and folds. Without those, nothing is random.
+    class_weight : dict, "balanced" or, with several outputs, a list of dicts, optional
         Multiplies `sample_weight`.
-    splitter, ccp_alpha, monotonic_cst
-        Only the defaults are supported.
+    monotonic_cst : list or dict by name of 1, -1 or 0, optional
+        Whether a column may only raise, only lower, or freely move the second of two classes' probability.
+    ccp_alpha : float or "cv"
+        The strength of cost-complexity pruning. "cv" picks it by cross-validation.
+    ccp_cv : int, splitter or iterable of (train, test) indices
+        The folds for that.
+    ccp_rule : "min" or "1se"
+        Take the tree of least held-out error, or the smallest within one standard error of it.
     max_bins : int, None or "auto"
         The most bins for a numeric column. None searches every threshold, and "auto" does so up to 100,000
         rows and uses 255 bins above that.
@@ -48,6 +56,10 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         As in scikit-learn.
     max_bins_ : int or None
         The limit on bins that was used.
+    ccp_alpha_ : float
+        The strength of pruning that was used.
+    ccp_table_ : dict of arrays or None
+        With ccp_alpha="cv", each candidate tree's alpha, size and errors.
     categories_ : list
         The levels of each categorical column.
     """
@@ -64,7 +76,7 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         self,
         *,
         criterion: str = "gini",
-        splitter: str = "best",
+        splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,

@@ -6,8 +6,10 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._data.dataset import check_max_bins
+from fasttree._data.targets import Target
 from fasttree._growth.limits import Limits
 from fasttree._threads import check_n_jobs
 
@@ -68,13 +70,12 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: _is_one_of(value, "subset", "one_vs_rest"),
         "'subset' or 'one_vs_rest'",
     ),
-    "splitter": (lambda value: _is_one_of(value, "best"), "'best' (random splits are not supported)"),
+    "splitter": (lambda value: _is_one_of(value, "best", "random"), "'best' or 'random'"),
     "ccp_alpha": (
         lambda value: _is_real(value, 0, math.inf) or _is_one_of(value, "cv"),
         "'cv' or a number of at least 0",
     ),
     "ccp_rule": (lambda value: _is_one_of(value, "min", "1se"), "'min' or '1se'"),
-    "monotonic_cst": (lambda value: value is None, "None (monotonic constraints are not supported)"),
 }
 
 
@@ -88,7 +89,22 @@ def check_parameters(model: "BaseDecisionTree") -> None:
     check_n_jobs(model.n_jobs)
 
 
-def resolve_limits(model: "BaseDecisionTree", n_features: int, n_rows: int, weight: float) -> Limits:
+def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | None) -> None:
+    if criterion != "poisson":
+        return
+    if n_negative := np.count_nonzero(target.values < 0):
+        raise ValueError(f"y has {n_negative} negative value(s), which criterion='poisson' does not allow.")
+    if not (target.values if weights is None else target.values[weights > 0]).any():
+        raise ValueError("The sum of y is not positive, which criterion='poisson' needs.")
+
+
+def resolve_limits(
+    model: "BaseDecisionTree",
+    n_features: int,
+    directions: NDArray[np.int8] | None,
+    n_rows: int,
+    weight: float,
+) -> Limits:
     def rows(size: float) -> int:
         return min(int(size), n_rows + 1) if isinstance(size, int | Integral) else math.ceil(size * n_rows)
 
@@ -103,6 +119,8 @@ def resolve_limits(model: "BaseDecisionTree", n_features: int, n_rows: int, weig
         min_leaf_rows=min_leaf_rows,
         min_leaf_weight=float(model.min_weight_fraction_leaf) * weight,
         min_decrease=float(model.min_impurity_decrease) * weight,
+        splitter=model.splitter,
+        directions=directions,
     )
 
 

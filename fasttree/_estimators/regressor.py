@@ -16,17 +16,23 @@ from fasttree._tree.prediction import look_up
 class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
     """A regression tree with scikit-learn's interface, for arrays and data frames.
 
-    It lowers the squared error; the criterion "friedman_mse" is another name for that. The other parameters
-    and the attributes are those of `DecisionTreeClassifier`, less the ones about classes.
+    The criterion is "squared_error" (also called "friedman_mse"), "absolute_error", whose leaves predict the
+    median, or "poisson", for targets that are not negative. The other parameters and the attributes are those
+    of `DecisionTreeClassifier`, less the ones about classes.
     """
 
-    _CRITERIA: ClassVar = {"squared_error": "squared_error", "friedman_mse": "squared_error"}
+    _CRITERIA: ClassVar = {
+        "squared_error": "squared_error",
+        "friedman_mse": "squared_error",
+        "absolute_error": "absolute_error",
+        "poisson": "poisson",
+    }
 
     def __init__(
         self,
         *,
         criterion: str = "squared_error",
-        splitter: str = "best",
+        splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,

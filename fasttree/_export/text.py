@@ -1,6 +1,6 @@
 """A tree as nested if/else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -15,7 +15,7 @@ def export_text(
     model: BaseDecisionTree,
     *,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
     max_depth: int | None = None,
     spacing: int = 4,
     decimals: int = 4,
@@ -27,7 +27,7 @@ def export_text(
     ----------
     model : a fitted tree
     feature_names, class_names : sequence of str, optional
-        Names to show in place of the model's own.
+        Names to show in place of the model's own. With several outputs, `class_names` has a list for each.
     max_depth : int, optional
         The most levels of splits to show. A subtree below them becomes one line.
     spacing : int
@@ -48,9 +48,7 @@ def export_text(
         if not isinstance(number, Integral) or number < 0:
             raise ValueError(f"{name} must be an integer of at least 0, got {number!r}.")
     names = _choose_names("feature_names", feature_names, [schema.name(j) for j in range(tree.n_features)])
-    classes = (
-        _choose_names("class_names", class_names, model.classes_) if hasattr(model, "classes_") else None
-    )
+    classes = _choose_classes(model, class_names)
     is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
 
     lines = []
@@ -77,25 +75,51 @@ def _choose_names(parameter: str, given: Sequence[str] | None, own: Any) -> list
     return [str(name) for name in (own if given is None else given)]
 
 
+def _choose_classes(model: BaseDecisionTree, given: Sequence[Any] | None) -> list[list[str]] | None:
+    """Each output's class names."""
+    if not hasattr(model, "classes_"):
+        return None
+    if model.n_outputs_ == 1:
+        return [_choose_names("class_names", given, model.classes_)]
+    if given is not None and len(given) != model.n_outputs_:
+        raise ValueError(f"class_names must hold a list for each of the {model.n_outputs_} outputs.")
+    return [
+        _choose_names("class_names", None if given is None else given[output], own)
+        for output, own in enumerate(model.classes_)
+    ]
+
+
+def _per_output(texts: Iterable[str]) -> str:
+    listed = list(texts)
+    return listed[0] if len(listed) == 1 else f"({', '.join(listed)})"
+
+
 def _describe_node(
-    tree: Tree, node: int, classes: list[str] | None, is_weighted: bool, decimals: int, show_weights: bool
+    tree: Tree,
+    node: int,
+    classes: list[list[str]] | None,
+    is_weighted: bool,
+    decimals: int,
+    show_weights: bool,
 ) -> str:
     def rounded(number: float) -> str:
         return show_number(
             round(float(number), decimals) if abs(number) >= 1 else float(f"{number:.{decimals}g}")
         )
 
-    value, weight, n_rows = tree.value[node, 0], tree.weighted_n_node_samples[node], tree.n_node_samples[node]
+    value, weight, n_rows = tree.value[node], tree.weighted_n_node_samples[node], tree.n_node_samples[node]
     facts = [f"{n_rows:,} row{'s' * int(n_rows != 1)}"]
     if is_weighted:
         facts.append(f"weight {rounded(weight)}")
     if classes is None:
-        outcome = f"value = {rounded(value[0])}"
+        outcome = f"value = {_per_output(map(rounded, value[:, 0]))}"
     else:
-        outcome = f"class = {show_text(classes[value.argmax()])}"
-        facts.append(f"probability {value.max():.3f}")
+        outputs = list(zip(classes, value, strict=True))
+        outcome = f"class = {_per_output(show_text(names[shares.argmax()]) for names, shares in outputs)}"
+        facts.append(f"probability {_per_output(f'{share:.3f}' for share in value.max(axis=1))}")
         if show_weights:
-            facts.append(f"weights [{', '.join(map(rounded, value * weight))}]")
+            lists = (", ".join(map(rounded, shares[: len(names)] * weight)) for names, shares in outputs)
+            facts.append(f"weights {_per_output(f'[{weights}]' for weights in lists)}")
     if tree.children_left[node] < 0:
         return f"{outcome}  ({', '.join(facts)})"
     last = node

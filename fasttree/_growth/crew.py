@@ -1,12 +1,8 @@
 """The threads of one fit, and the memory that they may spend on histograms."""
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
 from fasttree._data.binning import BinnedTable
 from fasttree._growth.limits import Limits
+from fasttree._growth.response import Response
 from fasttree._kernels.job import GROUP_SIZE, Fit
 from fasttree._kernels.worker import OpenNode, Worker
 from fasttree._threads import TaskQueue, count_threads
@@ -27,17 +23,9 @@ MIN_SHARED_CELLS = 1 << 16
 class Crew:
     """Workers search and divide nodes alone or, for a node that holds much of the table, together."""
 
-    def __init__(
-        self,
-        table: BinnedTable,
-        target: NDArray[Any],
-        n_classes: int,
-        weights: NDArray[np.float64] | None,
-        limits: Limits,
-        n_jobs: int | None,
-    ) -> None:
+    def __init__(self, table: BinnedTable, response: Response, limits: Limits, n_jobs: int | None) -> None:
         self.n_features = len(table.schema.types)
-        self.fit = Fit(table, target, n_classes, weights, limits, MAX_STORED_CODES)
+        self.fit = Fit(table, response, limits, MAX_STORED_CODES)
         self.n_threads = count_threads(n_jobs, self.fit.n_rows * self.n_features)
         self.workers = [Worker(self.fit, thread, self.n_threads) for thread in range(self.n_threads)]
 

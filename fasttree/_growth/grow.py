@@ -9,6 +9,7 @@ from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
+from fasttree._growth.response import lay_out_values, to_response
 from fasttree._kernels.records import assemble
 from fasttree._kernels.worker import root_of
 from fasttree._tree.tree import Tree
@@ -23,8 +24,8 @@ def grow_tree(
     n_jobs: int | None,
 ) -> Tree:
     """Rows of weight 0 are left out."""
-    n_classes = 0 if target.classes is None else len(target.classes[0])
-    crew = Crew(table, target.values, n_classes, weights, limits, n_jobs)
+    response = to_response(target, weights, limits.criterion)
+    crew = Crew(table, response, limits, n_jobs)
     undone: list[int] = []
     if limits.max_leaves is None:
         grow_depth_first(crew, root_of(crew.fit, seed))
@@ -32,5 +33,6 @@ def grow_tree(
         undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
     logs = [worker.log for worker in crew.workers]
     del crew  # Frees the row lists and scratch space before the tree's arrays are made.
-    arrays = assemble(logs, undone, max(n_classes, 1), table.bin_offsets, table.bin_lowest, table.bin_highest)
-    return Tree(len(table.schema.types), np.array([max(n_classes, 1)], np.intp), **arrays)
+    arrays = assemble(logs, undone, response.n_classes or response.values.shape[1])
+    n_classes, arrays["value"] = lay_out_values(target, arrays["value"])
+    return Tree(len(table.schema.types), n_classes, **arrays)

@@ -3,11 +3,13 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from fasttree._kernels.absolute cimport best_absolute_levels
 from fasttree._kernels.buffers cimport allocate, reserve, reserve_zeros
 from fasttree._kernels.criteria cimport beats, no_split, rows_in, tie_order
+from fasttree._kernels.draws cimport draw_levels
 from fasttree._kernels.histogram cimport count_group
 from fasttree._kernels.sorting cimport sort_by_high_half
-from fasttree._kernels.structs cimport LANES, Layer, rank_in_play, read_sums
+from fasttree._kernels.structs cimport ABSOLUTE, LANES, Layer, rank_in_play, read_sums
 from fasttree._kernels.subsets cimport Levels, best_single, best_subset
 
 
@@ -28,8 +30,8 @@ cdef int64_t levels_from_planes(
 cdef int64_t levels_from_rows(
     const Tally* tally, const Group* group, int lane, uint32_t* codes, Scratch* scratch
 ) except -1 nogil:
-    """Takes time by the node's rows, however many levels the column has."""
-    # For each code, 1 + its place among the levels present. All zero between calls.
+    """Takes time by the node's rows, however many levels the column has. Leaves each row's in scratch.packed."""
+    # For each code, whether it is present, and then its place among those that are. All zero between calls.
     cdef int32_t* places = <int32_t*>reserve_zeros(&scratch.level_places, group.n_codes * sizeof(int32_t))
     cdef uint32_t* row_codes = <uint32_t*>reserve(&scratch.packed, tally.n_rows * sizeof(uint32_t))
     cdef uint64_t* items = <uint64_t*>reserve(
@@ -48,14 +50,16 @@ cdef int64_t levels_from_rows(
     sort_by_high_half(items, items + n, n)
     for i in range(n):
         codes[i] = items[i] >> 32
-        places[codes[i]] = i + 1
+        places[codes[i]] = i
+    for i in range(tally.n_rows):
+        row_codes[i] = places[row_codes[i]]
 
     cdef double* sums = <double*>reserve(&scratch.level_sums, n * n_layers * sizeof(double))
     memset(sums, 0, n * n_layers * sizeof(double))
     for k in range(n_layers):
         layer = &tally.layers[k]
         for i in range(layer.start, layer.stop):
-            sums[(places[row_codes[i]] - 1) * n_layers + k] += 1 if layer.values == NULL else layer.values[i]
+            sums[row_codes[i] * n_layers + k] += 1 if layer.values == NULL else layer.values[i]
     for i in range(n):
         places[codes[i]] = 0
     return n
@@ -81,8 +85,13 @@ cdef double search_lane(
         return -1
     levels.codes = codes
     levels.sums = <double*>reserve(&scratch.level_sums, 0)
+    levels.row_levels = <uint32_t*>reserve(&scratch.packed, 0)
     levels.has_missing = codes[levels.n - 1] == <uint32_t>group.n_bins[lane]
     levels.sides = <uint8_t*>reserve(&scratch.level_sides, levels.n)
+    if job.is_random:
+        return draw_levels(job, tally, group.features[lane], levels, scratch)
+    if tally.criterion == ABSOLUTE:
+        return best_absolute_levels(tally, levels, job.one_vs_rest, scratch)
     return best_single(tally, levels, scratch) if job.one_vs_rest else best_subset(tally, levels, to_beat, scratch)
 
 
@@ -108,7 +117,7 @@ cdef int search_categories(
         split.lane, split.order = lane, tie_order(rank, 0, False)
         if rank < 0 or (rival.gain >= tally.unbeatable and rival.order < split.order):
             continue
-        if stored == NULL and tally.n_rows >= group.n_codes * tally.n_layers:
+        if stored == NULL and tally.criterion != ABSOLUTE and tally.n_rows >= group.n_codes * tally.n_layers:
             count_group(tally, group, &scratch.running, &counted)
             stored = &counted
         split.gain = search_lane(

@@ -10,6 +10,7 @@
 #  define prefetch(address) __builtin_prefetch(address)
 #  define is_rare(condition) __builtin_expect(!!(condition), 0)
 #  define lowest_bit(bits) __builtin_ctz(bits)
+#  define bit_length(nonzero) (64 - __builtin_clzll(nonzero))
 #  define read_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
 #  define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
 #else
@@ -19,6 +20,11 @@ static inline int lowest_bit(unsigned bits) {
     int position = 0;
     while (!(bits >> position & 1)) position++;
     return position;
+}
+static inline int bit_length(uint64_t nonzero) {
+    int length = 1;
+    while (nonzero >>= 1) length++;
+    return length;
 }
 #  define read_flag(flag) (*(const volatile int *)(flag))
 #  define raise_flag(flag) (*(volatile int *)(flag) = 1)

@@ -6,6 +6,7 @@ cdef extern from "compiler.h" nogil:
     bint is_rare(bint condition)
     bint isunordered(double a, double b)
     int lowest_bit(unsigned int bits)
+    int bit_length(uint64_t nonzero)
     uint64_t load_little_endian(const uint8_t* bytes)
     bint read_flag(const int* flag)
     void raise_flag(int* flag)

@@ -4,7 +4,7 @@ from fasttree._kernels.buffers cimport CACHE_LINE, Buffer, aligned, reserve
 from fasttree._kernels.structs cimport SLOT_BYTES, Group, Job, Planes, Tally, padded
 
 
-cdef void clear_planes(const Tally* tally, const Planes* planes, int64_t n_bins) noexcept nogil
+cdef void clear_planes(const Tally* tally, int64_t n_layers, const Planes* planes, int64_t n_bins) noexcept nogil
 cdef int count_group(const Tally* tally, const Group* group, Buffer* memory, Planes* planes) except -1 nogil
 cdef void clear_stored(const Job* job, const Tally* tally, char* histogram) noexcept nogil
 cdef void count_stored(

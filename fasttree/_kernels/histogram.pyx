@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.compiler cimport load_little_endian, prefetch
-from fasttree._kernels.structs cimport LANES, PREFETCH_ROWS, Layer, bin_bytes, code_t, plane, row_t
+from fasttree._kernels.structs cimport LANES, PREFETCH_ROWS, Layer, bin_bytes, code_t, plane, row_t, stored_layers
 from fasttree._kernels.vector.dispatch cimport vector
 
 
@@ -27,6 +27,7 @@ cdef struct Band:
     # Neighbouring groups that one pass over the rows counts together. A wide group is alone in its band.
     const Group* groups
     int64_t n_groups
+    int64_t n_layers
     Planes planes[BAND_GROUPS]
 
 
@@ -78,7 +79,7 @@ cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_
     cdef const uint8_t* codes = band.groups[0].codes
     cdef const Layer* layer
     cdef int64_t k, first, last
-    for k in range(tally.n_layers):
+    for k in range(band.n_layers):
         layer = &tally.layers[k]
         first, last = max(start, layer.start), min(stop, layer.stop)
         if first >= last:
@@ -93,17 +94,17 @@ cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_
             add_rows(<uint8_t*>codes, <double>sign, band, layer, tally.rows, first, last)
 
 
-cdef void clear_planes(const Tally* tally, const Planes* planes, int64_t n_bins) noexcept nogil:
+cdef void clear_planes(const Tally* tally, int64_t n_layers, const Planes* planes, int64_t n_bins) noexcept nogil:
     cdef int64_t k
-    for k in range(tally.n_layers):
+    for k in range(n_layers):
         memset(plane(planes, &tally.layers[k]), 0, n_bins * bin_bytes(&tally.layers[k]))
 
 
 cdef int count_group(const Tally* tally, const Group* group, Buffer* memory, Planes* planes) except -1 nogil:
     cdef Band band
     reserve_planes(tally, group.n_codes, memory, planes)
-    clear_planes(tally, planes, group.n_codes)
-    band.groups, band.n_groups, band.planes[0] = group, 1, planes[0]
+    clear_planes(tally, tally.n_layers, planes, group.n_codes)
+    band.groups, band.n_groups, band.n_layers, band.planes[0] = group, 1, tally.n_layers, planes[0]
     count_band(tally, &band, 0, tally.n_rows, 1)
     return 0
 
@@ -114,7 +115,7 @@ cdef void clear_stored(const Job* job, const Tally* tally, char* histogram) noex
     for g in range(job.n_groups):
         if job.groups[g].stored_at >= 0:
             planes = stored_planes(job, &job.groups[g], histogram)
-            clear_planes(tally, &planes, job.groups[g].n_codes)
+            clear_planes(tally, stored_layers(tally, &job.groups[g]), &planes, job.groups[g].n_codes)
 
 
 cdef void count_stored(
@@ -132,11 +133,12 @@ cdef void count_stored(
             if group.stored_at < 0:
                 continue
             if band.n_groups == 0:
-                band.groups = group
+                band.groups, band.n_layers = group, stored_layers(tally, group)
             band.planes[band.n_groups] = stored_planes(job, group, histogram)
             band.n_groups += 1
             # Wide groups come last, so a band never runs on from one.
             is_joined = g + 1 < job.n_groups and not group[1].is_wide and group[1].stored_at >= 0
+            is_joined = is_joined and stored_layers(tally, group + 1) == band.n_layers
             if band.n_groups == BAND_GROUPS or not is_joined:
                 count_band(tally, &band, start, min(start + TILE_ROWS, stop), sign)
                 band.n_groups = 0
@@ -153,4 +155,4 @@ cdef void combine_stored(
         if job.groups[g].stored_at >= 0:
             into_planes = stored_planes(job, &job.groups[g], into)
             other_planes = stored_planes(job, &job.groups[g], other)
-            vector.combine(tally, &into_planes, &other_planes, job.groups[g].n_codes, subtract)
+            vector.combine(tally, &job.groups[g], &into_planes, &other_planes, subtract)

@@ -5,6 +5,7 @@ from fasttree._kernels.structs cimport Job
 cdef class Fit:
     cdef Job job
     cdef Buffer groups
+    cdef Buffer sources
     cdef object arrays  # Everything that `job` points into.
     cdef readonly object rows
     cdef int cancelled

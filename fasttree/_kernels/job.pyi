@@ -1,23 +1,16 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
 from fasttree._growth.limits import Limits
+from fasttree._growth.response import Response
 
 GROUP_SIZE: int
 
 class Fit:
     rows: NDArray[np.uint32]
     def __init__(
-        self,
-        table: BinnedTable,
-        target: NDArray[Any],
-        n_classes: int,
-        weights: NDArray[np.float64] | None,
-        limits: Limits,
-        max_stored_codes: int,
+        self, table: BinnedTable, target: Response, limits: Limits, max_stored_codes: int
     ) -> None: ...
     @property
     def n_rows(self) -> int: ...

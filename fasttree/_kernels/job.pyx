@@ -1,17 +1,37 @@
 """Gather what all the threads of one fit share."""
 
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT64_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport release, reserve
+from fasttree._kernels.columns cimport Column, find_column
 from fasttree._kernels.compiler cimport raise_flag
 from fasttree._kernels.histogram cimport stored_bytes
-from fasttree._kernels.structs cimport COUNTS, ENTROPY, LANES, MEANS, SQUARES, WEIGHTS, Group, padded, row_t
+from fasttree._kernels.structs cimport (
+    ABSOLUTE,
+    COUNTS,
+    DEVIANCE,
+    ENTROPY,
+    LANES,
+    MEANS,
+    SQUARES,
+    WEIGHTS,
+    Group,
+    padded,
+    row_t,
+)
 
 cnp.import_array()
 
 GROUP_SIZE = LANES
+CRITERIA = {
+    "gini": SQUARES,
+    "entropy": ENTROPY,
+    "squared_error": SQUARES,
+    "absolute_error": ABSOLUTE,
+    "poisson": DEVIANCE,
+}
 
 
 cdef enum:
@@ -19,31 +39,32 @@ cdef enum:
     STREAMS = 4
 
 
-cdef inline void visit_rows(const Job* job, int64_t n_rows, int64_t* cursors, row_t* rows) noexcept nogil:
-    """Advance cursors[class][stream] for each row of nonzero weight, and note the row there if asked."""
+cdef inline void visit_rows(
+    const Job* job, const uint8_t* included, int64_t n_rows, int64_t* cursors, row_t* rows
+) noexcept nogil:
+    """Advance cursors[class][stream] for each included row, and note the row there if asked."""
     cdef const int32_t* labels = job.labels
-    cdef const double* weights = job.weights
     cdef int64_t i, stream, row, length = (n_rows + STREAMS - 1) // STREAMS
     cdef int64_t* cursor
     for i in range(length):
         for stream in range(STREAMS):
             row = stream * length + i
-            if row < n_rows and (weights == NULL or weights[row] > 0):
+            if row < n_rows and (included == NULL or included[row]):
                 cursor = &cursors[(0 if labels == NULL else labels[row]) * STREAMS + stream]
                 if rows != NULL:
                     rows[cursor[0]] = row
                 cursor[0] += 1
 
 
-cdef int64_t list_rows(const Job* job, int64_t n_rows, int64_t* cursors) noexcept nogil:
-    """Fill job.rows with the rows of nonzero weight, by class and then by row. Return their number."""
+cdef int64_t list_rows(const Job* job, const uint8_t* included, int64_t n_rows, int64_t* cursors) noexcept nogil:
+    """Fill job.rows with the included rows, by class and then by row. Return their number."""
     cdef int64_t i, n_listed = 0
     for i in range(job.n_classes * STREAMS):
         cursors[i] = 0
-    visit_rows(job, n_rows, cursors, NULL)
+    visit_rows(job, included, n_rows, cursors, NULL)
     for i in range(job.n_classes * STREAMS):
         cursors[i], n_listed = n_listed, n_listed + cursors[i]
-    visit_rows(job, n_rows, cursors, job.rows)
+    visit_rows(job, included, n_rows, cursors, job.rows)
     return n_listed
 
 
@@ -53,6 +74,9 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     cdef int32_t feature
     cdef int lane
     group.is_wide, group.is_categorical = layout.is_wide, layout.is_categorical
+    group.is_coarse = layout.is_coarse
+    group.lowest = <double*>data_of(table.bin_lowest, cnp.NPY_FLOAT64)
+    group.highest = <double*>data_of(table.bin_highest, cnp.NPY_FLOAT64)
     if group.is_wide:
         group.codes, group.row_bytes = job.wide + <int64_t>layout.position * sizeof(uint32_t), job.wide_bytes
         group.columns = NULL
@@ -63,62 +87,89 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     group.n_codes, group.has_missing = 0, False
     for lane in range(LANES):
         feature = layout.features[min(lane, group.n_lanes - 1)]
-        group.features[lane] = feature
+        group.features[lane], group.first_bins[lane] = feature, offsets[feature]
+        if group.is_coarse:
+            find_column(table.values, feature, <Column*>&job.sources[feature])
         group.n_bins[lane] = offsets[feature + 1] - offsets[feature]
         group.n_codes = max(group.n_codes, group.n_bins[lane] + has_missing[feature])
         group.has_missing |= has_missing[feature]
     return 0
 
 
-cdef class Fit:
-    """A binned table, a target and the limits on growth. With n_classes = 0 the target is numeric."""
+cdef int describe_target(Job* job, target, limits) except -1:
+    job.criterion = CRITERIA[limits.criterion]
+    job.n_classes, job.n_outputs = max(target.n_classes, 1), target.values.shape[1]
+    job.impurity_unit = target.impurity_unit
+    job.needs_positive_means = limits.criterion == "poisson"
+    if target.weights is not None:
+        job.weights = <double*>data_of(target.weights, cnp.NPY_FLOAT64)
+    if target.n_classes:
+        job.labels = <int32_t*>data_of(target.values, cnp.NPY_INT32)
+        job.kind = COUNTS if job.weights == NULL else WEIGHTS
+    else:
+        job.targets = <double*>data_of(target.values, cnp.NPY_FLOAT64)
+        job.kind = MEANS
+        if job.criterion == ENTROPY:
+            job.criterion = DEVIANCE
+    return 0
 
-    def __init__(self, table, target, int64_t n_classes, weights, limits, int64_t max_stored_codes):
+
+cdef int describe_limits(Job* job, limits) except -1:
+    job.max_depth, job.max_features = limits.max_depth, limits.max_features
+    job.min_rows_to_split, job.min_leaf_rows = limits.min_rows_to_split, limits.min_leaf_rows
+    job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
+    job.one_vs_rest = limits.categorical_split == "one_vs_rest"
+    job.is_random = limits.splitter == "random"
+    if limits.directions is not None:
+        job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
+    return 0
+
+
+cdef class Fit:
+    """A binned table, a target and the limits on growth."""
+
+    def __init__(self, table, target, limits, int64_t max_stored_codes):
         cdef Job* job = &self.job
         cdef Group* groups = <Group*>reserve(&self.groups, len(table.groups) * sizeof(Group))
         cdef int64_t g, n_rows = table.n_rows
+        describe_target(job, target, limits)
+        describe_limits(job, limits)
+        cdef bint uses_histograms = not job.is_random and job.criterion != ABSOLUTE
 
         job.groups, job.n_groups, job.n_features = groups, len(table.groups), len(table.has_missing)
         job.narrow, job.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
         job.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
         job.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
+        job.sources = <Column*>reserve(&self.sources, job.n_features * sizeof(Column))
         job.cancelled = &self.cancelled
         for g in range(job.n_groups):
             describe_group(job, &groups[g], table, table.groups[g])
+            job.has_coarse_groups |= groups[g].is_coarse
             groups[g].stored_at = -1
-            if groups[g].n_codes <= max_stored_codes:
+            if uses_histograms and groups[g].n_codes <= max_stored_codes:
                 groups[g].stored_at = job.stored_bins
                 job.stored_bins += padded(groups[g].n_codes)
+        job.opens_bins = uses_histograms and job.has_coarse_groups
         job.min_stored_rows = INT64_MAX
-
-        if weights is not None:
-            job.weights = <double*>data_of(weights, cnp.NPY_FLOAT64)
-        job.n_classes = max(n_classes, 1)
-        if n_classes:
-            job.labels = <int32_t*>data_of(target, cnp.NPY_INT32)
-            job.kind = COUNTS if weights is None else WEIGHTS
-            job.stored_slots = n_classes if weights is None else 1 + 2 * n_classes
+        if job.kind == MEANS:
+            job.stored_slots = 1 + 2 * (job.n_outputs + (job.weights != NULL) + job.opens_bins)
         else:
-            job.targets = <double*>data_of(target, cnp.NPY_FLOAT64)
-            job.kind = MEANS
-            job.stored_slots = 3 if weights is None else 5
-
-        job.criterion = ENTROPY if limits.criterion == "entropy" else SQUARES
-        job.max_depth, job.max_features = limits.max_depth, limits.max_features
-        job.min_rows_to_split, job.min_leaf_rows = limits.min_rows_to_split, limits.min_leaf_rows
-        job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
-        job.one_vs_rest = limits.categorical_split == "one_vs_rest"
+            job.stored_slots = job.n_classes if job.kind == COUNTS else 1 + 2 * job.n_classes
 
         rows, starts = new_array(2 * n_rows, cnp.NPY_UINT32), new_array(job.n_classes * STREAMS, cnp.NPY_INT64)
-        self.arrays, self.rows = (table, target, weights), rows
+        self.arrays, self.rows = (table, target, limits), rows
         job.rows = <row_t*>data_of(rows, cnp.NPY_UINT32)
         job.spare_rows = job.rows + n_rows
         cdef int64_t* cursors = <int64_t*>data_of(starts, cnp.NPY_INT64)
+        cdef const uint8_t* included = NULL
+        if target.included is not None:
+            included = <uint8_t*>data_of(target.included, cnp.NPY_BOOL)
         with nogil:
-            job.n_rows = list_rows(job, n_rows, cursors)
+            job.n_rows = list_rows(job, included, n_rows, cursors)
 
     def __dealloc__(self):
         release(&self.groups)
+        release(&self.sources)
 
     @property
     def n_rows(self):

@@ -1,19 +1,26 @@
 """The two things done to every node, large or small: search it for a split, and divide it."""
 
+from libc.math cimport NAN
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from fasttree._kernels.absolute cimport search_absolute
 from fasttree._kernels.buffers cimport append
 from fasttree._kernels.categories cimport list_levels, search_categories
 from fasttree._kernels.criteria cimport beats, no_split
+from fasttree._kernels.draws cimport draw_features, draw_thresholds
 from fasttree._kernels.histogram cimport clear_stored, combine_stored, count_stored, stored_planes
+from fasttree._kernels.interiors cimport search_interiors
+from fasttree._kernels.medians cimport rank_rows
 from fasttree._kernels.partition cimport Block, join_blocks, partition_block
 from fasttree._kernels.records cimport LOG_SHIFT, NodeRecord, Records, SplitRecord
 from fasttree._kernels.seeds cimport derive_seed
-from fasttree._kernels.structs cimport LANES, Group, Job, Planes, Split, Tally
-from fasttree._kernels.tally cimport Share, Summary, draw_features, load_layers, prepare_search, summarise
+from fasttree._kernels.structs cimport ABSOLUTE, LANES, Group, Job, Planes, Split, Tally
+from fasttree._kernels.summary cimport Share, Summary, summarise
+from fasttree._kernels.tally cimport load_layers, prepare_search
 from fasttree._kernels.thresholds cimport search_thresholds
+from fasttree._kernels.values cimport place_threshold
 from fasttree._kernels.workspace cimport poll, return_histogram, spread, take_histogram
 
 
@@ -23,6 +30,7 @@ cdef enum:
     # What partitioning a row, and searching a cell that no histogram holds, cost in those units.
     PARTITION_CELLS = 4
     UNSTORED_CELLS = 8
+    ABSOLUTE_CELLS = 64
     ROWS_PER_POLL = 1 << 14
 
 
@@ -76,23 +84,40 @@ cdef inline const Planes* planes_of(const Job* job, const Node* node, int64_t g,
     return planes
 
 
+cdef inline int64_t search_cells(
+    const Tally* tally, const Group* group, bint is_stored, bint searches_interiors
+) noexcept nogil:
+    if searches_interiors and not group.is_coarse:
+        return 0
+    if is_stored and not searches_interiors:
+        return group.n_codes * tally.n_slots * LANES
+    return tally.n_rows * LANES * (ABSOLUTE_CELLS if tally.criterion == ABSOLUTE else UNSTORED_CELLS)
+
+
 cdef int search_group(
     Workspace* own, const Workspace* lead, int64_t g, const Split* rival, Split* best
 ) except -1 nogil:
     cdef const Group* group = &own.job.groups[g]
     cdef Planes planes
     cdef const Planes* stored = planes_of(own.job, lead.node, g, &planes)
-    if group.is_categorical:
-        search_categories(own.job, &lead.tally, group, stored, rival, &own.scratch, best)
+    cdef const Tally* tally = &lead.tally
+    if lead.searches_interiors:
+        search_interiors(own.job, tally, group, stored, rival, &own.scratch, best)
+    elif group.is_categorical:
+        search_categories(own.job, tally, group, stored, rival, &own.scratch, best)
+    elif own.job.is_random:
+        draw_thresholds(own.job, tally, group, &own.scratch, best)
+    elif tally.criterion == ABSOLUTE:
+        search_absolute(own.job, tally, group, &own.scratch, best)
     else:
-        search_thresholds(&lead.tally, group, stored, rival, &own.scratch, best)
+        search_thresholds(tally, group, stored, rival, &own.scratch, best)
     best.group = g
-    return poll(own, (lead.tally.n_rows if stored == NULL else group.n_codes) * LANES)
+    return poll(own, search_cells(tally, group, stored != NULL, lead.searches_interiors))
 
 
 cdef int search_step(Workspace* own, const Workspace* lead, int64_t task, int64_t n_tasks) except -1 nogil:
     cdef Split* winners = <Split*>lead.results.block
-    cdef Split rival = no_split()
+    cdef Split rival = lead.node.split
     cdef int64_t g = task
     while g < own.job.n_groups:
         search_group(own, lead, g, &rival, &winners[g])
@@ -102,21 +127,27 @@ cdef int search_step(Workspace* own, const Workspace* lead, int64_t task, int64_
     return 0
 
 
-cdef int search_groups(Workspace* space, Node* node) except -1 nogil:
+cdef int search_groups(Workspace* space, Node* node, bint searches_interiors) except -1 nogil:
     """Each group's winner is found alone and they meet in a fixed order, whichever threads found them."""
     cdef const Job* job = space.job
     cdef Split* winners = <Split*>new_results(space, job.n_groups * sizeof(Split))
     cdef int64_t g, cells = 0
-    if space.team != NULL:
-        for g in range(job.n_groups):
-            if node.histogram == NULL or job.groups[g].stored_at < 0:
-                cells += space.tally.n_rows * LANES * UNSTORED_CELLS
-            else:
-                cells += job.groups[g].n_codes * space.tally.n_slots * LANES
+    cdef Planes planes
+    space.searches_interiors = searches_interiors
+    for g in range(job.n_groups if space.team != NULL else 0):
+        cells += search_cells(&space.tally, &job.groups[g], planes_of(job, node, g, &planes) != NULL, searches_interiors)
     spread(space, search_step, min(n_tasks_for(space, cells), job.n_groups))
     for g in range(job.n_groups):
         if beats(&space.tally, &winners[g], &node.split):
             node.split = winners[g]
+    return 0
+
+
+cdef inline int search_features(Workspace* space, Node* node) except -1 nogil:
+    """The best cut at any bin's edge comes first, because it rules out the inside of nearly every bin."""
+    search_groups(space, node, False)
+    if space.job.opens_bins:
+        search_groups(space, node, True)
     return 0
 
 
@@ -142,16 +173,19 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
     cdef Tally* tally = &space.tally
     cdef Planes planes
 
-    prepare_search(job, node, tally)
+    if prepare_search(job, node, tally):
+        return_histogram(space, &node.histogram)
+    if job.criterion == ABSOLUTE:
+        rank_rows(tally, &space.tally_memory)
     if node.histogram == NULL and tally.n_rows >= job.min_stored_rows:
         count_node(space, node)
     if job.max_features < job.n_features:
         draw_features(job, node, &space.tally_memory, tally)
-    search_groups(space, node)
+    search_features(space, node)
     # Sampling goes on, a feature at a time, until one of them can split the node.
     while node.split.gain < 0 and tally.ranks != NULL and tally.stop_rank < job.n_features:
         tally.first_rank, tally.stop_rank = tally.stop_rank, tally.stop_rank + 1
-        search_groups(space, node)
+        search_features(space, node)
 
     node.decrease = node.split.gain * gain_unit
     if node.split.gain < 0 or (node.split.gain + tally.tie) * gain_unit < job.min_decrease:
@@ -189,13 +223,15 @@ cdef int partition_step(Workspace* own, const Workspace* lead, int64_t task, int
 cdef int log_split(Workspace* space, const Node* node, const Block* rows) except -1 nogil:
     cdef Records* records = space.records
     cdef const Group* group = &space.job.groups[node.split.group]
+    cdef double threshold = NAN
+    if not group.is_categorical:
+        place_threshold(space.job, node, rows.next_code, &space.scratch, &threshold)
     cdef bint left_is_larger = 2 * rows.n_left > rows.stop - rows.start
     (<SplitRecord*>append(&records.splits, sizeof(SplitRecord)))[0] = SplitRecord(
         node.record,
         group.features[node.split.lane],
         node.split.missing_left if node.split.saw_missing else left_is_larger,
-        node.split.code,
-        rows.next_code,
+        threshold,
         records.levels.size // sizeof(uint32_t),
         node.n_levels,
     )
@@ -209,6 +245,7 @@ cdef inline void start_child(const Node* node, int branch, int64_t start, int64_
     child.start, child.stop, child.depth = start, stop, node.depth + 1
     child.seed, child.scale = derive_seed(node.seed, branch), node.scale
     child.parent, child.branch = node.record, branch
+    child.lower, child.upper = node.lower, node.upper
 
 
 cdef int pass_histogram(
@@ -230,6 +267,10 @@ cdef int pass_histogram(
     return 0
 
 
+cdef int refuse_changed_table() except -1 with gil:
+    raise RuntimeError("X was changed while a tree was being fitted to it.")
+
+
 cdef int divide_node(
     Workspace* space, Node* node, int64_t min_kept_rows, Node* left, Node* right
 ) except -1 nogil:
@@ -239,15 +280,24 @@ cdef int divide_node(
     """
     cdef int64_t n_tasks = n_tasks_for(space, (node.stop - node.start) * PARTITION_CELLS)
     cdef Block* blocks = <Block*>new_results(space, n_tasks * sizeof(Block))
+    cdef int direction
     space.node = node
     spread(space, partition_step, n_tasks)
     cdef Block rows = join_blocks(space.job, blocks, n_tasks)
+    if not 0 < rows.n_left < node.stop - node.start:
+        refuse_changed_table()
     log_split(space, node, &rows)
     free(node.levels)
     node.levels, node.n_levels = NULL, 0
 
     start_child(node, 0, node.start, node.start + rows.n_left, left)
     start_child(node, 1, node.start + rows.n_left, node.stop, right)
+    if space.job.directions != NULL:
+        direction = space.job.directions[space.job.groups[node.split.group].features[node.split.lane]]
+        if direction > 0:
+            left.upper = right.lower = node.split.middle
+        elif direction < 0:
+            left.lower = right.upper = node.split.middle
     if 2 * rows.n_left > node.stop - node.start:
         return pass_histogram(space, node, min_kept_rows, right, left)
     return pass_histogram(space, node, min_kept_rows, left, right)

@@ -12,6 +12,8 @@ cdef struct PackedMemory:
     Buffer targets
     Buffer weights
     Buffer rows
+    Buffer origins
+    Buffer bins
 
 
 cdef bint is_worth_packing(const Job* job, const Node* node) noexcept nogil

@@ -52,9 +52,13 @@ cdef int pack_node(const Job* job, Node* node, PackedMemory* memory, Job* packed
         packed.labels = <int32_t*>reserve(&memory.labels, n * sizeof(int32_t))
         copy_labels(job.labels, rows, n, <int32_t*>packed.labels)
     if job.targets != NULL:
-        packed.targets = <double*>gather(job.targets, sizeof(double), rows, n, &memory.targets)
+        packed.targets = <double*>gather(job.targets, job.n_outputs * sizeof(double), rows, n, &memory.targets)
     if job.weights != NULL:
         packed.weights = <double*>gather(job.weights, sizeof(double), rows, n, &memory.weights)
+    if job.origins != NULL:
+        packed.origins = <row_t*>gather(job.origins, sizeof(row_t), rows, n, &memory.origins)
+    elif job.has_coarse_groups:
+        packed.origins = <row_t*>memcpy(reserve(&memory.origins, n * sizeof(row_t)), rows, n * sizeof(row_t))
 
     packed.groups = groups
     for i in range(job.n_groups):

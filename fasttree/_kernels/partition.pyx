@@ -1,11 +1,13 @@
 """Send a node's rows to its children, keeping their order."""
 
+from libc.math cimport isnan
 from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memcpy, memmove
 
 from fasttree._kernels.buffers cimport reserve_zeros
-from fasttree._kernels.compiler cimport prefetch
-from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, code_t, row_t
+from fasttree._kernels.compiler cimport is_rare, prefetch
+from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, code_t, narrow_codes, row_t
+from fasttree._kernels.values cimport value_at
 
 
 cdef enum:
@@ -13,7 +15,13 @@ cdef enum:
 
 
 cdef inline void sort_out(
-    const code_t* codes, int64_t row_bytes, const Job* job, const Node* node, const uint8_t* listed, Block* block
+    const code_t* codes,
+    int64_t row_bytes,
+    const Job* job,
+    const Node* node,
+    const uint8_t* listed,
+    bint cuts_bin,
+    Block* block,
 ) noexcept nogil:
     """Left rows close up where they are, and right rows go to the same stretch of the spare list."""
     cdef const Group* group = &job.groups[node.split.group]
@@ -35,6 +43,8 @@ cdef inline void sort_out(
         rows[n_left] = right[i - n_left] = row
         if listed != NULL:
             n_left += listed[code] ^ missing_left
+        elif cuts_bin and is_rare(code + 1 == first_right):
+            n_left += value_at(job, group.features[node.split.lane], row) <= node.split.threshold
         else:
             n_left += (code < first_right) | (code == also_left)
             distance = min(distance, code - first_right)
@@ -45,17 +55,20 @@ cdef inline void sort_out(
 cdef int partition_block(const Job* job, const Node* node, Scratch* scratch, Block* block) except -1 nogil:
     cdef const Group* group = &job.groups[node.split.group]
     cdef uint8_t* listed = NULL
-    cdef int64_t i, lane = node.split.lane
+    cdef int64_t i, row_bytes, lane = node.split.lane
+    cdef const uint8_t* codes = narrow_codes(group, lane, &row_bytes)
     if group.is_categorical:
         listed = <uint8_t*>reserve_zeros(&scratch.listed, group.n_codes)
         for i in range(node.n_levels):
             listed[node.levels[i]] = 1
     if group.is_wide:
-        sort_out(<uint32_t*>group.codes + lane, group.row_bytes, job, node, listed, block)
-    elif group.columns != NULL:
-        sort_out(<uint8_t*>group.columns + group.features[lane] * group.column_bytes, 1, job, node, listed, block)
+        sort_out(<uint32_t*>group.codes + lane, group.row_bytes, job, node, listed, False, block)
+    elif group.is_coarse and not isnan(node.split.threshold):
+        sort_out(<uint8_t*>codes, row_bytes, job, node, NULL, True, block)
+    elif row_bytes == 1:
+        sort_out(<uint8_t*>codes, 1, job, node, listed, False, block)
     else:
-        sort_out(<uint8_t*>group.codes + lane, group.row_bytes, job, node, listed, block)
+        sort_out(<uint8_t*>codes, row_bytes, job, node, listed, False, block)
     for i in range(node.n_levels):
         listed[node.levels[i]] = 0
     return 0

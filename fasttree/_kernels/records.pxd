@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t
 
 from fasttree._kernels.buffers cimport Buffer
 
@@ -22,8 +22,7 @@ cdef struct SplitRecord:
     int64_t node
     int32_t feature
     bint missing_left
-    uint32_t last_left_code
-    uint32_t first_right_code
+    double threshold
     int64_t first_level
     int64_t n_levels
 

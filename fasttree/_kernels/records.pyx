@@ -1,15 +1,14 @@
 """Each thread logs nodes in whatever order it grows them. Here the logs become one tree in preorder."""
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, isinf, nextafter, rint
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 import numpy as np
 
 from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport release_all
-from fasttree._kernels.tally cimport Share
+from fasttree._kernels.summary cimport Share
 
 cnp.import_array()
 
@@ -18,10 +17,6 @@ cdef enum:
     # scikit-learn's markers for a leaf's children, and for its feature and threshold.
     NO_CHILD = -1
     UNDEFINED = -2
-
-# A short decimal has at most nine places, and the fifteen digits that float64 always keeps.
-cdef double TIDY_SCALE = 1e9
-cdef double TIDY_LIMIT = 1e6
 
 
 cdef class Log:
@@ -41,12 +36,6 @@ cdef struct Visit:
     int64_t link
     int64_t parent
     int64_t depth
-
-
-cdef struct BinRanges:
-    const int64_t* offsets
-    const double* lowest
-    const double* highest
 
 
 cdef inline int64_t link_of(const int64_t* firsts, int64_t record) noexcept nogil:
@@ -87,26 +76,7 @@ cdef int64_t walk(const Link* links, Visit* stack, Visit* visits) noexcept nogil
     return n_visits
 
 
-cdef inline double midway(double low, double high) noexcept nogil:
-    """A threshold t with low <= t < high, finite wherever one exists."""
-    if isinf(low):
-        return 0 if isinf(high) else nextafter(high, low)
-    cdef double middle = low / 2 + high / 2
-    # Halfway from 0.1 to 0.2 comes out as 0.15000000000000002. Take a short decimal that is as near as that.
-    cdef double tidy = rint(middle * TIDY_SCALE) / TIDY_SCALE if fabs(middle) < TIDY_LIMIT else middle
-    if fabs(tidy - middle) <= DBL_EPSILON * max(fabs(low), fabs(high)) and low <= tidy < high:
-        return tidy
-    return middle if low <= middle < high else low
-
-
-cdef inline double threshold_of(const SplitRecord* split, const BinRanges* bins) noexcept nogil:
-    cdef int64_t first = bins.offsets[split.feature]
-    if first + split.first_right_code >= bins.offsets[split.feature + 1]:  # Only missing values go right.
-        return INFINITY
-    return midway(bins.highest[first + split.last_left_code], bins.lowest[first + split.first_right_code])
-
-
-cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_t n_values, const BinRanges* bins):
+cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_t n_values):
     cdef int64_t i, k, parent, n_levels = 0, max_depth = 0
     for i in range(n):
         max_depth = max(max_depth, visits[i].depth)
@@ -118,7 +88,7 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
     arrays = dict(zip(("children_left", "children_right", "feature", "n_node_samples"), block[:4]))
     arrays.update(zip(("threshold", "impurity", "weighted_n_node_samples"), block[4:].view(np.float64)))
     arrays["missing_go_to_left"] = np.empty(n, np.uint8)
-    arrays["value"] = np.zeros((n, 1, n_values))
+    arrays["value"] = np.zeros((n, n_values))
     arrays["level_offsets"] = np.zeros(n + 1, np.int64)
     arrays["levels"] = np.empty(n_levels, np.uint32)
 
@@ -148,7 +118,7 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
             feature[i], threshold[i], missing_left[i] = UNDEFINED, UNDEFINED, False
             if link.split != NULL:
                 feature[i], missing_left[i] = link.split.feature, link.split.missing_left
-                threshold[i] = NAN if link.split.n_levels else threshold_of(link.split, bins)
+                threshold[i] = link.split.threshold
 
             level_offsets[i + 1] = level_offsets[i]
             if parent == NO_CHILD:
@@ -167,13 +137,8 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
     return arrays
 
 
-def assemble(list logs, undone, int64_t n_values, bin_offsets, bin_lowest, bin_highest):
+def assemble(list logs, undone, int64_t n_values):
     """The fields of the Tree whose root opens the first log. The records in `undone` become leaves again."""
-    cdef BinRanges bins = BinRanges(
-        <int64_t*>data_of(bin_offsets, cnp.NPY_INT64),
-        <double*>data_of(bin_lowest, cnp.NPY_FLOAT64),
-        <double*>data_of(bin_highest, cnp.NPY_FLOAT64),
-    )
     cdef int64_t i, n_logs = len(logs)
     index = new_array(n_logs * sizeof(Records) + (n_logs + 1) * sizeof(int64_t), cnp.NPY_UINT8)
     cdef Records* homes = <Records*>data_of(index, cnp.NPY_UINT8)
@@ -190,4 +155,4 @@ def assemble(list logs, undone, int64_t n_values, bin_offsets, bin_lowest, bin_h
     link_records(homes, firsts, n_logs, links)
     for i in undone:
         links[link_of(firsts, i)].split = NULL
-    return write_arrays(links, visits, walk(links, visits + n_nodes, visits), n_values, &bins)
+    return write_arrays(links, visits, walk(links, visits + n_nodes, visits), n_values)

@@ -1,21 +1,17 @@
 """Stable sorts without the GIL. Each needs spare room for as many items again."""
 
-from libc.stdint cimport UINT32_MAX, uint32_t
+from libc.stdint cimport UINT32_MAX, UINT64_MAX
 from libc.string cimport memcpy, memset
+
+from fasttree._kernels.compiler cimport bit_length
+from fasttree._kernels.structs cimport NARROW_CODES
 
 
 cdef enum:
     MAX_DIGIT_BITS = 11
     MIN_DIGIT_BITS = 6
     MAX_INSERTION_ITEMS = 16
-    INSERTION_RUN = 8
-
-
-cdef inline int bit_length(uint64_t x) noexcept nogil:
-    cdef int bits = 0
-    while x >> bits:
-        bits += 1
-    return bits
+    MAX_BUCKET_BITS = 12
 
 
 cdef void sort_by_high_half(uint64_t* items, uint64_t* spare, int64_t n) noexcept nogil:
@@ -65,32 +61,93 @@ cdef void sort_by_high_half(uint64_t* items, uint64_t* spare, int64_t n) noexcep
         memcpy(items, source, n * sizeof(uint64_t))
 
 
-cdef void sort_by_key(Keyed* items, Keyed* spare, int64_t n) noexcept nogil:
-    """A bottom-up merge sort."""
-    cdef Keyed* source = items
-    cdef Keyed item
-    cdef int64_t i, j, start, middle, stop, position, run = INSERTION_RUN
-    cdef bint takes_second
+cdef inline uint64_t ordered_bits(double key) noexcept nogil:
+    cdef uint64_t bits
+    key += 0.0  # Turns -0.0 into 0.0.
+    memcpy(&bits, &key, sizeof(bits))
+    return bits ^ (<uint64_t>(<int64_t>bits >> 63) | <uint64_t>1 << 63)
 
+
+cdef inline uint32_t lay_out_buckets(uint32_t* counts, int64_t n_buckets) noexcept nogil:
+    """Turn counts into starts, and return the largest."""
+    cdef uint32_t count, most = 0, position = 0
+    cdef int64_t bucket
+    for bucket in range(n_buckets):
+        count = counts[bucket]
+        counts[bucket], position, most = position, position + count, max(most, count)
+    return most
+
+
+cdef void refine_buckets(Keyed* items, Keyed* spare, const uint32_t* ends, int64_t n_buckets) noexcept nogil:
+    cdef uint32_t start = 0
+    cdef int64_t bucket
+    for bucket in range(n_buckets):
+        if ends[bucket] - start > MAX_INSERTION_ITEMS:
+            sort_roughly(items + start, spare, ends[bucket] - start)
+        start = ends[bucket]
+
+
+cdef void sort_roughly(Keyed* items, Keyed* spare, int64_t n) noexcept nogil:
+    """Deal the items into about n buckets by their leading bits, until each is near its place.
+
+    Every round uses up at least five bits, which bounds the recursion.
+    """
+    cdef uint32_t cursors[1 << MAX_BUCKET_BITS]
+    cdef uint64_t bucket, lowest = UINT64_MAX, highest = 0
+    cdef int64_t i
     for i in range(n):
-        item = items[i]
-        j = i
-        while j % INSERTION_RUN and items[j - 1].key > item.key:
-            items[j] = items[j - 1]
-            j -= 1
-        items[j] = item
-    while run < n:
-        start = 0
-        while start < n:
-            middle, stop = min(start + run, n), min(start + 2 * run, n)
-            i, j = start, middle
-            for position in range(start, stop):
-                takes_second = i == middle or (j < stop and source[j].key < source[i].key)
-                spare[position] = source[j if takes_second else i]
-                j += takes_second
-                i += not takes_second
-            start = stop
-        source, spare = spare, source
-        run *= 2
-    if source != items:
-        memcpy(items, source, n * sizeof(Keyed))
+        lowest, highest = min(lowest, ordered_bits(items[i].key)), max(highest, ordered_bits(items[i].key))
+    if lowest == highest:
+        return
+    cdef int shift = max(bit_length(highest - lowest) - min(bit_length(n) + 1, <int>MAX_BUCKET_BITS), 0)
+    cdef int64_t n_buckets = ((highest - lowest) >> shift) + 1
+    memset(cursors, 0, n_buckets * sizeof(uint32_t))
+    for i in range(n):
+        spare[i] = items[i]
+        cursors[(ordered_bits(items[i].key) - lowest) >> shift] += 1
+    cdef uint32_t most = lay_out_buckets(cursors, n_buckets)
+    for i in range(n):
+        bucket = (ordered_bits(spare[i].key) - lowest) >> shift
+        items[cursors[bucket]] = spare[i]
+        cursors[bucket] += 1
+    if most > MAX_INSERTION_ITEMS:
+        refine_buckets(items, spare, cursors, n_buckets)
+
+
+cdef void sort_by_insertion(Keyed* items, int64_t n) noexcept nogil:
+    cdef Keyed item
+    cdef int64_t i, j
+    for i in range(1, n):
+        if items[i - 1].key > items[i].key:
+            item, j = items[i], i
+            while j and items[j - 1].key > item.key:
+                items[j] = items[j - 1]
+                j -= 1
+            items[j] = item
+
+
+cdef void sort_by_key(Keyed* items, Keyed* spare, int64_t n) noexcept nogil:
+    if n > MAX_INSERTION_ITEMS:
+        sort_roughly(items, spare, n)
+    sort_by_insertion(items, n)
+
+
+cdef int64_t sort_binned(
+    const double* values, const uint8_t* codes, const uint32_t* indices, int64_t n, Keyed* items, Keyed* spare
+) noexcept nogil:
+    """Sort values whose bins are known, each with its index or else its place. Return how many are not NaN."""
+    cdef uint32_t cursors[NARROW_CODES]
+    cdef int64_t i, n_known = n
+    memset(cursors, 0, sizeof(cursors))
+    for i in range(n):
+        cursors[codes[i]] += 1
+    cdef uint32_t most = lay_out_buckets(cursors, NARROW_CODES)
+    for i in range(n):
+        items[cursors[codes[i]]] = Keyed(values[i], i if indices == NULL else indices[i])
+        cursors[codes[i]] += 1
+    if most > MAX_INSERTION_ITEMS:
+        refine_buckets(items, spare, cursors, NARROW_CODES)
+    while n_known and items[n_known - 1].key != items[n_known - 1].key:
+        n_known -= 1
+    sort_by_insertion(items, n_known)
+    return n_known

@@ -3,9 +3,10 @@
 # A histogram is made of planes. A plane holds, for one group of features, one number per bin and lane:
 # plane[bin][lane]. Vector code so treats eight features at once, and a running total needs no shuffles.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fasttree._kernels.buffers cimport Buffer
+from fasttree._kernels.columns cimport Column
 
 ctypedef uint32_t row_t
 
@@ -19,15 +20,18 @@ cdef enum:
     SLOT_BYTES = 32
     # Enough rows ahead to hide a miss to memory.
     PREFETCH_ROWS = 32
+    NARROW_CODES = 256
 
 cdef enum Kind:
     COUNTS   # Unweighted classes: a count plane per class.
     WEIGHTS  # Weighted classes: one count plane, then a real plane per class.
-    MEANS    # Regression: one count plane, a real plane of targets and, if weighted, one of weights.
+    MEANS    # Regression: one count plane, a real plane per output and, if weighted, one of weights.
 
 cdef enum Criterion:
     SQUARES  # Gini and squared error: Gini is the squared error of one-hot labels.
     ENTROPY
+    DEVIANCE  # Poisson's. On one-hot labels it is their entropy.
+    ABSOLUTE
 
 
 cdef struct Group:
@@ -40,20 +44,26 @@ cdef struct Group:
     int64_t column_bytes
     bint is_wide  # uint32 codes, not uint8.
     bint is_categorical
+    bint is_coarse  # Its bins merge values, and the search is to look inside them. It is narrow.
     bint has_missing
     int n_lanes
     int64_t n_codes
     int64_t stored_at  # Bins before this group's in a stored histogram, or -1 if it is left out.
     int32_t features[LANES]
     int32_t n_bins[LANES]
+    # Each bin's extreme values, a lane's from first_bins[lane] on. A last bin may reach above its highest.
+    const double* lowest
+    const double* highest
+    int64_t first_bins[LANES]
 
 
 cdef struct Scale:
     # Real values are scaled, and rounded to multiples of 2**-52, so that a node's absolute sum is below 1.
     # Every partial sum is then exact, so neither subtraction nor the order of adding changes a bit.
     double weight
-    double centre
+    const double* centres  # One per output, taken from the targets before they are scaled.
     double target
+    double square
 
 
 cdef struct Split:
@@ -61,9 +71,11 @@ cdef struct Split:
     int64_t order  # The lower one wins a tie.
     int32_t group
     int32_t lane
-    uint32_t code  # Numeric: the last bin that goes left.
+    uint32_t code  # Numeric: the last bin that goes left, or that the threshold cuts in a coarse group.
     bint saw_missing
     bint missing_left
+    double threshold  # NaN if it is to be midway to the next bin that the node has.
+    double middle  # Under a monotonic constraint: halfway between the children's predictions.
 
 
 cdef struct Node:
@@ -76,6 +88,9 @@ cdef struct Node:
     int32_t branch
     int64_t record
     Scale scale
+    # What monotonic constraints let it predict: the target, or the first class's share.
+    double lower
+    double upper
     char* histogram  # Owned; may be NULL.
     Split split
     double decrease  # The split's gain in the caller's units.
@@ -92,6 +107,16 @@ cdef struct Layer:
     int32_t n_rows
     int64_t slot  # In scratch planes, which hold only the classes present.
     int64_t stored_slot  # In a stored histogram, which has room for every class.
+    # Targets only: the scaled centre, and the scaled mean. Deviance leaves out an output whose mean is 0.
+    double centre
+    double mean
+
+
+cdef struct RankedRow:
+    # A row as absolute error needs it, in the node's scale.
+    double target
+    double weight
+    double product
 
 
 cdef struct Tally:
@@ -107,16 +132,25 @@ cdef struct Tally:
     int64_t first_scored
     int64_t n_scored
     const Layer* weight_layer  # Weighted regression only.
+    # Regression with coarse groups, which alone count it: squared targets, rounded up. It is layers[n_layers].
+    const Layer* square_layer
+    # Absolute error only: ranked[output][rank] and target_ranks[output][position]. Ranks 0 and n + 1 are empty.
+    const RankedRow* ranked
+    const uint32_t* target_ranks
+    const Node* node
+    const int8_t* directions
+    bint needs_positive_means
     double weight
     int64_t min_rows
     double min_weight
     double impurity  # Times weight.
     double tie  # Gains closer than this are equal.
     double unbeatable  # No split can gain more than `tie` above this.
-    # To within screen_error / 2, a float32 score is the gain if screens_gain, else that plus unsplit_score.
-    bint screens_gain
     double unsplit_score
+    # To within screen_error / 2, a float32 score is the gain plus screen_offset.
+    double screen_offset
     double screen_error
+    bint has_short_screen  # Gini on two unweighted classes.
     # Sampled features: those in play have first_rank <= ranks[feature] < stop_rank. NULL means all.
     const int32_t* ranks
     int32_t first_rank
@@ -144,8 +178,18 @@ cdef struct Job:
     Criterion criterion
     int64_t n_classes
     const int32_t* labels
-    const double* targets
+    int64_t n_outputs
+    const double* targets  # [row][output]
     const double* weights
+    # Where coarse groups find their values: row i of feature f is in sources[f], at origins[i] or else at i.
+    bint has_coarse_groups
+    bint opens_bins  # By their bounds. Searches that read every row's value have no need to.
+    const Column* sources
+    const row_t* origins
+    double impurity_unit  # Multiplies the sum of the outputs' impurities.
+    bint needs_positive_means
+    const int8_t* directions  # Each feature's monotonic constraint, or NULL.
+    bint is_random
     row_t* rows
     row_t* spare_rows
     int64_t max_depth
@@ -180,6 +224,19 @@ cdef struct Scratch:
     Buffer level_sides
     Buffer level_order
     Buffer listed
+    Buffer counted
+    Buffer found_positions
+    Buffer found_rows
+    Buffer found_codes
+    Buffer found_values
+    Buffer sorted_values
+    Buffer inner_planes
+    Buffer inner_sums
+    Buffer inner_values
+    Buffer row_sides
+    Buffer sequence
+    Buffer links
+    Buffer sweep
 
 
 cdef inline int64_t padded(int64_t n_bins) noexcept nogil:
@@ -193,6 +250,25 @@ cdef inline char* plane(const Planes* planes, const Layer* layer) noexcept nogil
 
 cdef inline int64_t bin_bytes(const Layer* layer) noexcept nogil:
     return SLOT_BYTES if layer.values == NULL else 2 * SLOT_BYTES
+
+
+cdef inline const uint8_t* narrow_codes(const Group* group, int64_t lane, int64_t* row_bytes) noexcept nogil:
+    """Where one feature's codes are closest together, and the step between them."""
+    if group.columns == NULL:
+        row_bytes[0] = group.row_bytes
+        return group.codes + lane
+    row_bytes[0] = 1
+    return group.columns + group.features[lane] * group.column_bytes
+
+
+cdef inline bint merges_values(const Group* group, int64_t lane, int64_t code) noexcept nogil:
+    """Whether a code of a coarse group may stand for several values."""
+    cdef int64_t i = group.first_bins[lane] + code
+    return code == group.n_bins[lane] - 1 or (code < group.n_bins[lane] and group.lowest[i] < group.highest[i])
+
+
+cdef inline int64_t stored_layers(const Tally* tally, const Group* group) noexcept nogil:
+    return tally.n_layers + (group.is_coarse and tally.square_layer != NULL)
 
 
 cdef inline void read_sums(const Tally* tally, const Planes* planes, int64_t cell, double* sums) noexcept nogil:

@@ -8,6 +8,7 @@ cdef struct Levels:
     int64_t n
     const uint32_t* codes
     const double* sums  # sums[level][layer]
+    const uint32_t* row_levels  # Each row's level, under absolute error.
     bint has_missing
     uint8_t* sides  # Output: 1 for the levels of one child, 0 for the other's.
 

@@ -6,7 +6,7 @@ from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.compiler cimport lowest_bit
 from fasttree._kernels.criteria cimport split_gain, weight_in, x_log2_x
 from fasttree._kernels.sorting cimport Keyed, sort_by_key
-from fasttree._kernels.structs cimport ENTROPY
+from fasttree._kernels.structs cimport DEVIANCE, ENTROPY, MEANS
 
 
 cdef enum:
@@ -114,15 +114,20 @@ cdef void try_single_levels(Search* search) noexcept nogil:
             levels.sides[level] = level == best or (with_missing and level == last)
 
 
+cdef inline double heft(const Tally* tally, int64_t layer) noexcept nogil:
+    """A class's weight, or an output's mean, which for one-hot labels ranks them the same."""
+    return tally.layers[layer].mean if tally.kind == MEANS else tally.layers[layer].total
+
+
 cdef void try_heaviest_classes(Search* search) noexcept nogil:
     cdef const Tally* tally = search.tally
     cdef int64_t k, other, n_heavier, stop = tally.first_scored + tally.n_scored
+    cdef double lead
     for k in range(tally.first_scored, stop):
         n_heavier = 0
         for other in range(tally.first_scored, stop):
-            n_heavier += tally.layers[other].total > tally.layers[k].total or (
-                tally.layers[other].total == tally.layers[k].total and other < k
-            )
+            lead = heft(tally, other) - heft(tally, k)
+            n_heavier += lead > 0 or (lead == 0 and other < k)
             if n_heavier == MAX_ORDERINGS:
                 break
         else:
@@ -169,14 +174,14 @@ cdef double best_subset(
     """It may give up early on a feature that cannot reach `to_beat`."""
     cdef Tally unlimited
     cdef Search search
-    if multiway_gain(tally, levels) < to_beat:
+    if tally.criterion != DEVIANCE and multiway_gain(tally, levels) < to_beat:
         return -1
 
-    # With two classes or a numeric target, the best subset is a cut of the levels sorted by their mean.
+    # With two classes or one numeric target, the best subset is a cut of the levels sorted by their mean.
     # Only if that one breaks a limit on leaves is there more to search.
-    if tally.n_scored <= 2:
+    if tally.n_scored <= (1 if tally.kind == MEANS else 2):
         unlimited = tally[0]
-        unlimited.min_rows, unlimited.min_weight = 1, 0
+        unlimited.min_rows, unlimited.min_weight, unlimited.needs_positive_means = 1, 0, False
         begin(&search, &unlimited, levels, scratch)
         try_ordering(&search, tally.first_scored)
         load_sides(&search)

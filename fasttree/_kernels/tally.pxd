@@ -1,23 +1,13 @@
+from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, int64_t
 
 from fasttree._kernels.buffers cimport Buffer
-from fasttree._kernels.structs cimport Job, Node, Tally, row_t
+from fasttree._kernels.structs cimport Job, Node, Scale, Tally, row_t
 
 
-cdef struct Share:
-    int32_t label
-    double value  # A class's share of the node's weight, or the mean target.
-
-
-cdef struct Summary:
-    # What the fitted tree reports of a node, in the caller's units.
-    double weight
-    double impurity
-    Share* shares
-    int64_t n_shares
-    bint is_pure
-    bint was_rescaled
-    double gain_unit  # Turns a gain in the node's scale into the caller's units.
+cdef enum:
+    QUANTUM_BITS = 52
+    MAX_SCALE_EXPONENT = 1000
 
 
 cdef struct TallyMemory:
@@ -25,15 +15,39 @@ cdef struct TallyMemory:
     Buffer shares
     Buffer weights
     Buffer targets
+    Buffer squares
     Buffer ranks
+    Buffer by_target
+    Buffer medians
+    Buffer ranked
+    Buffer target_ranks
 
 
+cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
 cdef int load_layers(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
-cdef int summarise(
-    const Job* job, Node* node, TallyMemory* memory, Tally* tally, Summary* summary
-) except -1 nogil
-cdef void prepare_search(const Job* job, const Node* node, Tally* tally) noexcept nogil
-cdef int draw_features(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
+cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil
+cdef double float32_error(const Tally* tally) noexcept nogil
+cdef double rough_log_error(const Tally* tally) noexcept nogil
+
+
+cdef inline double quantum() noexcept nogil:
+    return 1.0 / (<int64_t>1 << QUANTUM_BITS)
+
+
+cdef inline double quantised(double x) noexcept nogil:
+    """Round to a multiple of the quantum, for |x| <= 0.5."""
+    return (x + 1.5) - 1.5
+
+
+cdef inline double scaled_weight(double weight, const Scale* scale) noexcept nogil:
+    return max(quantised(weight * scale.weight), quantum())
+
+
+cdef inline double scale_for(double total) noexcept nogil:
+    """The power of two that brings `total` to between 0.25 and 0.5."""
+    cdef int exponent
+    frexp(total, &exponent)
+    return ldexp(1.0, min(-exponent - 1, <int>MAX_SCALE_EXPONENT))
 
 
 cdef inline int64_t end_of_class(

@@ -1,91 +1,79 @@
-"""Add up a node's rows: its classes, weights and targets, and the tolerances that its search needs."""
+"""Lay a node's rows out as layers of exact numbers, and set the tolerances that its search needs."""
 
-from libc.math cimport INFINITY, ceil, fabs, frexp, ldexp, log2
+from libc.math cimport INFINITY, ceil, fabs, log2
 
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.criteria cimport x_log2_x
-from fasttree._kernels.seeds cimport derive_seed
-from fasttree._kernels.structs cimport COUNTS, ENTROPY, MEANS, WEIGHTS, Layer, Scale
+from fasttree._kernels.structs cimport COUNTS, DEVIANCE, ENTROPY, MEANS, SQUARES, WEIGHTS, Layer
 
-cdef double QUANTUM = 2.0 ** -52
-# A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits.
-cdef double MIN_SCALED_SUM = 2.0 ** -11
-cdef int MAX_SCALE_EXPONENT = 1000
-# Gains tie within these shares of the impurity. Real sums carry the rounding of each row to QUANTUM.
+# Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
 cdef double COUNT_TIE = 2.0 ** -47
 cdef double REAL_TIE = 2.0 ** -38
 # A float32 score takes one rounding per class and at most this many others.
 cdef double SCREEN_ROUNDINGS = 16
 cdef double FLOAT32_EPSILON = 2.0 ** -23
 cdef double ROUGH_LOG_ERROR = 1.6e-5
+# As a share of the impurity: twice the rough deviance's 0.2%, and more for means far from their centre.
+cdef double DEVIANCE_SCREEN_ERROR = 2.0 ** -6
+# An output whose scaled sum is below this is mostly rounding, beside the node's other outputs.
+cdef double MIN_DEVIANCE_SUM = 2.0 ** -40
+# Squares that have fallen this low would make loose bounds, since each is rounded up.
+cdef double MIN_SCALED_SQUARES = 2.0 ** -20
 # The short formula for two classes cancels, and past this many rows its error outgrows that bound.
-cdef int64_t MAX_GAIN_ROWS = 1 << 22
+cdef int64_t MAX_SHORT_SCREEN_ROWS = 1 << 22
 
 
-cdef inline double quantised(double x) noexcept nogil:
-    """Round to a multiple of QUANTUM, for |x| <= 0.5."""
-    return (x + 1.5) - 1.5
-
-
-cdef inline double scaled_weight(double weight, const Scale* scale) noexcept nogil:
-    return max(quantised(weight * scale.weight), QUANTUM)
-
-
-cdef inline double scale_for(double total) noexcept nogil:
-    """The power of two that brings `total` to between 0.25 and 0.5."""
-    cdef int exponent
-    frexp(total, &exponent)
-    return ldexp(1.0, min(-exponent - 1, MAX_SCALE_EXPONENT))
+cdef inline Layer* add_layer(
+    Tally* tally, int64_t start, int64_t stop, const double* values, int64_t stored_slot
+) noexcept nogil:
+    cdef Layer* layer = &tally.layers[tally.n_layers]
+    layer[0] = Layer(start, stop, values, stop - start, stop - start, tally.n_slots, stored_slot, 0, 0)
+    tally.n_layers += 1
+    tally.n_slots += 1 if values == NULL else 2
+    return layer
 
 
 cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil:
     """Set up the layers, and gather the rows' weights and targets as they are."""
     cdef const row_t* rows = job.rows + node.start
-    cdef int64_t i, start = 0, stop, stored_slot, n = node.stop - node.start, n_layers = 0, n_slots = 0
-    cdef Layer* layers = <Layer*>reserve(&memory.layers, (job.n_classes + 3) * sizeof(Layer))
+    cdef int64_t i, k, start = 0, stop, n = node.stop - node.start, n_outputs = job.n_outputs
     cdef int64_t width = 1 if job.kind == COUNTS else 2
     cdef double* weights = NULL
-    cdef double* targets
+    cdef double* values
 
+    tally.kind, tally.criterion, tally.node = job.kind, job.criterion, node
+    tally.rows, tally.n_rows, tally.ranks = rows, n, NULL
+    tally.layers = <Layer*>reserve(&memory.layers, (job.n_classes + n_outputs + 2) * sizeof(Layer))
+    tally.n_layers = tally.n_slots = 0
+    tally.weight_layer = tally.square_layer = NULL
     if job.weights != NULL:
         weights = <double*>reserve(&memory.weights, n * sizeof(double))
         for i in range(n):
             weights[i] = job.weights[rows[i]]
     if job.kind != COUNTS:
-        layers[0] = Layer(0, n, NULL, n, n, 0, 0)
-        n_layers = n_slots = 1
-    tally.first_scored = n_layers
-    tally.weight_layer = NULL
+        add_layer(tally, 0, n, NULL, 0)
+    tally.first_scored = tally.n_layers
 
-    if job.kind == MEANS:
-        targets = <double*>reserve(&memory.targets, n * sizeof(double))
-        for i in range(n):
-            targets[i] = job.targets[rows[i]]
-        layers[1] = Layer(0, n, targets, 0, n, 1, 1)
-        layers[2] = Layer(0, n, weights, 0, n, 3, 3)
-        tally.n_scored = 1
-        n_layers = 2 if weights == NULL else 3
-        n_slots = 2 * n_layers - 1
-        if weights != NULL:
-            tally.weight_layer = &layers[2]
-    else:
+    if job.kind != MEANS:
         while start < n:
             stop = end_of_class(job.labels, rows, start, n)
-            stored_slot = tally.first_scored + width * job.labels[rows[start]]
-            layers[n_layers] = Layer(start, stop, weights, stop - start, stop - start, n_slots, stored_slot)
-            n_layers += 1
-            n_slots += width
+            add_layer(tally, start, stop, weights, tally.first_scored + width * job.labels[rows[start]])
             start = stop
-        tally.n_scored = n_layers - tally.first_scored
+        tally.n_scored = tally.n_layers - tally.first_scored
+        return 0
 
-    tally.kind = job.kind
-    tally.criterion = job.criterion
-    tally.rows = rows
-    tally.n_rows = n
-    tally.layers = layers
-    tally.n_layers = n_layers
-    tally.n_slots = n_slots
-    tally.ranks = NULL
+    values = <double*>reserve(&memory.targets, n_outputs * n * sizeof(double))
+    for k in range(n_outputs):
+        for i in range(n):
+            values[k * n + i] = job.targets[rows[i] * n_outputs + k]
+        add_layer(tally, 0, n, values + k * n, tally.n_slots)
+    tally.n_scored = n_outputs
+    if weights != NULL:
+        tally.weight_layer = add_layer(tally, 0, n, weights, tally.n_slots)
+    if job.opens_bins:
+        values = <double*>reserve(&memory.squares, n * sizeof(double))
+        tally.layers[tally.n_layers] = Layer(0, n, values, 0, n, tally.n_slots, tally.n_slots, 0, 0)
+        tally.square_layer = &tally.layers[tally.n_layers]
     return 0
 
 
@@ -95,7 +83,7 @@ cdef void quantise(const Scale* scale, Tally* tally) noexcept nogil:
     cdef const double* weights = NULL
     cdef double* values
     cdef Layer* layer
-    cdef double total
+    cdef double total, centre
     cdef int64_t i, k
 
     tally.weight = tally.n_rows if tally.kind != WEIGHTS else 0
@@ -113,165 +101,119 @@ cdef void quantise(const Scale* scale, Tally* tally) noexcept nogil:
             weights = values
             tally.weight = tally.weight + total if tally.kind == WEIGHTS else total
         else:
+            centre = by.centres[k - 1]
             for i in range(layer.start, layer.stop):
-                values[i] = quantised((values[i] - by.centre) * by.target * (weights[i] if weights != NULL else 1))
+                values[i] = quantised((values[i] - centre) * by.target * (weights[i] if weights != NULL else 1))
                 total += values[i]
+            layer.centre = centre * by.target
+            layer.mean = layer.centre + total / tally.weight
         layer.total = total
+
+
+cdef double square_targets(const Tally* tally) noexcept nogil:
+    """Fill the square layer from the quantised targets, and return its sum."""
+    cdef double* squares = <double*>tally.square_layer.values
+    cdef const double* values
+    cdef double total = 0
+    cdef int64_t i, k
+    for k in range(tally.n_scored):
+        values = tally.layers[1 + k].values
+        for i in range(tally.n_rows):
+            squares[i] = (squares[i] if k else 0) + values[i] * values[i]
+    for i in range(tally.n_rows):
+        if tally.weight_layer != NULL:
+            squares[i] /= tally.weight_layer.values[i]
+        total += squares[i]
+    return total
+
+
+cdef void quantise_squares(const Tally* tally, double total, double scale) noexcept nogil:
+    cdef double* squares = <double*>tally.square_layer.values
+    cdef int64_t i
+    for i in range(tally.n_rows):
+        squares[i] = quantised(squares[i] * scale) + quantum()
+    (<Layer*>tally.square_layer).total = total * scale
 
 
 cdef int load_layers(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil:
     """Just enough to count the node's rows into a histogram, in the scale that it has."""
     lay_out(job, node, memory, tally)
     quantise(&node.scale, tally)
+    if tally.square_layer != NULL:
+        quantise_squares(tally, square_targets(tally), node.scale.square)
     return 0
 
 
-cdef inline double add_up(const Layer* layer) noexcept nogil:
-    cdef double total = 0
-    cdef int64_t i
-    if layer.values == NULL:
-        return layer.total
-    for i in range(layer.start, layer.stop):
-        total += layer.values[i]
-    return total
+cdef double float32_error(const Tally* tally) noexcept nogil:
+    """Twice what rounding can do to a sum of one float32 term per class, as a share of their size."""
+    return 2 * FLOAT32_EPSILON * (tally.n_scored + SCREEN_ROUNDINGS)
 
 
-cdef inline void fit_weight_scale(Scale* scale, Summary* summary) noexcept nogil:
-    if summary.weight * scale.weight < MIN_SCALED_SUM:
-        scale.weight = scale_for(summary.weight)
-        summary.was_rescaled = True
+cdef double rough_log_error(const Tally* tally) noexcept nogil:
+    """What the polynomial logarithm can do to an entropy score, twice over."""
+    return 4 * ROUGH_LOG_ERROR * tally.weight
 
 
-cdef void summarise_classes(const Job* job, Scale* scale, const Tally* tally, Summary* summary) noexcept nogil:
-    cdef const Layer* layers = tally.layers + tally.first_scored
-    cdef double share
+cdef void set_tolerances(Tally* tally) noexcept nogil:
+    cdef Layer* layers = tally.layers + tally.first_scored
+    cdef double total = 0, magnitude = tally.impurity
     cdef int64_t k
-    for k in range(tally.n_scored):
-        summary.shares[k] = Share(job.labels[tally.rows[layers[k].start]], add_up(&layers[k]))
-        summary.weight += summary.shares[k].value
-    for k in range(tally.n_scored):
-        share = summary.shares[k].value / summary.weight
-        summary.shares[k].value = share
-        summary.impurity += -x_log2_x(share) if job.criterion == ENTROPY else share * (1 - share)
-    summary.is_pure = tally.n_scored == 1
-    if job.kind == WEIGHTS:
-        fit_weight_scale(scale, summary)
-        summary.gain_unit = 1 / scale.weight
-
-
-cdef void summarise_targets(Scale* scale, Tally* tally, Summary* summary) noexcept nogil:
-    cdef const double* targets = tally.layers[1].values
-    cdef const double* weights = NULL
-    cdef double lowest = targets[0], highest = targets[0], weight_scale = 1
-    cdef double offset = 0, spread = 0, squares = 0, weight = 1, mean, deviation, unit
-    cdef int64_t i
-
-    summary.weight = tally.n_rows
-    if tally.weight_layer != NULL:
-        weights = tally.weight_layer.values
-        summary.weight = add_up(tally.weight_layer)
-        fit_weight_scale(scale, summary)
-        weight_scale = scale.weight
-
-    # Measured from the first target, so that equal targets give exactly that mean.
-    for i in range(tally.n_rows):
-        if weights != NULL:
-            weight = weights[i] * weight_scale
-        offset += weight * (targets[i] - targets[0])
-        lowest = min(lowest, targets[i])
-        highest = max(highest, targets[i])
-    mean = min(max(targets[0] + offset / (summary.weight * weight_scale), lowest), highest)
-    summary.shares[0] = Share(0, mean)
-    summary.is_pure = lowest == highest
-    if summary.is_pure:
-        return
-
-    # In units of the range, so that squares neither overflow nor vanish.
-    unit = scale_for(highest - lowest)
-    for i in range(tally.n_rows):
-        deviation = (targets[i] - mean) * unit
-        if weights != NULL:
-            weight = weights[i] * weight_scale
-        squares += weight * deviation * deviation
-        spread += (weight if weights == NULL else weight + QUANTUM) * fabs(deviation)
-    summary.impurity = squares / (summary.weight * weight_scale) / unit / unit
-    if summary.was_rescaled or spread / unit * scale.target < MIN_SCALED_SUM:
-        scale.centre = mean
-        scale.target = scale_for(spread / unit)
-        summary.was_rescaled = True
-    tally.impurity = squares * (scale.target / unit) * (scale.target / unit)
-    summary.gain_unit = 1 / scale.target / scale.target / weight_scale
-
-
-cdef int summarise(
-    const Job* job, Node* node, TallyMemory* memory, Tally* tally, Summary* summary
-) except -1 nogil:
-    """Measure a node, and give it a scale of its own if its parent's has become too coarse."""
-    lay_out(job, node, memory, tally)
-    summary[0] = Summary(
-        0, 0, <Share*>reserve(&memory.shares, job.n_classes * sizeof(Share)), tally.n_scored, False, False, 1
-    )
-    if job.kind == MEANS:
-        summarise_targets(&node.scale, tally, summary)
-    else:
-        summarise_classes(job, &node.scale, tally, summary)
-    return 0
-
-
-cdef void prepare_search(const Job* job, const Node* node, Tally* tally) noexcept nogil:
-    """Finish the tally of a summarised node that is to be split."""
-    cdef const Layer* layers = tally.layers + tally.first_scored
-    cdef double total = 0, magnitude
-    cdef double relative_error = 2 * FLOAT32_EPSILON * (tally.n_scored + SCREEN_ROUNDINGS)
-    cdef int64_t k
-
-    quantise(&node.scale, tally)
-    tally.min_rows = job.min_leaf_rows
-    tally.min_weight = 0
-    if job.weights == NULL:
-        tally.min_rows = max(tally.min_rows, <int64_t>ceil(job.min_leaf_weight))
-    else:
-        # Less the most that rounding the rows can have taken from a child that weighs just enough.
-        tally.min_weight = job.min_leaf_weight * node.scale.weight - tally.n_rows * QUANTUM
-
-    if job.criterion == ENTROPY:
+    tally.unsplit_score = tally.screen_error = 0
+    if tally.criterion == ENTROPY:
         for k in range(tally.n_scored):
             total += x_log2_x(layers[k].total)
         tally.impurity = x_log2_x(tally.weight) - total
         tally.unsplit_score = -tally.impurity
         magnitude = fabs(x_log2_x(tally.weight)) + tally.weight * (1 + log2(tally.n_scored))
-        tally.screen_error = magnitude * relative_error + 4 * ROUGH_LOG_ERROR * tally.weight
-    else:
-        if job.kind != MEANS:
+        tally.screen_error = magnitude * float32_error(tally) + rough_log_error(tally)
+    elif tally.criterion == SQUARES:
+        if tally.kind != MEANS:
             tally.impurity = 0
         for k in range(tally.n_scored):
             total += layers[k].total * layers[k].total
-            if job.kind != MEANS:
+            if tally.kind != MEANS:
                 tally.impurity += layers[k].total * (tally.weight - layers[k].total) / tally.weight
         tally.unsplit_score = total / tally.weight
-        tally.screen_error = (tally.unsplit_score + tally.impurity) * relative_error
+        tally.screen_error = (tally.unsplit_score + tally.impurity) * float32_error(tally)
         magnitude = tally.impurity
+    elif tally.criterion == DEVIANCE:
+        for k in range(tally.n_scored):
+            if layers[k].mean * tally.weight < MIN_DEVIANCE_SUM:
+                layers[k].mean = 0
+        tally.screen_error = tally.impurity * DEVIANCE_SCREEN_ERROR
 
-    tally.screens_gain = (
-        job.kind == COUNTS and job.criterion != ENTROPY and tally.n_scored == 2 and tally.n_rows <= MAX_GAIN_ROWS
+    tally.has_short_screen = (
+        tally.kind == COUNTS
+        and tally.criterion == SQUARES
+        and tally.n_scored == 2
+        and tally.n_rows <= MAX_SHORT_SCREEN_ROWS
     )
-    tally.tie = magnitude * (COUNT_TIE if job.kind == COUNTS else REAL_TIE)
+    tally.screen_offset = 0 if tally.has_short_screen else tally.unsplit_score
+    tally.tie = magnitude * (COUNT_TIE if tally.kind == COUNTS else REAL_TIE)
     if tally.n_rows == 2:
         tally.unbeatable = 0
     else:
-        tally.unbeatable = INFINITY if job.kind == MEANS else tally.impurity - tally.tie / 2
+        tally.unbeatable = INFINITY if tally.kind == MEANS else tally.impurity - tally.tie / 2
 
 
-cdef int draw_features(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil:
-    """Put the features in the node's own random order, and the first max_features of them in play."""
-    cdef int32_t* ranks = <int32_t*>reserve(&memory.ranks, job.n_features * sizeof(int32_t))
-    cdef int64_t feature, other
-    for feature in range(job.n_features):
-        # Outputs 0 and 1 seed the children.
-        other = (derive_seed(node.seed, feature + 2) >> 32) * (feature + 1) >> 32
-        ranks[feature] = feature
-        ranks[feature], ranks[other] = ranks[other], ranks[feature]
-    tally.ranks = ranks
-    tally.first_rank = 0
-    tally.stop_rank = job.max_features
-    return 0
+cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil:
+    """Finish the tally of a summarised node that is to be split. Return whether its scale has changed."""
+    cdef bint is_rescaled = False
+    cdef double squares
+    quantise(&node.scale, tally)
+    if tally.square_layer != NULL:
+        squares = square_targets(tally)
+        is_rescaled = squares * node.scale.square < MIN_SCALED_SQUARES
+        if is_rescaled:
+            node.scale.square = scale_for(squares)
+        quantise_squares(tally, squares, node.scale.square)
+
+    tally.directions, tally.needs_positive_means = job.directions, job.needs_positive_means
+    tally.min_rows, tally.min_weight = job.min_leaf_rows, 0
+    if job.weights == NULL:
+        tally.min_rows = max(tally.min_rows, <int64_t>ceil(job.min_leaf_weight))
+    else:
+        # Less the most that rounding the rows can have taken from a child that weighs just enough.
+        tally.min_weight = job.min_leaf_weight * node.scale.weight - tally.n_rows * quantum()
+    set_tolerances(tally)
+    return is_rescaled

@@ -1,31 +1,18 @@
 """The best threshold in a group of numeric features.
 
 Running sums at every cut come from a histogram, from comparing rows, or from sorting them, whichever is
-cheapest for the node. The sums are exact, so that choice never changes the answer. They are screened in
-float32, and the few cuts that could be best are scored in float64.
+cheapest for the node. The sums are exact, so that choice never changes the answer.
 """
 
-from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
 
-from fasttree._kernels.buffers cimport append, reserve
-from fasttree._kernels.criteria cimport no_split, rows_in, split_gain, tie_order
+from fasttree._kernels.buffers cimport reserve
+from fasttree._kernels.contest cimport Contest, Cuts, close_contest, enter_cuts, note_known, note_missing, open_contest
 from fasttree._kernels.histogram cimport clear_planes, count_group, reserve_planes
 from fasttree._kernels.sorting cimport sort_by_high_half
-from fasttree._kernels.structs cimport (
-    COUNTS,
-    ENTROPY,
-    LANES,
-    SLOT_BYTES,
-    Layer,
-    bin_bytes,
-    padded,
-    plane,
-    rank_in_play,
-    read_sums,
-)
+from fasttree._kernels.structs cimport COUNTS, LANES, MEANS, SLOT_BYTES, SQUARES, WEIGHTS, padded
 from fasttree._kernels.vector.dispatch cimport vector
 
 
@@ -48,8 +35,8 @@ cdef double COMPARE_REAL_COST = 2  # The same for each real layer.
 cdef double COUNT_COST = 10  # Per row and layer.
 cdef double SORT_COST = 150  # Per row.
 cdef double SCREEN_COST = 3  # Per cut and scored layer.
-cdef double SCREEN_ENTROPY_COST = 12
-cdef double SCREEN_GAIN_COST = 5  # Per cut, for Gini on two classes.
+cdef double SCREEN_LOG_COST = 12
+cdef double SHORT_SCREEN_COST = 5  # Per cut, for Gini on two classes.
 
 cdef Method forced_method = CHEAPEST
 
@@ -60,100 +47,26 @@ def force_method(name):
     forced_method = {None: CHEAPEST, "histogram": HISTOGRAM, "comparison": COMPARISON, "sorting": SORTING}[name]
 
 
-cdef struct Contest:
-    const Tally* tally
-    const Group* group
-    Scratch* scratch
-    int32_t ranks[LANES]
-    int lanes  # A bit for each lane in play.
-    double known_rows[LANES]
-    int lanes_with_missing
-    Planes known  # One bin: the sums of the rows that have a value.
-    double leading_gain  # The best so far, in this group or an earlier one.
-    int64_t settled_order  # The order of the first unbeatable cut so far.
-
-
-cdef int enter_cuts(
-    Contest* contest,
-    const Planes* source,
-    const Planes* running,
-    const uint32_t* cuts,
-    int64_t n_cuts,
-    bint missing_left,
+cdef inline int try_side(
+    Contest* contest, const Planes* source, const Planes* running, const uint32_t* codes, int64_t n, bint missing_left
 ) except -1 nogil:
-    """Add the cuts that could win to the contenders. Without `cuts`, cut i is after bin i."""
-    cdef const Tally* tally = contest.tally
-    cdef Scratch* scratch = contest.scratch
-    cdef float* scores = <float*>reserve(&scratch.scores, n_cuts * LANES * sizeof(float))
-    cdef double highest = vector.screen(
-        tally, source, running, n_cuts, contest.lanes_with_missing if missing_left else contest.lanes, scores
-    )
-    cdef double offset = 0 if tally.screens_gain else tally.unsplit_score
-    cdef double cutoff = max(highest, contest.leading_gain + offset) - tally.screen_error
-    if highest < cutoff or highest < -FLT_MAX:
-        return 0
-
-    cdef int32_t* cells = <int32_t*>reserve(&scratch.passing, n_cuts * LANES * sizeof(int32_t))
-    cdef double* sums = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
-    cdef double last_rows[LANES]
-    cdef double left_rows, gain
-    cdef int64_t i, order
-    cdef uint32_t code
-    cdef int lane
-    for lane in range(LANES):
-        last_rows[lane] = tally.n_rows - contest.known_rows[lane] if missing_left else 0
-
-    for i in range(vector.select(scores, n_cuts, cutoff, cells)):
-        lane = cells[i] % LANES
-        code = cells[i] // LANES if cuts == NULL else cuts[cells[i]]
-        order = tie_order(contest.ranks[lane], code, missing_left)
-        if order > contest.settled_order:
-            continue
-        read_sums(tally, running, cells[i], sums)
-        left_rows = rows_in(tally, sums)
-        if left_rows == last_rows[lane]:  # An empty bin repeats the cut before it.
-            continue
-        last_rows[lane] = left_rows
-        gain = split_gain(tally, sums)
-        if gain < 0 or gain < contest.leading_gain - 2 * tally.tie:
-            continue
-        (<Split*>append(&scratch.contenders, sizeof(Split)))[0] = Split(
-            gain, order, 0, lane, code, contest.lanes_with_missing >> lane & 1, missing_left
-        )
-        contest.leading_gain = max(contest.leading_gain, gain)
-        if gain >= tally.unbeatable:
-            contest.settled_order = order
-    return 0
+    cdef Cuts cuts = Cuts(source, running, n, codes, missing_left, NULL, 0)
+    return enter_cuts(contest, &cuts)
 
 
 cdef int try_cuts(Contest* contest, const Planes* running, const uint32_t* cuts, int64_t n_cuts) except -1 nogil:
     """Try missing values on the right, which at the last cut leaves them alone, and then on the left."""
-    enter_cuts(contest, NULL, running, cuts, n_cuts, False)
+    try_side(contest, NULL, running, cuts, n_cuts, False)
     if contest.lanes_with_missing:
         vector.add_missing(contest.tally, &contest.known, n_cuts, running)
-        enter_cuts(contest, NULL, running, cuts, n_cuts, True)
-    return 0
-
-
-cdef int note_missing(Contest* contest) except -1 nogil:
-    cdef const Tally* tally = contest.tally
-    cdef double* sums = <double*>reserve(&contest.scratch.sums, tally.n_layers * sizeof(double))
-    cdef int lane
-    for lane in range(contest.group.n_lanes):
-        read_sums(tally, &contest.known, lane, sums)
-        contest.known_rows[lane] = rows_in(tally, sums)
-        if contest.known_rows[lane] < tally.n_rows:
-            contest.lanes_with_missing |= contest.lanes & (1 << lane)
+        try_side(contest, NULL, running, cuts, n_cuts, True)
     return 0
 
 
 cdef int by_histogram(Contest* contest, const Planes* stored) except -1 nogil:
     cdef const Tally* tally = contest.tally
     cdef const Group* group = contest.group
-    cdef const Layer* layer
     cdef Planes running
-    cdef int64_t k, size
-    cdef int lane
 
     if stored == NULL:
         count_group(tally, group, &contest.scratch.running, &running)
@@ -161,20 +74,10 @@ cdef int by_histogram(Contest* contest, const Planes* stored) except -1 nogil:
     else:
         reserve_planes(tally, group.n_codes, &contest.scratch.running, &running)
     if not group.has_missing:
-        return enter_cuts(contest, stored, &running, NULL, group.n_codes, False)
+        return try_side(contest, stored, &running, NULL, group.n_codes, False)
 
     vector.accumulate(tally, stored, NULL, group.n_codes, &running)
-    reserve_planes(tally, 1, &contest.scratch.known, &contest.known)
-    for k in range(tally.n_layers):
-        layer = &tally.layers[k]
-        size = bin_bytes(layer) // LANES
-        for lane in range(LANES):
-            memcpy(
-                plane(&contest.known, layer) + lane * size,
-                plane(&running, layer) + ((group.n_bins[lane] - 1) * LANES + lane) * size,
-                size,
-            )
-    note_missing(contest)
+    note_known(contest, &running)
     return try_cuts(contest, &running, NULL, group.n_codes)
 
 
@@ -224,7 +127,7 @@ cdef int64_t fill_chunk(
     cdef int32_t* counts = <int32_t*>planes.cells + lane
     cdef double* sums = <double*>(planes.cells + planes.stride * SLOT_BYTES) + lane
     cdef const double* values = tally.layers[tally.first_scored].values
-    cdef int64_t i = cursor[0], n = tally.n_rows, step = planes.stride * LANES, cell = 0
+    cdef int64_t k, i = cursor[0], n = tally.n_rows, step = planes.stride * LANES, cell = 0
     cdef uint32_t code, position, previous = items[i] >> 32
     cdef bint only_counts = tally.kind == COUNTS
 
@@ -237,11 +140,13 @@ cdef int64_t fill_chunk(
         cuts[cell + lane] = previous = code
         if only_counts:
             counts[layer_of[position] * step + cell] += 1
-        else:
+        elif tally.kind == WEIGHTS:
             counts[cell] += 1
             sums[layer_of[position] * step + cell] += values[position]
-            if tally.weight_layer != NULL:
-                sums[step + cell] += tally.weight_layer.values[position]
+        else:
+            counts[cell] += 1
+            for k in range(1, tally.n_layers):
+                sums[(k - 1) * step + cell] += tally.layers[k].values[position]
         i += 1
     cursor[0] = i
     return cell // LANES + 1
@@ -260,7 +165,7 @@ cdef int by_sorting(Contest* contest) except -1 nogil:
     cdef Planes running, carry
     cdef int lane
 
-    for k in range(tally.n_scored):
+    for k in range(tally.n_scored if tally.kind != MEANS else 0):
         for i in range(tally.layers[tally.first_scored + k].start, tally.layers[tally.first_scored + k].stop):
             layer_of[i] = k
     for lane in range(n_lanes):
@@ -275,7 +180,7 @@ cdef int by_sorting(Contest* contest) except -1 nogil:
     reserve_planes(tally, 1, &scratch.carry, &carry)
     memset(carry.cells, 0, carry.stride * tally.n_slots * SLOT_BYTES)
     while True:
-        clear_planes(tally, &running, min(n, <int64_t>CHUNK_CUTS))
+        clear_planes(tally, tally.n_layers, &running, min(n, <int64_t>CHUNK_CUTS))
         n_cuts = 0
         for lane in range(n_lanes):
             if cursors[lane] < n:
@@ -290,10 +195,10 @@ cdef int by_sorting(Contest* contest) except -1 nogil:
 
 cdef Method cheapest_method(const Tally* tally, const Group* group, bint is_counted) noexcept nogil:
     cdef double n = tally.n_rows, n_cuts = min(tally.n_rows, group.n_codes)
-    cdef int real_layers = 0 if tally.kind == COUNTS else 1 if tally.weight_layer == NULL else 2
-    cdef double screen = (tally.n_scored + 1) * (SCREEN_ENTROPY_COST if tally.criterion == ENTROPY else SCREEN_COST)
-    if tally.screens_gain:
-        screen = SCREEN_GAIN_COST
+    cdef int64_t real_layers = tally.n_layers - 1 if tally.kind == MEANS else tally.kind == WEIGHTS
+    cdef double screen = (tally.n_scored + 1) * (SCREEN_COST if tally.criterion == SQUARES else SCREEN_LOG_COST)
+    if tally.has_short_screen:
+        screen = SHORT_SCREEN_COST
     cdef double comparison = n * PACK_COST + n_cuts * (n * (COMPARE_COST + real_layers * COMPARE_REAL_COST) + screen)
     cdef double sorting = n * SORT_COST + n_cuts * (2 * tally.n_slots + screen)
     cdef double histogram = group.n_codes * (tally.n_slots + screen)
@@ -312,23 +217,8 @@ cdef int search_thresholds(
     """Find the group's best split. It may be left out if it cannot beat `rival`."""
     cdef Contest contest
     cdef Method method
-    cdef const Split* contenders
-    cdef int64_t i, n_contenders
-    cdef double top_gain = 0
-    cdef int lane
-
-    best[0] = no_split()
-    contest.tally, contest.group, contest.scratch = tally, group, scratch
-    contest.lanes = contest.lanes_with_missing = 0
-    contest.leading_gain = rival.gain if rival.gain >= 0 else -INFINITY
-    contest.settled_order = rival.order if rival.gain >= tally.unbeatable else INT64_MAX
-    for lane in range(group.n_lanes):
-        contest.ranks[lane] = rank_in_play(tally, group.features[lane])
-        contest.lanes |= (0 <= contest.ranks[lane] <= contest.settled_order >> 32) << lane
-    if not contest.lanes or group.n_codes < 2:
+    if not open_contest(&contest, tally, group, rival, scratch, best):
         return 0
-
-    scratch.contenders.size = 0
     method = cheapest_method(tally, group, stored != NULL) if forced_method == CHEAPEST else forced_method
     if method == HISTOGRAM:
         by_histogram(&contest, stored)
@@ -336,13 +226,5 @@ cdef int search_thresholds(
         by_comparison(&contest)
     else:
         by_sorting(&contest)
-
-    # The first in order of those that tie with the top, whatever order they were found in.
-    contenders = <const Split*>scratch.contenders.block
-    n_contenders = scratch.contenders.size // sizeof(Split)
-    for i in range(n_contenders):
-        top_gain = max(top_gain, contenders[i].gain)
-    for i in range(n_contenders):
-        if contenders[i].gain >= top_gain - tally.tie and (best.gain < 0 or contenders[i].order < best.order):
-            best[0] = contenders[i]
+    close_contest(&contest, best)
     return 0

@@ -1,6 +1,7 @@
 """One thread's handle on a fit: the calls that growth policies make."""
 
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -11,10 +12,11 @@ from fasttree._kernels.histogram cimport stored_planes
 from fasttree._kernels.job cimport Fit
 from fasttree._kernels.nodes cimport divide_node, search_node
 from fasttree._kernels.packing cimport is_worth_packing, pack_node
+from fasttree._kernels.ranking cimport is_worth_ranking, rank_node
 from fasttree._kernels.records cimport Log
 from fasttree._kernels.structs cimport LANES, Group, Job, Node, Planes, Tally, read_sums
 from fasttree._kernels.tally cimport load_layers
-from fasttree._kernels.workspace cimport Workspace, release_workspace
+from fasttree._kernels.workspace cimport Workspace, release_workspace, return_histogram
 
 cnp.import_array()
 
@@ -61,6 +63,7 @@ cdef class OpenNode:
 def root_of(Fit fit, uint64_t seed):
     cdef OpenNode root = OpenNode()
     root.node.stop, root.node.seed, root.node.parent = fit.job.n_rows, seed, -1
+    root.node.lower, root.node.upper = -INFINITY, INFINITY
     return root
 
 
@@ -68,13 +71,21 @@ cdef int grow_subtree(Workspace* space, Node* stack) except -1 nogil:
     """Grow stack[1] to the end. Every entry owns its memory throughout, for the caller to release."""
     cdef Node* parent = &stack[STACK_SIZE - 1]
     cdef Node* top = stack + 1  # Entry 0 is never used, so that `top` always points into the stack.
-    cdef Node* packed_root = NULL  # The entries from this one up are in the packed job.
+    # The entries from each of these up are in a job of their own. The ranked job may be inside the packed one.
+    cdef Node* packed_root = NULL
+    cdef Node* ranked_root = NULL
     cdef Job* whole = space.job
-    cdef Job packed
+    cdef Job packed, ranked
     while top > stack:
+        if ranked_root != NULL and top < ranked_root:
+            ranked_root, space.job = NULL, whole if packed_root == NULL else &packed
         if packed_root != NULL and top < packed_root:
             packed_root, space.job = NULL, whole
-        if packed_root == NULL and is_worth_packing(whole, top):
+        if is_worth_ranking(space.job, top):
+            return_histogram(space, &top.histogram)
+            rank_node(space.job, top, &space.ranked_memory, &space.scratch, &ranked)
+            ranked_root, space.job = top, &ranked
+        elif space.job == whole and is_worth_packing(whole, top):
             pack_node(whole, top, &space.packed_memory, &packed)
             packed_root, space.job = top, &packed
         search_node(space, top)

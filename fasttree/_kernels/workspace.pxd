@@ -19,6 +19,7 @@ cdef struct Workspace:
     TallyMemory tally_memory
     Scratch scratch
     PackedMemory packed_memory
+    PackedMemory ranked_memory
     Buffer free_histograms
     int64_t unpolled_cells
     # While other threads help with a node: a Python callable that runs n tasks on them, and what they do.
@@ -26,6 +27,7 @@ cdef struct Workspace:
     int64_t n_threads
     Step step
     const Node* node
+    bint searches_interiors
     Buffer results
 
 

@@ -72,4 +72,5 @@ cdef void release_workspace(Workspace* space) noexcept nogil:
     release(&space.results)
     release_all(&space.tally_memory, sizeof(TallyMemory))
     release_all(&space.packed_memory, sizeof(PackedMemory))
+    release_all(&space.ranked_memory, sizeof(PackedMemory))
     release_all(&space.scratch, sizeof(Scratch))

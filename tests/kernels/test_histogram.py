@@ -7,6 +7,7 @@ from oracle import as_classes, codes_of, mixed_table
 from fasttree import Dataset
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
+from fasttree._growth.response import Response
 from fasttree._kernels.worker import root_of
 
 
@@ -33,7 +34,7 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
     n_classes = 0 if "means" in kind else 3
     y = as_classes(signal, 3).astype(np.int32) if n_classes else signal - np.average(signal, weights=w)
     limits = Limits("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
-    crew = Crew(table, y, n_classes, w, limits, n_jobs)
+    crew = Crew(table, Response(y[:, None], n_classes, w, None if w is None else w > 0), limits, n_jobs)
     assert {group.is_wide for group in table.groups} == {False, True}
 
     def rows_of(node):

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from oracle import as_classes, assert_optimal, candidate_sides, codes_of, gains_of, goes_left, mixed_table
+from oracle import (
+    as_classes,
+    assert_optimal,
+    candidate_sides,
+    codes_of,
+    draw_weights,
+    gains_of,
+    goes_left,
+    mixed_table,
+)
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -15,15 +24,6 @@ def model_and_target(criterion, signal, n_classes, **parameters):
     if criterion == "squared_error":
         return DecisionTreeRegressor(**parameters), signal
     return DecisionTreeClassifier(criterion=criterion, **parameters), as_classes(signal, n_classes)
-
-
-def draw_weights(rng, n_rows, kind):
-    return {
-        "none": None,
-        "whole": rng.integers(1, 4, n_rows).astype(float),
-        "real": rng.random(n_rows) + 0.01,
-        "spread": 10 ** rng.uniform(-3, 3, n_rows),
-    }[kind]
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -63,7 +63,7 @@ def test_columns_with_more_values_than_a_byte(search_method, criterion, n_classe
     X = np.column_stack(
         [X, signal + 3 * rng.standard_normal(700), np.where(signal > 1, np.nan, rng.random(700))]
     )
-    model, y = model_and_target(criterion, signal, n_classes, max_depth=4)
+    model, y = model_and_target(criterion, signal, n_classes, max_depth=4, max_bins=1000)
     w = draw_weights(rng, 700, weights)
     assert_optimal(model.fit(X, y, w), X, y, w)
 

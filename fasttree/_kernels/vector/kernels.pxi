@@ -7,13 +7,14 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from fasttree._kernels.compiler cimport lowest_bit
 from fasttree._kernels.structs cimport *
 from fasttree._kernels.vector.lanes cimport *
-from fasttree._kernels.vector.table cimport Grid, VectorKernels
+from fasttree._kernels.vector.table cimport Grid, Hurdle, VectorKernels
 
 include "grid.pxi"
 include "sums.pxi"
 include "screen.pxi"
+include "bounds.pxi"
 
 cdef VectorKernels table = VectorKernels(
-    locate, exceeds, combine, accumulate, pack, compare, add_missing, screen, select_passing
+    locate, exceeds, combine, accumulate, pack, compare, add_missing, screen, select_passing, bound
 )
 capsule = PyCapsule_New(&table, "fasttree vector kernels", NULL)

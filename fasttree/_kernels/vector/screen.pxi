@@ -5,6 +5,10 @@ cdef enum:
     MANTISSA_BITS = 23
     EXPONENT_BIAS = 127
 
+cdef float LN_2 = 0.69314718
+# The deviance's series and its closed form are both within 0.2% here, and better on their own side.
+cdef float MAX_SERIES_EXCESS = 0.125
+
 
 cdef inline floats multiply_add(floats a, floats b, float c) noexcept nogil:
     return add_floats(mul_floats(a, b), all_floats(c))
@@ -21,6 +25,38 @@ cdef inline floats rough_x_log2_x(floats x) noexcept nogil:
     cdef floats series = multiply_add(t, all_floats(0.046385244), -0.19626938)
     series = multiply_add(t, multiply_add(t, multiply_add(t, series, 0.4175956), -0.70966274), 1.4419656)
     return mul_floats(x, add_floats(mul_floats(t, series), exponent))
+
+
+cdef inline floats rough_deviance(floats excess) noexcept nogil:
+    cdef floats square, series, closed
+    excess = max_floats(excess, all_floats(-1))
+    square = mul_floats(excess, excess)
+    series = multiply_add(excess, multiply_add(excess, all_floats(1.0 / 12), -1.0 / 6), 0.5)
+    closed = sub_floats(mul_floats(rough_x_log2_x(add_floats(excess, all_floats(1))), all_floats(LN_2)), excess)
+    return from_bits(choose_ints(
+        at_least(square, all_floats(MAX_SERIES_EXCESS * MAX_SERIES_EXCESS)),
+        bits_of(closed),
+        bits_of(mul_floats(series, square)),
+    ))
+
+
+cdef inline floats deviance_gain(
+    const Tally* tally, const doubles* sums, int64_t stride, floats left_weight, floats right_weight
+) noexcept nogil:
+    cdef floats gain = all_floats(0), left, right, gap
+    cdef const Layer* layer
+    cdef int64_t k
+    for k in range(tally.n_scored):
+        layer = &tally.layers[tally.first_scored + k]
+        if layer.mean == 0:
+            continue
+        left = div_floats(doubles_to_floats(sums[k * stride]), left_weight)
+        right = div_floats(doubles_to_floats(sub_doubles(all_doubles(layer.total), sums[k * stride])), right_weight)
+        gap = mul_floats(sub_floats(left, right), all_floats(1 / (tally.weight * layer.mean)))
+        left = mul_floats(left_weight, rough_deviance(mul_floats(gap, right_weight)))
+        right = mul_floats(right_weight, rough_deviance(sub_floats(all_floats(0), mul_floats(gap, left_weight))))
+        gain = add_floats(gain, mul_floats(add_floats(left, right), all_floats(layer.mean)))
+    return gain
 
 
 cdef inline floats term(floats x, Criterion criterion) noexcept nogil:
@@ -123,7 +159,9 @@ cdef inline floats screen_planes(
                     at_least(to_floats[cell](minus[cell](right_total, min_weight)), all_floats(0)),
                 ))
 
-        if criterion == ENTROPY:
+        if criterion == DEVIANCE:
+            score = deviance_gain(tally, <const doubles*>sums + i, stride, left_weight, right_weight)
+        elif criterion == ENTROPY:
             score = sub_floats(
                 add_floats(left_terms, right_terms),
                 add_floats(rough_x_log2_x(left_weight), rough_x_log2_x(right_weight)),
@@ -152,14 +190,16 @@ cdef float screen(
     cdef float highest = -INFINITY
     cdef int lane
 
-    if source != NULL and not tally.screens_gain:
+    if source != NULL and not tally.has_short_screen:
         accumulate(tally, source, NULL, n_cuts, running)
-    if tally.screens_gain:
+    if tally.has_short_screen:
         best = screen_two_classes(tally, source, running, n_cuts, too_few, scores)
     elif tally.kind == COUNTS and tally.criterion == ENTROPY:
         best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
     elif tally.kind == COUNTS:
         best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, SQUARES, scores)
+    elif tally.criterion == DEVIANCE:
+        best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, DEVIANCE, scores)
     elif tally.criterion == ENTROPY:
         best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
     else:

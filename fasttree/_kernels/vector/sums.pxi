@@ -12,11 +12,11 @@ cdef inline void combine_plane(cell* into, const cell* other, int64_t n_bins, bi
 
 
 cdef void combine(
-    const Tally* tally, const Planes* into, const Planes* other, int64_t n_bins, bint subtract
+    const Tally* tally, const Group* group, const Planes* into, const Planes* other, bint subtract
 ) noexcept nogil:
     cdef const Layer* layer
-    cdef int64_t k
-    for k in range(tally.n_layers):
+    cdef int64_t k, n_bins = group.n_codes
+    for k in range(stored_layers(tally, group)):
         layer = &tally.layers[k]
         if layer.values == NULL:
             combine_plane(<ints*>plane(into, layer), <ints*>plane(other, layer), n_bins, subtract)

@@ -1,6 +1,6 @@
 # The kernels that are compiled once per instruction set.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.structs cimport Group, Planes, Tally
 
@@ -14,11 +14,20 @@ cdef struct Grid:
     int32_t missing_cell
 
 
+cdef struct Hurdle:
+    # What a bin's bound must reach, in the terms of bounds.pxi, for the bin to be opened.
+    float height
+    float unit
+    float square_unit  # Undoes the square layer's own scale.
+    float rounding
+    int lanes
+
+
 cdef struct VectorKernels:
     bint (*locate)(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil
     bint (*exceeds)(const double* values, int64_t n, double ceiling) noexcept nogil
     void (*combine)(
-        const Tally* tally, const Planes* into, const Planes* other, int64_t n_bins, bint subtract
+        const Tally* tally, const Group* group, const Planes* into, const Planes* other, bint subtract
     ) noexcept nogil
     void (*accumulate)(
         const Tally* tally, const Planes* source, const Planes* carry, int64_t n_bins, const Planes* running
@@ -34,3 +43,11 @@ cdef struct VectorKernels:
         const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, float* scores
     ) noexcept nogil
     int64_t (*select)(const float* scores, int64_t n_cuts, float cutoff, int32_t* cells) noexcept nogil
+    void (*bound)(
+        const Tally* tally,
+        const Planes* bins,
+        const Planes* running,
+        int64_t n_bins,
+        const Hurdle* hurdle,
+        uint8_t* open_lanes,
+    ) noexcept nogil

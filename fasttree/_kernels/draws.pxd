@@ -1,0 +1,14 @@
+from libc.stdint cimport int64_t
+
+from fasttree._kernels.structs cimport Group, Job, Node, Scratch, Split, Tally
+from fasttree._kernels.subsets cimport Levels
+from fasttree._kernels.tally cimport TallyMemory
+
+
+cdef int draw_features(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
+cdef int draw_thresholds(
+    const Job* job, const Tally* tally, const Group* group, Scratch* scratch, Split* best
+) except -1 nogil
+cdef double draw_levels(
+    const Job* job, const Tally* tally, int64_t feature, const Levels* levels, Scratch* scratch
+) except -2 nogil
