@@ -4,13 +4,32 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "datetime", "time", "duration", "category"]
 
-# A 2-D array with any strides, or one 1-D array per column. Every array is aligned, in native byte order,
+
+@dataclass(frozen=True, eq=False)
+class SparseCells:
+    """A checked CSC matrix to train on, or a CSR matrix to predict from. Its arrays are contiguous.
+
+    Line i, a column or a row, has the `values` and `indices` from offsets[i] to offsets[i + 1]. No line
+    repeats an index, and a column's indices ascend.
+    """
+
+    values: NDArray[Any]
+    indices: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    shape: tuple[int, int]
+    by_rows: bool
+    # A cell that is not stored holds 0, except in these columns: categories, in which 0 has a level number.
+    fills: dict[int, float]
+
+
+# A 2-D array with any strides, one 1-D array per column, or sparse. Values are aligned, in native byte order,
 # and of type bool, (u)int8 to (u)int64, float32 or float64. NaN is the only missing value.
-Cells: TypeAlias = NDArray[Any] | list[NDArray[Any]]
+Cells: TypeAlias = NDArray[Any] | list[NDArray[Any]] | SparseCells
 
 
 @dataclass(frozen=True)
@@ -42,9 +61,13 @@ class Schema:
     labels: tuple[str, ...] | None = None
 
     @cached_property
+    def non_numeric_columns(self) -> list[int]:
+        return [index for index, column in enumerate(self.types) if column.kind not in ("number", "boolean")]
+
+    @cached_property
     def is_numeric(self) -> bool:
         """Whether an array of numbers means the same to the model as it stands."""
-        return all(column.kind in ("number", "boolean") for column in self.types)
+        return not self.non_numeric_columns
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
