@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.schema import Table
-from fasttree._kernels.columns import read_column
+from fasttree._data.schema import SparseCells, Table
+from fasttree._kernels.columns import read_column, read_sparse_column
 from fasttree._kernels.edges import choose_edges, count_distinct
 
 NARROW_CODES = 256
@@ -61,11 +61,17 @@ def plan_bins(
         levels = np.arange(max(len(column_type.levels), 1), dtype=np.float64)
         return Bins(levels, levels, has_missing=False)
 
-    values = read_column(table.cells, column, table.n_rows, sample)
-    n_read = len(values)
+    n_read = table.n_rows if sample is None else len(sample)
+    if isinstance(table.cells, SparseCells):
+        values = read_sparse_column(table.cells, column, table.n_rows, sample)
+    else:
+        values = read_column(table.cells, column, table.n_rows, sample)
+    n_zeros_left_out = n_read - len(values)
     values.sort()
     has_missing = bool(values[-1] != values[-1])
     values, counts = count_distinct(values)
+    if n_zeros_left_out:
+        counts[values.searchsorted(0.0)] += n_zeros_left_out
     if strays is not None:
         # A sampled row stands for many, and a stray only for itself.
         weights = np.concatenate([counts, np.full(len(strays), n_read / table.n_rows)])

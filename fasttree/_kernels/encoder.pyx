@@ -9,7 +9,7 @@ import numpy as np
 
 from fasttree._kernels.arrays cimport data_of
 from fasttree._kernels.buffers cimport Buffer, append, release, release_all, reserve
-from fasttree._kernels.columns cimport Column, find_column, read_cells
+from fasttree._kernels.columns cimport Column, count_stored_before, find_column, read_cells, read_stored
 from fasttree._kernels.compiler cimport is_rare, prefetch
 from fasttree._kernels.finder cimport BinFinder, FinderMemory, build_finder
 from fasttree._kernels.structs cimport LANES, code_t
@@ -45,11 +45,12 @@ cdef struct Lookup:
 cdef struct Tile:
     # Some rows of one column, and where to note what they show.
     int64_t n_rows
-    const double* values
-    const int32_t* cells
+    double* values
+    int32_t* cells
     double* lowest
     const uint8_t* watched
     Buffer* strays
+    uint8_t* has_missing
 
 
 cdef class Findings:
@@ -77,7 +78,7 @@ cdef class Findings:
         return found
 
 
-cdef inline int encode_tile(
+cdef inline int find_codes(
     code_t* codes, int64_t step_between, const Lookup* lookup, const Tile* tile
 ) except -1 nogil:
     """A pass over the tile for each step, because short chains of dependent loads overlap best."""
@@ -114,18 +115,66 @@ cdef int log_stray(Buffer* strays, const Lookup* lookup, double value) except -1
     return 0
 
 
-cdef int encode_column(const Lookup* lookup, int64_t start, const Tile* tile) except -1 nogil:
-    cdef char* codes = lookup.codes + start * lookup.row_bytes
+cdef inline int encode_tile(
+    code_t* codes, int64_t step_between, const Lookup* lookup, const Tile* tile
+) except -1 nogil:
     cdef int64_t i
-    if lookup.is_wide:
-        encode_tile(<uint32_t*>codes, lookup.row_bytes // sizeof(uint32_t), lookup, tile)
-    else:
-        encode_tile(<uint8_t*>codes, 1, lookup, tile)
+    tile.has_missing[0] |= vector.locate(&lookup.finder.grid, tile.values, tile.n_rows, tile.cells)
+    find_codes(codes, step_between, lookup, tile)
     if lookup.ceiling < INFINITY and vector.exceeds(tile.values, tile.n_rows, lookup.ceiling):
         for i in range(tile.n_rows):
             if tile.values[i] > lookup.ceiling:
                 log_stray(tile.strays, lookup, tile.values[i])
     return 0
+
+
+cdef inline void pad_to_vectors(double* values, int64_t n) noexcept nogil:
+    memset(values + n, 0, (-n & (LANES - 1)) * sizeof(double))
+
+
+cdef inline int encode_sparse_tile(
+    code_t* codes, int64_t step_between, const Lookup* lookup, int64_t start, const Tile* tile
+) except -1 nogil:
+    """Encode the fill once and then the stored values, with the tile's values as scratch space."""
+    cdef int64_t i, n_rows = tile.n_rows, first = count_stored_before(&lookup.column, start)
+    cdef int64_t n_stored = count_stored_before(&lookup.column, start + n_rows) - first
+    cdef size_t strays_before = tile.strays.size
+    cdef code_t found[TILE_ROWS]
+    cdef code_t fill_code = 0
+    cdef Tile part = tile[0]
+
+    part.n_rows, part.values[0] = 1, lookup.column.fill
+    pad_to_vectors(part.values, 1)
+    for _ in range(n_rows - n_stored):
+        encode_tile(&found[0], 1, lookup, &part)
+        fill_code = found[0]
+        if tile.strays.size == strays_before:  # Only a stray has to be logged for every row that holds it.
+            break
+    for i in range(n_rows):
+        codes[i * step_between] = fill_code
+
+    part.n_rows = n_stored
+    read_stored(&lookup.column, first, n_stored, part.values)
+    pad_to_vectors(part.values, n_stored)
+    encode_tile(&found[0], 1, lookup, &part)
+    for i in range(n_stored):
+        codes[(lookup.column.stored_rows[first + i] - start) * step_between] = found[i]
+    return 0
+
+
+cdef inline int encode_rows(
+    code_t* codes, int64_t step_between, const Lookup* lookup, int64_t start, const Tile* tile
+) except -1 nogil:
+    if lookup.column.stored_rows == NULL:
+        return encode_tile(codes, step_between, lookup, tile)
+    return encode_sparse_tile(codes, step_between, lookup, start, tile)
+
+
+cdef int encode_column(const Lookup* lookup, int64_t start, const Tile* tile) except -1 nogil:
+    cdef char* codes = lookup.codes + start * lookup.row_bytes
+    if lookup.is_wide:
+        return encode_rows(<uint32_t*>codes, lookup.row_bytes // sizeof(uint32_t), lookup, start, tile)
+    return encode_rows(<uint8_t*>codes, 1, lookup, start, tile)
 
 
 cdef void read_tile(const Lookup* lookups, int64_t n_columns, int64_t start, int64_t n, double* values) noexcept nogil:
@@ -142,7 +191,7 @@ cdef void read_tile(const Lookup* lookups, int64_t n_columns, int64_t start, int
             )
         first += strip
     for lane in range(n_columns):
-        memset(values + lane * TILE_STRIDE + n, 0, (-n & (LANES - 1)) * sizeof(double))
+        pad_to_vectors(values + lane * TILE_STRIDE, n)
 
 
 cdef void interleave(
@@ -212,7 +261,7 @@ cdef class Encoder:
         cdef const uint8_t** sources = <const uint8_t**>self.narrow_sources.block
         cdef const Lookup* lookup
         cdef int32_t cells[TILE_ROWS]
-        cdef Tile tile = Tile(0, NULL, &cells[0], NULL, NULL, &findings.stray_log)
+        cdef Tile tile = Tile(0, NULL, &cells[0], NULL, NULL, &findings.stray_log, NULL)
         cdef int64_t i
 
         with nogil:
@@ -220,12 +269,11 @@ cdef class Encoder:
                 tile.n_rows = min(stop - start, <int64_t>TILE_ROWS)
                 for i in range(self.n_columns):
                     lookup = <Lookup*>self.lookups.block + i
-                    if i % LANES == 0:
+                    if i % LANES == 0 and lookup.column.stored_rows == NULL:
                         read_tile(lookup, min(self.n_columns - i, <int64_t>LANES), start, tile.n_rows, values)
-                    tile.values = values + i % LANES * TILE_STRIDE
+                    tile.values, tile.has_missing = values + i % LANES * TILE_STRIDE, has_missing + lookup.feature
                     if lowest != NULL:
                         tile.lowest, tile.watched = lowest + lookup.first_bin, self.watched + lookup.first_bin
-                    has_missing[lookup.feature] |= vector.locate(&lookup.finder.grid, tile.values, tile.n_rows, cells)
                     encode_column(lookup, start, &tile)
                 for i in range(self.narrow_bytes // LANES):
                     interleave(sources + i * LANES, start, tile.n_rows, self.narrow + i * LANES, self.narrow_bytes)
