@@ -2,12 +2,12 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, isnan
-from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
 
 from fasttree._kernels.arrays cimport data_of, new_array
-from fasttree._kernels.buffers cimport Buffer, append, release_all, reserve
-from fasttree._kernels.columns cimport Column, find_column, read_cells
+from fasttree._kernels.buffers cimport Buffer, append, release_all, reserve, reserve_zeros
+from fasttree._kernels.columns cimport Column, find_column, read_cells, view_array
 from fasttree._kernels.compiler cimport is_rare, isunordered
 
 cnp.import_array()
@@ -21,6 +21,12 @@ cdef enum:
     SET_WORDS = SET_BITS // 32
     # Levels between looks for the rows that have reached a leaf.
     STEPS_PER_ROUND = 5
+    # Sparse rows are spread over a tile of this many cells (256 kB, within the second cache), or of one row.
+    SPARSE_TILE_CELLS = 1 << 15
+    # Stored values that are turned into float64 at a time.
+    STORED_BATCH = 512
+    # Blanking one stored value's cell takes about as long as copying this many cells of a blank row.
+    CELLS_PER_BLANKING = 4
 
 
 cdef struct Fork:
@@ -42,11 +48,23 @@ cdef struct Memory:
     Buffer nodes  # For each fork, its number in the tree.
     Buffer sets
     Buffer features  # Those that the tree tests.
+    # Made when sparse rows first come. A tested feature's slot counts from 1, and all others share slot 0.
+    Buffer slots
+    Buffer slot_forks  # The forks again, with slots in place of features.
 
 
 cdef struct CallMemory:
     Buffer columns
     Buffer tile
+
+
+cdef struct SparseRows:
+    Column values
+    const int32_t* features
+    const int64_t* offsets
+    const uint32_t* slots
+    const double* blank  # By slot, a row that stores nothing.
+    int64_t n_slots
 
 
 ctypedef fused real:
@@ -70,10 +88,15 @@ cdef inline bint is_listed(const uint32_t* level_set, double value) noexcept nog
 
 
 cdef inline void descend(
-    const real* cells, int64_t row_step, int64_t feature_step, int64_t n, const Memory* memory, int64_t* leaves
+    const real* cells,
+    int64_t row_step,
+    int64_t feature_step,
+    int64_t n,
+    const Fork* forks,
+    const Memory* memory,
+    int64_t* leaves,
 ) noexcept nogil:
     """Move all the rows down a level at a time, and now and then drop those that have arrived."""
-    cdef const Fork* forks = <const Fork*>memory.forks.block
     cdef const Detour* detours = <const Detour*>memory.detours.block
     cdef const Fork* fork
     cdef const char* rows[TILE_ROWS]
@@ -107,6 +130,31 @@ cdef inline void descend(
         leaves[i] = (<const int64_t*>memory.nodes.block)[arrived[i]]
 
 
+cdef inline void spread_row(const SparseRows* rows, int64_t row, double* cells) noexcept nogil:
+    """Write a row's stored values over a blank row."""
+    cdef int64_t i, n, first = rows.offsets[row], stop = rows.offsets[row + 1]
+    cdef const int32_t* features = rows.features
+    cdef const uint32_t* slots = rows.slots
+    cdef double values[STORED_BATCH]
+    while first < stop:
+        n = min(stop - first, <int64_t>STORED_BATCH)
+        read_cells(&rows.values, NULL, first, n, values)
+        for i in range(n):
+            cells[slots[features[first + i]]] = values[i]
+        first += n
+
+
+cdef inline void blank_row(const SparseRows* rows, int64_t row, double* cells) noexcept nogil:
+    """Undo `spread_row`."""
+    cdef int64_t i, slot, first = rows.offsets[row], stop = rows.offsets[row + 1]
+    if rows.n_slots <= CELLS_PER_BLANKING * (stop - first):
+        memcpy(cells, rows.blank, rows.n_slots * sizeof(double))
+        return
+    for i in range(first, stop):
+        slot = rows.slots[rows.features[i]]
+        cells[slot] = rows.blank[slot]
+
+
 cdef int64_t add_level_set(Buffer* sets, const uint32_t* levels, int64_t n_levels) except -1:
     cdef int64_t i, offset = sets.size // sizeof(uint32_t)
     memset(append(sets, (SET_WORDS + 1) * sizeof(uint32_t)), 0, (SET_WORDS + 1) * sizeof(uint32_t))
@@ -124,6 +172,7 @@ cdef class Router:
 
     cdef Memory memory
     cdef int64_t n_features
+    cdef const uint32_t* slots
 
     def __init__(self, tree):
         cdef const int64_t* left = <int64_t*>data_of(tree.children_left, cnp.NPY_INT64)
@@ -164,21 +213,23 @@ cdef class Router:
     cdef void route_matrix(
         self, const Column* first, int64_t feature_step, int64_t start, int64_t stop, int64_t* leaves
     ) noexcept nogil:
+        cdef const Fork* forks = <const Fork*>self.memory.forks.block
         cdef const char* cells
         cdef int64_t n
         while start < stop:
             cells, n = first.data + start * first.stride, min(stop - start, <int64_t>TILE_ROWS)
             if first.type_number == cnp.NPY_FLOAT and feature_step == sizeof(float):
-                descend(<float*>cells, first.stride, sizeof(float), n, &self.memory, leaves)
+                descend(<float*>cells, first.stride, sizeof(float), n, forks, &self.memory, leaves)
             elif first.type_number == cnp.NPY_FLOAT:
-                descend(<float*>cells, first.stride, feature_step, n, &self.memory, leaves)
+                descend(<float*>cells, first.stride, feature_step, n, forks, &self.memory, leaves)
             else:
-                descend(<double*>cells, first.stride, feature_step, n, &self.memory, leaves)
+                descend(<double*>cells, first.stride, feature_step, n, forks, &self.memory, leaves)
             start += n
             leaves += n
 
     cdef int route_columns(self, cells, int64_t start, int64_t stop, int64_t* leaves) except -1:
         """Copy the tested columns to a float64 tile, a few rows at a time."""
+        cdef const Fork* forks = <const Fork*>self.memory.forks.block
         cdef const int64_t* features = <const int64_t*>self.memory.features.block
         cdef int64_t i, n, n_tested = self.memory.features.size // sizeof(int64_t)
         cdef int64_t height = min(stop - start, <int64_t>TILE_ROWS) | 1  # Odd, to spread over cache sets.
@@ -195,11 +246,55 @@ cdef class Router:
                     n = min(stop - start, <int64_t>TILE_ROWS)
                     for i in range(n_tested):
                         read_cells(&columns[i], NULL, start, n, tile + features[i] * height)
-                    descend(tile, sizeof(double), height * sizeof(double), n, &self.memory, leaves)
+                    descend(tile, sizeof(double), height * sizeof(double), n, forks, &self.memory, leaves)
                     start += n
                     leaves += n
         finally:
             release_all(&memory, sizeof(CallMemory))
+        return 0
+
+    cdef int assign_slots(self) except -1:
+        """This keeps the GIL throughout, so that no other thread sees it half done."""
+        cdef const int64_t* features = <const int64_t*>self.memory.features.block
+        cdef uint32_t* slots = <uint32_t*>reserve_zeros(&self.memory.slots, self.n_features * sizeof(uint32_t))
+        cdef size_t i, size = self.memory.forks.size
+        cdef Fork* forks = <Fork*>memcpy(append(&self.memory.slot_forks, size), self.memory.forks.block, size)
+        for i in range(self.memory.features.size // sizeof(int64_t)):
+            slots[features[i]] = i + 1
+        for i in range(size // sizeof(Fork)):
+            forks[i].feature = slots[forks[i].feature]
+        self.slots = slots
+        return 0
+
+    cdef int route_sparse_rows(self, cells, int64_t start, int64_t stop, int64_t* leaves) except -1:
+        """Spread the rows over a tile that has a cell only for each tested feature, a few at a time."""
+        if self.slots == NULL:
+            self.assign_slots()
+        cdef const Fork* forks = <const Fork*>self.memory.slot_forks.block
+        cdef int64_t i, n, feature, width = self.memory.features.size // sizeof(int64_t) + 1
+        cdef int64_t height = min(stop - start, <int64_t>TILE_ROWS, max(SPARSE_TILE_CELLS // width, 1))
+        scratch = new_array((1 + height) * width, cnp.NPY_FLOAT64)
+        cdef double* blank = <double*>memset(cnp.PyArray_DATA(scratch), 0, width * sizeof(double))
+        cdef double* tile = blank + width
+        cdef SparseRows rows
+        view_array(cells.values, &rows.values)
+        rows.features = <int32_t*>data_of(cells.indices, cnp.NPY_INT32)
+        rows.offsets = <int64_t*>data_of(cells.offsets, cnp.NPY_INT64)
+        rows.slots, rows.blank, rows.n_slots = self.slots, blank, width
+        for feature, fill in cells.fills.items():
+            blank[self.slots[feature]] = fill
+        with nogil:
+            for i in range(height):
+                memcpy(tile + i * width, blank, width * sizeof(double))
+            while start < stop:
+                n = min(stop - start, height)
+                for i in range(n):
+                    spread_row(&rows, start + i, tile + i * width)
+                descend(tile, width * sizeof(double), sizeof(double), n, forks, &self.memory, leaves)
+                for i in range(n):
+                    blank_row(&rows, start + i, tile + i * width)
+                start += n
+                leaves += n
         return 0
 
     def find_leaves(self, cells, int64_t start, int64_t stop):
@@ -208,13 +303,15 @@ cdef class Router:
         cdef int64_t* leaves = <int64_t*>cnp.PyArray_DATA(found)
         cdef int64_t feature_step
         cdef Column first
-        find_column(cells, 0, &first)
-        if type(cells) is list or first.type_number not in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE):
-            self.route_columns(cells, start, stop, leaves)
-        else:
+        if cnp.PyArray_Check(cells) and cnp.PyArray_TYPE(cells) in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE):
+            view_array(cells, &first)
             feature_step = cnp.PyArray_STRIDE(cells, 1)
             with nogil:
                 self.route_matrix(&first, feature_step, start, stop, leaves)
+        elif type(cells) is list or cnp.PyArray_Check(cells) or not cells.by_rows:
+            self.route_columns(cells, start, stop, leaves)
+        else:
+            self.route_sparse_rows(cells, start, stop, leaves)
         return found
 
 
