@@ -15,7 +15,7 @@ def as_array(data: Any, title: str) -> NDArray[Any]:
         if type(data) is not np.ndarray and np.ma.is_masked(data):  # In this order, np.ma loads only on need.
             return np.ma.masked_array(np.asarray(data), np.ma.getmask(data))
         return np.asarray(data)
-    if hasattr(data, "toarray"):  # SciPy's sparse types.
+    if hasattr(data, "toarray"):  # Such as a sparse y. A sparse X does not come this way.
         return np.asarray(data.toarray())
     try:
         array = np.asarray(data)

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from fasttree._data.arrays import as_array, as_cells, read_array
 from fasttree._data.categories import as_category, as_values, kind_mismatch, learn_levels, match_levels
 from fasttree._data.columns import CELL_DTYPES, Column, find_missing, may_merge, to_numbers, warn_if_merged
+from fasttree._data.memory import check_room_for_codes
 from fasttree._data.objects import WIDER_KIND
 from fasttree._data.schema import ColumnType, Schema, Table
+from fasttree._data.sparse import condense_columns, is_sparse, read_sparse, replace_columns
 
 if TYPE_CHECKING:
     from fasttree._data.frames import Frame
@@ -24,11 +26,11 @@ NAMES_SHOWN = 10  # In an error, so that a wide table does not flood the screen.
 
 def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     """Read a training table and find its schema. The cells may share memory with X."""
+    if is_sparse(X):
+        return _read_sparse_table(X, categorical_features)
     source = _open(X)
+    _refuse_empty(source.shape)
     n_rows, n_columns = source.shape
-    if not n_rows or not n_columns:
-        lacking = "feature" if n_rows else "sample"
-        raise ValueError(f"X has 0 {lacking}(s) (shape={source.shape}) while a minimum of 1 is required.")
     names = labels = None
     if not isinstance(source, np.ndarray):
         _refuse_duplicates(source.labels)
@@ -38,9 +40,7 @@ def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     if type(source) is np.ndarray and source.dtype.kind in "biuf" and not categorical:
         block = as_cells(source)
         if not may_merge(block):
-            return Table(
-                block, n_rows, Schema((_BOOLEAN if block.dtype.kind == "b" else _NUMBER,) * n_columns)
-            )
+            return Table(block, n_rows, Schema((_plain_type(block),) * n_columns))
 
     types, cells = [], []
     for position in range(n_columns):
@@ -68,14 +68,14 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
         and X.flags.aligned
     ):
         return Table(X, len(X), schema)
+    if is_sparse(X):
+        return _conform_sparse_table(X, schema, model_name)
 
     source = _open(X)
     n_rows = source.shape[0]
     positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, model_name)
-    if positions is None and source.shape[1] != n_columns:
-        raise ValueError(
-            f"X has {source.shape[1]} features, but {model_name} is expecting {n_columns} features as input."
-        )
+    if positions is None:
+        _check_width(source.shape[1], n_columns, model_name)
     if schema.is_numeric:
         block = source if isinstance(source, np.ndarray) else source.numeric_block()
         if type(block) is np.ndarray and block.dtype.kind in "biuf":
@@ -87,6 +87,34 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
     return Table(cells, n_rows, schema)
 
 
+def _read_sparse_table(X: Any, categorical_features: Any) -> Table:
+    _check_2d(X.shape)
+    _refuse_empty(X.shape)
+    n_rows, n_columns = X.shape
+    categorical = categorical_positions(categorical_features, None, n_columns)
+    check_room_for_codes(n_rows, n_columns)
+    cells = read_sparse(X, by_rows=False)
+
+    if len(cells.values) and may_merge(cells.values):
+        for index, values in condense_columns(cells, sorted(set(range(n_columns)) - categorical)).items():
+            warn_if_merged(read_array(_title(index, None), values), values)
+    types, levels = [_plain_type(cells.values)] * n_columns, {}
+    for index, values in condense_columns(cells, sorted(categorical)).items():
+        types[index], levels[index] = learn_levels(as_category(read_array(_title(index, None), values)))
+    return Table(replace_columns(cells, levels), n_rows, Schema(tuple(types)))
+
+
+def _conform_sparse_table(X: Any, schema: Schema, model_name: str) -> Table:
+    _check_2d(X.shape)
+    _check_width(X.shape[1], len(schema.types), model_name)
+    cells = read_sparse(X, by_rows=True)
+    levels = {
+        index: _conform_column(read_array(_title(index, schema.names), values), schema.types[index])
+        for index, values in condense_columns(cells, schema.non_numeric_columns).items()
+    }
+    return Table(replace_columns(cells, levels), X.shape[0], schema)
+
+
 def _open(X: Any) -> Source:
     if not isinstance(X, np.ndarray | list | tuple):
         from fasttree._data.frames import as_frame  # Imports narwhals, which arrays do not need.
@@ -96,20 +124,44 @@ def _open(X: Any) -> Source:
     array = as_array(X, "X")
     if array.ndim == 0:
         raise ValueError(f"X must be a 2-D array or a data frame, not {type(X).__name__}.")
-    if array.ndim != 2:
+    _check_2d(array.shape)
+    return array
+
+
+def _check_2d(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
         raise ValueError(
-            f"X must be 2-D, but its shape is {array.shape}. Reshape your data with X.reshape(-1, 1) if it "
+            f"X must be 2-D, but its shape is {shape}. Reshape your data with X.reshape(-1, 1) if it "
             "is one feature, or X.reshape(1, -1) if it is one sample."
         )
-    return array
+
+
+def _refuse_empty(shape: tuple[int, ...]) -> None:
+    if 0 in shape:
+        lacking = "feature" if shape[0] else "sample"
+        raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def _check_width(found: int, expected: int, model_name: str) -> None:
+    if found != expected:
+        raise ValueError(
+            f"X has {found} features, but {model_name} is expecting {expected} features as input."
+        )
+
+
+def _plain_type(values: NDArray[Any]) -> ColumnType:
+    return _BOOLEAN if values.dtype.kind == "b" else _NUMBER
+
+
+def _title(index: int, names: Sequence[str] | None) -> str:
+    return f"Column {index if names is None else repr(names[index])}"
 
 
 def _read_column(
     source: Source, position: int, names: Sequence[str] | None, index: int | None = None
 ) -> Column:
     """The source's column at `position`, which is the model's column `index` if the two differ."""
-    index = position if index is None else index
-    title = f"Column {index if names is None else repr(names[index])}"
+    title = _title(position if index is None else index, names)
     if isinstance(source, np.ndarray):
         return read_array(title, source[:, position])
     return source.read_column(title, position)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._data.sparse import is_sparse, read_sparse
 from fasttree._kernels.traversal import Router, trace_paths
 
 
@@ -67,10 +68,11 @@ class Tree:
 
     def apply(self, X: ArrayLike) -> NDArray[np.int64]:
         """The leaf of each row of a numeric matrix, in which categories are level numbers."""
-        cells = np.require(X, np.float64, "A")
-        if cells.ndim != 2 or cells.shape[1] != self.n_features:
-            raise ValueError(f"X must have shape (n, {self.n_features}), but it has {cells.shape}.")
-        return self._router.find_leaves(cells, 0, len(cells))
+        matrix: Any = X if is_sparse(X) else np.require(X, np.float64, "A")
+        if matrix.ndim != 2 or matrix.shape[1] != self.n_features:
+            raise ValueError(f"X must have shape (n, {self.n_features}), but it has {matrix.shape}.")
+        cells = matrix if isinstance(matrix, np.ndarray) else read_sparse(matrix, by_rows=True)
+        return self._router.find_leaves(cells, 0, matrix.shape[0])
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         return (self.value[:, 0] if self.n_outputs == 1 else self.value).take(self.apply(X), 0)

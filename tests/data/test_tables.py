@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
 
 from fasttree._data.columns import CELL_DTYPES
 from fasttree._data.schema import ColumnType
@@ -54,8 +53,6 @@ def test_arrays_that_fit_are_not_copied(dtype, tmp_path):
         np.ma.masked_array(GRID),
         GRID.tolist(),
         ArrayLike(),
-        sparse.csr_matrix(GRID),
-        sparse.coo_array(GRID),
     ],
 )
 def test_other_containers_give_the_same_table(X):
@@ -63,10 +60,6 @@ def test_other_containers_give_the_same_table(X):
     assert table.schema == read_table(GRID).schema
     assert_array_equal(stacked(table), GRID)
     assert_array_equal(stacked(conform_table(X, table.schema, "Tree")), GRID)
-
-
-def test_sparse_input_keeps_its_type():
-    assert read_table(sparse.csc_array(GRID.astype(np.uint8))).cells.dtype == np.uint8
 
 
 @pytest.mark.parametrize("values", [[1, 2], [1.5, 2.5], ["a", "b"], np.array([1, 2], "M8[s]")])
