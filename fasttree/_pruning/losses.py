@@ -1,0 +1,41 @@
+"""How wrong each node is on rows that the tree was not grown from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._kernels.pruning_losses import sum_losses
+from fasttree._tree.tree import Tree
+
+# The loss of a classifier. A regressor's loss has the name of its criterion.
+MISCLASSIFICATION = "misclassification"
+
+
+class HeldOut(NamedTuple):
+    leaves: NDArray[np.int64]
+    truth: NDArray[Any]  # [row, output]: numbers, or class numbers.
+    weights: NDArray[np.float64]
+
+
+def predict_nodes(tree: Tree, loss: str) -> NDArray[Any]:
+    """[node, output]"""
+    return tree._majority if loss == MISCLASSIFICATION else tree.value[:, :, 0]
+
+
+def choose_unit(tree: Tree, loss: str) -> float:
+    """A typical loss. Counted in it, even the square of a squared error stays within float64."""
+    return 1.0 if loss == MISCLASSIFICATION else max(float(tree.impurity[0]), 0.0) or 1.0
+
+
+def scale_weights(weights: NDArray[np.float64] | None, n_rows: int) -> NDArray[np.float64]:
+    return np.ones(n_rows) if weights is None else weights / float(weights.max())
+
+
+def measure_nodes(
+    tree: Tree, parents: NDArray[np.int64], rows: HeldOut, loss: str, unit: float
+) -> NDArray[np.float64]:
+    """[node, 2]: the weighted sums of the loss and of its square, if the node were a leaf."""
+    predictions = np.ascontiguousarray(predict_nodes(tree, loss), np.float64)
+    truth = np.ascontiguousarray(rows.truth, np.float64)
+    return sum_losses(parents, predictions, rows.leaves, truth, rows.weights, loss, unit)

@@ -1,0 +1,80 @@
+"""The ways to prune a tree. Each gives a new tree."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._kernels.pruning_budget import spend_budget
+from fasttree._kernels.pruning_walks import count_within, find_helpful_splits
+from fasttree._pruning.losses import MISCLASSIFICATION, HeldOut, choose_unit, measure_nodes, predict_nodes
+from fasttree._pruning.path import trace_path
+from fasttree._pruning.subtrees import (
+    TIE_TOLERANCE,
+    find_costs,
+    find_depths,
+    find_gains,
+    find_parents,
+    find_widths,
+    keep_splits,
+)
+from fasttree._tree.tree import Tree
+
+# The most leaves held times leaves wanted for which every subtree is considered: a few tenths of a second.
+EXACT_SEARCH_LIMIT = 250_000_000
+
+
+def prune_to_depth(tree: Tree, max_depth: int) -> Tree:
+    parents = find_parents(tree)
+    return keep_splits(tree, parents, find_depths(parents) < min(max_depth, tree.max_depth))
+
+
+def prune_to_alpha(tree: Tree, alpha: float) -> Tree:
+    parents = find_parents(tree)
+    path = trace_path(parents, find_costs(tree))
+    return keep_splits(tree, parents, path.splits_at(path.step_at(alpha)))
+
+
+def prune_to_leaves(tree: Tree, max_leaves: int) -> Tree:
+    parents = find_parents(tree)
+    return keep_splits(tree, parents, choose_splits(parents, find_costs(tree), max_leaves))
+
+
+def choose_splits(
+    parents: NDArray[np.int64], costs: NDArray[np.float64], max_leaves: int
+) -> NDArray[np.bool_]:
+    """The subtree of least cost among those with at most so many leaves."""
+    prices, budget = find_widths(parents), max_leaves - 1
+    n_leaves = int(prices.sum()) + 1
+    if n_leaves <= max_leaves:
+        return prices > 0
+    if n_leaves * max_leaves > EXACT_SEARCH_LIMIT:
+        # The path's trees are the best of their sizes. Take the largest that fits, and add to it.
+        path = trace_path(parents, costs)
+        is_settled = path.splits_at(int(np.argmax(path.n_leaves <= max_leaves)))
+        budget -= int(prices[is_settled].sum())
+        prices[is_settled] = 0
+    return spend_budget(parents, find_gains(parents, costs), prices, budget, TIE_TOLERANCE)
+
+
+def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
+    """Reduced-error pruning: the smallest of the subtrees that lose least on the rows."""
+    parents = find_parents(tree)
+    losses = measure_nodes(tree, parents, rows, loss, choose_unit(tree, loss))[:, 0].copy()
+    return keep_splits(tree, parents, find_helpful_splits(parents, losses, TIE_TOLERANCE))
+
+
+def merge_equal_leaves(tree: Tree, loss: str) -> Tree:
+    """Make a leaf of every subtree whose leaves all predict the same. No prediction changes."""
+    parents, predictions = find_parents(tree), predict_nodes(tree, loss)
+    is_leaf = find_widths(parents) == 0
+    by_leaf = predictions[is_leaf]
+    # A subtree's leaves are a run of all the leaves, so they agree if no change falls between its ends.
+    n_changes = np.append(0, np.cumsum((by_leaf[1:] != by_leaf[:-1]).any(axis=1)))
+    first = np.cumsum(is_leaf) - is_leaf
+    is_mixed = n_changes[first] != n_changes[first + count_within(parents, is_leaf) - 1]
+    # Rounding can set a node apart from leaves that agree: a mean by its last digit, a class at a tie.
+    if loss == MISCLASSIFICATION:
+        return keep_splits(tree, parents, is_mixed | (predictions != by_leaf[first]).any(axis=1))
+    value = np.where(is_mixed[:, None], predictions, by_leaf[first])[:, :, None]
+    return keep_splits(replace(tree, value=value), parents, is_mixed)
