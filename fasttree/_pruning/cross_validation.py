@@ -1,0 +1,100 @@
+"""Choose a tree on the cost-complexity path by cross-validation."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.targets import Target
+from fasttree._pruning.folds import Fold
+from fasttree._pruning.losses import HeldOut, choose_unit, measure_nodes, scale_weights
+from fasttree._pruning.path import Path, trace_path
+from fasttree._pruning.subtrees import TIE_TOLERANCE, find_costs, find_falls, find_parents, keep_splits
+from fasttree._tree.tree import Tree
+
+
+class Grower(Protocol):
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None: ...
+
+    def grow(self, included: NDArray[np.bool_] | None = None) -> Tree: ...
+
+    def find_leaves(self, tree: Tree, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]: ...
+
+
+class Choice(NamedTuple):
+    tree: Tree
+    alpha: float
+    table: dict[str, NDArray[Any]]
+
+
+def prune_by_folds(grower: Grower, folds: Iterable[Fold], loss: str, rule: Literal["min", "1se"]) -> Choice:
+    tree = grower.grow()
+    parents = find_parents(tree)
+    path = trace_path(parents, find_costs(tree))
+    alphas, unit = _list_candidates(path), choose_unit(tree, loss)
+    weights = scale_weights(grower.weights, len(grower.target.values))
+
+    sums, times_tested = np.zeros((2, len(alphas))), np.zeros(len(weights))
+    root_alpha = path.alphas[-1]
+    for fold in folds:
+        fold_tree, rows = grower.grow(fold.train), np.flatnonzero(fold.test)
+        held_out = HeldOut(grower.find_leaves(fold_tree, rows), grower.target.values[rows], weights[rows])
+        fold_path, by_step = _score_path(fold_tree, held_out, loss, unit)
+        sums += by_step[:, fold_path.step_at(alphas)]
+        times_tested += fold.test
+        root_alpha = max(root_alpha, fold_path.alphas[-1])
+    alphas[-1] = root_alpha  # Finite, and still enough to prune every one of these trees to its root.
+
+    errors, standard_errors = _summarize(sums, weights * times_tested)
+    steps = path.step_at(alphas)
+    chosen = _choose(errors, standard_errors, rule)
+    table = {
+        "alpha": alphas,
+        "n_leaves": path.n_leaves[steps],
+        "impurity": path.impurities[steps],
+        "cv_error": errors * unit,
+        "cv_standard_error": standard_errors * unit,
+    }
+    return Choice(keep_splits(tree, parents, path.splits_at(steps[chosen])), float(alphas[chosen]), table)
+
+
+def _list_candidates(path: Path) -> NDArray[np.float64]:
+    """An alpha for each tree that one can give: the geometric middle of the range over which it is best."""
+    roots = np.sqrt(np.unique(path.alphas))
+    return np.append(roots[:-1] * roots[1:], np.inf)
+
+
+def _score_path(tree: Tree, rows: HeldOut, loss: str, unit: float) -> tuple[Path, NDArray[np.float64]]:
+    """The tree's path, and as [2, step] the weighted sums of the loss and of its square."""
+    parents = find_parents(tree)
+    path = trace_path(parents, find_costs(tree))
+    # Leaves count from step 0. Any other node takes over from its children at the step that undoes its split.
+    changes = [
+        np.bincount(path.last_steps + 1, find_falls(parents, by_node))
+        for by_node in measure_nodes(tree, parents, rows, loss, unit).T
+    ]
+    return path, np.maximum(np.cumsum(changes, axis=1), 0)
+
+
+def _summarize(sums: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[2, candidate]: the mean loss of a held-out row, and its standard error."""
+    total = weights.sum()
+    if not total:  # A table of one row has no folds.
+        return np.full_like(sums, np.nan)
+    means, mean_squares = sums / total
+    # Uneven weights are worth fewer rows, and a row that is tested again is not a new one.
+    n_effective = 1 / np.square(weights / total).sum()
+    return np.array([means, np.sqrt(np.maximum(mean_squares - means**2, 0) / n_effective)])
+
+
+def _choose(errors: NDArray[np.float64], standard_errors: NDArray[np.float64], rule: str) -> int:
+    def smallest_within(limit: float) -> int:
+        return len(errors) - 1 - int(np.argmax(errors[::-1] <= limit * (1 + TIE_TOLERANCE)))
+
+    best = smallest_within(errors.min())
+    return best if rule == "min" else smallest_within(errors[best] + standard_errors[best])
