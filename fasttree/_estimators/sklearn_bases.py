@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 __all__ = [
     "UNUSED",
     "BaseEstimator",
+    "Bunch",
     "ClassifierMixin",
     "NotFittedError",
     "RegressorMixin",
@@ -38,6 +39,19 @@ class BaseEstimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
+class Bunch(dict[str, Any]):
+    """A dict whose keys are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
 class ClassifierMixin:
     pass
 
@@ -54,6 +68,7 @@ if not TYPE_CHECKING:
     try:
         from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
         from sklearn.exceptions import NotFittedError
+        from sklearn.utils import Bunch
         from sklearn.utils.metadata_routing import UNUSED
     except ImportError:
         pass
