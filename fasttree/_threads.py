@@ -1,32 +1,60 @@
-"""Run kernels on a shared pool of Python threads. Unlike OpenMP's, it survives a fork."""
+"""Run kernels on a shared pool of Python threads. Unlike OpenMP's, it survives a fork.
+
+Ctrl-C can strike between any two lines of Python, and so can leave a Condition, an Event or a
+ThreadPoolExecutor locked for good. Only the locks and queues that are written in C are safe to use here.
+"""
 
 import heapq
 import itertools
 import os
-import threading
+import time
+from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from numbers import Integral
-from typing import Generic, TypeVar
+from queue import SimpleQueue
+from typing import Generic, TypeAlias, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Inbox: TypeAlias = SimpleQueue[Callable[[], None]]
 
 MAX_THREADS = 256
 # Waking a thread takes about as long as binning this many cells.
 MIN_CELLS_PER_THREAD = 1 << 15
+# After a failure, how often the caller looks whether the other threads have stopped.
+STOP_POLL_SECONDS = 0.001
 
 
-def _start_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fasttree")
+class _Pool:
+    def __init__(self) -> None:
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        self._idle: list[Inbox] = []
+        self._n_threads = 0
+
+    def offer(self, job: Callable[[], None]) -> None:
+        """Run `job` on another thread if one is to be had, and else not at all."""
+        with suppress(IndexError):
+            return self._idle.pop().put(job)
+        if self._n_threads < MAX_THREADS:
+            inbox: Inbox = SimpleQueue()
+            inbox.put(job)
+            with suppress(RuntimeError):  # No thread can start: memory is short, or Python is exiting.
+                start_new_thread(self._run_jobs, (inbox,))
+                self._n_threads += 1
+
+    def _run_jobs(self, inbox: Inbox) -> None:
+        while True:
+            inbox.get()()
+            self._idle.append(inbox)
 
 
-_pool: ThreadPoolExecutor
-_start_pool()
+_pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_pool)
+    os.register_at_fork(after_in_child=_pool.forget_threads)
 
 
 def check_n_jobs(n_jobs: object) -> None:
@@ -79,20 +107,20 @@ class TaskQueue(Generic[Task]):
         self._waiting: list[tuple[int, int, Task]] = []
         self._busy: set[int] = set()
         self._errors: list[BaseException] = []
-        self._changed = threading.Condition()
+        self._sleepers: list[SimpleQueue[None]] = []
+        self._lock = allocate_lock()
         self._add(tasks)
 
     def drain(self, n_threads: int) -> None:
         try:
             for thread in range(1, n_threads):
-                with suppress(RuntimeError):  # No thread can start: memory is short, or Python is exiting.
-                    _pool.submit(self._serve, thread)
+                _pool.offer(partial(self._serve, thread))
             self._serve(0)
         except BaseException as error:
             self._fail(0, error)
         while self._busy:
-            with suppress(KeyboardInterrupt), self._changed:
-                self._changed.wait_for(lambda: not self._busy)
+            with suppress(KeyboardInterrupt):
+                time.sleep(STOP_POLL_SECONDS)
         if self._errors:
             raise self._errors[0]
 
@@ -101,26 +129,33 @@ class TaskQueue(Generic[Task]):
             heapq.heappush(self._waiting, (self._priority(task), next(self._arrivals), task))
 
     def _serve(self, thread: int) -> None:
-        new_tasks: Iterable[Task] = ()
+        alarm: SimpleQueue[None] = SimpleQueue()
         try:
             while True:
-                with self._changed:
-                    self._busy.discard(thread)
-                    self._add(new_tasks)
-                    self._changed.notify_all()
-                    while self._busy and not self._waiting and not self._errors:
-                        self._changed.wait()
-                    if self._errors or not self._waiting:
+                with self._lock:
+                    if self._errors or not (self._waiting or self._busy):
                         return
-                    task = heapq.heappop(self._waiting)[2]
-                    self._busy.add(thread)
-                new_tasks = self._work(thread, task)
+                    if self._waiting:
+                        task = heapq.heappop(self._waiting)[2]
+                        self._busy.add(thread)
+                    else:
+                        self._sleepers.append(alarm)
+                if thread in self._busy:
+                    self._finish(thread, self._work(thread, task))
+                else:
+                    alarm.get()
         except BaseException as error:
             self._fail(thread, error)
 
-    def _fail(self, thread: int, error: BaseException) -> None:
-        with self._changed:
-            self._errors.append(error)
+    def _finish(self, thread: int, new_tasks: Iterable[Task]) -> None:
+        with self._lock:
+            self._add(new_tasks)
             self._busy.discard(thread)
-            self._changed.notify_all()
+            for alarm in self._sleepers:
+                alarm.put(None)
+            self._sleepers.clear()
+
+    def _fail(self, thread: int, error: BaseException) -> None:
+        self._errors.append(error)
+        self._finish(thread, ())
         self._cancel()

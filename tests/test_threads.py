@@ -104,3 +104,24 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model(n_jobs):
     """)
         == "2"
     )
+
+
+@posix_only
+def test_ctrl_c_at_any_moment_leaves_the_threads_usable():
+    assert (
+        run_python("""
+        import random, signal, threading
+        from fasttree._threads import map_tasks
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(3000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 5e-4))
+                while True:
+                    map_tasks(lambda thread, task: None, range(4), 3)
+            except KeyboardInterrupt:
+                pass
+        meeting = threading.Barrier(3)
+        print(sorted(map_tasks(lambda thread, task: meeting.wait(60), range(3), 3)))
+    """)
+        == "[0, 1, 2]"
+    )
