@@ -88,5 +88,9 @@ def _to_seconds(values: NDArray[Any]) -> NDArray[np.float64]:
     # rounded to float64, is not.
     whole, rest = np.divmod(ticks, TICKS_PER_SECOND[unit])
     seconds: NDArray[np.float64] = whole + rest / TICKS_PER_SECOND[unit]
+    if TICKS_PER_SECOND[unit] <= TICKS_PER_SECOND["ns"]:
+        # Near zero that sum rounds twice, and cancels if negative, while the count is exact.
+        is_short = np.abs(whole) < EXACT_INTEGER_LIMIT // TICKS_PER_SECOND["ns"]
+        np.divide(ticks, TICKS_PER_SECOND[unit], out=seconds, where=is_short)
     seconds[np.isnat(values)] = np.nan
     return seconds

@@ -14,6 +14,7 @@ from fasttree._tree.tree import Tree
 
 SECONDS_PER_DAY = 86_400
 MICROSECONDS = 10**6
+NANOSECONDS = 10**9
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -67,24 +68,37 @@ def _show_level(level: Any) -> str:
 
 
 def _show_threshold(threshold: float, column: ColumnType) -> str:
-    """A date or time is shown as the last day or microsecond that goes left."""
+    """A date is shown as the last day that goes left, and a time to the nanosecond where that matters."""
     if column.kind == "number":
         return show_number(threshold)
     if column.kind == "date":
         return str(np.datetime64(int(threshold // SECONDS_PER_DAY), "D"))
-    microseconds = round(Fraction(threshold) * MICROSECONDS)
-    if microseconds / MICROSECONDS > threshold:
-        microseconds -= 1
+    ticks = round(Fraction(threshold) * MICROSECONDS) * (NANOSECONDS // MICROSECONDS)
+    if ticks / NANOSECONDS != threshold:
+        ticks = round(Fraction(threshold) * NANOSECONDS)
+        if ticks / NANOSECONDS > threshold:
+            ticks -= 1
     try:
-        elapsed = timedelta(microseconds=microseconds)
-        if column.kind == "duration":
-            return str(elapsed) if microseconds >= 0 else f"-({-elapsed})"
-        moment = EPOCH + elapsed
-        if column.kind == "time":
-            return str(moment.time())
-        return str(moment if column.time_zone is None else _in_zone(moment, column.time_zone))
+        if column.kind == "duration" and ticks < 0:
+            return f"-({_show_ticks(-ticks, column)})"
+        return _show_ticks(ticks, column)
     except OverflowError:  # Python's years end at 9999.
         return f"{show_number(threshold)} s" + ("" if column.kind == "duration" else " after 1970-01-01")
+
+
+def _show_ticks(nanoseconds: int, column: ColumnType) -> str:
+    seconds, fraction = divmod(nanoseconds, NANOSECONDS)
+    digits = f".{fraction:09}".removesuffix("000") if fraction else ""
+    if column.kind == "duration":
+        return f"{timedelta(seconds=seconds)}{digits}"
+    moment = EPOCH + timedelta(seconds=seconds)
+    if column.kind == "time":
+        return f"{moment.time()}{digits}"
+    if column.time_zone is None:
+        return f"{moment}{digits}"
+    moment = _in_zone(moment, column.time_zone)
+    clock = str(moment.replace(tzinfo=None))
+    return f"{clock}{digits}{str(moment).removeprefix(clock)}"
 
 
 def _in_zone(moment: datetime, time_zone: str) -> datetime:

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from fasttree import DecisionTreeClassifier, export_text
 from fasttree._data.schema import ColumnType
 from fasttree._data.series import SHORT_COLUMN_ROWS
 from fasttree._data.tables import conform_table, read_table
@@ -223,3 +224,25 @@ def test_flights_read_alike_in_pandas_and_polars(shared_data):
     assert first.schema.types[first.schema.names.index("origin")].levels == ("EWR", "JFK", "LGA")
     for left, right in zip(first.cells, second.cells, strict=True):
         assert_array_equal(left, right)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "dtype", "limit"),
+    [
+        ([10, 20], pl.Duration("ns"), "0:00:00.000000015"),
+        ([-1, 0], pl.Duration("us"), "-(0:00:00.000000500)"),
+        ([1000, 1003], pl.Time, "00:00:00.000001001"),
+        ([100, 200], pl.Datetime("ns"), "1970-01-01 00:00:00.000000150"),
+        ([100, 200], pl.Datetime("ns", "Asia/Tokyo"), "1970-01-01 09:00:00.000000150+09:00"),
+    ],
+)
+def test_a_printed_rule_keeps_the_nanoseconds_that_it_needs(ticks, dtype, limit):
+    model = DecisionTreeClassifier().fit(pl.DataFrame({"x": pl.Series(ticks).cast(dtype)}), [0, 1])
+    assert export_text(model).startswith(f"if x <= {limit}:")
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_short_durations_are_the_nearest_float(unit):
+    milliseconds = np.arange(-5000, 5000)
+    frame = pd.DataFrame({"x": milliseconds.astype("m8[ms]").astype(f"m8[{unit}]")})
+    assert_array_equal(read_table(frame).cells[0], milliseconds / 1000)
