@@ -9,6 +9,8 @@ usage: python3 ci/run.py JOB [ARGUMENT ...]
   bench     fasttree beside its peers; --help lists the options
 """
 
+from __future__ import annotations
+
 import hashlib
 import os
 import subprocess
@@ -20,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 OLDEST_PYTHON = (3, 11)
+PIP_INSTALL = ("pip", "install", "--quiet", "--disable-pip-version-check")
 
 
 def kernel_sources(*suffixes: str) -> list[Path]:
@@ -33,27 +36,35 @@ def run(program: str, *arguments: str | Path, cwd: Path | None = ROOT) -> None:
         sys.exit(status)
 
 
-def install(extra: str) -> None:
-    """Build the package in place with an extra's dependencies, unless that is done and still current."""
+def install(extra: str = "") -> None:
+    """Build the package in place and add an extra's dependencies, unless that is done and still current."""
     inputs = [ROOT / "pyproject.toml", ROOT / "setup.py", *kernel_sources(".pyx", ".pxd", ".pxi", ".h")]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
     stamp = ENVIRONMENT / "installed.txt"
     done = stamp.read_text().split() if stamp.exists() and kernel_sources(".so", ".pyd") else []
-    done = done if digest in done else [digest]
-    if f"[{extra}]" in done:
-        return
-    print("Installing into .venv and compiling the kernels; this takes a minute or two.", file=sys.stderr)
-    if not any(PROGRAMS.glob("pip*")):
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    run("pip", "install", "--quiet", "--editable", f".[{extra}]" if extra else ".")
-    stamp.write_text(" ".join([*done, f"[{extra}]"]))
+    if digest not in done:
+        print("Installing into .venv and compiling the kernels; this takes a minute or two.", file=sys.stderr)
+        stamp.unlink(missing_ok=True)
+        if not any(PROGRAMS.glob("pip*")):
+            venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+        run(*PIP_INSTALL, "--editable", ".")
+        done = [digest]
+        stamp.write_text(digest)
+    if extra and extra not in done:
+        import tomllib  # Not at the top, so that an older Python gets as far as the message about it.
+
+        # By name, because asking pip for ".[extra]" would compile everything again.
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+        print(f"Installing what the {extra} job needs.", file=sys.stderr)
+        run(*PIP_INSTALL, *project["dependencies"], *project["optional-dependencies"][extra])
+        stamp.write_text(" ".join([*done, extra]))
 
 
 def main(job: str = "", *arguments: str) -> None:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("fasttree needs Python 3.11 or later.")
     if job == "train":
-        install("")
+        install()
         run("fasttree", "train", *(arguments or ["--example"]), cwd=None)
     elif job == "test":
         install("test")
