@@ -17,6 +17,8 @@ HERE = Path(__file__).resolve().parent
 OURS = "fasttree"
 # A peer this many times slower than the fastest one cannot become it, so it runs once only.
 HOPELESS_RATIO = 2.5
+# So does one that takes this long, over which the machine's noise averages out.
+LONG_SECONDS = 60
 
 Runs = list[dict[str, float]]
 
@@ -66,6 +68,10 @@ def median_seconds(runs: Runs) -> float:
     return statistics.median(run["seconds"] for run in runs)
 
 
+def time_peers(results: dict[str, Runs]) -> dict[str, float]:
+    return {name: median_seconds(runs) for name, runs in results.items() if not name.startswith(OURS)}
+
+
 def run_rounds(
     workload: str, names: list[str], split_file: Path, arguments: argparse.Namespace
 ) -> dict[str, Runs]:
@@ -74,10 +80,9 @@ def run_rounds(
         for name in names:
             if run := run_once(workload, name, split_file, arguments):
                 results.setdefault(name, []).append(run)
-        times = {name: median_seconds(runs) for name, runs in results.items() if name != OURS}
-        names = [
-            name for name in results if name == OURS or times[name] < HOPELESS_RATIO * min(times.values())
-        ]
+        times = time_peers(results)
+        limit = min(HOPELESS_RATIO * min(times.values(), default=0), LONG_SECONDS)
+        names = [name for name in results if name not in times or times[name] < limit]
     return results
 
 
@@ -100,9 +105,9 @@ def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
         )
         print(
             f"  {name:<14}{show_seconds(median_seconds(runs)):>9}{spread:>21}{len(runs):>6}"
-            f"{median_seconds(runs) / ours:>8.1f}x{memory:>22}{runs[0]['score']:>9.4f}"
+            f"{median_seconds(runs) / ours:>8.2f}x{memory:>22}{runs[0]['score']:>9.4f}"
         )
-    peers = {name: median_seconds(runs) for name, runs in results.items() if name != OURS}
+    peers = time_peers(results)
     if peers and (target := WORKLOADS[workload].target):
         fastest = min(peers, key=peers.__getitem__)
         ratio, gap = peers[fastest] / ours, results[OURS][0]["score"] - results[fastest][0]["score"]

@@ -14,6 +14,11 @@ class Setting(NamedTuple):
     max_bins: int | None
     n_classes: int
     n_threads: int
+    criterion: str | None
+
+    @property
+    def tree_options(self) -> dict[str, Any]:
+        return {"max_depth": self.depth} | ({"criterion": self.criterion} if self.criterion else {})
 
     def choose(self, module: Any, prefix: str) -> Any:
         return getattr(module, prefix + ("Classifier" if self.n_classes else "Regressor"))
@@ -41,13 +46,17 @@ def fasttree_tree(setting: Setting) -> Any:
     import fasttree
 
     make = setting.choose(fasttree, "DecisionTree")
-    return make(max_depth=setting.depth, max_bins=setting.max_bins, n_jobs=setting.n_threads)
+    return make(**setting.tree_options, max_bins=setting.max_bins, n_jobs=setting.n_threads)
+
+
+def fasttree_binned_tree(setting: Setting) -> Any:
+    return fasttree_tree(setting._replace(max_bins=255))
 
 
 def sklearn_tree(setting: Setting) -> Any:
     from sklearn import tree
 
-    return setting.choose(tree, "DecisionTree")(max_depth=setting.depth, random_state=0)
+    return setting.choose(tree, "DecisionTree")(**setting.tree_options, random_state=0)
 
 
 def sklearn_histogram_tree(setting: Setting) -> Any:
@@ -152,6 +161,7 @@ class Contender(NamedTuple):
 
 CONTENDERS = {
     "fasttree": Contender("fasttree", fasttree_tree),
+    "fasttree-255": Contender("fasttree", fasttree_binned_tree, suits=lambda work, _: work.max_bins is None),
     "lightgbm": Contender("lightgbm", lightgbm_tree, suits=suits_boosting),
     "xgboost": Contender("xgboost", xgboost_tree, suits=suits_boosting),
     "sklearn-hist": Contender("sklearn", sklearn_histogram_tree, suits=suits_boosting),

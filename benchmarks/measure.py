@@ -50,7 +50,8 @@ def main(workload_name: str, contender_name: str, split_file: str, n_threads: st
     workload, contender = WORKLOADS[workload_name], CONTENDERS[contender_name]
     with open(split_file, "rb") as file:
         split: Split = pickle.load(file)
-    model = contender.make(Setting(workload.depth, workload.max_bins, split.n_classes, int(n_threads)))
+    setting = Setting(workload.depth, workload.max_bins, split.n_classes, int(n_threads), workload.criterion)
+    model = contender.make(setting)
     model.fit(contender.prepare(split.X[:WARM_UP_ROWS]), split.y[:WARM_UP_ROWS])
     X, X_held_out = contender.prepare(split.X), contender.prepare(split.X_held_out)
 

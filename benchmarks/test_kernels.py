@@ -8,7 +8,7 @@ import pytest
 from workloads import synthetic_table
 
 from fasttree import Dataset, DecisionTreeClassifier
-from fasttree._data.binning import _Codes
+from fasttree._data.binning import _Codes, _form_groups
 from fasttree._data.bins import plan_bins, sample_rows
 from fasttree._data.tables import read_table
 from fasttree._growth.crew import Crew
@@ -28,7 +28,7 @@ X, Y = synthetic_table(N_ROWS)
 def crew_for(n_rows, criterion="gini", max_bins=255, table=X, max_depth=99, **settings):
     binned = Dataset(table[:n_rows], max_bins=max_bins, **settings)._binned
     limits = Limits(criterion, "subset", max_depth, None, table.shape[1], 2, 1, 0.0, 0.0)
-    n_classes = 0 if criterion == "squared_error" else 2
+    n_classes = 2 if criterion in ("gini", "entropy") else 0
     target = Y[:n_rows].astype(np.int32 if n_classes else np.float64)
     return Crew(binned, Response(target[:, None], n_classes), limits, 1), binned
 
@@ -55,7 +55,8 @@ def test_choose_edges(benchmark):
 
 def test_encode(benchmark, level):
     table, sample = read_table(X), sample_rows(N_ROWS, 255)
-    codes = _Codes(table, [plan_bins(table, j, 255, sample) for j in range(28)], True, 1)
+    bins = [plan_bins(table, j, 255, sample) for j in range(28)]
+    codes = _Codes(table, bins, _form_groups(table.schema, bins, False), True, 1)
     benchmark(codes.encode, range(28))
     assert codes.narrow.max() == 254
 
@@ -76,7 +77,17 @@ def test_score(benchmark, level, criterion):
 @pytest.mark.parametrize("method", ["histogram", "comparison", "sorting"])
 def test_running_sums(benchmark, level, method, n_rows):
     force_method(method)
-    assert benchmark(search_root, crew_for(n_rows, max_bins=None)[0])[0].decrease > 0
+    assert benchmark(search_root, crew_for(n_rows, max_bins=65_535)[0])[0].decrease > 0
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+def test_open_bins(benchmark, level, criterion):
+    """What this takes beyond test_count, on as many rows, is the price of an exact search."""
+    assert benchmark(search_root, crew_for(N_ROWS, criterion, max_bins=None)[0])[0].decrease > 0
+
+
+def test_sweep_medians(benchmark):
+    assert benchmark(search_root, crew_for(10_000, "absolute_error")[0])[0].decrease > 0
 
 
 def test_category_subsets(benchmark):
@@ -95,11 +106,9 @@ def test_divide(benchmark, max_depth):
 
 
 def test_assemble(benchmark):
-    crew, table = crew_for(N_ROWS)
+    crew, _ = crew_for(N_ROWS)
     crew.workers[0].finish(root_of(crew.fit, 0))
-    arrays = benchmark(
-        assemble, [crew.workers[0].log], [], 2, table.bin_offsets, table.bin_lowest, table.bin_highest
-    )
+    arrays = benchmark(assemble, [crew.workers[0].log], [], 2)
     assert arrays["n_node_samples"][0] == N_ROWS
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 SYNTHETIC_COLUMNS = 28
 SYNTHETIC_HELD_OUT = 200_000
 TRAINING_SHARE = 0.8
+EXACT_PEERS = ("sklearn", "fasttree-255")
 
 
 class Workload(NamedTuple):
@@ -19,6 +20,7 @@ class Workload(NamedTuple):
     n_rows: int = 1_000_000  # Training rows, for the synthetic table.
     max_bins: int | None = 255
     peers: tuple[str, ...] | None = None  # None is all that can do the job.
+    criterion: str | None = None  # None is each library's default.
 
 
 WORKLOADS = {
@@ -32,6 +34,11 @@ WORKLOADS = {
     "predict-one": Workload("synthetic", 10, 10, "predict one", n_rows=200_000, peers=("sklearn",)),
     "iris": Workload("iris", None, 1, peers=("sklearn",)),
     "memory-5m": Workload("synthetic", 10, None, n_rows=5_000_000, peers=()),
+    "exact-10": Workload("synthetic", 10, 100, max_bins=None, peers=EXACT_PEERS),
+    "exact-entropy-10": Workload("synthetic", 10, 100, max_bins=None, peers=EXACT_PEERS, criterion="entropy"),
+    "exact-full": Workload("synthetic", None, 30, max_bins=None, peers=EXACT_PEERS),
+    "exact-covertype": Workload("covertype", None, 8, max_bins=None, peers=EXACT_PEERS),
+    "exact-minutes-10": Workload("flights_delay_minutes", 10, 10, max_bins=None, peers=EXACT_PEERS),
 }
 
 

@@ -14,17 +14,17 @@ from contextlib import suppress
 from functools import partial
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Inbox: TypeAlias = SimpleQueue[Callable[[], None]]
 
 MAX_THREADS = 256
 # Waking a thread takes about as long as binning this many cells.
 MIN_CELLS_PER_THREAD = 1 << 15
 # After a failure, how often the caller looks whether the other threads have stopped.
 STOP_POLL_SECONDS = 0.001
+_N_CORES = os.cpu_count() or 1
 
 
 class _Pool:
@@ -32,24 +32,22 @@ class _Pool:
         self.forget_threads()
 
     def forget_threads(self) -> None:
-        self._idle: list[Inbox] = []
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._n_threads = 0
 
-    def offer(self, job: Callable[[], None]) -> None:
-        """Run `job` on another thread if one is to be had, and else not at all."""
-        with suppress(IndexError):
-            return self._idle.pop().put(job)
-        if self._n_threads < MAX_THREADS:
-            inbox: Inbox = SimpleQueue()
-            inbox.put(job)
-            with suppress(RuntimeError):  # No thread can start: memory is short, or Python is exiting.
-                start_new_thread(self._run_jobs, (inbox,))
-                self._n_threads += 1
+    def offer(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """Run the jobs as threads come free. The pool grows to fit one caller, or all cores for several."""
+        for job in jobs:
+            if self._n_threads < max(len(jobs), _N_CORES):
+                with suppress(RuntimeError):  # No thread can start: memory is short, or Python is exiting.
+                    start_new_thread(self._run_jobs, ())
+                    self._n_threads += 1
+            if self._n_threads:
+                self._jobs.put(job)
 
-    def _run_jobs(self, inbox: Inbox) -> None:
+    def _run_jobs(self) -> None:
         while True:
-            inbox.get()()
-            self._idle.append(inbox)
+            self._jobs.get()()
 
 
 _pool = _Pool()
@@ -67,7 +65,7 @@ def count_threads(n_jobs: int | None, n_cells: int) -> int:
     useful = min(n_cells // MIN_CELLS_PER_THREAD, MAX_THREADS)
     if useful <= 1:
         return 1
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _N_CORES
     if n_jobs is None:
         cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         n_jobs = min(n_cores, int(cap) or n_cores) if cap.isdecimal() else n_cores
@@ -113,8 +111,7 @@ class TaskQueue(Generic[Task]):
 
     def drain(self, n_threads: int) -> None:
         try:
-            for thread in range(1, n_threads):
-                _pool.offer(partial(self._serve, thread))
+            _pool.offer([partial(self._serve, thread) for thread in range(1, n_threads)])
             self._serve(0)
         except BaseException as error:
             self._fail(0, error)

@@ -38,9 +38,9 @@ class Bins:
         return self.n_codes > NARROW_CODES
 
 
-def sample_rows(n_rows: int, max_bins: int | None) -> NDArray[np.uint32] | None:
+def sample_rows(n_rows: int, max_bins: int) -> NDArray[np.uint32] | None:
     """A random row from each of many equal stretches, whatever their order or period. None is all."""
-    n_samples = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * (max_bins or n_rows))
+    n_samples = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * max_bins)
     if n_rows <= 2 * n_samples:
         return None
     bounds = np.arange(n_samples + 1, dtype=np.int64) * n_rows // n_samples
@@ -52,7 +52,7 @@ def sample_rows(n_rows: int, max_bins: int | None) -> NDArray[np.uint32] | None:
 def plan_bins(
     table: Table,
     column: int,
-    max_bins: int | None,
+    max_bins: int,
     sample: NDArray[np.uint32] | None,
     strays: NDArray[np.float64] | None = None,
 ) -> Bins:
@@ -81,7 +81,7 @@ def plan_bins(
 
     if not len(values):
         return Bins(np.array([np.inf]), np.array([-np.inf]), has_missing, np.array([is_watching]))
-    if max_bins is None or len(values) <= max_bins:
+    if len(values) <= max_bins:
         values = values.copy()  # Lets go of the whole sample.
         return Bins(values, values, has_missing, np.ones(len(values), bool) if is_watching else None)
     lasts = choose_edges(counts, max_bins)

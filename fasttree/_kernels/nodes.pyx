@@ -133,9 +133,11 @@ cdef int search_groups(Workspace* space, Node* node, bint searches_interiors) ex
     cdef Split* winners = <Split*>new_results(space, job.n_groups * sizeof(Split))
     cdef int64_t g, cells = 0
     cdef Planes planes
+    cdef bint is_stored
     space.searches_interiors = searches_interiors
     for g in range(job.n_groups if space.team != NULL else 0):
-        cells += search_cells(&space.tally, &job.groups[g], planes_of(job, node, g, &planes) != NULL, searches_interiors)
+        is_stored = planes_of(job, node, g, &planes) != NULL
+        cells += search_cells(&space.tally, &job.groups[g], is_stored, searches_interiors)
     spread(space, search_step, min(n_tasks_for(space, cells), job.n_groups))
     for g in range(job.n_groups):
         if beats(&space.tally, &winners[g], &node.split):

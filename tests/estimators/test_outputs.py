@@ -67,10 +67,7 @@ def test_a_column_vector_is_one_output():
 
 def test_text():
     text = export_text(DecisionTreeClassifier(max_depth=1).fit(X, ROWS), show_weights=True)
-    assert (
-        "class = (s, 0)  (2 rows, probability (1.000, 0.500), weights ([0, 0, 2], [1, 1]))"
-        in text.replace('"', "")
-    )
+    assert "class = (l, 1)  (3 rows, probability (0.333, 1.000), weights ([1, 1, 1], [0, 3]))" in text
     assert "value = (1.5, 10)" in export_text(DecisionTreeRegressor().fit([[0], [0]], [[1, 10], [2, 10]]))
 
 

@@ -32,7 +32,9 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
     codes = np.where(np.isnan(codes), np.diff(table.bin_offsets), codes).astype(int)
     w = rng.random(len(X)) + 0.5 if "weight" in kind else None
     n_classes = 0 if "means" in kind else 3
-    y = as_classes(signal, 3).astype(np.int32) if n_classes else signal - np.average(signal, weights=w)
+    y = as_classes(signal, 3).astype(np.int32) if n_classes else signal
+    if not n_classes:  # The engine measures targets from the one nearest to their mean.
+        y = y - y[np.abs(y - np.average(y, weights=w)).argmin()]
     limits = Limits("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
     crew = Crew(table, Response(y[:, None], n_classes, w, None if w is None else w > 0), limits, n_jobs)
     assert {group.is_wide for group in table.groups} == {False, True}
