@@ -8,7 +8,7 @@ from workloads import synthetic_table
 
 from fasttree import DecisionTreeClassifier
 from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs, find_parents
+from fasttree._pruning.subtrees import find_costs
 
 N_ROWS = 100_000
 CV_ROWS = 20_000
@@ -30,7 +30,7 @@ def model():
 
 
 def test_path(benchmark, model):
-    assert benchmark(trace_path, find_parents(model.tree_), find_costs(model.tree_)).n_leaves[-1] == 1
+    assert benchmark(trace_path, model.tree_.parent, find_costs(model.tree_)).n_leaves[-1] == 1
 
 
 @pytest.mark.parametrize("name", OPTIONS)

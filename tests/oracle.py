@@ -11,7 +11,10 @@ from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
 
 def assert_same_tree(one, other):
     for field in fields(one):
-        np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name), field.name)
+        if field.name == "branches" and one.branches is not None:
+            assert_same_tree(one.branches, other.branches)
+        else:
+            np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name), field.name)
 
 
 def goes_left(tree, node, x):

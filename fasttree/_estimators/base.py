@@ -38,20 +38,21 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
 
     _CRITERIA: ClassVar[Mapping[str, Criterion]]
 
+    # CART's parameters. An estimator that does not offer one has the value given here.
     criterion: str
-    splitter: Literal["best", "random"]
-    max_depth: int | None
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_features: float | str | None
-    random_state: int | np.random.RandomState | np.random.Generator | None
-    max_leaf_nodes: int | None
-    min_impurity_decrease: float
-    monotonic_cst: Any
+    splitter: Literal["best", "random"] = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    monotonic_cst: Any = None
     max_bins: MaxBins
     categorical_features: Any
-    categorical_split: Literal["subset", "one_vs_rest"]
+    categorical_split: Literal["subset", "one_vs_rest"] = "subset"
     n_jobs: int | None
 
     tree_: Tree

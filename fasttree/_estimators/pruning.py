@@ -19,7 +19,7 @@ from fasttree._pruning.cross_validation import prune_by_folds
 from fasttree._pruning.folds import Fold, check_cv, deal_folds, read_folds
 from fasttree._pruning.losses import MISCLASSIFICATION, HeldOut, scale_weights
 from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs, find_parents
+from fasttree._pruning.subtrees import find_costs
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
@@ -28,9 +28,9 @@ _DEFAULT_FOLD_SEED = 0
 
 
 class PruningMixin:
-    ccp_alpha: float | Literal["cv"]
-    ccp_cv: Any
-    ccp_rule: Literal["min", "1se"]
+    ccp_alpha: float | Literal["cv"] = 0.0
+    ccp_cv: Any = 5
+    ccp_rule: Literal["min", "1se"] = "min"
 
     ccp_alpha_: float
     ccp_table_: dict[str, NDArray[Any]] | None
@@ -57,7 +57,7 @@ class PruningMixin:
         model = copy.copy(self)
         model.random_state = copy.deepcopy(self.random_state)
         tree = model._prepare(X, y, sample_weight).grow()
-        path = trace_path(find_parents(tree), find_costs(tree))
+        path = trace_path(tree.parent, find_costs(tree))
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
 
     def prune(

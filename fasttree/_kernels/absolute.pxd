@@ -1,5 +1,5 @@
+from fasttree._kernels.levels cimport Levels
 from fasttree._kernels.structs cimport Group, Job, Scratch, Split, Tally
-from fasttree._kernels.subsets cimport Levels
 
 
 cdef int search_absolute(

@@ -1,68 +1,15 @@
 """The best split in a group of categorical features: gather each one's levels, for subsets.pyx to divide."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.absolute cimport best_absolute_levels
-from fasttree._kernels.buffers cimport allocate, reserve, reserve_zeros
+from fasttree._kernels.buffers cimport allocate, reserve
 from fasttree._kernels.criteria cimport beats, no_split, rows_in, tie_order
 from fasttree._kernels.draws cimport draw_levels
 from fasttree._kernels.histogram cimport count_group
-from fasttree._kernels.sorting cimport sort_by_high_half
-from fasttree._kernels.structs cimport ABSOLUTE, LANES, Layer, rank_in_play, read_sums
-from fasttree._kernels.subsets cimport Levels, best_single, best_subset
-
-
-cdef int64_t levels_from_planes(
-    const Tally* tally, const Planes* planes, int lane, int64_t n_codes, uint32_t* codes, Scratch* scratch
-) except -1 nogil:
-    cdef double* sums = <double*>reserve(
-        &scratch.level_sums, (min(n_codes, tally.n_rows) + 1) * tally.n_layers * sizeof(double)
-    )
-    cdef int64_t code, n = 0
-    for code in range(n_codes):
-        read_sums(tally, planes, code * LANES + lane, sums + n * tally.n_layers)
-        codes[n] = code
-        n += rows_in(tally, sums + n * tally.n_layers) > 0
-    return n
-
-
-cdef int64_t levels_from_rows(
-    const Tally* tally, const Group* group, int lane, uint32_t* codes, Scratch* scratch
-) except -1 nogil:
-    """Takes time by the node's rows, however many levels the column has. Leaves each row's in scratch.packed."""
-    # For each code, whether it is present, and then its place among those that are. All zero between calls.
-    cdef int32_t* places = <int32_t*>reserve_zeros(&scratch.level_places, group.n_codes * sizeof(int32_t))
-    cdef uint32_t* row_codes = <uint32_t*>reserve(&scratch.packed, tally.n_rows * sizeof(uint32_t))
-    cdef uint64_t* items = <uint64_t*>reserve(
-        &scratch.items, 2 * (min(group.n_codes, tally.n_rows) + 1) * sizeof(uint64_t)
-    )
-    cdef const uint8_t* row
-    cdef const Layer* layer
-    cdef int64_t i, k, n = 0, n_layers = tally.n_layers
-
-    for i in range(tally.n_rows):
-        row = group.codes + tally.rows[i] * group.row_bytes
-        row_codes[i] = (<const uint32_t*>row)[lane] if group.is_wide else row[lane]
-        items[n] = <uint64_t>row_codes[i] << 32
-        n += places[row_codes[i]] == 0
-        places[row_codes[i]] = 1
-    sort_by_high_half(items, items + n, n)
-    for i in range(n):
-        codes[i] = items[i] >> 32
-        places[codes[i]] = i
-    for i in range(tally.n_rows):
-        row_codes[i] = places[row_codes[i]]
-
-    cdef double* sums = <double*>reserve(&scratch.level_sums, n * n_layers * sizeof(double))
-    memset(sums, 0, n * n_layers * sizeof(double))
-    for k in range(n_layers):
-        layer = &tally.layers[k]
-        for i in range(layer.start, layer.stop):
-            sums[row_codes[i] * n_layers + k] += 1 if layer.values == NULL else layer.values[i]
-    for i in range(n):
-        places[codes[i]] = 0
-    return n
+from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting
+from fasttree._kernels.structs cimport ABSOLUTE, rank_in_play
+from fasttree._kernels.subsets cimport best_single, best_subset
 
 
 cdef double search_lane(
@@ -75,18 +22,9 @@ cdef double search_lane(
     Scratch* scratch,
     Levels* levels,
 ) except -2 nogil:
-    cdef int64_t n_codes = min(group.n_bins[lane] + 1, group.n_codes)
-    cdef uint32_t* codes = <uint32_t*>reserve(&scratch.level_codes, n_codes * sizeof(uint32_t))
-    if planes != NULL and n_codes < tally.n_rows:
-        levels.n = levels_from_planes(tally, planes, lane, n_codes, codes, scratch)
-    else:
-        levels.n = levels_from_rows(tally, group, lane, codes, scratch)
+    gather_levels(job, tally, group, planes, lane, scratch, levels)
     if levels.n < 2:
         return -1
-    levels.codes = codes
-    levels.sums = <double*>reserve(&scratch.level_sums, 0)
-    levels.row_levels = <uint32_t*>reserve(&scratch.packed, 0)
-    levels.has_missing = codes[levels.n - 1] == <uint32_t>group.n_bins[lane]
     levels.sides = <uint8_t*>reserve(&scratch.level_sides, levels.n)
     if job.is_random:
         return draw_levels(job, tally, group.features[lane], levels, scratch)
@@ -117,7 +55,7 @@ cdef int search_categories(
         split.lane, split.order = lane, tie_order(rank, 0, False)
         if rank < 0 or (rival.gain >= tally.unbeatable and rival.order < split.order):
             continue
-        if stored == NULL and tally.criterion != ABSOLUTE and tally.n_rows >= group.n_codes * tally.n_layers:
+        if stored == NULL and is_worth_counting(tally, group):
             count_group(tally, group, &scratch.running, &counted)
             stored = &counted
         split.gain = search_lane(

@@ -4,6 +4,7 @@ from libc.stdint cimport uint8_t, uint64_t
 cdef extern from "compiler.h" nogil:
     void prefetch(const void* address)
     bint is_rare(bint condition)
+    bint isgreaterequal(double a, double b)
     bint isunordered(double a, double b)
     int lowest_bit(unsigned int bits)
     int bit_length(uint64_t nonzero)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
+from fasttree._kernels.levels cimport Levels
 from fasttree._kernels.structs cimport Group, Job, Node, Scratch, Split, Tally
-from fasttree._kernels.subsets cimport Levels
 from fasttree._kernels.tally cimport TallyMemory
 
 

@@ -181,6 +181,7 @@ cdef struct Job:
     int64_t n_outputs
     const double* targets  # [row][output]
     const double* weights
+    bint weighs_by_position  # Its weights are in the order of `rows`, so that each node can have its own.
     # Where coarse groups find their values: row i of feature f is in sources[f], at origins[i] or else at i.
     bint has_coarse_groups
     bint opens_bins  # By their bounds. Searches that read every row's value have no need to.
@@ -221,6 +222,7 @@ cdef struct Scratch:
     Buffer level_places
     Buffer level_codes
     Buffer level_sums
+    Buffer level_values
     Buffer level_sides
     Buffer level_order
     Buffer listed

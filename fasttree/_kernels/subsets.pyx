@@ -1,5 +1,6 @@
 """Divide a node's categories in two. Each search returns its gain, or -1 if it found no legal split."""
 
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from fasttree._kernels.buffers cimport reserve

@@ -49,7 +49,7 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
     if job.weights != NULL:
         weights = <double*>reserve(&memory.weights, n * sizeof(double))
         for i in range(n):
-            weights[i] = job.weights[rows[i]]
+            weights[i] = job.weights[node.start + i if job.weighs_by_position else rows[i]]
     if job.kind != COUNTS:
         add_layer(tally, 0, n, NULL, 0)
     tally.first_scored = tally.n_layers

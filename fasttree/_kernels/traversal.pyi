@@ -9,5 +9,5 @@ class Router:
     def find_leaves(self, cells: Cells, start: int, stop: int) -> NDArray[np.int64]: ...
 
 def trace_paths(
-    children_left: NDArray[np.int64], children_right: NDArray[np.int64], leaves: NDArray[np.int64]
+    parents: NDArray[np.int64], depths: NDArray[np.int64], ends: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...

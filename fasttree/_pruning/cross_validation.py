@@ -10,7 +10,7 @@ from fasttree._data.targets import Target
 from fasttree._pruning.folds import Fold
 from fasttree._pruning.losses import HeldOut, choose_unit, measure_nodes, scale_weights
 from fasttree._pruning.path import Path, trace_path
-from fasttree._pruning.subtrees import TIE_TOLERANCE, find_costs, find_falls, find_parents, keep_splits
+from fasttree._pruning.subtrees import TIE_TOLERANCE, find_costs, find_falls, keep_splits
 from fasttree._tree.tree import Tree
 
 
@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
 def prune_by_folds(grower: Grower, folds: Iterable[Fold], loss: str, rule: Literal["min", "1se"]) -> Choice:
     tree = grower.grow()
-    parents = find_parents(tree)
+    parents = tree.parent
     path = trace_path(parents, find_costs(tree))
     alphas, unit = _list_candidates(path), choose_unit(tree, loss)
     weights = scale_weights(grower.weights, len(grower.target.values))
@@ -71,7 +71,7 @@ def _list_candidates(path: Path) -> NDArray[np.float64]:
 
 def _score_path(tree: Tree, rows: HeldOut, loss: str, unit: float) -> tuple[Path, NDArray[np.float64]]:
     """The tree's path, and as [2, step] the weighted sums of the loss and of its square."""
-    parents = find_parents(tree)
+    parents = tree.parent
     path = trace_path(parents, find_costs(tree))
     # Leaves count from step 0. Any other node takes over from its children at the step that undoes its split.
     changes = [

@@ -14,7 +14,6 @@ from fasttree._pruning.subtrees import (
     find_costs,
     find_depths,
     find_gains,
-    find_parents,
     find_widths,
     keep_splits,
 )
@@ -25,18 +24,18 @@ EXACT_SEARCH_LIMIT = 250_000_000
 
 
 def prune_to_depth(tree: Tree, max_depth: int) -> Tree:
-    parents = find_parents(tree)
+    parents = tree.parent
     return keep_splits(tree, parents, find_depths(parents) < min(max_depth, tree.max_depth))
 
 
 def prune_to_alpha(tree: Tree, alpha: float) -> Tree:
-    parents = find_parents(tree)
+    parents = tree.parent
     path = trace_path(parents, find_costs(tree))
     return keep_splits(tree, parents, path.splits_at(path.step_at(alpha)))
 
 
 def prune_to_leaves(tree: Tree, max_leaves: int) -> Tree:
-    parents = find_parents(tree)
+    parents = tree.parent
     return keep_splits(tree, parents, choose_splits(parents, find_costs(tree), max_leaves))
 
 
@@ -59,14 +58,14 @@ def choose_splits(
 
 def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
     """Reduced-error pruning: the smallest of the subtrees that lose least on the rows."""
-    parents = find_parents(tree)
+    parents = tree.parent
     losses = measure_nodes(tree, parents, rows, loss, choose_unit(tree, loss))[:, 0].copy()
     return keep_splits(tree, parents, find_helpful_splits(parents, losses, TIE_TOLERANCE))
 
 
 def merge_equal_leaves(tree: Tree, loss: str) -> Tree:
     """Make a leaf of every subtree whose leaves all predict the same. No prediction changes."""
-    parents, predictions = find_parents(tree), predict_nodes(tree, loss)
+    parents, predictions = tree.parent, predict_nodes(tree, loss)
     is_leaf = find_widths(parents) == 0
     by_leaf = predictions[is_leaf]
     # A subtree's leaves are a run of all the leaves, so they agree if no change falls between its ends.

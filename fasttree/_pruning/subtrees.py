@@ -18,13 +18,6 @@ _NO_NODE = -1
 _UNDEFINED = -2
 
 
-def find_parents(tree: Tree) -> NDArray[np.int64]:
-    parents = np.full(tree.node_count, _NO_NODE, np.int64)
-    splits = np.flatnonzero(tree.children_left >= 0)
-    parents[tree.children_left[splits]] = parents[tree.children_right[splits]] = splits
-    return parents
-
-
 def find_depths(parents: NDArray[np.int64]) -> NDArray[np.int64]:
     return count_above(parents, np.ones(len(parents), np.bool_))
 
@@ -56,7 +49,15 @@ def keep_splits(tree: Tree, parents: NDArray[np.int64], wanted: NDArray[np.bool_
     nodes = np.flatnonzero(is_kept)  # A part of a preorder is in preorder.
     numbers = np.cumsum(is_kept, dtype=np.int64) - 1
     is_split = wanted[nodes] & (tree.children_left[nodes] >= 0)
-    n_levels = np.diff(tree.level_offsets)
+    n_levels, branches = np.diff(tree.level_offsets), tree.branches
+    if branches is not None:
+        branches = replace(
+            branches,
+            parent=np.append(_NO_NODE, numbers[parents[nodes[1:]]]),
+            lower=branches.lower[nodes],
+            upper=branches.upper[nodes],
+            takes_missing=branches.takes_missing[nodes],
+        )
     return replace(
         tree,
         max_depth=int(find_depths(parents)[nodes].max()),
@@ -72,4 +73,5 @@ def keep_splits(tree: Tree, parents: NDArray[np.int64], wanted: NDArray[np.bool_
         weighted_n_node_samples=tree.weighted_n_node_samples[nodes],
         impurity=tree.impurity[nodes],
         value=tree.value.take(nodes, 0),
+        branches=branches,
     )

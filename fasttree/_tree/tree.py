@@ -2,23 +2,55 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.sparse import is_sparse, read_sparse
+from fasttree._kernels.pruning_walks import count_above
 from fasttree._kernels.traversal import Router, trace_paths
 
 
+class _ReadOnly:
+    def __post_init__(self) -> None:
+        # The router is a copy, which would not follow a change.
+        for array in vars(self).values():
+            if type(array) is np.ndarray:
+                array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree:
+class Branches(_ReadOnly):
+    """What leads to each node, in a tree whose splits may have any number of branches.
+
+    A numeric branch takes `lower < x <= upper`, and has no lower limit where that is NaN. If `lower > upper`
+    it takes `x > lower or x <= upper`. Where `upper` is NaN it takes the tree's `levels`, if it has any.
+    """
+
+    parent: NDArray[np.int64]
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+    takes_missing: NDArray[np.bool_]  # At most one branch of a split does. If none does, the row stops there.
+    # A value that no branch takes: it counts as "missing"; or the row will "stop" and get the split's own
+    # value; or it stops and gets a "blend" of the branches' answers, by their weights.
+    unmatched: Literal["missing", "stop", "blend"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(_ReadOnly):
     """Nodes are numbered in preorder, so a subtree is a run of numbers. The arrays are read-only.
 
     A leaf has -1 for its children, and -2 for its feature and threshold. A numeric split sends
     `x <= threshold` left; an infinite threshold parts the missing values from the rest. A categorical split
     has a NaN threshold, and its levels are listed on the branches: those that lead to a node are
     `levels[level_offsets[node]:level_offsets[node + 1]]`. Any other level goes with the missing values.
+
+    A tree that was grown with other shapes of split has `branches`, which then say where rows go. A split's
+    left and right children are its first and last, and its threshold is the first one's upper limit.
     """
 
     n_features: int
@@ -35,15 +67,7 @@ class Tree:
     weighted_n_node_samples: NDArray[np.float64]
     impurity: NDArray[np.float64]
     value: NDArray[np.float64]  # (nodes, outputs, classes): class shares, or the prediction.
-
-    def __post_init__(self) -> None:
-        # The router is a copy, which would not follow a change.
-        for array in vars(self).values():
-            if type(array) is np.ndarray:
-                array.setflags(write=False)
-
-    def __reduce__(self) -> tuple[type["Tree"], tuple[Any, ...]]:
-        return Tree, tuple(getattr(self, field.name) for field in fields(self))
+    branches: Branches | None = None
 
     def __repr__(self) -> str:
         return f"<Tree of {self.node_count:,} nodes, depth {self.max_depth}>"
@@ -66,6 +90,25 @@ class Tree:
     def max_n_classes(self) -> int:
         return int(self.value.shape[2])
 
+    @cached_property
+    def parent(self) -> NDArray[np.int64]:
+        """-1 for the root."""
+        if self.branches is not None:
+            return self.branches.parent
+        parent = np.full(self.node_count, -1, np.int64)
+        splits = np.flatnonzero(self.children_left >= 0)
+        parent[self.children_left[splits]] = parent[self.children_right[splits]] = splits
+        parent.setflags(write=False)
+        return parent
+
+    def children(self, node: int) -> list[int]:
+        """All of a node's children, in order."""
+        found, child = [], int(self.children_left[node])
+        while child >= 0:
+            found.append(child)
+            child = int(self._next_sibling[child])
+        return found
+
     def apply(self, X: ArrayLike) -> NDArray[np.int64]:
         """The leaf of each row of a numeric matrix, in which categories are level numbers."""
         matrix: Any = X if is_sparse(X) else np.require(X, np.float64, "A")
@@ -82,19 +125,13 @@ class Tree:
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """As in scikit-learn, the root has depth 1."""
-        depths = np.empty(self.node_count, np.int64)
-        level, depth = np.zeros(1, np.int64), 1
-        while len(level):
-            depths[level] = depth
-            level = np.concatenate([self.children_left[level], self.children_right[level]])
-            level, depth = level[level >= 0], depth + 1
-        return depths
+        return count_above(self.parent, np.ones(self.node_count, np.bool_)) + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         """Each feature's fall in impurity, over all the splits on it."""
         costs = self.weighted_n_node_samples / self.weighted_n_node_samples[0] * self.impurity
         splits = np.flatnonzero(self.children_left >= 0)
-        falls = costs[splits] - costs[self.children_left[splits]] - costs[self.children_right[splits]]
+        falls = costs[splits] - np.bincount(self.parent[1:], costs[1:], self.node_count)[splits]
         importances = np.bincount(self.feature[splits], np.maximum(falls, 0), self.n_features).astype(
             np.float64
         )
@@ -106,6 +143,15 @@ class Tree:
         return Router(self)
 
     @cached_property
+    def _next_sibling(self) -> NDArray[np.int64]:
+        """-1 for a last child."""
+        by_parent = np.argsort(self.parent, kind="stable")
+        is_followed = np.diff(self.parent[by_parent]) == 0
+        siblings = np.full(self.node_count, -1, np.int64)
+        siblings[by_parent[:-1][is_followed]] = by_parent[1:][is_followed]
+        return siblings
+
+    @cached_property
     def _majority(self) -> NDArray[np.intp]:
         """[node, output]"""
         return np.argmax(self.value, axis=2)  # type: ignore[no-any-return]
@@ -115,5 +161,5 @@ class Tree:
             from scipy.sparse import csr_matrix
         except ImportError as error:
             raise ImportError("decision_path returns a SciPy sparse matrix: pip install scipy") from error
-        indices, indptr = trace_paths(self.children_left, self.children_right, leaves)
+        indices, indptr = trace_paths(self.parent, self.compute_node_depths() - 1, leaves)
         return csr_matrix((np.ones(len(indices), np.intp), indices, indptr), (len(leaves), self.node_count))

@@ -19,7 +19,7 @@ from sklearn.utils import Bunch
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor, export_text
 from fasttree._pruning.path import trace_path
 from fasttree._pruning.rules import prune_to_alpha
-from fasttree._pruning.subtrees import find_costs, find_parents
+from fasttree._pruning.subtrees import find_costs
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])
@@ -27,7 +27,7 @@ from fasttree._pruning.subtrees import find_costs, find_parents
 def test_path_and_trees_are_scikit_learns(criterion, n_outputs):
     rival, X, y, w = rival_problem(np.random.default_rng(0), criterion, 300, n_outputs, min_samples_leaf=2)
     tree, expected = convert(rival.fit(X, y, w).tree_), rival.cost_complexity_pruning_path(X, y, w)
-    path = trace_path(find_parents(tree), find_costs(tree))
+    path = trace_path(tree.parent, find_costs(tree))
     # Which of several steps that gain nothing are listed is up to scikit-learn's rounding.
     ours, theirs = path.alphas > 1e-14, expected.ccp_alphas > 1e-14
     np.testing.assert_allclose(path.alphas[ours], expected.ccp_alphas[theirs], rtol=1e-9)
@@ -41,7 +41,7 @@ def test_path_and_trees_are_scikit_learns(criterion, n_outputs):
 def test_with_many_ties_each_run_of_equal_alphas_ends_as_in_scikit_learn():
     rival, X, y, _ = rival_problem(np.random.default_rng(0), "gini", 3000)
     tree, expected = convert(rival.fit(X, y).tree_), rival.cost_complexity_pruning_path(X, y)
-    path = trace_path(find_parents(tree), find_costs(tree))
+    path = trace_path(tree.parent, find_costs(tree))
     ours, theirs = (np.diff(alphas, append=1) > 1e-14 for alphas in (path.alphas, expected.ccp_alphas))
     assert not ours.all()
     np.testing.assert_allclose(path.alphas[ours], expected.ccp_alphas[theirs], rtol=1e-9)
