@@ -34,6 +34,8 @@ _MISSING_TYPE_NAMES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstan
 
 @lru_cache
 def kind_of_type(value_type: type) -> Kind | None:
+    if value_type.__name__ == "Period" and hasattr(value_type, "start_time"):  # As in pandas.
+        return "datetime"
     return next((kind for bases, kind in _KINDS if issubclass(value_type, bases)), None)
 
 
@@ -108,6 +110,8 @@ def to_numpy_time(value: Any) -> Any:
     """A date, datetime, time or duration as datetime64 (in UTC) or timedelta64."""
     if isinstance(value, np.generic):
         return value
+    if hasattr(value, "start_time"):
+        value = value.start_time
     if hasattr(value, "to_numpy"):  # pandas' scalars keep their nanoseconds this way.
         return value.to_numpy()
     if isinstance(value, dt.datetime):

@@ -48,6 +48,8 @@ def read_pandas(title: str, native: Any) -> Column:
         dictionary = distinct.tolist()
         kinds_of(title, dictionary)
         return Column(title, "category", codes, dictionary=dictionary)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return read_array(title, native.array.to_timestamp().to_numpy())
     if isinstance(dtype, pandas.ArrowDtype):
         return read_arrow(title, dependencies.get_pyarrow().array(native.array))
     if not isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype | pandas.IntervalDtype):

@@ -99,6 +99,18 @@ def test_types_that_only_pandas_has(series, numbers):
     assert_array_equal(read_table(pd.DataFrame({"x": series})).cells[0], numbers)
 
 
+@pytest.mark.parametrize("repeats", [1, SHORT_COLUMN_ROWS])
+def test_a_period_is_the_time_at_which_it_starts(repeats):
+    months = pd.DataFrame({"x": pd.PeriodIndex(["2000-02", "2000-01", None] * repeats, freq="M")})
+    starts = [NEW_YEAR_SECONDS + 31 * 86400, NEW_YEAR_SECONDS, NAN] * repeats
+    table, levels = read_table(months), read_table(months.astype("category"))
+    assert table.schema.types == (ColumnType("datetime"),)
+    assert levels.schema.types[0].levels == (dt.date(2000, 1, 1), dt.date(2000, 2, 1))
+    for X in (months, months.astype(object), months.astype("category")):
+        assert_array_equal(conform_table(X, table.schema, "Tree").cells[0], starts)
+        assert_array_equal(conform_table(X, levels.schema, "Tree").cells[0], [1, 0, NAN] * repeats)
+
+
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_numbers_without_gaps_are_not_copied(library):
     X = library({"a": np.arange(100, dtype=np.int16), "b": np.ones(100, np.float32)})
