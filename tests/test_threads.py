@@ -125,3 +125,39 @@ def test_ctrl_c_at_any_moment_leaves_the_threads_usable():
     """)
         == "[0, 1, 2]"
     )
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "fit",
+    [
+        "Classifier(criterion='entropy', max_leaf_nodes=2, n_jobs=1).fit(X, rng.integers(0, 2000, len(X)))",
+        "Classifier(max_leaf_nodes=2, n_jobs=1).fit(X, rng.integers(0, 50, (len(X), 3)))",
+        "Regressor(criterion='absolute_error', categorical_split='one_vs_rest', categorical_features=[0], "
+        "max_leaf_nodes=2, n_jobs=1).fit(rng.integers(0, 3000, (len(X), 1)), X[:, 0])",
+    ],
+    ids=["classes", "outputs", "levels under absolute error"],
+)
+def test_signals_are_handled_during_the_search_of_a_node(fit):
+    n_handled = run_python(f"""
+        import signal, sys
+        sys.modules["sklearn"] = None
+        import numpy as np
+        from fasttree import DecisionTreeClassifier as Classifier, DecisionTreeRegressor as Regressor
+        rng = np.random.default_rng(0)
+        X, callers = rng.random((100_000, 8)), []
+
+        def note(number, frame):
+            callers.append(frame.f_code.co_name)
+            if callers.count("search") == 8:
+                raise KeyboardInterrupt
+
+        signal.signal(signal.SIGALRM, note)
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        try:
+            {fit}
+        except KeyboardInterrupt:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        print(callers.count("search"))
+    """)
+    assert int(n_handled) >= 8

@@ -83,7 +83,7 @@ def _add_tree_flags(parser: ArgumentParser) -> None:
     add(
         "--criterion",
         metavar="NAME",
-        help="gini (default) or entropy; for regression, squared_error (default), absolute_error or poisson",
+        help="gini, entropy or gain_ratio; for regression, squared_error, absolute_error or poisson",
     )
     add(
         "--max-bins",

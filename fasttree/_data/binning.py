@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +56,19 @@ class BinnedTable:
     @property
     def coarse_features(self) -> set[int]:
         return {feature for group in self.groups if group.is_coarse for feature in group.features}
+
+    def find_ranges(self) -> NDArray[np.float64]:
+        """[feature, low or high] of the finite values or, outside coarse groups, of the bins' limits."""
+        ranges = np.empty((len(self.has_missing), 2))
+        coarse = self.coarse_features
+        for feature, (start, stop) in enumerate(pairwise(self.bin_offsets)):
+            if feature in coarse and self.values is not None:
+                values = read_column(self.values, feature, self.n_rows)
+            else:
+                values = np.append(self.bin_lowest[start:stop], self.bin_highest[start:stop])
+            values = values[np.isfinite(values)]
+            ranges[feature] = values.min(initial=np.inf), values.max(initial=-np.inf)
+        return ranges
 
     def decode(self, rows: NDArray[np.integer[Any]]) -> Table:
         """Some rows as values again. Outside coarse groups, each is the highest of its bin."""

@@ -11,6 +11,7 @@ from fasttree._data.columns import MISSING_CODE, Column, find_missing
 from fasttree._data.objects import WIDER_KIND, is_missing, kind_of_type, read_objects, to_numpy_time
 from fasttree._data.schema import ColumnType, Kind
 
+UNSEEN_LEVEL = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
 FLOAT32_LEVEL_LIMIT = 2**24  # float32 holds every index up to here.
 LOOKUP_SPAN_LIMIT = 2**16  # Integers this close together are numbered through a table, without a sort.
 USE_PROBE_ROWS = 4096  # A sample this large usually shows every level, which saves a pass over the column.
@@ -71,7 +72,7 @@ def learn_levels(column: Column, *, missing: float = np.nan) -> tuple[ColumnType
 
 
 def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
-    """Each row's index among the levels seen in training, and NaN for any other value."""
+    """Each row's index among the levels seen in training: `UNSEEN_LEVEL` for another, NaN if missing."""
     entries = [_to_level(entry) for entry in _used_entries(column)]
     if trained.levels and trained.level_indices.keys().isdisjoint(entries):
         found = _level_kinds(type(entry) for entry in entries if entry is not None)
@@ -92,7 +93,9 @@ def _look_up(
     indices = column_type.level_indices
     float_type = np.float32 if len(indices) <= FLOAT32_LEVEL_LIMIT else np.float64
     dtype = np.int32 if isinstance(missing, int) else float_type
-    table = np.array([indices.get(entry, missing) for entry in entries], dtype)
+    table = np.array(
+        [missing if entry is None else indices.get(entry, UNSEEN_LEVEL) for entry in entries], dtype
+    )
     # A dictionary in sorted order, as pandas makes it, needs only a cast, which is ten times quicker.
     if len(codes) > USE_PROBE_ROWS and np.array_equal(table[:-1], np.arange(len(table) - 1)):
         numbers = codes.astype(dtype)

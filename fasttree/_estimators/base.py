@@ -1,7 +1,7 @@
 """What the classification and regression trees share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
@@ -26,7 +26,7 @@ from fasttree._estimators.parameters import (
 from fasttree._estimators.pruning import PruningMixin
 from fasttree._estimators.sklearn_bases import UNUSED, BaseEstimator, NotFittedError
 from fasttree._estimators.training import Training
-from fasttree._growth.limits import Criterion
+from fasttree._growth.limits import CategoricalSplit, Criterion, Limits, NumericSplit
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
@@ -38,7 +38,7 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
 
     _CRITERIA: ClassVar[Mapping[str, Criterion]]
 
-    # CART's parameters. An estimator that does not offer one has the value given here.
+    # The parameters of growth. An estimator that does not offer one has the value given here.
     criterion: str
     splitter: Literal["best", "random"] = "best"
     max_depth: int | None = None
@@ -52,7 +52,10 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
     monotonic_cst: Any = None
     max_bins: MaxBins
     categorical_features: Any
-    categorical_split: Literal["subset", "one_vs_rest"] = "subset"
+    categorical_split: CategoricalSplit = "subset"
+    numeric_split: NumericSplit = "threshold"
+    max_branches: int = 10
+    min_gain: float = 0.0
     n_jobs: int | None
 
     tree_: Tree
@@ -99,7 +102,7 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
-        """The number of the leaf that each row ends in."""
+        """The number of the node that each row ends in: a leaf, unless a split has no branch for the row."""
         return look_up(self._fitted_tree(), self._conform(X), None, self.n_jobs)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
@@ -143,7 +146,6 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         check_length(len(target.values), table.n_rows)
         weights, kept = weigh_rows(sample_weight, getattr(self, "class_weight", None), target), None
         check_target(self.criterion, target, weights)
-        directions = read_directions(self.monotonic_cst, table.schema, target)
 
         if isinstance(table, Table):
             if weights is not None and not weights.all():  # Rows without weight must not shape the bins.
@@ -158,8 +160,14 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         n_features = len(table.schema.types)
         is_random = self.splitter == "random" or count_features(self.max_features, n_features) < n_features
         seed = draw_seed(self.random_state) if is_random else 0
-        limits_for = partial(resolve_limits, self, n_features, directions)
+        limits_for = self._plan_limits(table, target)
         return Training(table, max_bins, target, weights, kept, limits_for, seed, self.n_jobs)
+
+    def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
+        directions = read_directions(self.monotonic_cst, table.schema, target)
+        if directions is not None and self.numeric_split != "threshold":
+            raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {self.numeric_split!r}.")
+        return partial(resolve_limits, self, len(table.schema.types), directions)
 
     def _read_truth(self, y: Any, n_rows: int) -> NDArray[Any]:
         """Targets to hold predictions against, as [row, output]: numbers, or class numbers (-1 if new)."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from fasttree._data.dataset import MaxBins
 from fasttree._estimators.classification import BaseTreeClassifier
+from fasttree._growth.limits import CategoricalSplit, NumericSplit
 
 
 class DecisionTreeClassifier(BaseTreeClassifier):
@@ -13,8 +14,8 @@ class DecisionTreeClassifier(BaseTreeClassifier):
 
     Parameters
     ----------
-    criterion : "gini", "entropy" or "log_loss"
-        The impurity that splits lower. The last two are the same, in bits.
+    criterion : "gini", "entropy" (also called "log_loss") or "gain_ratio"
+        The impurity that splits lower. Gain ratio divides the fall in entropy by that of the branches' sizes.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, min_impurity_decrease
         Limits on growth, as in scikit-learn.
     max_leaf_nodes : int, optional
@@ -40,8 +41,13 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         rows and uses 255 bins above that.
     categorical_features : "auto", or names, indices or a mask
         Columns to treat as categories, besides those that hold text.
-    categorical_split : "subset" or "one_vs_rest"
-        Whether a split may send any set of levels one way, or a single level.
+    categorical_split : "subset", "one_vs_rest" or "multiway"
+        Whether a split sends any set of levels one way, a single level, or each level its own way.
+    numeric_split : "threshold", "interval", "equal_width" or "multiway"
+        One cut; an interval against the rest; a branch for each of `max_branches` equal parts of the node's
+        range; or the best cuts for as many branches, up to `max_branches`, as the data supports.
+    max_branches : int
+        For the last two of those.
     n_jobs : int, optional
         Threads. None is every core that the process may use. The tree does not depend on it.
 
@@ -59,7 +65,12 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         The levels of each categorical column.
     """
 
-    _CRITERIA: ClassVar = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
+    _CRITERIA: ClassVar = {
+        "gini": "gini",
+        "entropy": "entropy",
+        "log_loss": "entropy",
+        "gain_ratio": "gain_ratio",
+    }
 
     def __init__(
         self,
@@ -79,7 +90,9 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         monotonic_cst: Any = None,
         max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
-        categorical_split: Literal["subset", "one_vs_rest"] = "subset",
+        categorical_split: CategoricalSplit = "subset",
+        numeric_split: NumericSplit = "threshold",
+        max_branches: int = 10,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,

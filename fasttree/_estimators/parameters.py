@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import check_max_bins
+from fasttree._data.dataset import MAX_BINS, check_max_bins
 from fasttree._data.targets import Target
 from fasttree._growth.limits import Limits
 from fasttree._threads import check_n_jobs
@@ -67,9 +67,18 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "None, an integer from 0 to 2**32 - 1, or a NumPy RandomState or Generator",
     ),
     "categorical_split": (
-        lambda value: _is_one_of(value, "subset", "one_vs_rest"),
-        "'subset' or 'one_vs_rest'",
+        lambda value: _is_one_of(value, "subset", "one_vs_rest", "multiway"),
+        "'subset', 'one_vs_rest' or 'multiway'",
     ),
+    "numeric_split": (
+        lambda value: _is_one_of(value, "threshold", "interval", "equal_width", "multiway"),
+        "'threshold', 'interval', 'equal_width' or 'multiway'",
+    ),
+    "max_branches": (
+        lambda value: _is_integer(value, 2) and value <= MAX_BINS,
+        f"an integer from 2 to {MAX_BINS}",
+    ),
+    "min_gain": (lambda value: _is_real(value, 0, math.inf), "a number of at least 0"),
     "splitter": (lambda value: _is_one_of(value, "best", "random"), "'best' or 'random'"),
     "ccp_alpha": (
         lambda value: _is_real(value, 0, math.inf) or _is_one_of(value, "cv"),
@@ -85,11 +94,19 @@ def check_parameters(model: "BaseDecisionTree") -> None:
     for name, (passes, wanted) in _RULES.items():
         if not passes(value := getattr(model, name)):
             raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+    if model.criterion == "absolute_error" and (
+        model.numeric_split != "threshold" or model.categorical_split == "multiway"
+    ):
+        raise ValueError(
+            "criterion='absolute_error' needs numeric_split='threshold' and a two-way categorical_split."
+        )
     check_max_bins(model.max_bins)
     check_n_jobs(model.n_jobs)
 
 
 def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | None) -> None:
+    if criterion == "gain_ratio" and target.values.shape[1] > 1:
+        raise ValueError("criterion='gain_ratio' is not supported with multiple outputs.")
     if criterion != "poisson":
         return
     if n_negative := np.count_nonzero(target.values < 0):
@@ -121,6 +138,9 @@ def resolve_limits(
         min_decrease=float(model.min_impurity_decrease) * weight,
         splitter=model.splitter,
         directions=directions,
+        numeric_split=model.numeric_split,
+        max_branches=int(model.max_branches),
+        min_gain=float(model.min_gain),
     )
 
 

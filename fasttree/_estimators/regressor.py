@@ -10,6 +10,7 @@ from fasttree._data.targets import Target, read_numbers
 from fasttree._data.weights import read_weights
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.sklearn_bases import RegressorMixin
+from fasttree._growth.limits import CategoricalSplit, NumericSplit
 from fasttree._tree.prediction import look_up
 
 
@@ -45,7 +46,9 @@ class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
         monotonic_cst: Any = None,
         max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
-        categorical_split: Literal["subset", "one_vs_rest"] = "subset",
+        categorical_split: CategoricalSplit = "subset",
+        numeric_split: NumericSplit = "threshold",
+        max_branches: int = 10,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,

@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._data.schema import ColumnType
 from fasttree._tree.tree import Tree
@@ -31,30 +32,71 @@ def show_number(value: float) -> str:
 
 def describe_split(
     tree: Tree, node: int, names: Sequence[str], types: Sequence[ColumnType]
-) -> tuple[str, str]:
-    """The conditions of the left and the right branch. Each row meets exactly one."""
-    feature, threshold = tree.feature[node], float(tree.threshold[node])
+) -> list[tuple[int, str]]:
+    """Each child with its condition. No row meets two, and a branch for all other levels comes last."""
+    feature, children = tree.feature[node], tree.children(node)
     name, column = show_text(names[feature]), types[feature]
-    missing_left = bool(tree.missing_go_to_left[node])
-    if threshold == math.inf:
-        return f"{name} is not missing", f"{name} is missing"
-
-    if column.kind == "category":
-        listing = (tree.children_right if missing_left else tree.children_left)[node]
-        codes = tree.levels[tree.level_offsets[listing] : tree.level_offsets[listing + 1]]
-        levels = ", ".join(_show_level(column.levels[code]) for code in codes)
-        if len(codes) == 1:
-            left, right = f"{name} == {levels}", f"{name} != {levels}"
-        else:
-            left, right = f"{name} in {{{levels}}}", f"{name} not in {{{levels}}}"
-        if missing_left:
-            left, right = right, left
-    elif column.kind == "boolean":
-        left, right = f"{name} is false", f"{name} is true"
+    if tree.branches is None:
+        missing_child = children[0 if tree.missing_go_to_left[node] else 1]
     else:
-        limit = _show_threshold(threshold, column)
-        left, right = f"{name} <= {limit}", f"{name} > {limit}"
-    return (f"{left} or is missing", right) if missing_left else (left, f"{right} or is missing")
+        missing_child = next((child for child in children if tree.branches.takes_missing[child]), -1)
+
+    if column.kind != "category":
+        conditions = {
+            child: _describe_range(name, column, *_limits_of(tree, node, child)) for child in children
+        }
+    else:
+        codes = {
+            child: tree.levels[tree.level_offsets[child] : tree.level_offsets[child + 1]]
+            for child in children
+        }
+        conditions = {child: _describe_levels(name, column, codes[child], True) for child in children}
+        if tree.branches is None or tree.branches.unmatched == "missing":
+            if len(children) == 2 and not len(codes[missing_child]):
+                listed = codes[sum(children) - missing_child]
+                conditions[missing_child] = _describe_levels(name, column, listed, False)
+            else:
+                own = conditions.pop(missing_child)
+                conditions[missing_child] = (
+                    f"{own} or is another level" if own else f"{name} is another level"
+                )
+    if missing_child >= 0:
+        own = conditions[missing_child]
+        conditions[missing_child] = f"{own} or is missing" if own else f"{name} is missing"
+    return list(conditions.items())
+
+
+def _limits_of(tree: Tree, node: int, child: int) -> tuple[float, float]:
+    """As in Branches."""
+    if tree.branches is not None:
+        return float(tree.branches.lower[child]), float(tree.branches.upper[child])
+    threshold = float(tree.threshold[node])
+    if child == tree.children_left[node]:
+        return math.nan, threshold
+    return (math.nan, math.nan) if threshold == math.inf else (threshold, math.inf)
+
+
+def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -> str:
+    """Empty for a branch that takes no value."""
+    if math.isnan(upper):
+        return ""
+    if math.isnan(lower) and upper == math.inf:
+        return f"{name} is not missing"
+    if column.kind == "boolean":
+        return f"{name} is {'true' if upper >= 1 else 'false'}"
+    if math.isnan(lower):
+        return f"{name} <= {_show_threshold(upper, column)}"
+    if upper == math.inf:
+        return f"{name} > {_show_threshold(lower, column)}"
+    low, high = _show_threshold(lower, column), _show_threshold(upper, column)
+    return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
+
+
+def _describe_levels(name: str, column: ColumnType, codes: NDArray[np.uint32], is_wanted: bool) -> str:
+    levels = ", ".join(_show_level(column.levels[code]) for code in codes)
+    if len(codes) == 1:
+        return f"{name} {'==' if is_wanted else '!='} {levels}"
+    return f"{name} {'in' if is_wanted else 'not in'} {{{levels}}}" if len(codes) else ""
 
 
 def _show_level(level: Any) -> str:

@@ -10,6 +10,11 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_split, show_number, show_text
 from fasttree._tree.tree import Tree
 
+UNMATCHED_NOTES = {
+    "stop": "# A row that meets none of a split's conditions gets the class shares of all that split's rows.",
+    "blend": "# A row that meets none of a split's conditions takes all its branches, by their weights.",
+}
+
 
 def export_text(
     model: BaseDecisionTree,
@@ -50,6 +55,7 @@ def export_text(
     names = _choose_names("feature_names", feature_names, [schema.name(j) for j in range(tree.n_features)])
     classes = _choose_classes(model, class_names)
     is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
+    unmatched = "missing" if tree.branches is None else tree.branches.unmatched
 
     lines = []
     stack: list[tuple[int, int, str | None]] = [(0, 0, None)]
@@ -58,14 +64,20 @@ def export_text(
         if heading is not None:
             lines.append(" " * (spacing * (depth - 1)) + heading)
         if tree.children_left[node] >= 0 and depth < max_depth:
-            left, right = describe_split(tree, node, names, schema.types)
-            stack.append((tree.children_right[node], depth + 1, f"else:  # {right}"))
-            stack.append((tree.children_left[node], depth + 1, f"if {left}:"))
+            branches = describe_split(tree, node, names, schema.types)
+            headings = [f"{'elif' if i else 'if'} {condition}:" for i, (_, condition) in enumerate(branches)]
+            if unmatched == "missing":
+                headings[-1] = f"else:  # {branches[-1][1]}"
+            stack += reversed(
+                [(child, depth + 1, text) for (child, _), text in zip(branches, headings, strict=True)]
+            )
         else:
             lines.append(
                 " " * (spacing * depth)
                 + _describe_node(tree, node, classes, is_weighted, decimals, show_weights)
             )
+    if len(lines) > 1 and unmatched in UNMATCHED_NOTES:
+        lines.append(UNMATCHED_NOTES[unmatched])
     return "\n".join(lines) + "\n"
 
 
@@ -125,4 +137,5 @@ def _describe_node(
     last = node
     while tree.children_right[last] >= 0:
         last = tree.children_right[last]
-    return f"... {(last - node) // 2 + 1:,} leaves; as one, {outcome}  ({', '.join(facts)})"
+    n_leaves = np.count_nonzero(tree.children_left[node : last + 1] < 0)
+    return f"... {n_leaves:,} leaves; as one, {outcome}  ({', '.join(facts)})"

@@ -1,10 +1,12 @@
 """Always split the leaf that lowers impurity most, up to a number of leaves.
 
 To keep the kernels on batches, nodes that are likely to be chosen are divided ahead of their turn. The choice
-itself is made strictly in order, and the splits whose turn never comes are undone.
+itself is made strictly in order, and the splits whose turn never comes are undone. A split with more
+branches than the leaves that remain is passed over.
 """
 
 import heapq
+from itertools import islice
 from typing import TypeAlias
 
 from fasttree._growth.crew import Crew
@@ -23,13 +25,18 @@ def grow_best_first(crew: Crew, root: OpenNode, max_leaves: int) -> list[int]:
     """Return the records of the nodes that were divided but are to be leaves."""
     frontier = [_entry(node) for node in crew.search([root], None)]
     divided: dict[OpenNode, list[Entry]] = {}
-    for n_left in range(max_leaves - 1, 0, -1):
-        if not frontier:
-            break
-        if frontier[0][2] not in divided:
+    n_left = max_leaves - 1
+    while frontier and n_left:
+        node = frontier[0][2]
+        if node.n_branches - 1 > n_left:
+            heapq.heappop(frontier)
+            continue
+        if node not in divided:
             _divide(crew, _look_ahead(frontier, divided, 1 + int(n_left * LOOK_AHEAD_SHARE)), divided)
-        for child in divided.pop(heapq.heappop(frontier)[2]):
+        heapq.heappop(frontier)
+        for child in divided.pop(node):
             heapq.heappush(frontier, child)
+        n_left -= node.n_branches - 1
     return [node.record for node in divided]
 
 
@@ -37,13 +44,12 @@ def _entry(node: OpenNode) -> Entry:
     return -node.decrease, node.first_row, node
 
 
-def _look_ahead(frontier: list[Entry], divided: dict[OpenNode, list[Entry]], n_splits: int) -> list[OpenNode]:
-    """The undivided nodes among the next `n_splits`, going by the nodes known so far."""
+def _look_ahead(frontier: list[Entry], divided: dict[OpenNode, list[Entry]], n_leaves: int) -> list[OpenNode]:
+    """The undivided nodes among those that add the next `n_leaves`, going by the nodes known so far."""
     heap, chosen = frontier.copy(), []
-    for _ in range(n_splits):
-        if not heap:
-            break
+    while heap and n_leaves > 0:
         node = heapq.heappop(heap)[2]
+        n_leaves -= node.n_branches - 1
         if node not in divided:
             chosen.append(node)
         for child in divided.get(node, ()):
@@ -55,8 +61,11 @@ def _divide(crew: Crew, nodes: list[OpenNode], divided: dict[OpenNode, list[Entr
     def advance(thread: int | None, batch: list[OpenNode]) -> tuple[()]:
         children = crew.divide(batch, thread)
         splittable = set(crew.search(children, thread))
-        for node, left, right in zip(batch, children[::2], children[1::2], strict=True):
-            divided[node] = [_entry(child) for child in (left, right) if child in splittable]
+        remaining = iter(children)
+        for node in batch:
+            divided[node] = [
+                _entry(child) for child in islice(remaining, node.n_branches) if child in splittable
+            ]
         return ()
 
     nodes.sort(key=lambda node: -node.n_rows)

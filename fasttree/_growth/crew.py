@@ -48,7 +48,7 @@ class Crew:
         return self.workers[thread or 0].search(nodes, self._help if thread is None else None)
 
     def divide(self, nodes: list[OpenNode], thread: int | None) -> list[OpenNode]:
-        """The two children of each searched node."""
+        """The children of each searched node in turn."""
         return self.workers[thread or 0].divide(
             nodes, self._min_kept_rows, self._help if thread is None else None
         )

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._growth.best_first import grow_best_first
+from fasttree._growth.branches import add_branches
 from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
@@ -33,6 +34,8 @@ def grow_tree(
         undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
     logs = [worker.log for worker in crew.workers]
     del crew  # Frees the row lists and scratch space before the tree's arrays are made.
-    arrays = assemble(logs, undone, response.n_classes or response.values.shape[1])
+    arrays = assemble(logs, undone, response.n_classes or response.values.shape[1], limits.has_branches)
+    if limits.has_branches:
+        add_branches(arrays, table.schema, limits.stops_unmatched)
     n_classes, arrays["value"] = lay_out_values(target, arrays["value"])
     return Tree(len(table.schema.types), n_classes, **arrays)

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Criterion: TypeAlias = Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+Criterion: TypeAlias = Literal["gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"]
+CategoricalSplit: TypeAlias = Literal["subset", "one_vs_rest", "multiway"]
+NumericSplit: TypeAlias = Literal["threshold", "interval", "equal_width", "multiway"]
 
 
 class Limits(NamedTuple):
     criterion: Criterion
-    categorical_split: Literal["subset", "one_vs_rest"]
+    categorical_split: CategoricalSplit
     max_depth: int
     max_leaves: int | None
     max_features: int
@@ -21,3 +23,13 @@ class Limits(NamedTuple):
     splitter: Literal["best", "random"] = "best"
     # For each feature, the way that it may move the target or the first class's share: 1, -1, or 0 for any.
     directions: NDArray[np.int8] | None = None
+    numeric_split: NumericSplit = "threshold"
+    max_branches: int = 2
+    min_gain: float = 0.0  # In bits, within the node.
+    # [feature, low or high]: the range that equal widths divide. Without it, each node divides its own.
+    ranges: NDArray[np.float64] | None = None
+    stops_unmatched: bool = False  # A value that a split did not see gets no branch.
+
+    @property
+    def has_branches(self) -> bool:
+        return self.numeric_split != "threshold" or self.categorical_split == "multiway"

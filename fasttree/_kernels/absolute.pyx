@@ -6,9 +6,15 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.criteria cimport beats, direction_of, no_split, rows_in, tie_order, weight_in
 from fasttree._kernels.medians cimport Sweep, absolute_gain, sweep_rows, swept_gain
+from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.structs cimport RankedRow, rank_in_play
 from fasttree._kernels.values cimport Found, cut_at, midway, read_lane, sort_found
+
+
+cdef enum:
+    # What sorting a row costs, in cells.
+    SORTED_CELLS = 16
 
 
 cdef int search_lane(
@@ -23,6 +29,7 @@ cdef int search_lane(
     cdef Found found
     read_lane(job, group, lane, tally.rows, n, scratch, &found)
     cdef const Keyed* items = sort_found(&found, scratch, &n_known)
+    poll(scratch, n * SORTED_CELLS)
     if n_known == 0 or items[0].key == items[n - 1].key:
         return 0
 

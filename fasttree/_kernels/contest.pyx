@@ -5,8 +5,17 @@ from libc.math cimport NAN
 from libc.string cimport memcpy
 
 from fasttree._kernels.buffers cimport append, reserve
-from fasttree._kernels.criteria cimport direction_of, rows_in, split_gain, sums_keep_order, tie_order
+from fasttree._kernels.criteria cimport (
+    direction_of,
+    information_of,
+    rows_in,
+    split_gain,
+    sums_keep_order,
+    tie_order,
+    weight_in,
+)
 from fasttree._kernels.histogram cimport reserve_planes
+from fasttree._kernels.pulse cimport SCORED_CELLS, poll
 from fasttree._kernels.structs cimport Layer, bin_bytes, plane, read_sums
 from fasttree._kernels.values cimport midway
 from fasttree._kernels.vector.dispatch cimport vector
@@ -43,6 +52,7 @@ cdef inline int score_passing(Contest* contest, const Cuts* cuts, const float* s
             continue
         last_rows[lane] = known_left_rows
         gain = split_gain(tally, sums)
+        poll(scratch, tally.n_layers * SCORED_CELLS)
         if gain < 0 or gain < contest.leading_gain - 2 * tally.tie:
             continue
         direction = direction_of(tally, contest.group.features[lane])
@@ -54,6 +64,7 @@ cdef inline int score_passing(Contest* contest, const Cuts* cuts, const float* s
         order = tie_order(contest.ranks[lane], <int64_t>known_left_rows, cuts.missing_left)
         (<Split*>append(&scratch.contenders, sizeof(Split)))[0] = Split(
             gain,
+            information_of(tally, weight_in(tally, sums)),
             order,
             0,
             lane,
@@ -78,8 +89,9 @@ cdef int enter_cuts(Contest* contest, const Cuts* cuts) except -1 nogil:
     cdef double highest = vector.screen(
         tally, cuts.source, cuts.running, cuts.n, lanes if cuts.inner_values == NULL else ALL_LANES, scores
     )
+    poll(contest.scratch, cuts.n * LANES * tally.n_layers)
     cdef double cutoff = cutoff_for(tally, contest.leading_gain)
-    if highest < cutoff:
+    if highest < cutoff and not tally.is_ratio:
         return 0
     score_passing(contest, cuts, scores, max(cutoff, highest - tally.screen_error))
     # The screen does not know these two rules, so its highest score may belong to a cut that breaks one.

@@ -1,14 +1,12 @@
-"""The gain of a two-way split and whether it is allowed, from one sum per layer."""
+"""The gain of a split and whether it is allowed, from one sum per layer."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, log1p, log2
+from libc.math cimport M_LOG2E, fabs, log1p
 
-from fasttree._kernels.structs cimport COUNTS, DEVIANCE, ENTROPY, MEANS, WEIGHTS, Layer, Node
+from fasttree._kernels.structs cimport DEVIANCE, MEANS, SQUARES, Layer, Node
 
 
 cdef enum:
-    # Small nodes are most nodes, and their counts fit a table that stays in cache.
-    TABLE_SIZE = 1024
     LAST_SERIES_POWER = 8
 
 # Below this, the closed form of the deviance cancels, and its series is exact to float64.
@@ -16,17 +14,10 @@ cdef double MAX_SERIES_EXCESS = 2.0 ** -7
 # What rounding can leave of a sum of zeros, for each row, or take from a prediction, as a share of it.
 cdef double ROUNDING = 4 * DBL_EPSILON
 
-cdef double TABLE[TABLE_SIZE]
 TABLE[0] = 0
 cdef int count
 for count in range(1, TABLE_SIZE):
     TABLE[count] = count * log2(count)
-
-
-cdef double x_log2_x(double x) noexcept nogil:
-    if x < <double>TABLE_SIZE and x == <int>x:
-        return TABLE[<int>x]
-    return x * log2(x)
 
 
 cdef double relative_deviance(double excess) noexcept nogil:
@@ -40,44 +31,60 @@ cdef double relative_deviance(double excess) noexcept nogil:
     return series * excess * excess
 
 
-cdef double rows_in(const Tally* tally, const double* sums) noexcept nogil:
-    return weight_in(tally, sums) if tally.kind == COUNTS else sums[0]
+cdef double surprise(double weight, double rest) noexcept nogil:
+    """A branch's part of the split information, times the node's weight."""
+    return weight * log1p(rest / weight) * M_LOG2E
 
 
-cdef double weight_in(const Tally* tally, const double* sums) noexcept nogil:
-    cdef double weight = 0
+cdef double excess_gain(const Tally* tally, int64_t layer, double excess, double weight) noexcept nogil:
+    """One layer's part of a branch's gain. It rises with the size of the excess, and falls with the weight.
+
+    For the sake of bounds, it goes on rising past the least excess that so little weight can have.
+    """
+    if tally.criterion == SQUARES:
+        return excess * excess / weight
+    cdef bint is_entropy = tally.criterion == ENTROPY
+    cdef const Layer* own = &tally.layers[layer]
+    cdef double expected = weight * (own.total / tally.weight if is_entropy else own.mean)
+    if expected == 0:
+        return 0
+    return (-excess if -excess > expected else expected * relative_deviance(excess / expected)) * (
+        M_LOG2E if is_entropy else 1
+    )
+
+
+cdef inline bint is_positive(const Layer* layer, double total, double weight, double n_rows) noexcept nogil:
+    return layer.mean == 0 or total + layer.centre * weight > n_rows * ROUNDING
+
+
+cdef bint has_positive_means(const Tally* tally, const double* sums, double weight) noexcept nogil:
     cdef int64_t k
-    if tally.kind == COUNTS or tally.kind == WEIGHTS:
-        for k in range(tally.first_scored, tally.n_layers):
-            weight += sums[k]
-        return weight
-    return sums[0 if tally.weight_layer == NULL else tally.n_layers - 1]
+    for k in range(tally.first_scored, tally.first_scored + tally.n_scored):
+        if not is_positive(&tally.layers[k], sums[k], weight, sums[0]):
+            return False
+    return True
 
 
 cdef double deviance_gain(const Tally* tally, const double* left, double left_weight) noexcept nogil:
-    cdef double right_weight = tally.weight - left_weight, gain = 0, right, shift
+    """Also entropy's gain, in a form that does not cancel."""
+    cdef double right_weight = tally.weight - left_weight, gain = 0, right, excess
     cdef const Layer* layer
     cdef int64_t k
     for k in range(tally.first_scored, tally.first_scored + tally.n_scored):
         layer = &tally.layers[k]
-        if layer.mean == 0:
-            continue
         right = layer.total - left[k]
-        if tally.needs_positive_means and (
-            left[k] + layer.centre * left_weight <= left[0] * ROUNDING
-            or right + layer.centre * right_weight <= (tally.n_rows - left[0]) * ROUNDING
+        if tally.needs_positive_means and not (
+            is_positive(layer, left[k], left_weight, left[0])
+            and is_positive(layer, right, right_weight, tally.n_rows - left[0])
         ):
             return -1
-        shift = (left[k] * right_weight - right * left_weight) / (tally.weight * layer.mean)
-        gain += layer.mean * (
-            left_weight * relative_deviance(shift / left_weight)
-            + right_weight * relative_deviance(-shift / right_weight)
-        )
+        excess = (left[k] * right_weight - right * left_weight) / tally.weight
+        gain += excess_gain(tally, k, excess, left_weight) + excess_gain(tally, k, -excess, right_weight)
     return gain
 
 
 cdef double split_gain(const Tally* tally, const double* left) noexcept nogil:
-    """The fall in weighted impurity when `left` goes one way, or -1 if a child is not allowed."""
+    """The fall in weighted impurity, or the gain ratio, when `left` goes one way; -1 if a child is not allowed."""
     cdef double left_weight = weight_in(tally, left)
     cdef double right_weight = tally.weight - left_weight
     cdef double left_rows = left_weight if tally.kind == COUNTS else left[0]
@@ -89,6 +96,8 @@ cdef double split_gain(const Tally* tally, const double* left) noexcept nogil:
         return -1
     if tally.criterion == DEVIANCE:
         return deviance_gain(tally, left, left_weight)
+    if tally.is_ratio:
+        return deviance_gain(tally, left, left_weight) / split_information(left_weight, right_weight)
     if tally.criterion == ENTROPY:
         for k in range(tally.first_scored, tally.first_scored + tally.n_scored):
             total += x_log2_x(left[k]) + x_log2_x(layers[k].total - left[k])

@@ -12,3 +12,7 @@ cdef int draw_thresholds(
 cdef double draw_levels(
     const Job* job, const Tally* tally, int64_t feature, const Levels* levels, Scratch* scratch
 ) except -2 nogil
+cdef int draw_cuts(
+    const Job* job, const Tally* tally, int64_t feature, double low, double high, int64_t n, Scratch* scratch,
+    double* cuts
+) except -1 nogil

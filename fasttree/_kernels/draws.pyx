@@ -10,10 +10,20 @@ from libc.string cimport memset
 
 from fasttree._kernels.absolute cimport absolute_gain_of_levels
 from fasttree._kernels.buffers cimport reserve
-from fasttree._kernels.criteria cimport beats, direction_of, no_split, split_gain, sums_keep_order, tie_order
+from fasttree._kernels.criteria cimport (
+    beats,
+    direction_of,
+    information_of,
+    no_split,
+    split_gain,
+    sums_keep_order,
+    tie_order,
+    weight_in,
+)
 from fasttree._kernels.medians cimport absolute_gain
 from fasttree._kernels.seeds cimport derive_seed
-from fasttree._kernels.structs cimport ABSOLUTE, Layer, rank_in_play
+from fasttree._kernels.sorting cimport Keyed, sort_by_key
+from fasttree._kernels.structs cimport ABSOLUTE, ONE_VS_REST, Layer, rank_in_play
 from fasttree._kernels.values cimport Found, cut_at, read_lane
 
 
@@ -49,10 +59,10 @@ cdef inline double draw_between(uint64_t bits, double lowest, double highest) no
 
 
 cdef double gain_of_rows(
-    const Tally* tally, const uint8_t* goes_left, int direction, Scratch* scratch, double* middle
+    const Tally* tally, const uint8_t* goes_left, int direction, Scratch* scratch, Split* split
 ) except -2 nogil:
     if tally.criterion == ABSOLUTE:
-        return absolute_gain(tally, goes_left, direction, scratch, middle)
+        return absolute_gain(tally, goes_left, direction, scratch, &split.middle)
     cdef double* sums = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
     cdef const Layer* layer
     cdef int64_t i, k
@@ -66,8 +76,8 @@ cdef double gain_of_rows(
             else:
                 total += layer.values[i] * goes_left[i]
         sums[k] = count + total
-    total = split_gain(tally, sums)
-    return total if total < 0 or not direction or sums_keep_order(tally, direction, sums, middle) else -1
+    total, split.information = split_gain(tally, sums), information_of(tally, weight_in(tally, sums))
+    return total if total < 0 or not direction or sums_keep_order(tally, direction, sums, &split.middle) else -1
 
 
 cdef int draw_threshold(
@@ -96,7 +106,7 @@ cdef int draw_threshold(
         return 0
     for i in range(n):
         goes_left[i] = not values[i] > threshold if split.missing_left else values[i] <= threshold
-    split.gain = gain_of_rows(tally, goes_left, direction_of(tally, feature), scratch, &split.middle)
+    split.gain = gain_of_rows(tally, goes_left, direction_of(tally, feature), scratch, split)
     return 0
 
 
@@ -126,10 +136,11 @@ cdef double draw_levels(
     cdef uint64_t seed = split_seed(job, tally, feature)
     cdef int64_t k, level, n_left = 0, chosen = draw_below(seed, levels.n)
     cdef double* left = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
+    cdef bint is_single = job.categorical_shape == ONE_VS_REST
     while not 0 < n_left < levels.n:
         seed, n_left = derive_seed(seed, levels.n), 0
         for level in range(levels.n):
-            levels.sides[level] = level == chosen if job.one_vs_rest else derive_seed(seed, level) & 1
+            levels.sides[level] = level == chosen if is_single else derive_seed(seed, level) & 1
             n_left += levels.sides[level]
     if tally.criterion == ABSOLUTE:
         return absolute_gain_of_levels(tally, levels, scratch)
@@ -138,3 +149,18 @@ cdef double draw_levels(
         for k in range(tally.n_layers):
             left[k] += levels.sides[level] * levels.sums[level * tally.n_layers + k]
     return split_gain(tally, left)
+
+
+cdef int draw_cuts(
+    const Job* job, const Tally* tally, int64_t feature, double low, double high, int64_t n, Scratch* scratch,
+    double* cuts
+) except -1 nogil:
+    """Thresholds drawn evenly from a range, in order."""
+    cdef Keyed* items = <Keyed*>reserve(&scratch.level_order, 2 * n * sizeof(Keyed))
+    cdef int64_t i
+    for i in range(n):
+        items[i] = Keyed(draw_between(derive_seed(split_seed(job, tally, feature), i), low, high), i)
+    sort_by_key(items, items + n, n)
+    for i in range(n):
+        cuts[i] = items[i].key
+    return 0

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.compiler cimport lowest_bit
 from fasttree._kernels.contest cimport Contest, Cuts, close_contest, enter_cuts, note_known, open_contest
-from fasttree._kernels.criteria cimport no_split, rows_in
+from fasttree._kernels.criteria cimport no_split, rows_in, x_log2_x
 from fasttree._kernels.histogram cimport count_group, reserve_planes
 from fasttree._kernels.sorting cimport Keyed
 from fasttree._kernels.structs cimport (
@@ -63,7 +63,10 @@ cdef Hurdle hurdle_for(const Tally* tally, double leading_gain) noexcept nogil:
     cdef int64_t k
     if tally.criterion == ENTROPY:
         slack = rough_log_error(tally) + 2 * rounding * tally.weight * (2 + log2(tally.n_scored))
-        return Hurdle(gain + tally.unsplit_score - slack, 0, 0, 0, 0)
+        if tally.is_ratio and gain > 0:
+            slack += tally.entropy_error
+            return Hurdle(gain * x_log2_x(tally.weight) + tally.unsplit_score - slack, 0, 0, 0, gain, 0)
+        return Hurdle(gain + tally.unsplit_score - slack, 0, 0, 0, 0, 0)
 
     if tally.square_layer != NULL:
         square_unit = 1 / tally.node.scale.square
@@ -75,7 +78,7 @@ cdef Hurdle hurdle_for(const Tally* tally, double leading_gain) noexcept nogil:
         gain *= least_mean
     slack = rounding * sqrt(squares)
     root = sqrt(gain) - slack if gain > 0 else 0
-    return Hurdle(1, 1 / (root * root), square_unit, rounding, 0) if root > slack else Hurdle(0, 0, 0, 0, 0)
+    return Hurdle(1, 1 / (root * root), square_unit, rounding, 0, 0) if root > slack else Hurdle(0, 0, 0, 0, 0, 0)
 
 
 cdef int choose_bins(Contest* contest, const Planes* bins, const Planes* running, uint8_t* open_lanes) except -1 nogil:

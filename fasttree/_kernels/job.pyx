@@ -13,9 +13,15 @@ from fasttree._kernels.structs cimport (
     COUNTS,
     DEVIANCE,
     ENTROPY,
+    EQUAL_WIDTH,
+    INTERVAL,
     LANES,
     MEANS,
+    MULTIWAY,
+    ONE_VS_REST,
     SQUARES,
+    SUBSET,
+    THRESHOLD,
     WEIGHTS,
     Group,
     padded,
@@ -28,9 +34,18 @@ GROUP_SIZE = LANES
 CRITERIA = {
     "gini": SQUARES,
     "entropy": ENTROPY,
+    "gain_ratio": ENTROPY,
     "squared_error": SQUARES,
     "absolute_error": ABSOLUTE,
     "poisson": DEVIANCE,
+}
+SHAPES = {
+    "threshold": THRESHOLD,
+    "interval": INTERVAL,
+    "equal_width": EQUAL_WIDTH,
+    "multiway": MULTIWAY,
+    "subset": SUBSET,
+    "one_vs_rest": ONE_VS_REST,
 }
 
 
@@ -97,7 +112,7 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
 
 
 cdef int describe_target(Job* job, target, limits) except -1:
-    job.criterion = CRITERIA[limits.criterion]
+    job.criterion, job.is_ratio = CRITERIA[limits.criterion], limits.criterion == "gain_ratio"
     job.n_classes, job.n_outputs = max(target.n_classes, 1), target.values.shape[1]
     job.impurity_unit = target.impurity_unit
     job.needs_positive_means = limits.criterion == "poisson"
@@ -118,7 +133,10 @@ cdef int describe_limits(Job* job, limits) except -1:
     job.max_depth, job.max_features = limits.max_depth, limits.max_features
     job.min_rows_to_split, job.min_leaf_rows = limits.min_rows_to_split, limits.min_leaf_rows
     job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
-    job.one_vs_rest = limits.categorical_split == "one_vs_rest"
+    job.numeric_shape, job.categorical_shape = SHAPES[limits.numeric_split], SHAPES[limits.categorical_split]
+    job.max_branches, job.min_gain, job.stops_unmatched = limits.max_branches, limits.min_gain, limits.stops_unmatched
+    if limits.ranges is not None:
+        job.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
     job.is_random = limits.splitter == "random"
     if limits.directions is not None:
         job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
@@ -135,6 +153,7 @@ cdef class Fit:
         describe_target(job, target, limits)
         describe_limits(job, limits)
         cdef bint uses_histograms = not job.is_random and job.criterion != ABSOLUTE
+        cdef bint bounds_bins = uses_histograms and job.numeric_shape == THRESHOLD
 
         job.groups, job.n_groups, job.n_features = groups, len(table.groups), len(table.has_missing)
         job.narrow, job.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
@@ -146,10 +165,10 @@ cdef class Fit:
             describe_group(job, &groups[g], table, table.groups[g])
             job.has_coarse_groups |= groups[g].is_coarse
             groups[g].stored_at = -1
-            if uses_histograms and groups[g].n_codes <= max_stored_codes:
+            if (bounds_bins if groups[g].is_coarse else uses_histograms) and groups[g].n_codes <= max_stored_codes:
                 groups[g].stored_at = job.stored_bins
                 job.stored_bins += padded(groups[g].n_codes)
-        job.opens_bins = uses_histograms and job.has_coarse_groups
+        job.opens_bins = bounds_bins and job.has_coarse_groups
         job.min_stored_rows = INT64_MAX
         if job.kind == MEANS:
             job.stored_slots = 1 + 2 * (job.n_outputs + (job.weights != NULL) + job.opens_bins)

@@ -7,9 +7,15 @@ from libc.string cimport memset
 
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.criteria cimport keeps_order, leaves_enough
+from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.structs cimport RankedRow
 from fasttree._kernels.tally cimport scaled_weight
+
+
+cdef enum:
+    # What taking a row out costs, in cells: it misses the cache twice or more.
+    TAKEN_CELLS = 16
 
 
 cdef struct Link:
@@ -105,7 +111,9 @@ cdef int sweep_rows(const Tally* tally, const uint32_t* sequence, Scratch* scrat
     sweep.right = sweep.left + n
     for output in range(tally.n_scored):
         take_out(tally, output, sequence + n - 1, -1, links, sweep.left)
+        poll(scratch, n * TAKEN_CELLS)
         take_out(tally, output, sequence, 1, links, sweep.right)
+        poll(scratch, n * TAKEN_CELLS)
     return 0
 
 

@@ -1,27 +1,28 @@
 """The two things done to every node, large or small: search it for a split, and divide it."""
 
 from libc.math cimport NAN
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.absolute cimport search_absolute
-from fasttree._kernels.buffers cimport append
-from fasttree._kernels.categories cimport list_levels, search_categories
+from fasttree._kernels.buffers cimport Buffer, append
+from fasttree._kernels.by_levels cimport goes_by_levels, search_by_levels, write_out_split
 from fasttree._kernels.criteria cimport beats, no_split
 from fasttree._kernels.draws cimport draw_features, draw_thresholds
 from fasttree._kernels.histogram cimport clear_stored, combine_stored, count_stored, stored_planes
 from fasttree._kernels.interiors cimport search_interiors
 from fasttree._kernels.medians cimport rank_rows
-from fasttree._kernels.partition cimport Block, join_blocks, partition_block
+from fasttree._kernels.partition cimport Block, join_blocks, partition_block, partition_by_segments
+from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.records cimport LOG_SHIFT, NodeRecord, Records, SplitRecord
 from fasttree._kernels.seeds cimport derive_seed
-from fasttree._kernels.structs cimport ABSOLUTE, LANES, Group, Job, Planes, Split, Tally
+from fasttree._kernels.structs cimport ABSOLUTE, LANES, THRESHOLD, Group, Job, Planes, Segment, Split, Tally
 from fasttree._kernels.summary cimport Share, Summary, summarise
 from fasttree._kernels.tally cimport load_layers, prepare_search
 from fasttree._kernels.thresholds cimport search_thresholds
 from fasttree._kernels.values cimport place_threshold
-from fasttree._kernels.workspace cimport poll, return_histogram, spread, take_histogram
+from fasttree._kernels.workspace cimport return_histogram, spread, take_histogram
 
 
 cdef enum:
@@ -31,6 +32,7 @@ cdef enum:
     PARTITION_CELLS = 4
     UNSTORED_CELLS = 8
     ABSOLUTE_CELLS = 64
+    SHAPE_CELLS = 128
     ROWS_PER_POLL = 1 << 14
 
 
@@ -49,7 +51,7 @@ cdef int count_step(Workspace* own, const Workspace* lead, int64_t task, int64_t
     clear_stored(own.job, tally, histogram)
     while start < stop:
         count_stored(own.job, tally, start, min(start + ROWS_PER_POLL, stop), 1, histogram)
-        poll(own, min(stop - start, <int64_t>ROWS_PER_POLL) * own.job.n_features)
+        poll(&own.scratch, min(stop - start, <int64_t>ROWS_PER_POLL) * own.job.n_features * own.job.n_outputs)
         start += ROWS_PER_POLL
     return 0
 
@@ -85,10 +87,12 @@ cdef inline const Planes* planes_of(const Job* job, const Node* node, int64_t g,
 
 
 cdef inline int64_t search_cells(
-    const Tally* tally, const Group* group, bint is_stored, bint searches_interiors
+    const Job* job, const Tally* tally, const Group* group, bint is_stored, bint searches_interiors
 ) noexcept nogil:
     if searches_interiors and not group.is_coarse:
         return 0
+    if job.numeric_shape != THRESHOLD and not group.is_categorical:
+        return (group.n_codes if is_stored else tally.n_rows) * LANES * SHAPE_CELLS
     if is_stored and not searches_interiors:
         return group.n_codes * tally.n_slots * LANES
     return tally.n_rows * LANES * (ABSOLUTE_CELLS if tally.criterion == ABSOLUTE else UNSTORED_CELLS)
@@ -103,8 +107,8 @@ cdef int search_group(
     cdef const Tally* tally = &lead.tally
     if lead.searches_interiors:
         search_interiors(own.job, tally, group, stored, rival, &own.scratch, best)
-    elif group.is_categorical:
-        search_categories(own.job, tally, group, stored, rival, &own.scratch, best)
+    elif goes_by_levels(own.job, group):
+        search_by_levels(own.job, tally, group, stored, rival, &own.scratch, best)
     elif own.job.is_random:
         draw_thresholds(own.job, tally, group, &own.scratch, best)
     elif tally.criterion == ABSOLUTE:
@@ -112,7 +116,7 @@ cdef int search_group(
     else:
         search_thresholds(tally, group, stored, rival, &own.scratch, best)
     best.group = g
-    return poll(own, search_cells(tally, group, stored != NULL, lead.searches_interiors))
+    return poll(&own.scratch, search_cells(own.job, tally, group, stored != NULL, lead.searches_interiors))
 
 
 cdef int search_step(Workspace* own, const Workspace* lead, int64_t task, int64_t n_tasks) except -1 nogil:
@@ -137,7 +141,7 @@ cdef int search_groups(Workspace* space, Node* node, bint searches_interiors) ex
     space.searches_interiors = searches_interiors
     for g in range(job.n_groups if space.team != NULL else 0):
         is_stored = planes_of(job, node, g, &planes) != NULL
-        cells += search_cells(&space.tally, &job.groups[g], is_stored, searches_interiors)
+        cells += search_cells(job, &space.tally, &job.groups[g], is_stored, searches_interiors)
     spread(space, search_step, min(n_tasks_for(space, cells), job.n_groups))
     for g in range(job.n_groups):
         if beats(&space.tally, &winners[g], &node.split):
@@ -178,6 +182,7 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
     if prepare_search(job, node, tally):
         return_histogram(space, &node.histogram)
     if job.criterion == ABSOLUTE:
+        poll(&space.scratch, tally.n_rows * job.n_outputs * ABSOLUTE_CELLS)  # The summary has sorted them.
         rank_rows(tally, &space.tally_memory)
     if node.histogram == NULL and tally.n_rows >= job.min_stored_rows:
         count_node(space, node)
@@ -189,11 +194,16 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
         tally.first_rank, tally.stop_rank = tally.stop_rank, tally.stop_rank + 1
         search_features(space, node)
 
-    node.decrease = node.split.gain * gain_unit
-    if node.split.gain < 0 or (node.split.gain + tally.tie) * gain_unit < job.min_decrease:
+    if node.split.gain < 0:
+        return 0
+    node.n_branches = 2
+    if goes_by_levels(job, &job.groups[node.split.group]):
+        write_out_split(job, tally, planes_of(job, node, node.split.group, &planes), &space.scratch, node)
+    node.decrease = node.split.gain * node.split.information * gain_unit
+    cdef double most_gain = (node.split.gain + tally.tie) * node.split.information
+    if most_gain * gain_unit < job.min_decrease or most_gain < job.min_gain * tally.weight:
         node.split = no_split()
-    elif job.groups[node.split.group].is_categorical:
-        list_levels(job, tally, planes_of(job, node, node.split.group, &planes), &space.scratch, node)
+        release_split(node)
     return 0
 
 
@@ -203,6 +213,7 @@ cdef int search_node(Workspace* space, Node* node) except -1 nogil:
     space.node = node
     node.split = no_split()
     summarise(space.job, node, &space.tally_memory, &space.tally, &summary)
+    poll(&space.scratch, space.tally.n_rows * space.job.n_outputs * PARTITION_CELLS)
     log_node(space, node, &summary)
     if summary.was_rescaled:
         return_histogram(space, &node.histogram)
@@ -219,53 +230,27 @@ cdef int partition_step(Workspace* own, const Workspace* lead, int64_t task, int
     block.start = lead.node.start + n_rows * task // n_tasks
     block.stop = lead.node.start + n_rows * (task + 1) // n_tasks
     partition_block(own.job, lead.node, &own.scratch, block)
-    return poll(own, (block.stop - block.start) * PARTITION_CELLS)
+    return poll(&own.scratch, (block.stop - block.start) * PARTITION_CELLS)
 
 
-cdef int log_split(Workspace* space, const Node* node, const Block* rows) except -1 nogil:
+cdef int log_split(Workspace* space, const Node* node, double threshold) except -1 nogil:
     cdef Records* records = space.records
-    cdef const Group* group = &space.job.groups[node.split.group]
-    cdef double threshold = NAN
-    if not group.is_categorical:
-        place_threshold(space.job, node, rows.next_code, &space.scratch, &threshold)
-    cdef bint left_is_larger = 2 * rows.n_left > rows.stop - rows.start
+    cdef bint has_segments = node.segments != NULL
+    cdef Buffer* lists = &records.segments if has_segments else &records.levels
+    cdef size_t size = sizeof(Segment) if has_segments else sizeof(uint32_t)
+    cdef int64_t n_listed = node.n_segments + node.n_levels
     (<SplitRecord*>append(&records.splits, sizeof(SplitRecord)))[0] = SplitRecord(
         node.record,
-        group.features[node.split.lane],
-        node.split.missing_left if node.split.saw_missing else left_is_larger,
+        space.job.groups[node.split.group].features[node.split.lane],
+        node.n_branches,
+        node.missing_branch,
+        has_segments,
         threshold,
-        records.levels.size // sizeof(uint32_t),
-        node.n_levels,
+        lists.size // size if n_listed else 0,
+        n_listed,
     )
-    cdef size_t size = node.n_levels * sizeof(uint32_t)
-    if size:
-        memcpy(append(&records.levels, size), node.levels, size)
-    return 0
-
-
-cdef inline void start_child(const Node* node, int branch, int64_t start, int64_t stop, Node* child) noexcept nogil:
-    child.start, child.stop, child.depth = start, stop, node.depth + 1
-    child.seed, child.scale = derive_seed(node.seed, branch), node.scale
-    child.parent, child.branch = node.record, branch
-    child.lower, child.upper = node.lower, node.upper
-
-
-cdef int pass_histogram(
-    Workspace* space, Node* node, int64_t min_kept_rows, Node* smaller, Node* larger
-) except -1 nogil:
-    """The larger child gets the parent's histogram less the smaller child's rows."""
-    cdef const Job* job = space.job
-    if node.histogram == NULL or not may_split(job, larger) or larger.stop - larger.start < min_kept_rows:
-        return return_histogram(space, &node.histogram)
-    larger.histogram, node.histogram = node.histogram, NULL
-    load_layers(job, smaller, &space.tally_memory, &space.tally)
-    if space.tally.n_rows < job.min_stored_rows:
-        count_stored(job, &space.tally, 0, space.tally.n_rows, -1, larger.histogram)
-    else:
-        count_node(space, smaller)
-        combine_stored(job, &space.tally, larger.histogram, smaller.histogram, True)
-    if space.tally.n_rows < min_kept_rows:
-        return_histogram(space, &smaller.histogram)
+    if n_listed:
+        memcpy(append(lists, n_listed * size), <void*>node.segments if has_segments else node.levels, n_listed * size)
     return 0
 
 
@@ -273,33 +258,87 @@ cdef int refuse_changed_table() except -1 with gil:
     raise RuntimeError("X was changed while a tree was being fitted to it.")
 
 
-cdef int divide_node(
-    Workspace* space, Node* node, int64_t min_kept_rows, Node* left, Node* right
-) except -1 nogil:
-    """Carry out a searched node's split. The children come in owning nothing, and `node` ends that way.
-
-    Only a child with at least `min_kept_rows` rows is given a histogram.
-    """
+cdef int divide_in_two(Workspace* space, Node* node, Node* children, double* threshold) except -1 nogil:
     cdef int64_t n_tasks = n_tasks_for(space, (node.stop - node.start) * PARTITION_CELLS)
     cdef Block* blocks = <Block*>new_results(space, n_tasks * sizeof(Block))
-    cdef int direction
     space.node = node
     spread(space, partition_step, n_tasks)
     cdef Block rows = join_blocks(space.job, blocks, n_tasks)
-    if not 0 < rows.n_left < node.stop - node.start:
-        refuse_changed_table()
-    log_split(space, node, &rows)
-    free(node.levels)
-    node.levels, node.n_levels = NULL, 0
+    children[0].start, children[1].stop = node.start, node.stop
+    children[0].stop = children[1].start = node.start + rows.n_left
+    node.missing_branch = not node.split.missing_left if node.split.saw_missing else -1
+    if not space.job.groups[node.split.group].is_categorical:
+        place_threshold(space.job, node, rows.next_code, &space.scratch, threshold)
+    return 0
 
-    start_child(node, 0, node.start, node.start + rows.n_left, left)
-    start_child(node, 1, node.start + rows.n_left, node.stop, right)
-    if space.job.directions != NULL:
-        direction = space.job.directions[space.job.groups[node.split.group].features[node.split.lane]]
-        if direction > 0:
-            left.upper = right.lower = node.split.middle
-        elif direction < 0:
-            left.lower = right.upper = node.split.middle
-    if 2 * rows.n_left > node.stop - node.start:
-        return pass_histogram(space, node, min_kept_rows, right, left)
-    return pass_histogram(space, node, min_kept_rows, left, right)
+
+cdef inline void start_child(const Job* job, const Node* node, int32_t branch, Node* child) noexcept nogil:
+    child.depth, child.scale, child.parent, child.branch = node.depth + 1, node.scale, node.record, branch
+    child.seed = derive_seed(node.seed, branch if branch < 2 else -branch)
+    child.lower, child.upper = node.lower, node.upper
+    if job.directions == NULL:
+        return
+    cdef int rise = job.directions[job.groups[node.split.group].features[node.split.lane]] * (1 if branch else -1)
+    if rise > 0:
+        child.lower = node.split.middle
+    elif rise < 0:
+        child.upper = node.split.middle
+
+
+cdef int subtract_child(Workspace* space, Node* child, int64_t min_kept_rows, char* histogram) except -1 nogil:
+    cdef const Job* job = space.job
+    load_layers(job, child, &space.tally_memory, &space.tally)
+    if space.tally.n_rows < job.min_stored_rows:
+        count_stored(job, &space.tally, 0, space.tally.n_rows, -1, histogram)
+    else:
+        count_node(space, child)
+        combine_stored(job, &space.tally, histogram, child.histogram, True)
+    if space.tally.n_rows < min_kept_rows:
+        return_histogram(space, &child.histogram)
+    return 0
+
+
+cdef int pass_histogram(
+    Workspace* space, Node* node, int64_t min_kept_rows, Node* children, Node* largest
+) except -1 nogil:
+    """The largest child gets the parent's histogram less the other children's rows, if those are fewer."""
+    cdef int64_t branch, n_rows = largest.stop - largest.start
+    if (
+        node.histogram == NULL
+        or not may_split(space.job, largest)
+        or n_rows < max(min_kept_rows, node.stop - node.start - n_rows)
+    ):
+        return return_histogram(space, &node.histogram)
+    largest.histogram, node.histogram = node.histogram, NULL
+    for branch in range(node.n_branches):
+        if children + branch != largest:
+            subtract_child(space, children + branch, min_kept_rows, largest.histogram)
+    return 0
+
+
+cdef int divide_node(Workspace* space, Node* node, int64_t min_kept_rows, Node* children) except -1 nogil:
+    """Carry out a searched node's split, and return the branch of its largest child: among equals, the last.
+
+    The children come in as zeros, and `node` ends up owning nothing. Only a child with at least `min_kept_rows`
+    rows is given a histogram.
+    """
+    cdef const Job* job = space.job
+    cdef double threshold = NAN
+    cdef int32_t branch, largest = 0
+    if node.segments == NULL:
+        divide_in_two(space, node, children, &threshold)
+    else:
+        partition_by_segments(job, node, &space.scratch, children)
+        poll(&space.scratch, (node.stop - node.start) * UNSTORED_CELLS)
+    for branch in range(node.n_branches):
+        start_child(job, node, branch, &children[branch])
+        if children[branch].stop == children[branch].start:
+            refuse_changed_table()
+        if children[branch].stop - children[branch].start >= children[largest].stop - children[largest].start:
+            largest = branch
+    if node.missing_branch < 0 and not job.stops_unmatched:
+        node.missing_branch = largest
+    log_split(space, node, threshold)
+    release_split(node)
+    pass_histogram(space, node, min_kept_rows, children, children + largest)
+    return largest

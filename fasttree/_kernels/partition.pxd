@@ -13,3 +13,4 @@ cdef struct Block:
 
 cdef int partition_block(const Job* job, const Node* node, Scratch* scratch, Block* block) except -1 nogil
 cdef Block join_blocks(const Job* job, const Block* blocks, int64_t n_blocks) noexcept nogil
+cdef int partition_by_segments(const Job* job, const Node* node, Scratch* scratch, Node* children) except -1 nogil

@@ -4,10 +4,10 @@ from libc.math cimport isnan
 from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memcpy, memmove
 
-from fasttree._kernels.buffers cimport reserve_zeros
+from fasttree._kernels.buffers cimport reserve, reserve_zeros
 from fasttree._kernels.compiler cimport is_rare, prefetch
-from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, code_t, narrow_codes, row_t
-from fasttree._kernels.values cimport value_at
+from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, Segment, code_t, narrow_codes, row_t
+from fasttree._kernels.values cimport Found, read_lane, value_at
 
 
 cdef enum:
@@ -88,3 +88,28 @@ cdef Block join_blocks(const Job* job, const Block* blocks, int64_t n_blocks) no
         memcpy(job.rows + whole.stop, job.spare_rows + blocks[i].start, n_right * sizeof(row_t))
         whole.stop += n_right
     return whole
+
+
+cdef int partition_by_segments(const Job* job, const Node* node, Scratch* scratch, Node* children) except -1 nogil:
+    """Give each child, which must come in with no rows, its stretch of the node's."""
+    cdef int64_t i, half, length, branch, start = node.start, n = node.stop - node.start
+    cdef uint32_t* branches = <uint32_t*>reserve(&scratch.packed, n * sizeof(uint32_t))
+    cdef row_t* rows = job.rows + start
+    cdef const Segment* segment
+    cdef Found found
+    read_lane(job, &job.groups[node.split.group], node.split.lane, rows, n, scratch, &found)
+    for i in range(n):
+        segment, length = node.segments, node.n_segments
+        while length > 1:
+            half = length >> 1
+            segment += half * (segment[half - 1].upper < found.values[i])
+            length -= half
+        branches[i] = max(node.missing_branch, 0) if isnan(found.values[i]) else segment.branch
+        children[branches[i]].stop += 1
+    for branch in range(node.n_branches):
+        children[branch].start, children[branch].stop, start = start, start, start + children[branch].stop
+    for i in range(n):
+        job.spare_rows[children[branches[i]].stop] = rows[i]
+        children[branches[i]].stop += 1
+    memcpy(rows, job.spare_rows + node.start, n * sizeof(row_t))
+    return 0

@@ -21,10 +21,12 @@ cdef struct NodeRecord:
 cdef struct SplitRecord:
     int64_t node
     int32_t feature
-    bint missing_left
+    int32_t n_branches
+    int32_t missing_branch  # -1 if there is none.
+    bint has_segments  # In place of levels.
     double threshold
-    int64_t first_level
-    int64_t n_levels
+    int64_t first_listed
+    int64_t n_listed
 
 
 cdef struct Records:
@@ -32,6 +34,7 @@ cdef struct Records:
     Buffer shares
     Buffer splits
     Buffer levels
+    Buffer segments
 
 
 cdef class Log:

@@ -33,6 +33,14 @@ cdef enum Criterion:
     DEVIANCE  # Poisson's. On one-hot labels it is their entropy.
     ABSOLUTE
 
+cdef enum Shape:
+    THRESHOLD
+    INTERVAL
+    EQUAL_WIDTH
+    MULTIWAY
+    SUBSET
+    ONE_VS_REST
+
 
 cdef struct Group:
     # Up to LANES features of one sort whose codes are neighbours in a row. A load of all LANES codes is
@@ -67,7 +75,9 @@ cdef struct Scale:
 
 
 cdef struct Split:
-    double gain  # The fall in weighted impurity, in the node's scale; negative if there is no split.
+    # The fall in weighted impurity, in the node's scale, over `information`; negative if there is no split.
+    double gain
+    double information  # For gain ratio, the split information times the weight. Otherwise 1.
     int64_t order  # The lower one wins a tie.
     int32_t group
     int32_t lane
@@ -76,6 +86,13 @@ cdef struct Split:
     bint missing_left
     double threshold  # NaN if it is to be midway to the next bin that the node has.
     double middle  # Under a monotonic constraint: halfway between the children's predictions.
+
+
+cdef struct Segment:
+    # The values with lower < x <= upper, or the category `upper`. NaN is no lower limit.
+    double lower
+    double upper
+    int32_t branch
 
 
 cdef struct Node:
@@ -96,6 +113,11 @@ cdef struct Node:
     double decrease  # The split's gain in the caller's units.
     uint32_t* levels  # Owned: the categories that go the other way from missing values, in order.
     int64_t n_levels
+    # A split of another shape than a threshold or two sets has segments instead. They ascend, and are owned.
+    Segment* segments
+    int64_t n_segments
+    int32_t n_branches
+    int32_t missing_branch  # -1 if the node saw no missing value.
 
 
 cdef struct Layer:
@@ -123,6 +145,7 @@ cdef struct Tally:
     # A node's rows and totals, as the search needs them.
     Kind kind
     Criterion criterion
+    bint is_ratio  # A split's gain in entropy is divided by its split information.
     const row_t* rows
     int64_t n_rows
     Layer* layers
@@ -150,6 +173,7 @@ cdef struct Tally:
     # To within screen_error / 2, a float32 score is the gain plus screen_offset.
     double screen_offset
     double screen_error
+    double entropy_error  # For gain ratio: the screen_error that entropy would have.
     bint has_short_screen  # Gini on two unweighted classes.
     # Sampled features: those in play have first_rank <= ranks[feature] < stop_rank. NULL means all.
     const int32_t* ranks
@@ -176,6 +200,7 @@ cdef struct Job:
     int64_t wide_bytes
     Kind kind
     Criterion criterion
+    bint is_ratio
     int64_t n_classes
     const int32_t* labels
     int64_t n_outputs
@@ -198,12 +223,22 @@ cdef struct Job:
     int64_t min_leaf_rows
     double min_leaf_weight
     double min_decrease
+    double min_gain  # In entropy, for each unit of the node's own weight.
     int64_t max_features
-    bint one_vs_rest
+    Shape numeric_shape
+    Shape categorical_shape
+    int64_t max_branches
+    const double* ranges  # [feature][low, high]: what equal widths divide. NULL for each node's own range.
+    bint stops_unmatched  # A value that a split did not see gets no branch.
     int64_t stored_bins
     int64_t stored_slots
     int64_t min_stored_rows
     int* cancelled
+
+
+cdef struct Pulse:
+    int* cancelled
+    int64_t unpolled_cells
 
 
 cdef struct Scratch:
@@ -224,7 +259,13 @@ cdef struct Scratch:
     Buffer level_sums
     Buffer level_values
     Buffer level_sides
+    Buffer level_branches
     Buffer level_order
+    Buffer grid
+    Buffer piece_sums
+    Buffer piece_edges
+    Buffer shape_tables
+    Buffer branch_sums
     Buffer listed
     Buffer counted
     Buffer found_positions
@@ -239,6 +280,7 @@ cdef struct Scratch:
     Buffer sequence
     Buffer links
     Buffer sweep
+    Pulse pulse  # Last, after all the buffers.
 
 
 cdef inline int64_t padded(int64_t n_bins) noexcept nogil:

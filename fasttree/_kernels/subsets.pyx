@@ -175,7 +175,7 @@ cdef double best_subset(
     """It may give up early on a feature that cannot reach `to_beat`."""
     cdef Tally unlimited
     cdef Search search
-    if tally.criterion != DEVIANCE and multiway_gain(tally, levels) < to_beat:
+    if tally.criterion != DEVIANCE and not tally.is_ratio and multiway_gain(tally, levels) < to_beat:
         return -1
 
     # With two classes or one numeric target, the best subset is a cut of the levels sorted by their mean.

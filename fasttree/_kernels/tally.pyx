@@ -41,7 +41,7 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
     cdef double* weights = NULL
     cdef double* values
 
-    tally.kind, tally.criterion, tally.node = job.kind, job.criterion, node
+    tally.kind, tally.criterion, tally.is_ratio, tally.node = job.kind, job.criterion, job.is_ratio, node
     tally.rows, tally.n_rows, tally.ranks = rows, n, NULL
     tally.layers = <Layer*>reserve(&memory.layers, (job.n_classes + n_outputs + 2) * sizeof(Layer))
     tally.n_layers = tally.n_slots = 0
@@ -194,12 +194,25 @@ cdef void set_tolerances(Tally* tally) noexcept nogil:
         tally.unbeatable = 0
     else:
         tally.unbeatable = INFINITY if tally.kind == MEANS else tally.impurity - tally.tie / 2
+    if tally.is_ratio:
+        tally.entropy_error, tally.screen_error, tally.screen_offset = tally.screen_error, float32_error(tally), 0
+        tally.tie, tally.unbeatable = REAL_TIE, 1 - REAL_TIE / 2
+
+
+cdef bint has_zero_target(const Tally* tally) noexcept nogil:
+    cdef int64_t i
+    for i in range(tally.n_scored * tally.n_rows):
+        if tally.layers[tally.first_scored].values[i] == 0:
+            return True
+    return False
 
 
 cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil:
     """Finish the tally of a summarised node that is to be split. Return whether its scale has changed."""
     cdef bint is_rescaled = False
     cdef double squares
+    # Beside a huge target small ones round to 0, so the rule is kept for nodes that could truly break it.
+    tally.needs_positive_means = job.needs_positive_means and has_zero_target(tally)
     quantise(&node.scale, tally)
     if tally.square_layer != NULL:
         squares = square_targets(tally)
@@ -208,7 +221,7 @@ cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogi
             node.scale.square = scale_for(squares)
         quantise_squares(tally, squares, node.scale.square)
 
-    tally.directions, tally.needs_positive_means = job.directions, job.needs_positive_means
+    tally.directions = job.directions
     tally.min_rows, tally.min_weight = job.min_leaf_rows, 0
     if job.weights == NULL:
         tally.min_rows = max(tally.min_rows, <int64_t>ceil(job.min_leaf_weight))

@@ -35,15 +35,18 @@ cdef int place_threshold(
 ) except -1 nogil
 
 
+cdef inline double tidied(double value, double magnitude) noexcept nogil:
+    """A short decimal in the value's place, if one is within the rounding of numbers of this magnitude."""
+    # A short decimal has at most nine places, and the fifteen digits that float64 always keeps.
+    cdef double scale = 1e9, limit = 1e6
+    cdef double tidy = rint(value * scale) / scale if fabs(value) < limit else value
+    return tidy if fabs(tidy - value) <= DBL_EPSILON * magnitude else value
+
+
 cdef inline double midway(double low, double high) noexcept nogil:
     """A threshold t with low <= t < high, finite wherever one exists."""
-    # A short decimal has at most nine places, and the fifteen digits that float64 always keeps.
-    cdef double tidy_scale = 1e9, tidy_limit = 1e6
     if isinf(low):
         return 0 if isinf(high) else nextafter(high, low)
-    cdef double middle = low / 2 + high / 2
-    # Halfway from 0.1 to 0.2 comes out as 0.15000000000000002. Take a short decimal that is as near as that.
-    cdef double tidy = rint(middle * tidy_scale) / tidy_scale if fabs(middle) < tidy_limit else middle
-    if fabs(tidy - middle) <= DBL_EPSILON * max(fabs(low), fabs(high)) and low <= tidy < high:
-        return tidy
-    return middle if low <= middle < high else low
+    # Halfway from 0.1 to 0.2 comes out as 0.15000000000000002.
+    cdef double middle = low / 2 + high / 2, tidy = tidied(middle, max(fabs(low), fabs(high)))
+    return tidy if low <= tidy < high else middle if low <= middle < high else low

@@ -7,10 +7,10 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from fasttree._kernels.arrays cimport data_of, new_array
-from fasttree._kernels.buffers cimport Buffer, release, reserve
+from fasttree._kernels.buffers cimport Buffer, append, release, reserve
 from fasttree._kernels.histogram cimport stored_planes
 from fasttree._kernels.job cimport Fit
-from fasttree._kernels.nodes cimport divide_node, search_node
+from fasttree._kernels.nodes cimport divide_node, release_split, search_node
 from fasttree._kernels.packing cimport is_worth_packing, pack_node
 from fasttree._kernels.ranking cimport is_worth_ranking, rank_node
 from fasttree._kernels.records cimport Log
@@ -22,16 +22,14 @@ cnp.import_array()
 
 
 cdef enum:
-    # The smaller child is grown first, so each node waiting on the stack at least halves the rows.
-    STACK_SIZE = 40
     # Below this, comparing rows beats reading a histogram that is already counted.
     MIN_KEPT_ROWS = 64
 
 
 cdef inline void release_node(Node* node) noexcept nogil:
     free(node.histogram)
-    free(node.levels)
-    node.histogram, node.levels = NULL, NULL
+    node.histogram = NULL
+    release_split(node)
 
 
 cdef class OpenNode:
@@ -59,6 +57,10 @@ cdef class OpenNode:
     def decrease(self):
         return self.node.decrease
 
+    @property
+    def n_branches(self):
+        return self.node.n_branches
+
 
 def root_of(Fit fit, uint64_t seed):
     cdef OpenNode root = OpenNode()
@@ -67,37 +69,49 @@ def root_of(Fit fit, uint64_t seed):
     return root
 
 
-cdef int grow_subtree(Workspace* space, Node* stack) except -1 nogil:
-    """Grow stack[1] to the end. Every entry owns its memory throughout, for the caller to release."""
-    cdef Node* parent = &stack[STACK_SIZE - 1]
-    cdef Node* top = stack + 1  # Entry 0 is never used, so that `top` always points into the stack.
-    # The entries from each of these up are in a job of their own. The ranked job may be inside the packed one.
-    cdef Node* packed_root = NULL
-    cdef Node* ranked_root = NULL
+cdef inline Node* push_nodes(Buffer* stack, int64_t n) except NULL nogil:
+    return <Node*>memset(append(stack, n * sizeof(Node)), 0, n * sizeof(Node))
+
+
+cdef inline void release_nodes(Buffer* stack) noexcept nogil:
+    cdef size_t i
+    for i in range(stack.size // sizeof(Node)):
+        release_node(<Node*>stack.block + i)
+    stack.size = 0
+
+
+cdef int grow_subtree(Workspace* space, Buffer* stack, Node* parent) except -1 nogil:
+    """Grow the one node on the stack to the end. Nodes own their memory throughout, for the caller to release.
+
+    The largest child waits longest, so only a few histograms wait with it.
+    """
+    # The stack above each of these sizes is in a job of its own. The ranked job may be inside the packed one.
+    cdef int64_t below_packed = -1, below_ranked = -1, below, largest
     cdef Job* whole = space.job
     cdef Job packed, ranked
-    while top > stack:
-        if ranked_root != NULL and top < ranked_root:
-            ranked_root, space.job = NULL, whole if packed_root == NULL else &packed
-        if packed_root != NULL and top < packed_root:
-            packed_root, space.job = NULL, whole
+    cdef Node* top
+    while stack.size:
+        below = stack.size - sizeof(Node)
+        top = <Node*>(stack.block + below)
+        if below < below_ranked:
+            below_ranked, space.job = -1, whole if below_packed < 0 else &packed
+        if below < below_packed:
+            below_packed, space.job = -1, whole
         if is_worth_ranking(space.job, top):
             return_histogram(space, &top.histogram)
             rank_node(space.job, top, &space.ranked_memory, &space.scratch, &ranked)
-            ranked_root, space.job = top, &ranked
+            below_ranked, space.job = below, &ranked
         elif space.job == whole and is_worth_packing(whole, top):
             pack_node(whole, top, &space.packed_memory, &packed)
-            packed_root, space.job = top, &packed
+            below_packed, space.job = below, &packed
         search_node(space, top)
-        if top.split.gain < 0:
-            top -= 1
-            continue
-        parent[0] = top[0]
-        top.histogram, top.levels, top.n_levels = NULL, NULL, 0
-        divide_node(space, parent, MIN_KEPT_ROWS, top, top + 1)
-        if top[0].stop - top[0].start < top[1].stop - top[1].start:
-            top[0], top[1] = top[1], top[0]
-        top += 1
+        stack.size = below
+        if top.split.gain >= 0:
+            parent[0] = top[0]
+            top = push_nodes(stack, parent.n_branches)
+            largest = divide_node(space, parent, MIN_KEPT_ROWS, top)
+            if largest:
+                top[0], top[largest] = top[largest], top[0]
     return 0
 
 
@@ -106,6 +120,7 @@ cdef class Worker:
 
     cdef Workspace space
     cdef Buffer batch
+    cdef Buffer new_nodes
     cdef Fit fit
     cdef readonly Log log
 
@@ -113,10 +128,12 @@ cdef class Worker:
         self.fit, self.log = fit, Log()
         self.space.job, self.space.records = &fit.job, &self.log.records
         self.space.log_number, self.space.n_threads = number, n_threads
+        self.space.scratch.pulse.cancelled = fit.job.cancelled
 
     def __dealloc__(self):
         release_workspace(&self.space)
         release(&self.batch)
+        release(&self.new_nodes)
 
     cdef Node** begin(self, list nodes, team) except NULL:
         cdef Node** batch = <Node**>reserve(&self.batch, len(nodes) * sizeof(Node*))
@@ -136,30 +153,37 @@ cdef class Worker:
         return [nodes[i] for i in range(n) if batch[i].split.gain >= 0]
 
     def divide(self, list nodes, int64_t min_kept_rows, team=None):
-        """Divide searched nodes, and return the left and right child of each in turn."""
+        """Divide searched nodes, and return the children of each in turn."""
+        cdef Node** batch = self.begin(nodes, team)
         cdef Py_ssize_t i, n = len(nodes)
-        children = [OpenNode() for _ in range(2 * n)]
-        cdef Node** batch = self.begin(nodes + children, team)
-        with nogil:
-            for i in range(n):
-                divide_node(&self.space, batch[i], min_kept_rows, batch[n + 2 * i], batch[n + 2 * i + 1])
+        cdef OpenNode child
+        children = []
+        try:
+            with nogil:
+                for i in range(n):
+                    divide_node(&self.space, batch[i], min_kept_rows, push_nodes(&self.new_nodes, batch[i].n_branches))
+            for i in range(<Py_ssize_t>(self.new_nodes.size // sizeof(Node))):
+                child = OpenNode()
+                child.node, (<Node*>self.new_nodes.block)[i] = (<Node*>self.new_nodes.block)[i], child.node
+                children.append(child)
+        finally:
+            release_nodes(&self.new_nodes)
         return children
 
     def finish(self, OpenNode root not None):
         """Grow the whole subtree of a node that has not been searched."""
-        cdef Node stack[STACK_SIZE]
-        cdef int i
-        memset(stack, 0, sizeof(stack))
-        stack[1] = root.node
+        cdef Node parent
+        memset(&parent, 0, sizeof(Node))
+        push_nodes(&self.new_nodes, 1)[0] = root.node
         root.node.histogram = NULL
         self.space.team = NULL
         try:
             with nogil:
-                grow_subtree(&self.space, stack)
+                grow_subtree(&self.space, &self.new_nodes, &parent)
         finally:
             self.space.job = &self.fit.job
-            for i in range(STACK_SIZE):
-                release_node(&stack[i])
+            release_node(&parent)
+            release_nodes(&self.new_nodes)
 
     def help(self, Worker lead not None, int64_t task, int64_t n_tasks):
         with nogil:

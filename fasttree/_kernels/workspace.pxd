@@ -21,7 +21,6 @@ cdef struct Workspace:
     PackedMemory packed_memory
     PackedMemory ranked_memory
     Buffer free_histograms
-    int64_t unpolled_cells
     # While other threads help with a node: a Python callable that runs n tasks on them, and what they do.
     void* team
     int64_t n_threads
@@ -31,7 +30,6 @@ cdef struct Workspace:
     Buffer results
 
 
-cdef int poll(Workspace* space, int64_t cells) except -1 nogil
 cdef int spread(Workspace* space, Step step, int64_t n_tasks) except -1 nogil
 cdef char* take_histogram(Workspace* space) except NULL nogil
 cdef int return_histogram(Workspace* space, char** histogram) except -1 nogil

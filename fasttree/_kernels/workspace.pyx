@@ -1,36 +1,15 @@
-"""What a thread needs around the search: spare histograms, helpers, and a way to be stopped."""
+"""What a thread needs around the search: spare histograms and helpers."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport free
 
 from fasttree._kernels.buffers cimport allocate, append, release, release_all
-from fasttree._kernels.compiler cimport read_flag
 from fasttree._kernels.histogram cimport stored_bytes
+from fasttree._kernels.structs cimport Pulse
 
 
 cdef enum:
-    # Between a few and a few hundred milliseconds of work, depending on the method.
-    CELLS_PER_POLL = 1 << 24
     # A subtree keeps about one histogram alive for each halving of its rows.
     MAX_FREE_HISTOGRAMS = 16
-
-
-class Cancelled(Exception):
-    """Another thread has failed or been interrupted. Its error is the one that the user sees."""
-
-
-cdef int check_for_stop(const Job* job) except -1 with gil:
-    if read_flag(job.cancelled):
-        raise Cancelled
-    return PyErr_CheckSignals()
-
-
-cdef int poll(Workspace* space, int64_t cells) except -1 nogil:
-    space.unpolled_cells += cells
-    if space.unpolled_cells >= CELLS_PER_POLL:
-        space.unpolled_cells = 0
-        check_for_stop(space.job)
-    return 0
 
 
 cdef int call_team(void* team, int64_t n_tasks) except -1 with gil:
@@ -73,4 +52,4 @@ cdef void release_workspace(Workspace* space) noexcept nogil:
     release_all(&space.tally_memory, sizeof(TallyMemory))
     release_all(&space.packed_memory, sizeof(PackedMemory))
     release_all(&space.ranked_memory, sizeof(PackedMemory))
-    release_all(&space.scratch, sizeof(Scratch))
+    release_all(&space.scratch, sizeof(Scratch) - sizeof(Pulse))

@@ -1,8 +1,5 @@
 # Bound what any cut inside a bin could gain. docs/algorithm.md derives both bounds.
 
-# Keeps an empty side's 0 / 0 at 0. It is below the product of any two weights.
-cdef float TINY = 2.0 ** -110
-
 
 cdef struct Parts:
     # One layer's total, divided by a bin.
@@ -21,10 +18,6 @@ cdef inline Parts divide_total(cell up_to, cell inside, double total) noexcept n
 
 cdef inline cell read_bin(const cell* like, const Planes* planes, const Layer* layer, int64_t i) noexcept nogil:
     return (<const cell*>plane(planes, layer))[i]
-
-
-cdef inline floats over(floats a, floats b) noexcept nogil:
-    return div_floats(a, max_floats(b, all_floats(TINY)))
 
 
 cdef inline floats squares_margin(
@@ -115,6 +108,11 @@ cdef inline floats entropy_margin(
         first, last = sub_floats(sub_floats(first, low), rise), add_floats(sub_floats(last, high), rise)
         extra = add_floats(extra, max_floats(max_floats(first, last), all_floats(0)))
         low_score, high_score = add_floats(low_score, low), add_floats(high_score, high)
+    if hurdle.ratio > 0:  # Split information is concave, so inside the bin it is above its chord.
+        low = add_floats(rough_x_log2_x(weight.before), rough_x_log2_x(low_right))
+        high = add_floats(rough_x_log2_x(high_left), rough_x_log2_x(weight.after))
+        low_score = add_floats(low_score, mul_floats(low, all_floats(hurdle.ratio)))
+        high_score = add_floats(high_score, mul_floats(high, all_floats(hurdle.ratio)))
     return sub_floats(add_floats(max_floats(low_score, high_score), extra), all_floats(hurdle.height))
 
 

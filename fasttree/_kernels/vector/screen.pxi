@@ -5,6 +5,8 @@ cdef enum:
     MANTISSA_BITS = 23
     EXPONENT_BIAS = 127
 
+# Keeps an empty side's 0 / 0 at 0. It is below the product of any two weights.
+cdef float TINY = 2.0 ** -110
 cdef float LN_2 = 0.69314718
 # The deviance's series and its closed form are both within 0.2% here, and better on their own side.
 cdef float MAX_SERIES_EXCESS = 0.125
@@ -12,6 +14,10 @@ cdef float MAX_SERIES_EXCESS = 0.125
 
 cdef inline floats multiply_add(floats a, floats b, float c) noexcept nogil:
     return add_floats(mul_floats(a, b), all_floats(c))
+
+
+cdef inline floats over(floats a, floats b) noexcept nogil:
+    return div_floats(a, max_floats(b, all_floats(TINY)))
 
 
 cdef inline floats rough_x_log2_x(floats x) noexcept nogil:
@@ -125,7 +131,10 @@ cdef inline floats screen_planes(
     cdef ints too_many = all_ints(tally.n_rows - tally.min_rows + 1)
     cdef cell left, left_total, right_total
     cdef cell weight = repeated(tally.weight, sums), min_weight = repeated(tally.min_weight, sums)
-    cdef floats left_terms, right_terms, left_weight, right_weight, score, best = all_floats(-INFINITY)
+    cdef floats left_terms, right_terms, left_weight, right_weight, sizes, least, score, best = all_floats(-INFINITY)
+    cdef bint is_ratio = criterion == ENTROPY and tally.is_ratio
+    cdef floats impurity = all_floats(tally.impurity), error = all_floats(tally.entropy_error)
+    cdef floats whole = rough_x_log2_x(all_floats(tally.weight))
 
     if tally.weight_layer != NULL:
         weights = <const cell*>plane(running, tally.weight_layer)
@@ -162,10 +171,15 @@ cdef inline floats screen_planes(
         if criterion == DEVIANCE:
             score = deviance_gain(tally, <const doubles*>sums + i, stride, left_weight, right_weight)
         elif criterion == ENTROPY:
-            score = sub_floats(
-                add_floats(left_terms, right_terms),
-                add_floats(rough_x_log2_x(left_weight), rough_x_log2_x(right_weight)),
-            )
+            sizes = add_floats(rough_x_log2_x(left_weight), rough_x_log2_x(right_weight))
+            score = sub_floats(add_floats(left_terms, right_terms), sizes)
+            if is_ratio:
+                score, sizes = add_floats(score, impurity), sub_floats(whole, sizes)
+                least = over(sub_floats(score, error), add_floats(sizes, error))
+                best = max_floats(best, keep_legal(least, left_rows, too_few, too_many, scores + i * LANES))
+                score = over(add_floats(score, error), sub_floats(sizes, error))
+                keep_legal(score, left_rows, too_few, too_many, scores + i * LANES)
+                continue
         else:
             score = div_floats(
                 add_floats(mul_floats(left_terms, right_weight), mul_floats(right_terms, left_weight)),
@@ -180,7 +194,8 @@ cdef float screen(
 ) noexcept nogil:
     """Fill scores[cut][lane] and return the highest. Illegal cuts, and lanes not set in `lanes`, get -inf.
 
-    If there is a histogram in `source`, `running` is first filled from it.
+    If there is a histogram in `source`, `running` is first filled from it. The error in a gain ratio varies
+    by cut, so each score is then an upper limit, and the result is the highest lower limit.
     """
     cdef int32_t[LANES] lane_flags = [1, 2, 4, 8, 16, 32, 64, 128]
     cdef ints in_play = greater_ints(and_ints((<ints*>lane_flags)[0], all_ints(lanes)), all_ints(0))

@@ -20,6 +20,7 @@ cdef struct Hurdle:
     float unit
     float square_unit  # Undoes the square layer's own scale.
     float rounding
+    float ratio  # The gain ratio to reach, or 0.
     int lanes
 
 

@@ -1,15 +1,26 @@
-"""The best split in a group of categorical features: gather each one's levels, for subsets.pyx to divide."""
+"""Search a group one feature at a time, over its levels. That serves every split but a numeric threshold."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.absolute cimport best_absolute_levels
 from fasttree._kernels.buffers cimport allocate, reserve
-from fasttree._kernels.criteria cimport beats, no_split, rows_in, tie_order
+from fasttree._kernels.criteria cimport beats, information_of, no_split, rows_in, tie_order, weight_in
 from fasttree._kernels.draws cimport draw_levels
 from fasttree._kernels.histogram cimport count_group
-from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting
-from fasttree._kernels.structs cimport ABSOLUTE, rank_in_play
+from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting, sums_of
+from fasttree._kernels.pulse cimport SCORED_CELLS, poll
+from fasttree._kernels.shapes cimport best_shape, list_segments
+from fasttree._kernels.structs cimport ABSOLUTE, MULTIWAY, ONE_VS_REST, rank_in_play
 from fasttree._kernels.subsets cimport best_single, best_subset
+
+
+cdef enum:
+    # About how often a search of subsets or intervals scores each level.
+    SCORES_PER_LEVEL = 12
+
+
+cdef inline bint makes_two_sets(const Job* job, const Group* group) noexcept nogil:
+    return group.is_categorical and job.categorical_shape != MULTIWAY
 
 
 cdef double search_lane(
@@ -22,18 +33,22 @@ cdef double search_lane(
     Scratch* scratch,
     Levels* levels,
 ) except -2 nogil:
+    cdef bint is_single = job.categorical_shape == ONE_VS_REST
     gather_levels(job, tally, group, planes, lane, scratch, levels)
     if levels.n < 2:
         return -1
+    poll(scratch, levels.n * tally.n_layers * SCORES_PER_LEVEL * SCORED_CELLS)
+    if not makes_two_sets(job, group):
+        return best_shape(job, tally, group.features[lane], levels, group.is_categorical, to_beat, scratch)
     levels.sides = <uint8_t*>reserve(&scratch.level_sides, levels.n)
     if job.is_random:
         return draw_levels(job, tally, group.features[lane], levels, scratch)
     if tally.criterion == ABSOLUTE:
-        return best_absolute_levels(tally, levels, job.one_vs_rest, scratch)
-    return best_single(tally, levels, scratch) if job.one_vs_rest else best_subset(tally, levels, to_beat, scratch)
+        return best_absolute_levels(tally, levels, is_single, scratch)
+    return best_single(tally, levels, scratch) if is_single else best_subset(tally, levels, to_beat, scratch)
 
 
-cdef int search_categories(
+cdef int search_by_levels(
     const Job* job,
     const Tally* tally,
     const Group* group,
@@ -52,8 +67,10 @@ cdef int search_categories(
     best[0] = split
     for lane in range(group.n_lanes):
         rank = rank_in_play(tally, group.features[lane])
+        if rank < 0:
+            continue
         split.lane, split.order = lane, tie_order(rank, 0, False)
-        if rank < 0 or (rival.gain >= tally.unbeatable and rival.order < split.order):
+        if rival.gain >= tally.unbeatable and rival.order < split.order:
             continue
         if stored == NULL and is_worth_counting(tally, group):
             count_group(tally, group, &scratch.running, &counted)
@@ -66,17 +83,22 @@ cdef int search_categories(
     return 0
 
 
-cdef int list_levels(
+cdef int write_out_split(
     const Job* job, const Tally* tally, const Planes* stored, Scratch* scratch, Node* node
 ) except -1 nogil:
-    """Search the winning feature again, to write out its levels. The first level goes left."""
+    """Search the winning feature again, to list its levels or segments. Of two sets, the first level's is left."""
+    cdef const Group* group = &job.groups[node.split.group]
+    cdef double left_rows = 0, left_weight = 0
     cdef Levels levels
-    cdef double left_rows = 0
     cdef int64_t i
-    search_lane(job, tally, &job.groups[node.split.group], stored, node.split.lane, -1, scratch, &levels)
+    search_lane(job, tally, group, stored, node.split.lane, -1, scratch, &levels)
+    if not makes_two_sets(job, group):
+        return list_segments(job, tally, &levels, scratch, node)
     for i in range(levels.n):
         if levels.sides[i] == levels.sides[0]:
-            left_rows += rows_in(tally, levels.sums + i * tally.n_layers)
+            left_rows += rows_in(tally, sums_of(tally, &levels, i))
+            left_weight += weight_in(tally, sums_of(tally, &levels, i))
+    node.split.information = information_of(tally, left_weight)
 
     node.split.saw_missing = levels.has_missing
     if levels.has_missing:
