@@ -8,6 +8,8 @@ import pytest
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
 
+CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
+
 
 def assert_same_tree(one, other):
     for field in fields(one):
@@ -26,6 +28,20 @@ def goes_left(tree, node, x):
     return np.isin(x, tree.levels[tree.level_offsets[child] : tree.level_offsets[child + 1]]) != missing_left
 
 
+def children_taken(tree, node, x):
+    """The documented rule for a split of any shape. A row that stops there takes the node itself."""
+    if tree.branches is None:
+        return np.where(goes_left(tree, node, x), tree.children_left[node], tree.children_right[node])
+    children = np.flatnonzero(tree.branches.parent == node)
+    missing_child = next((child for child in children if tree.branches.takes_missing[child]), node)
+    taken = np.where(np.isnan(x) | (tree.branches.unmatched == "missing"), missing_child, node)
+    for child in children:
+        lower, upper = tree.branches.lower[child], tree.branches.upper[child]
+        taken[(x > lower) | (x <= upper) if lower > upper else ~(x <= lower) & (x <= upper)] = child
+        taken[np.isin(x, tree.levels[tree.level_offsets[child] : tree.level_offsets[child + 1]])] = child
+    return taken
+
+
 def walk(tree, X):
     """Yield each node with its depth and the rows that reach it."""
     stack = [(0, 0, np.arange(len(X)))]
@@ -33,9 +49,8 @@ def walk(tree, X):
         node, depth, rows = stack.pop()
         yield node, depth, rows
         if tree.children_left[node] >= 0:
-            left = goes_left(tree, node, X[rows, tree.feature[node]])
-            stack.append((tree.children_right[node], depth + 1, rows[~left]))
-            stack.append((tree.children_left[node], depth + 1, rows[left]))
+            taken = children_taken(tree, node, X[rows, tree.feature[node]])
+            stack += [(child, depth + 1, rows[taken == child]) for child in reversed(tree.children(node))]
 
 
 def leaves_of(tree, X):
@@ -72,6 +87,11 @@ def costs(sides, y, w, criterion):
     return -total * (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1)
 
 
+def entropy_of_sizes(sizes):
+    """Split information times weight, from the branches' weights along the first axis."""
+    return (sizes * np.log2(sizes.sum(axis=0) / sizes)).sum(axis=0)
+
+
 def assert_prediction(model, node, y, w):
     for output, truth in enumerate(y.reshape(len(y), -1).T):
         value = model.tree_.value[node, output]
@@ -100,7 +120,7 @@ def candidate_sides(x, split):
 
 
 def gains_of(sides, y, w, criterion, min_rows=1, min_weight=0.0):
-    """Each candidate's gain, or -inf if it is not legal."""
+    """Each candidate's gain or gain ratio, or -inf if it is not legal."""
     is_legal = np.minimum(sides.sum(axis=1), (~sides).sum(axis=1)) >= min_rows
     is_legal &= np.minimum(sides @ w, ~sides @ w) >= min_weight * (1 - 1e-12)
     if criterion == "poisson":
@@ -111,6 +131,8 @@ def gains_of(sides, y, w, criterion, min_rows=1, min_weight=0.0):
     gains[is_legal] = (
         whole - costs(sides[is_legal], y, w, criterion) - costs(~sides[is_legal], y, w, criterion)
     )
+    if criterion == "gain_ratio":
+        gains[is_legal] /= entropy_of_sizes(np.array([sides[is_legal] @ w, ~sides[is_legal] @ w]))
     return gains
 
 
@@ -167,7 +189,7 @@ def assert_optimal(model, X, y, w=None, binned=None):
 def cumulative_gains(X, y, w, criterion, min_rows=1):
     """The best gain in each column, from sorting it. Unlike gains_of, this copes with a million rows."""
     y = y.reshape(len(y), -1)
-    if criterion in ("gini", "entropy"):
+    if criterion in CLASS_CRITERIA:
         sums = np.hstack([output[:, None] == np.unique(output) for output in y.T]) * w[:, None]
     else:
         sums = (y if criterion == "poisson" else y - np.average(y, 0, w)) * w[:, None]
@@ -232,11 +254,11 @@ def as_target(rng, signal, criterion, n_classes=2, n_outputs=1):
         return np.column_stack([as_target(rng, s, criterion, n_classes + k) for k, s in enumerate(noisy)])
     if criterion == "poisson":
         return rng.poisson(np.exp(np.clip(signal, -3, 3) / 2)) + (np.arange(len(signal)) == 0) * 0.5
-    return as_classes(signal, n_classes) if criterion in ("gini", "entropy") else signal
+    return as_classes(signal, n_classes) if criterion in CLASS_CRITERIA else signal
 
 
 def tree_for(criterion, **parameters):
-    make = DecisionTreeClassifier if criterion in ("gini", "entropy") else DecisionTreeRegressor
+    make = DecisionTreeClassifier if criterion in CLASS_CRITERIA else DecisionTreeRegressor
     return make(criterion=criterion, **parameters)
 
 

@@ -15,7 +15,7 @@ from fasttree._kernels.structs cimport ENTROPY, MEANS, SQUARES, Tally
 
 
 cdef enum:
-    # The search takes time by the square of its cells. Past this many, it joins them and then refines its cuts.
+    # The search takes time by the square of its cells. Past this many, it keeps some edges and refines its cuts.
     MAX_CELLS = 256
     REFINING_PASSES = 2
     NOWHERE = -1
@@ -25,11 +25,12 @@ cdef double LEAST_IMPURITY = 2.0 ** -36
 
 
 cdef struct Table:
-    # Stop s is edge min(s * step, n_cells). Each row below has a number for each stop, from 0 to n.
+    # Stops are the edges that it considers, at most `step` apart. Each row has a number for stops 0 to n.
     const Pieces* pieces
     int64_t n
     int64_t step
     int64_t max_bands
+    int64_t stops[MAX_CELLS + 1]
     double* before  # [rows, weight, each scored layer's excess][stop]
     double* band  # The gain of one band, from the stop at hand to each later one.
     double* spare
@@ -45,10 +46,6 @@ cdef struct Plan:
     int64_t edges[MAX_CELLS + 1]
 
 
-cdef inline int64_t edge_at(const Table* table, int64_t stop) noexcept nogil:
-    return min(stop * table.step, table.pieces.n_cells)
-
-
 cdef inline int64_t row_of(const Table* table, bint has_missing, int64_t n_bands) noexcept nogil:
     return (has_missing * (table.max_bands + 1) + n_bands) * (table.n + 1)
 
@@ -58,10 +55,37 @@ cdef inline double gain_between(const Pieces* pieces, int64_t first, int64_t sto
     return branch_gain(pieces.tally, sums) if is_legal_branch(pieces.tally, sums) else -INFINITY
 
 
+cdef int64_t best_edge(
+    const Pieces* pieces, int64_t low, int64_t high, int64_t near, int64_t reach, int64_t missing_side
+) noexcept nogil:
+    """Of the edges within reach, the best at which to cut the cells from `low` to `high` in two."""
+    cdef int64_t edge, found = near
+    cdef double gain, best = -INFINITY
+    for edge in range(max(near - reach, low + 1), min(near + reach + 1, high)):
+        gain = gain_between(pieces, low, edge, missing_side == 0) + gain_between(pieces, edge, high, missing_side == 1)
+        if gain > best:
+            found, best = edge, gain
+    return found
+
+
+cdef void choose_stops(Table* table) noexcept nogil:
+    """Every edge or else evenly spaced ones, and between each two the best, which is where a clean border is."""
+    cdef int64_t high, low = 0, n_cells = table.pieces.n_cells
+    table.step = 1 if n_cells <= MAX_CELLS else (2 * n_cells + MAX_CELLS - 1) // MAX_CELLS
+    table.n = table.stops[0] = 0
+    while low < n_cells:
+        high = min(low + table.step, n_cells)
+        if high - low > 1:
+            table.n += 1
+            table.stops[table.n] = best_edge(table.pieces, low, high, low + 1, table.step, NOWHERE)
+        table.n += 1
+        table.stops[table.n] = low = high
+
+
 cdef int open_table(Table* table, const Pieces* pieces, int64_t max_bands, Scratch* scratch) except -1 nogil:
     cdef const Tally* tally = pieces.tally
-    table.pieces, table.step = pieces, (pieces.n_cells + MAX_CELLS - 1) // MAX_CELLS
-    table.n = (pieces.n_cells + table.step - 1) // table.step
+    table.pieces = pieces
+    choose_stops(table)
     table.max_bands = min(max_bands, table.n)
     cdef int64_t k, stop, width = table.n + 1, size = row_of(table, pieces.levels.has_missing, table.max_bands + 1)
     cdef const double* sums
@@ -72,7 +96,7 @@ cdef int open_table(Table* table, const Pieces* pieces, int64_t max_bands, Scrat
         table.gains[k] = -INFINITY
     table.gains[0] = 0
     for stop in range(width):
-        sums = pieces.before + pieces.edges[edge_at(table, stop)] * tally.n_layers
+        sums = pieces.before + pieces.edges[table.stops[stop]] * tally.n_layers
         table.before[stop], table.before[width + stop] = rows_in(tally, sums), weight_in(tally, sums)
         for k in range(tally.n_scored):
             table.before[(2 + k) * width + stop] = excess_of(
@@ -88,7 +112,7 @@ cdef void score_bands_from(const Table* table, int64_t start, bint with_missing)
     cdef int64_t k, stop, width = table.n + 1
     if tally.criterion != SQUARES:
         for stop in range(start + 1, width):
-            band[stop] = gain_between(pieces, edge_at(table, start), edge_at(table, stop), with_missing)
+            band[stop] = gain_between(pieces, table.stops[start], table.stops[stop], with_missing)
         return
 
     # The same again in loops that compilers vectorise.
@@ -107,7 +131,7 @@ cdef void score_bands_from(const Table* table, int64_t start, bint with_missing)
     for stop in range(start + 1, width):
         band[stop] /= weights[stop] - base
     for stop in range(start + 1, width):
-        if gain_between(pieces, edge_at(table, start), edge_at(table, stop), with_missing) > -INFINITY:
+        if gain_between(pieces, table.stops[start], table.stops[stop], with_missing) > -INFINITY:
             return
         band[stop] = -INFINITY
 
@@ -153,7 +177,7 @@ cdef bint trace_plan(const Table* table, int64_t n_branches, Plan* plan) noexcep
     elif gain == -INFINITY:
         return False
     for band in range(plan.n_bands, 0, -1):
-        plan.edges[band] = edge_at(table, stop)
+        plan.edges[band] = table.stops[stop]
         stop = <int64_t>table.starts[row_of(table, is_placed, band) + stop]
         if stop < 0:
             plan.missing_band, is_placed, stop = band - 1, False, -1 - stop
@@ -163,17 +187,13 @@ cdef bint trace_plan(const Table* table, int64_t n_branches, Plan* plan) noexcep
 
 cdef void refine_plan(const Table* table, Plan* plan) noexcept nogil:
     """Move each cut to the best edge within a step of it, while the others stay."""
-    cdef int64_t band, edge, low, high, first, stop
-    cdef double gain, best
+    cdef int64_t* edges = plan.edges
+    cdef int64_t band
     for _ in range(REFINING_PASSES):
         for band in range(1, plan.n_bands):
-            low, high, best = plan.edges[band - 1], plan.edges[band + 1], -INFINITY
-            first, stop = plan.edges[band] - table.step, plan.edges[band] + table.step + 1
-            for edge in range(max(first, low + 1), min(stop, high)):
-                gain = gain_between(table.pieces, low, edge, plan.missing_band == band - 1)
-                gain += gain_between(table.pieces, edge, high, plan.missing_band == band)
-                if gain > best:
-                    plan.edges[band], best = edge, gain
+            edges[band] = best_edge(
+                table.pieces, edges[band - 1], edges[band + 1], edges[band], table.step, plan.missing_band - (band - 1)
+            )
 
 
 cdef inline double gain_of_levels(

@@ -41,7 +41,8 @@ cdef inline double loss_of(Loss loss, double actual, double predicted) noexcept 
 
 
 def sum_losses(parents, predictions, leaves, truth, weights, str loss_name, double unit):
-    """[node, 2]: over the rows that pass through the node, the weighted sums of the loss and of its square.
+    """[2, 2, node]: the weighted sums of the loss and of its square, over the rows that reach a node and over
+    those that end there.
 
     `predictions` is [node, output] and `truth` is [row, output]. A row's loss is its mean over outputs, in `unit`s.
     """
@@ -51,9 +52,9 @@ def sum_losses(parents, predictions, leaves, truth, weights, str loss_name, doub
     cdef const double* actual = <double*>data_of(truth, cnp.NPY_FLOAT64)
     cdef const double* weight = <double*>data_of(weights, cnp.NPY_FLOAT64)
     cdef Loss loss = LOSSES[loss_name]
-    cdef int64_t row, node, output, n_rows = len(leaves), n_outputs = truth.shape[1]
+    cdef int64_t row, node, part, output, n_nodes = len(parents), n_rows = len(leaves), n_outputs = truth.shape[1]
     cdef double row_loss, divisor = unit * n_outputs
-    moments = np.zeros((len(parents), 2))
+    moments = np.zeros((2, 2, n_nodes))
     cdef double* sums = <double*>data_of(moments, cnp.NPY_FLOAT64)
     with nogil:
         for row in range(n_rows):
@@ -63,7 +64,8 @@ def sum_losses(parents, predictions, leaves, truth, weights, str loss_name, doub
                 for output in range(n_outputs):
                     row_loss += loss_of(loss, actual[row * n_outputs + output], predicted[node * n_outputs + output])
                 row_loss /= divisor
-                sums[2 * node] += weight[row] * row_loss
-                sums[2 * node + 1] += weight[row] * row_loss * row_loss
+                for part in range(1 + (node == leaf[row])):
+                    sums[part * n_nodes + node] += weight[row] * row_loss
+                    sums[(2 + part) * n_nodes + node] += weight[row] * row_loss * row_loss
                 node = parent[node]
     return moments

@@ -40,13 +40,16 @@ def count_within(parents, marks):
     return counts
 
 
-def find_helpful_splits(parents, losses, double tolerance):
-    """The nodes whose subtree, pruned at its best, loses less than they would as leaves."""
+def find_helpful_splits(parents, losses, own_losses, double tolerance):
+    """The nodes whose subtree, pruned at its best, loses less than they would as leaves.
+
+    `own_losses` are those of the rows that stop at a split.
+    """
     cdef const int64_t* parent = <int64_t*>data_of(parents, cnp.NPY_INT64)
     cdef const double* as_leaf = <double*>data_of(losses, cnp.NPY_FLOAT64)
     cdef int64_t node, n_nodes = len(parents)
     cdef bint has_children
-    helpful, sums = new_array(n_nodes, cnp.NPY_BOOL), np.zeros(n_nodes)
+    helpful, sums = new_array(n_nodes, cnp.NPY_BOOL), own_losses.copy()
     cdef uint8_t* is_helpful = <uint8_t*>data_of(helpful, cnp.NPY_BOOL)
     cdef double* as_split = <double*>data_of(sums, cnp.NPY_FLOAT64)
     with nogil:

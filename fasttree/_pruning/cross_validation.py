@@ -73,11 +73,11 @@ def _score_path(tree: Tree, rows: HeldOut, loss: str, unit: float) -> tuple[Path
     """The tree's path, and as [2, step] the weighted sums of the loss and of its square."""
     parents = tree.parent
     path = trace_path(parents, find_costs(tree))
-    # Leaves count from step 0. Any other node takes over from its children at the step that undoes its split.
-    changes = [
-        np.bincount(path.last_steps + 1, find_falls(parents, by_node))
-        for by_node in measure_nodes(tree, parents, rows, loss, unit).T
-    ]
+    # At step 0 each row loses where it ends. A split takes over its children's rows at the step that undoes it.
+    changes = []
+    for reaching, ending in measure_nodes(tree, parents, rows, loss, unit):
+        changes.append(np.bincount(path.last_steps + 1, find_falls(parents, reaching) - ending))
+        changes[-1][0] += ending.sum()
     return path, np.maximum(np.cumsum(changes, axis=1), 0)
 
 

@@ -59,8 +59,8 @@ def choose_splits(
 def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
     """Reduced-error pruning: the smallest of the subtrees that lose least on the rows."""
     parents = tree.parent
-    losses = measure_nodes(tree, parents, rows, loss, choose_unit(tree, loss))[:, 0].copy()
-    return keep_splits(tree, parents, find_helpful_splits(parents, losses, TIE_TOLERANCE))
+    losses, own_losses = measure_nodes(tree, parents, rows, loss, choose_unit(tree, loss))[0]
+    return keep_splits(tree, parents, find_helpful_splits(parents, losses, own_losses, TIE_TOLERANCE))
 
 
 def merge_equal_leaves(tree: Tree, loss: str) -> Tree:

@@ -185,7 +185,7 @@ def test_any_name_works_but_not_twice(frame):
 def test_columns_match_by_name_and_levels_by_value(frame):
     schema = read_table(pd.DataFrame({"size": [1, 2, 3], "colour": list("abc")})).schema
     table = conform_table(frame(extra=[[0], [0]], colour=["c", "new"], size=[7, 8]), schema, "Tree")
-    assert_array_equal(table.cells, [[7, 8], [2, NAN]])
+    assert_array_equal(table.cells, [[7, 8], [2, -1]])
     assert_array_equal(conform_table([[7, "b"]], schema, "Tree").cells, [[7], [1]])
     with pytest.raises(ValueError, match="Tree was trained on: 'colour'"):
         conform_table(frame(size=[1], color=["a"]), schema, "Tree")
@@ -220,7 +220,7 @@ def test_a_column_without_values_matches_any_type(frame, values):
     schema = read_table(frame(x=values)).schema
     for dtype in (pa.null(), pa.string(), pa.float64(), pa.timestamp("ns")):
         assert np.isnan(conform_table(frame(x=pa.nulls(1, dtype)), schema, "Tree").cells).all()
-    assert np.isnan(conform_table(frame(x=values), read_table(frame(x=[None])).schema, "Tree").cells).all()
+    assert not conform_table(frame(x=values), read_table(frame(x=[None])).schema, "Tree").cells[0][0] >= 0
 
 
 def test_a_category_of_numbers_stands_in_for_numbers():

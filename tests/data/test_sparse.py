@@ -151,9 +151,7 @@ def test_zero_is_a_level_like_any_other():
     X = sparse.csr_array([[-1, 4], [0, 5], [2, 4], [0, 5]])
     model = DecisionTreeClassifier(categorical_features=[0, 1]).fit(X, [0, 1, 0, 1])
     assert model.categories_ == [(-1, 0, 2), (4, 5)]
-    assert conform_table(sparse.csr_array((1, 2)), model._schema, "Tree").cells.fills == pytest.approx(
-        {0: 1, 1: np.nan}, nan_ok=True
-    )
+    assert conform_table(sparse.csr_array((1, 2)), model._schema, "Tree").cells.fills == {0: 1, 1: -1}
 
 
 def test_numbers_do_not_stand_for_text():

@@ -186,7 +186,7 @@ def test_prediction_needs_the_columns_but_no_rows():
 def test_levels_match_by_value_after_pickling():
     schema = pickle.loads(pickle.dumps(read_table([[1], [5]], [0]).schema))
     table = conform_table(np.array([[5.0], [1.0], [1.5], [NAN]]), schema, "Tree")
-    assert_array_equal(table.cells[0], [1, 0, NAN, NAN])
+    assert_array_equal(table.cells[0], [1, 0, -1, NAN])
 
 
 @pytest.mark.parametrize(

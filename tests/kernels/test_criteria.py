@@ -1,4 +1,4 @@
-"""Absolute error, Poisson deviance and several outputs, against brute force and scikit-learn."""
+"""Absolute error, Poisson deviance, gain ratio and several outputs, against brute force and scikit-learn."""
 
 import numpy as np
 import pytest
@@ -26,7 +26,7 @@ CASES += [(criterion, 3) for criterion in ("gini", "entropy", "squared_error", "
 @settings(max_examples=35, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     seed=st.integers(0, 2**32 - 1),
-    case=st.sampled_from(CASES),
+    case=st.sampled_from([*CASES, ("gain_ratio", 1), ("gain_ratio", 1)]),
     weights=st.sampled_from(["none", "none", "whole", "real", "spread"]),
 )
 def test_random_tables(vector_level, search_method, seed, case, weights):
@@ -41,13 +41,13 @@ def test_random_tables(vector_level, search_method, seed, case, weights):
         max_depth=rng.choice([None, 3]),
         min_samples_leaf=rng.choice([1, 1, 3]),
         min_weight_fraction_leaf=rng.choice([0, 0, 0.07]),
-        min_impurity_decrease=rng.choice([0, 0, 0.0123]),
+        min_impurity_decrease=0 if criterion == "gain_ratio" else rng.choice([0, 0, 0.0123]),
     )
     w = draw_weights(rng, n_rows, weights)
     assert_optimal(model.fit(X, y, w), X, y, w)
 
 
-@pytest.mark.parametrize(("criterion", "n_outputs"), CASES)
+@pytest.mark.parametrize(("criterion", "n_outputs"), [*CASES, ("gain_ratio", 1)])
 def test_binned_trees(criterion, n_outputs):
     rng = np.random.default_rng(1)
     X, signal = mixed_table(rng, 400 if criterion == "absolute_error" else 9000, 9, missing=0.1)
@@ -128,3 +128,19 @@ def test_poisson_never_predicts_zero():
 def test_poisson_refuses_targets_without_a_rate(y, w, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeRegressor(criterion="poisson").fit([[0], [1]], y, w)
+
+
+@pytest.mark.parametrize("numeric_split", ["threshold", "interval", "multiway"])
+@pytest.mark.parametrize("categorical_features", [[], [0]])
+def test_gain_ratio_leaves_min_impurity_decrease_to_the_gain(numeric_split, categorical_features):
+    X, y = np.c_[[0] * 10 + [1] * 30], np.array([0] * 15 + [1] * 25)
+    gain = gains_of(X.T == 0, y, np.ones(40), "entropy")[0] / 40
+    model = tree_for("gain_ratio", numeric_split=numeric_split, categorical_features=categorical_features)
+    for factor, n_leaves in [(0.999, 2), (1.001, 1)]:
+        assert model.set_params(min_impurity_decrease=gain * factor).fit(X, y).get_n_leaves() == n_leaves
+
+
+def test_one_huge_count_does_not_stop_a_poisson_tree():
+    X = np.random.default_rng(0).random((3000, 1))
+    y = np.append(1e15, 2 + 2 * (X[1:, 0] > 0.5))
+    np.testing.assert_allclose(tree_for("poisson").fit(X, y).predict(X), y)

@@ -40,7 +40,8 @@ def draw_case(seed, criterion, max_rows):
     rng = np.random.default_rng(seed)
     n_rows = int(260 * (max_rows / 260) ** rng.random())
     X, signal = continuous_table(rng, n_rows, rng.integers(1, 11), rng.choice([0, 0, 0.1, 0.5]))
-    y = as_target(rng, signal, criterion, rng.choice([2, 2, 3, 12]), rng.choice([1, 1, 1, 2]))
+    n_outputs = 1 if criterion == "gain_ratio" else rng.choice([1, 1, 1, 2])
+    y = as_target(rng, signal, criterion, rng.choice([2, 2, 3, 12]), n_outputs)
     return rng, X, y, draw_weights(rng, n_rows, rng.choice(["none", "none", "whole", "real", "spread"]))
 
 
@@ -53,7 +54,10 @@ def test_every_split_gains_the_most_there_is(vector_level, seed, criterion):
 
 
 @settings(max_examples=80)
-@given(seed=st.integers(0, 2**32 - 1), criterion=st.sampled_from([*BOUNDED_CRITERIA, "absolute_error"]))
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    criterion=st.sampled_from([*BOUNDED_CRITERIA, "gain_ratio", "absolute_error"]),
+)
 def test_the_tree_is_that_of_a_bin_per_value(seed, criterion):
     rng, X, y, w = draw_case(seed, criterion, 6000)
     is_ordered = y.ndim == 1 and (y.dtype.kind == "f" or y.max() == 1) and rng.random() < 0.3

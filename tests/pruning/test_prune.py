@@ -103,7 +103,9 @@ def test_validation_on_multiway_trees(seed, n_splits):
     expected = references.smallest_best(
         references.all_subtrees(children), lambda leaves: losses[list(leaves)].sum()
     )
-    assert references.leaves_under(children, find_helpful_splits(parents, losses, 1e-10)) == expected
+    assert (
+        references.leaves_under(children, find_helpful_splits(parents, losses, 0 * losses, 1e-10)) == expected
+    )
 
 
 def test_a_poisson_prediction_of_zero_is_very_bad_but_finite():
