@@ -38,7 +38,7 @@ class BuildKernels(build_ext):  # type: ignore[misc]
             self.extensions = [module for module in self.extensions if module.name != AVX2_MODULE]  # type: ignore[has-type]
         if is_gnu:
             for module in self.extensions:
-                module.extra_compile_args = GNU_FLAGS + ["-mavx2"] * (module.name == AVX2_MODULE)
+                module.extra_compile_args = GNU_FLAGS + ["-mavx2", "-mfma"] * (module.name == AVX2_MODULE)
         self.parallel = os.cpu_count()
         super().build_extensions()
 

@@ -40,7 +40,7 @@ static inline uint64_t load_little_endian(const uint8_t *bytes) {
 }
 
 #if defined(__GNUC__) && defined(__x86_64__)
-#  define cpu_has_avx2() (__builtin_cpu_supports("avx2") != 0)
+#  define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 #else
 #  define cpu_has_avx2() 0
 #endif

@@ -86,11 +86,11 @@ cdef int enter_cuts(Contest* contest, const Cuts* cuts) except -1 nogil:
     cdef const Tally* tally = contest.tally
     cdef float* scores = <float*>reserve(&contest.scratch.scores, cuts.n * LANES * sizeof(float))
     cdef int lanes = contest.lanes_with_missing if cuts.missing_left else contest.lanes
+    cdef double cutoff = cutoff_for(tally, contest.leading_gain)
     cdef double highest = vector.screen(
-        tally, cuts.source, cuts.running, cuts.n, lanes if cuts.inner_values == NULL else ALL_LANES, scores
+        tally, cuts.source, cuts.running, cuts.n, lanes if cuts.inner_values == NULL else ALL_LANES, cutoff, scores
     )
     poll(contest.scratch, cuts.n * LANES * tally.n_layers)
-    cdef double cutoff = cutoff_for(tally, contest.leading_gain)
     if highest < cutoff and not tally.is_ratio:
         return 0
     score_passing(contest, cuts, scores, max(cutoff, highest - tally.screen_error))

@@ -58,6 +58,7 @@ cdef int64_t fill_first_bins(code_t* first_bins, const Grid* grid, const double*
 cdef BinFinder build_finder(
     const double* highest, int64_t n_bins, int64_t n_rows, bint is_wide, FinderMemory* memory
 ) except *:
+    cdef BinFinder finder
     cdef int64_t i, crowd, first_step = 1, n_edges = n_bins - 1
     cdef int64_t max_cells = max(min(CELLS_PER_BIN * n_bins, n_rows, <int64_t>MAX_CELLS), <int64_t>MIN_CELLS)
     cdef Grid grid = grid_over(highest, n_edges, max_cells)
@@ -72,4 +73,5 @@ cdef BinFinder build_finder(
     cdef double* edges = <double*>reserve(&memory.edges, (n_bins + first_step) * sizeof(double))
     for i in range(n_bins + first_step):
         edges[i] = highest[i] if i < n_edges else INFINITY
-    return BinFinder(grid, first_bins, edges, first_step)
+    finder.grid, finder.first_bins, finder.edges, finder.first_step = grid, first_bins, edges, first_step
+    return finder

@@ -59,14 +59,16 @@ cdef Hurdle hurdle_for(const Tally* tally, double leading_gain) noexcept nogil:
     """Lowered by ties and by the most that float32 can take from a bound."""
     cdef double gain = -INFINITY if opens_every_bin else leading_gain - 2 * tally.tie
     cdef double rounding = float32_error(tally), squares = tally.weight, square_unit = 1, least_mean = INFINITY
+    cdef Hurdle hurdle = Hurdle(0, 0, 0, rounding, 0, 0, 0)
     cdef double slack, root
     cdef int64_t k
     if tally.criterion == ENTROPY:
         slack = rough_log_error(tally) + 2 * rounding * tally.weight * (2 + log2(tally.n_scored))
         if tally.is_ratio and gain > 0:
-            slack += tally.entropy_error
-            return Hurdle(gain * x_log2_x(tally.weight) + tally.unsplit_score - slack, 0, 0, 0, gain, 0)
-        return Hurdle(gain + tally.unsplit_score - slack, 0, 0, 0, 0, 0)
+            hurdle.ratio, gain = gain, gain * x_log2_x(tally.weight) - tally.entropy_error
+        hurdle.entropy_score = gain + tally.unsplit_score - slack
+        # The squares bound is much the cheaper, and with two classes it rules out most bins first.
+        gain = gain / tally.entropy_per_gini if tally.entropy_per_gini > 0 else 0
 
     if tally.square_layer != NULL:
         square_unit = 1 / tally.node.scale.square
@@ -78,7 +80,9 @@ cdef Hurdle hurdle_for(const Tally* tally, double leading_gain) noexcept nogil:
         gain *= least_mean
     slack = rounding * sqrt(squares)
     root = sqrt(gain) - slack if gain > 0 else 0
-    return Hurdle(1, 1 / (root * root), square_unit, rounding, 0, 0) if root > slack else Hurdle(0, 0, 0, 0, 0, 0)
+    if root > slack:
+        hurdle.height, hurdle.unit, hurdle.square_unit = 1, 1 / (root * root), square_unit
+    return hurdle
 
 
 cdef int choose_bins(Contest* contest, const Planes* bins, const Planes* running, uint8_t* open_lanes) except -1 nogil:

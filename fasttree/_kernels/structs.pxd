@@ -174,7 +174,8 @@ cdef struct Tally:
     double screen_offset
     double screen_error
     double entropy_error  # For gain ratio: the screen_error that entropy would have.
-    bint has_short_screen  # Gini on two unweighted classes.
+    bint has_short_screen  # Two unweighted classes, under Gini or with entropy_per_gini.
+    double entropy_per_gini  # With two classes, no split gains more entropy than this times its Gini gain. Else 0.
     # Sampled features: those in play have first_rank <= ranks[feature] < stop_rank. NULL means all.
     const int32_t* ranks
     int32_t first_rank

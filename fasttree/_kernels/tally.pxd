@@ -1,3 +1,4 @@
+from libc.float cimport FLT_EPSILON
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, int64_t
 
@@ -8,6 +9,8 @@ from fasttree._kernels.structs cimport Job, Node, Scale, Tally, row_t
 cdef enum:
     QUANTUM_BITS = 52
     MAX_SCALE_EXPONENT = 1000
+    # A float32 score takes one rounding per class and at most this many others.
+    SCREEN_ROUNDINGS = 16
 
 
 cdef struct TallyMemory:
@@ -26,8 +29,12 @@ cdef struct TallyMemory:
 cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
 cdef int load_layers(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
 cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil
-cdef double float32_error(const Tally* tally) noexcept nogil
 cdef double rough_log_error(const Tally* tally) noexcept nogil
+
+
+cdef inline double float32_error(const Tally* tally) noexcept nogil:
+    """Twice what rounding can do to a sum of one float32 term per class, as a share of their size."""
+    return 2.0 * FLT_EPSILON * (tally.n_scored + SCREEN_ROUNDINGS)
 
 
 cdef inline double quantum() noexcept nogil:

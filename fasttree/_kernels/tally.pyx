@@ -1,6 +1,6 @@
 """Lay a node's rows out as layers of exact numbers, and set the tolerances that its search needs."""
 
-from libc.math cimport INFINITY, ceil, fabs, log2
+from libc.math cimport INFINITY, M_LOG2E, ceil, fabs, log1p, log2
 
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.criteria cimport x_log2_x
@@ -9,9 +9,6 @@ from fasttree._kernels.structs cimport COUNTS, DEVIANCE, ENTROPY, MEANS, SQUARES
 # Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
 cdef double COUNT_TIE = 2.0 ** -47
 cdef double REAL_TIE = 2.0 ** -38
-# A float32 score takes one rounding per class and at most this many others.
-cdef double SCREEN_ROUNDINGS = 16
-cdef double FLOAT32_EPSILON = 2.0 ** -23
 cdef double ROUGH_LOG_ERROR = 1.6e-5
 # As a share of the impurity: twice the rough deviance's 0.2%, and more for means far from their centre.
 cdef double DEVIANCE_SCREEN_ERROR = 2.0 ** -6
@@ -144,21 +141,22 @@ cdef int load_layers(const Job* job, const Node* node, TallyMemory* memory, Tall
     return 0
 
 
-cdef double float32_error(const Tally* tally) noexcept nogil:
-    """Twice what rounding can do to a sum of one float32 term per class, as a share of their size."""
-    return 2 * FLOAT32_EPSILON * (tally.n_scored + SCREEN_ROUNDINGS)
-
-
 cdef double rough_log_error(const Tally* tally) noexcept nogil:
     """What the polynomial logarithm can do to an entropy score, twice over."""
     return 4 * ROUGH_LOG_ERROR * tally.weight
+
+
+cdef inline double bound_entropy_by_gini(double one, double other) noexcept nogil:
+    """For each unit of Gini gain, a branch gains the most entropy if it holds the commoner class alone."""
+    cdef double rare = min(one, other), common = max(one, other), total = one + other
+    return log1p(rare / common) * M_LOG2E * total * total / (2 * rare * rare)
 
 
 cdef void set_tolerances(Tally* tally) noexcept nogil:
     cdef Layer* layers = tally.layers + tally.first_scored
     cdef double total = 0, magnitude = tally.impurity
     cdef int64_t k
-    tally.unsplit_score = tally.screen_error = 0
+    tally.unsplit_score = tally.screen_error = tally.entropy_per_gini = 0
     if tally.criterion == ENTROPY:
         for k in range(tally.n_scored):
             total += x_log2_x(layers[k].total)
@@ -166,6 +164,8 @@ cdef void set_tolerances(Tally* tally) noexcept nogil:
         tally.unsplit_score = -tally.impurity
         magnitude = fabs(x_log2_x(tally.weight)) + tally.weight * (1 + log2(tally.n_scored))
         tally.screen_error = magnitude * float32_error(tally) + rough_log_error(tally)
+        if tally.n_scored == 2 and not tally.is_ratio:
+            tally.entropy_per_gini = bound_entropy_by_gini(layers[0].total, layers[1].total)
     elif tally.criterion == SQUARES:
         if tally.kind != MEANS:
             tally.impurity = 0
@@ -184,11 +184,11 @@ cdef void set_tolerances(Tally* tally) noexcept nogil:
 
     tally.has_short_screen = (
         tally.kind == COUNTS
-        and tally.criterion == SQUARES
+        and (tally.criterion == SQUARES or (tally.entropy_per_gini > 0 and tally.directions == NULL))
         and tally.n_scored == 2
         and tally.n_rows <= MAX_SHORT_SCREEN_ROWS
     )
-    tally.screen_offset = 0 if tally.has_short_screen else tally.unsplit_score
+    tally.screen_offset = 0 if tally.has_short_screen and tally.criterion == SQUARES else tally.unsplit_score
     tally.tie = magnitude * (COUNT_TIE if tally.kind == COUNTS else REAL_TIE)
     if tally.n_rows == 2:
         tally.unbeatable = 0

@@ -113,7 +113,7 @@ cdef inline floats entropy_margin(
         high = add_floats(rough_x_log2_x(high_left), rough_x_log2_x(weight.after))
         low_score = add_floats(low_score, mul_floats(low, all_floats(hurdle.ratio)))
         high_score = add_floats(high_score, mul_floats(high, all_floats(hurdle.ratio)))
-    return sub_floats(add_floats(max_floats(low_score, high_score), extra), all_floats(hurdle.height))
+    return sub_floats(add_floats(max_floats(low_score, high_score), extra), all_floats(hurdle.entropy_score))
 
 
 cdef inline void bound_planes(
@@ -129,7 +129,6 @@ cdef inline void bound_planes(
     cdef int64_t i, k, first_weight = tally.n_layers - 1 if tally.kind == MEANS else tally.first_scored
     cdef ints rows_up_to, rows_inside
     cdef cell up_to, inside
-    cdef floats margin
     cdef Parts weight
     cdef int lanes
     for i in range(n_bins):
@@ -152,11 +151,11 @@ cdef inline void bound_planes(
             weight = divide_total(rows_up_to, rows_inside, tally.weight)
         else:
             weight = divide_total(up_to, inside, tally.weight)
-        if tally.criterion == ENTROPY:
-            margin = entropy_margin(inside, tally, bins, running, i, weight, hurdle)
-        else:
-            margin = squares_margin(like, tally, bins, running, i, weight, hurdle)
-        open_lanes[i] |= lanes & lane_bits(at_least(margin, all_floats(0)))
+        if hurdle.height > 0:
+            lanes &= lane_bits(at_least(squares_margin(like, tally, bins, running, i, weight, hurdle), all_floats(0)))
+        if tally.criterion == ENTROPY and lanes:
+            lanes &= lane_bits(at_least(entropy_margin(inside, tally, bins, running, i, weight, hurdle), all_floats(0)))
+        open_lanes[i] |= lanes
 
 
 cdef void bound(

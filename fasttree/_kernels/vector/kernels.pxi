@@ -1,11 +1,13 @@
 # The body of each instruction set's module.
 
 from cpython.pycapsule cimport PyCapsule_New
+from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.compiler cimport lowest_bit
 from fasttree._kernels.structs cimport *
+from fasttree._kernels.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
 from fasttree._kernels.vector.table cimport Grid, Hurdle, VectorKernels
 

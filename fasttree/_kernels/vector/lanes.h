@@ -78,6 +78,15 @@ BY_PART(ints, choose_ints, (ints mask, ints a, ints b),
 BY_PART(ints, choose_ints, (ints mask, ints a, ints b), (mask.part[i] & a.part[i]) | (~mask.part[i] & b.part[i]))
 #endif
 
+/* a * b + c, rounded once or twice. Only screens and bounds, which never change a tree, may use it. */
+#if defined(LANES_AVX2)
+BY_PART(floats, fused_floats, (floats a, floats b, floats c), _mm256_fmadd_ps(a.part[i], b.part[i], c.part[i]))
+#elif defined(LANES_NEON)
+BY_PART(floats, fused_floats, (floats a, floats b, floats c), vfmaq_f32(c.part[i], a.part[i], b.part[i]))
+#else
+BY_PART(floats, fused_floats, (floats a, floats b, floats c), a.part[i] * b.part[i] + c.part[i])
+#endif
+
 LANE_OP ints bits_of(floats a) { ints out; memcpy(&out, &a, sizeof out); return out; }
 LANE_OP floats from_bits(ints a) { floats out; memcpy(&out, &a, sizeof out); return out; }
 

@@ -25,6 +25,7 @@ cdef extern from "vector/lanes.h" nogil:
     floats sub_floats(floats a, floats b)
     floats mul_floats(floats a, floats b)
     floats div_floats(floats a, floats b)
+    floats fused_floats(floats a, floats b, floats c)
     floats max_floats(floats a, floats b)
     ints at_least(floats a, floats b)
     ints bits_of(floats a)

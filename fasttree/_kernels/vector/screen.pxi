@@ -4,6 +4,8 @@
 cdef enum:
     MANTISSA_BITS = 23
     EXPONENT_BIAS = 127
+    # Cuts that are sifted by their Gini gain at a time.
+    SIFTED_CUTS = 256
 
 # Keeps an empty side's 0 / 0 at 0. It is below the product of any two weights.
 cdef float TINY = 2.0 ** -110
@@ -13,7 +15,7 @@ cdef float MAX_SERIES_EXCESS = 0.125
 
 
 cdef inline floats multiply_add(floats a, floats b, float c) noexcept nogil:
-    return add_floats(mul_floats(a, b), all_floats(c))
+    return fused_floats(a, b, all_floats(c))
 
 
 cdef inline floats over(floats a, floats b) noexcept nogil:
@@ -30,7 +32,7 @@ cdef inline floats rough_x_log2_x(floats x) noexcept nogil:
     )
     cdef floats series = multiply_add(t, all_floats(0.046385244), -0.19626938)
     series = multiply_add(t, multiply_add(t, multiply_add(t, series, 0.4175956), -0.70966274), 1.4419656)
-    return mul_floats(x, add_floats(mul_floats(t, series), exponent))
+    return mul_floats(x, fused_floats(t, series, exponent))
 
 
 cdef inline floats rough_deviance(floats excess) noexcept nogil:
@@ -117,15 +119,17 @@ cdef inline floats screen_planes(
     const cell* sums,
     const Tally* tally,
     const Planes* running,
+    const int32_t* chosen,
     int64_t n_cuts,
     ints too_few,
     Criterion criterion,
     float* scores,
 ) noexcept nogil:
+    """The cuts in `chosen` or, without it, the first n_cuts."""
     cdef const Layer* layers = tally.layers + tally.first_scored
     cdef const ints* counts = <const ints*>running.cells
     cdef const cell* weights = NULL
-    cdef int64_t i, k, stride = running.stride, n_scored = tally.n_scored
+    cdef int64_t i, j, k, stride = running.stride, n_scored = tally.n_scored
     cdef bint weighs_by_count = tally.kind == MEANS and tally.weight_layer == NULL
     cdef ints left_rows, all_rows = all_ints(tally.n_rows)
     cdef ints too_many = all_ints(tally.n_rows - tally.min_rows + 1)
@@ -134,11 +138,12 @@ cdef inline floats screen_planes(
     cdef floats left_terms, right_terms, left_weight, right_weight, sizes, least, score, best = all_floats(-INFINITY)
     cdef bint is_ratio = criterion == ENTROPY and tally.is_ratio
     cdef floats impurity = all_floats(tally.impurity), error = all_floats(tally.entropy_error)
-    cdef floats whole = rough_x_log2_x(all_floats(tally.weight))
+    cdef floats whole = rough_x_log2_x(all_floats(tally.weight)) if is_ratio else error
 
     if tally.weight_layer != NULL:
         weights = <const cell*>plane(running, tally.weight_layer)
-    for i in range(n_cuts):
+    for j in range(n_cuts):
+        i = j if chosen == NULL else chosen[j]
         left_total = sums[i]
         left_terms = term(to_floats[cell](left_total), criterion)
         right_terms = right_term[cell](left_total, &layers[0], criterion)
@@ -189,11 +194,56 @@ cdef inline floats screen_planes(
     return best
 
 
+cdef inline float highest_of(floats lanes) noexcept nogil:
+    cdef float highest = (<float*>&lanes)[0]
+    cdef int lane
+    for lane in range(1, LANES):
+        highest = max(highest, (<float*>&lanes)[lane])
+    return highest
+
+
+cdef inline floats least_gini(const Tally* tally, double cutoff) noexcept nogil:
+    """The Gini score without which a cut's entropy score cannot reach the cutoff."""
+    cdef double gain = cutoff - tally.screen_offset - tally.screen_error / 2
+    return all_floats(max(gain / tally.entropy_per_gini - tally.weight * float32_error(tally), -FLT_MAX))
+
+
+cdef inline float rescore_as_entropy(
+    const Tally* tally, const Planes* running, int64_t n_cuts, ints too_few, floats gini, double cutoff, float* scores
+) noexcept nogil:
+    """Replace Gini scores, whose highest in each lane is `gini`. Only cuts that could win take logarithms."""
+    cdef int32_t chosen[SIFTED_CUTS + 1]
+    cdef const ints* sums = <const ints*>running.cells
+    cdef floats* rows = <floats*>scores
+    cdef floats best, least = all_floats(highest_of(gini))
+    cdef int64_t i, n_chosen, first = 0
+    cdef int32_t top = 0
+    if not lane_bits(at_least(gini, least_gini(tally, cutoff))):
+        return -INFINITY
+    while not lane_bits(at_least(rows[top], least)):
+        top += 1
+    best = screen_planes(sums, tally, running, &top, 1, too_few, ENTROPY, scores)
+    cdef floats top_scores = rows[top]
+    least, rows[top] = least_gini(tally, max(cutoff, highest_of(best) - tally.screen_error)), all_floats(-INFINITY)
+    while first < n_cuts:
+        n_chosen = 0
+        for i in range(first, min(first + SIFTED_CUTS, n_cuts)):
+            chosen[n_chosen] = i
+            n_chosen += lane_bits(at_least(rows[i], least)) != 0
+            rows[i] = all_floats(-INFINITY)
+        best = max_floats(best, screen_planes(sums, tally, running, chosen, n_chosen, too_few, ENTROPY, scores))
+        first += SIFTED_CUTS
+    rows[top] = top_scores
+    return highest_of(best)
+
+
 cdef float screen(
-    const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, float* scores
+    const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, double cutoff,
+    float* scores
 ) noexcept nogil:
     """Fill scores[cut][lane] and return the highest. Illegal cuts, and lanes not set in `lanes`, get -inf.
 
+    So may cuts that are below `cutoff`, or too far below the highest to be the best.
     If there is a histogram in `source`, `running` is first filled from it. The error in a gain ratio varies
     by cut, so each score is then an upper limit, and the result is the highest lower limit.
     """
@@ -202,26 +252,24 @@ cdef float screen(
     cdef ints too_few = choose_ints(in_play, all_ints(tally.min_rows - 1), all_ints(INT32_MAX))
     cdef const char* sums = plane(running, &tally.layers[tally.first_scored])
     cdef floats best
-    cdef float highest = -INFINITY
-    cdef int lane
 
     if source != NULL and not tally.has_short_screen:
         accumulate(tally, source, NULL, n_cuts, running)
     if tally.has_short_screen:
         best = screen_two_classes(tally, source, running, n_cuts, too_few, scores)
+        if tally.criterion == ENTROPY:
+            return rescore_as_entropy(tally, running, n_cuts, too_few, best, cutoff, scores)
     elif tally.kind == COUNTS and tally.criterion == ENTROPY:
-        best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
+        best = screen_planes(<ints*>sums, tally, running, NULL, n_cuts, too_few, ENTROPY, scores)
     elif tally.kind == COUNTS:
-        best = screen_planes(<ints*>sums, tally, running, n_cuts, too_few, SQUARES, scores)
+        best = screen_planes(<ints*>sums, tally, running, NULL, n_cuts, too_few, SQUARES, scores)
     elif tally.criterion == DEVIANCE:
-        best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, DEVIANCE, scores)
+        best = screen_planes(<doubles*>sums, tally, running, NULL, n_cuts, too_few, DEVIANCE, scores)
     elif tally.criterion == ENTROPY:
-        best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, ENTROPY, scores)
+        best = screen_planes(<doubles*>sums, tally, running, NULL, n_cuts, too_few, ENTROPY, scores)
     else:
-        best = screen_planes(<doubles*>sums, tally, running, n_cuts, too_few, SQUARES, scores)
-    for lane in range(LANES):
-        highest = max(highest, (<float*>&best)[lane])
-    return highest
+        best = screen_planes(<doubles*>sums, tally, running, NULL, n_cuts, too_few, SQUARES, scores)
+    return highest_of(best)
 
 
 cdef int64_t select_passing(const float* scores, int64_t n_cuts, float cutoff, int32_t* cells) noexcept nogil:

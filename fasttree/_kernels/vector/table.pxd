@@ -16,10 +16,11 @@ cdef struct Grid:
 
 cdef struct Hurdle:
     # What a bin's bound must reach, in the terms of bounds.pxi, for the bin to be opened.
-    float height
+    float height  # For the squares bound; 0 lets every bin pass it.
     float unit
     float square_unit  # Undoes the square layer's own scale.
     float rounding
+    float entropy_score
     float ratio  # The gain ratio to reach, or 0.
     int lanes
 
@@ -41,7 +42,8 @@ cdef struct VectorKernels:
         const Tally* tally, const Planes* known, int64_t n_cuts, const Planes* running
     ) noexcept nogil
     float (*screen)(
-        const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, float* scores
+        const Tally* tally, const Planes* source, const Planes* running, int64_t n_cuts, int lanes, double cutoff,
+        float* scores
     ) noexcept nogil
     int64_t (*select)(const float* scores, int64_t n_cuts, float cutoff, int32_t* cells) noexcept nogil
     void (*bound)(
