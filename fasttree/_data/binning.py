@@ -1,7 +1,7 @@
 """Replace every value of a table by the number of its bin."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -122,6 +122,46 @@ def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedT
         *_flatten(bins),
         np.array([column.has_missing for column in bins]),
         table.cells if any(group.is_coarse for group in codes.groups) else None,
+    )
+
+
+def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
+    """The table with a bin for every value of its coarse features, for a search that visits every cut.
+
+    They become wide groups. Their old codes stay in `narrow`, so its groups may not all be neighbours.
+    """
+    features, values, n_rows = sorted(table.coarse_features), table.values, table.n_rows
+    if values is None:
+        return table
+    n_threads = count_threads(n_jobs, n_rows * len(features))
+    whole = Table(values, n_rows, table.schema)
+    bins = [
+        Bins(table.bin_lowest[start:stop], table.bin_highest[start:stop], has_missing)
+        for (start, stop), has_missing in zip(
+            pairwise(table.bin_offsets), table.has_missing.tolist(), strict=True
+        )
+    ]
+    planned = map_tasks(lambda _, feature: plan_bins(whole, feature, n_rows, None), features, n_threads)
+    for feature, exact in zip(features, planned, strict=True):
+        bins[feature] = exact
+
+    groups = [
+        Group(tuple(features[start : start + GROUP_SIZE]), True, False, False, table.wide.shape[1] + start)
+        for start in range(0, len(features), GROUP_SIZE)
+    ]
+    groups = [group for group in table.groups if not group.is_coarse] + groups
+    codes = _Codes(whole, bins, [group for group in groups if group.is_wide], False, n_threads)
+    codes.wide[:, : table.wide.shape[1]] = table.wide
+    codes.encode(features)
+    offsets, lowest, highest = _flatten(bins)
+    return replace(
+        table,
+        groups=groups,
+        wide=codes.wide,
+        bin_offsets=offsets,
+        bin_lowest=lowest,
+        bin_highest=highest,
+        values=None,
     )
 
 

@@ -82,6 +82,11 @@ def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
     return _look_up(column.values, entries, trained, np.nan)
 
 
+def to_levels(entries: Iterable[Any]) -> tuple[Any, ...]:
+    """The distinct levels that these values stand for, in their order."""
+    return tuple(level for level in dict.fromkeys(map(_to_level, entries)) if level is not None)
+
+
 def kind_mismatch(title: str, found: Kind, expected: Kind) -> ValueError:
     found_text, expected_text = ("text" if kind == "category" else f"{kind}s" for kind in (found, expected))
     return ValueError(f"{title} holds {found_text}, but it held {expected_text} in training.")

@@ -17,6 +17,26 @@ def take_rows(table: Table, rows: NDArray[np.integer[Any]]) -> Table:
     return Table(cells, len(rows), table.schema)
 
 
+def read_block(cells: Cells, rows: NDArray[np.intp], columns: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Some rows of some columns, which ascend, as a matrix. Sparse cells must be by rows."""
+    if isinstance(cells, np.ndarray):
+        return np.ascontiguousarray(cells[rows[:, None], columns], np.float64)
+    block = np.empty((len(rows), len(columns)))
+    if isinstance(cells, list):
+        for place, column in enumerate(columns.tolist()):
+            block[:, place] = cells[column].take(rows)
+        return block
+    block[:] = [cells.fills.get(column, 0) for column in columns.tolist()]
+    starts, lengths = cells.offsets[rows], cells.offsets[rows + 1] - cells.offsets[rows]
+    stored = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    places = columns.searchsorted(cells.indices[stored])
+    is_wanted = columns.take(places, mode="clip") == cells.indices[stored]
+    block[np.repeat(np.arange(len(rows)), lengths)[is_wanted], places[is_wanted]] = cells.values[
+        stored[is_wanted]
+    ]
+    return block
+
+
 def copy_columns(cells: Cells, wanted: Collection[int]) -> Cells:
     """Cells that share no memory with these, and in which only the wanted columns may be read."""
     if isinstance(cells, SparseCells):

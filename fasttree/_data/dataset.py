@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from fasttree._data.binning import bin_table
 from fasttree._data.cells import copy_columns
+from fasttree._data.declared import read_declarations
 from fasttree._data.schema import Table
 from fasttree._data.tables import read_table
 from fasttree._data.vectors import read_vector, split_columns
@@ -87,6 +88,7 @@ class Dataset:
         if y is not None:
             check_length(len(read_vector("y", split_columns("y", y)[0]).values), table.n_rows)
         self._y = y.copy() if hasattr(y, "copy") else copy.copy(y)
+        self._declarations = read_declarations(X)
         self._max_bins = resolve_max_bins(max_bins, table.n_rows)
         self._binned = bin_table(table, self._max_bins, n_jobs)
         if coarse := self._binned.coarse_features:

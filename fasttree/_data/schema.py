@@ -41,7 +41,7 @@ class ColumnType:
     """
 
     kind: Kind = "number"
-    levels: tuple[Any, ...] = ()  # The values seen in training, sorted.
+    levels: tuple[Any, ...] = ()  # The values seen in training, sorted; for C4.5, those declared.
     time_zone: str | None = None
 
     @cached_property
