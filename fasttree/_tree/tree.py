@@ -7,9 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._data.schema import SparseCells
 from fasttree._data.sparse import is_sparse, read_sparse
+from fasttree._kernels.c45.blend import Blender
 from fasttree._kernels.pruning_walks import count_above
 from fasttree._kernels.traversal import Router, trace_paths
+from fasttree._tree.blending import blend_values
+
+# Under a `class_order`, a share must exceed the best before it by this much.
+CLASS_TIE = 1e-6
 
 
 class _ReadOnly:
@@ -68,6 +74,8 @@ class Tree(_ReadOnly):
     impurity: NDArray[np.float64]
     value: NDArray[np.float64]  # (nodes, outputs, classes): class shares, or the prediction.
     branches: Branches | None = None
+    # The class numbers in the order that settles near ties. Without it, exact ties go to the lowest number.
+    class_order: NDArray[np.intp] | None = None
 
     def __repr__(self) -> str:
         return f"<Tree of {self.node_count:,} nodes, depth {self.max_depth}>"
@@ -111,13 +119,13 @@ class Tree(_ReadOnly):
 
     def apply(self, X: ArrayLike) -> NDArray[np.int64]:
         """The leaf of each row of a numeric matrix, in which categories are level numbers."""
-        matrix: Any = X if is_sparse(X) else np.require(X, np.float64, "A")
-        if matrix.ndim != 2 or matrix.shape[1] != self.n_features:
-            raise ValueError(f"X must have shape (n, {self.n_features}), but it has {matrix.shape}.")
-        cells = matrix if isinstance(matrix, np.ndarray) else read_sparse(matrix, by_rows=True)
-        return self._router.find_leaves(cells, 0, matrix.shape[0])
+        cells = self._read_cells(X)
+        return self._router.find_leaves(cells, 0, cells.shape[0])
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
+        if self.branches is not None and self.branches.unmatched == "blend":
+            cells = self._read_cells(X)
+            return blend_values(self, cells, self._router.find_leaves(cells, 0, cells.shape[0]), 1)
         return (self.value[:, 0] if self.n_outputs == 1 else self.value).take(self.apply(X), 0)
 
     def decision_path(self, X: ArrayLike) -> Any:
@@ -143,6 +151,10 @@ class Tree(_ReadOnly):
         return Router(self)
 
     @cached_property
+    def _blender(self) -> Blender:
+        return Blender(self)
+
+    @cached_property
     def _next_sibling(self) -> NDArray[np.int64]:
         """-1 for a last child."""
         by_parent = np.argsort(self.parent, kind="stable")
@@ -154,7 +166,23 @@ class Tree(_ReadOnly):
     @cached_property
     def _majority(self) -> NDArray[np.intp]:
         """[node, output]"""
-        return np.argmax(self.value, axis=2)  # type: ignore[no-any-return]
+        return self._choose_classes(self.value)
+
+    def _choose_classes(self, shares: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The best class along the last axis."""
+        if self.class_order is None:
+            return np.argmax(shares, axis=-1)  # type: ignore[no-any-return]
+        best, record = np.full(shares.shape[:-1], self.class_order[0]), np.zeros(shares.shape[:-1])
+        for number in self.class_order.tolist():
+            is_better = shares[..., number] - record > CLASS_TIE
+            best, record = np.where(is_better, number, best), np.where(is_better, shares[..., number], record)
+        return best
+
+    def _read_cells(self, X: ArrayLike) -> NDArray[np.float64] | SparseCells:
+        matrix: Any = X if is_sparse(X) else np.require(X, np.float64, "A")
+        if matrix.ndim != 2 or matrix.shape[1] != self.n_features:
+            raise ValueError(f"X must have shape (n, {self.n_features}), but it has {matrix.shape}.")
+        return matrix if isinstance(matrix, np.ndarray) else read_sparse(matrix, by_rows=True)
 
     def _paths_to(self, leaves: NDArray[np.int64]) -> Any:
         try:
