@@ -4,10 +4,18 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "DecisionTreeClassifier", "DecisionTreeRegressor", "ID3Classifier", "export_text"]
+__all__ = [
+    "C45Classifier",
+    "Dataset",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ID3Classifier",
+    "export_text",
+]
 
 # Loaded on first use: the estimators import scikit-learn, which takes longer than most fits.
 _HOMES = {
+    "C45Classifier": "_estimators.c45",
     "Dataset": "_data.dataset",
     "DecisionTreeClassifier": "_estimators.classifier",
     "DecisionTreeRegressor": "_estimators.regressor",
@@ -17,6 +25,7 @@ _HOMES = {
 
 if _TYPE_CHECKING:
     from fasttree._data.dataset import Dataset
+    from fasttree._estimators.c45 import C45Classifier
     from fasttree._estimators.classifier import DecisionTreeClassifier
     from fasttree._estimators.id3 import ID3Classifier
     from fasttree._estimators.regressor import DecisionTreeRegressor

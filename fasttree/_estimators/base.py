@@ -37,6 +37,7 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
     _CRITERIA: ClassVar[Mapping[str, Criterion]]
+    _KEEPS_WEIGHTLESS_ROWS: ClassVar[bool] = False
 
     # The parameters of growth. An estimator that does not offer one has the value given here.
     criterion: str
@@ -83,12 +84,12 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         training = self._prepare(X, y, sample_weight)
         schema, classes = training.table.schema, training.target.classes
         fitted: dict[str, Any] = {
-            **self._grow_pruned(training),
             "n_features_in_": len(schema.types),
             "n_outputs_": training.target.values.shape[1],
             "max_features_": count_features(self.max_features, len(schema.types)),
             "max_bins_": training.max_bins,
             "_schema": schema,
+            **self._grow_pruned(training),
         }
         if classes is not None and len(classes) == 1:
             fitted.update(classes_=classes[0], n_classes_=len(classes[0]))
@@ -148,7 +149,8 @@ class BaseDecisionTree(PruningMixin, BaseEstimator, ABC):
         check_target(self.criterion, target, weights)
 
         if isinstance(table, Table):
-            if weights is not None and not weights.all():  # Rows without weight must not shape the bins.
+            # Rows without weight must not shape the bins.
+            if weights is not None and not (self._KEEPS_WEIGHTLESS_ROWS or weights.all()):
                 kept = weights > 0
                 table, weights = take_rows(table, np.flatnonzero(kept)), weights[kept]
                 target = target._replace(values=target.values[kept])

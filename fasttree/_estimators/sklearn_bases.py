@@ -8,6 +8,7 @@ __all__ = [
     "BaseEstimator",
     "Bunch",
     "ClassifierMixin",
+    "DataConversionWarning",
     "NotFittedError",
     "RegressorMixin",
 ]
@@ -64,10 +65,14 @@ class NotFittedError(ValueError, AttributeError):
     pass
 
 
+class DataConversionWarning(UserWarning):
+    pass
+
+
 if not TYPE_CHECKING:
     try:
         from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-        from sklearn.exceptions import NotFittedError
+        from sklearn.exceptions import DataConversionWarning, NotFittedError
         from sklearn.utils import Bunch
         from sklearn.utils.metadata_routing import UNUSED
     except ImportError:

@@ -1,0 +1,182 @@
+"""From a binned table and class labels to a C4.5 tree."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable, split_coarse_bins
+from fasttree._data.schema import Schema
+from fasttree._growth.limits import Limits
+from fasttree._growth.response import Response
+from fasttree._kernels.c45.builder import TOLERANCE, Builder, Limb, LinkedTree
+from fasttree._kernels.job import Fit
+from fasttree._kernels.pruning_walks import count_above
+from fasttree._threads import TaskQueue, count_threads
+from fasttree._tree.tree import Branches, Tree
+
+# A category with this many declared values for each row is left out of the average gain.
+MANY_VALUES_PER_ROW = 0.3
+# Subtrees are cut this fine, so that no thread is left with the last large piece.
+SUBTREES_PER_THREAD = 16
+# A child with fewer cells than this is finished sooner than it is handed to another thread.
+MIN_TASK_CELLS = 1 << 11
+
+_NO_NODE = -1
+_UNDEFINED = -2
+
+
+class Settings(NamedTuple):
+    min_cases: float
+    confidence: float
+    z: float  # The standard normal quantile at 1 - confidence.
+    prunes: bool
+    raises: bool
+    n_declared_classes: int
+    class_order: NDArray[np.intp]  # The class numbers, in declared order.
+
+
+class Features(NamedTuple):
+    """How each feature branches. The kernels' `Rules` gives the layout."""
+
+    n_branches: NDArray[np.int64]
+    first_codes: NDArray[np.int64]
+    branch_of: NDArray[np.uint32]
+    is_averaged: NDArray[np.bool_]
+
+
+def grow_c45(
+    table: BinnedTable,
+    declared: Schema,
+    labels: NDArray[np.int32],
+    weights: NDArray[np.float64] | None,
+    limits: Limits,
+    settings: Settings,
+    n_jobs: int | None,
+) -> Tree:
+    """The tree numbers levels as `declared` does. Rows of weight 0 stay in, and `limits` play no part."""
+    if weights is not None and (weights == 1).all():  # Counting is faster than weighing.
+        weights = None
+    order = settings.class_order
+    response = Response(order.argsort().astype(np.int32).take(labels), len(order), weights)
+    fit = Fit(split_coarse_bins(table, n_jobs), response, limits, 0)
+    linked = LinkedTree(fit, settings, _describe_features(table, declared))
+    n_features = len(declared.types)
+    _Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features)).build()
+    return _to_tree(linked, n_features, order)
+
+
+def _describe_features(table: BinnedTable, declared: Schema) -> Features:
+    n_features = len(declared.types)
+    n_branches, first_codes = np.full(n_features, 2, np.int64), np.zeros(n_features, np.int64)
+    branch_of: list[int] = []
+    is_many_valued = np.zeros(n_features, np.bool_)
+    for feature in declared.non_numeric_columns:
+        column = declared.types[feature]
+        if column.kind == "category":
+            n_branches[feature], first_codes[feature] = len(column.levels), len(branch_of)
+            branch_of += [column.level_indices[level] for level in table.schema.types[feature].levels]
+            branch_of.append(len(column.levels))
+            is_many_valued[feature] = MANY_VALUES_PER_ROW * table.n_rows - len(column.levels) <= TOLERANCE
+    return Features(
+        n_branches, first_codes, np.array(branch_of, np.uint32), ~is_many_valued | is_many_valued.all()
+    )
+
+
+@dataclass(slots=True)
+class _Task:
+    limb: Limb
+    parent: "_Task | None"
+    # Counts down as its children finish. Popping is atomic, so only one thread gets the 0 and closes it.
+    countdown: list[int]
+
+
+class _Crew:
+    """A vertex's result depends only on its rows, so it is the same whichever thread takes it."""
+
+    def __init__(self, fit: Fit, linked: LinkedTree, n_features: int, n_threads: int) -> None:
+        self._fit, self._root, self._n_threads = fit, linked.root(), n_threads
+        self._builders = [Builder(linked) for _ in range(n_threads)]
+        self._subtree_rows = fit.n_rows // (SUBTREES_PER_THREAD * n_threads)
+        self._min_task_rows = max(MIN_TASK_CELLS // n_features, 1)
+
+    def build(self) -> None:
+        if self._n_threads == 1:
+            self._builders[0].finish(self._root)
+            return
+        # While one vertex holds much of the table, all threads search it together.
+        frontier, waiting = [_Task(self._root, None, [])], []
+        while frontier:
+            task = frontier.pop()
+            if task.limb.n_rows * self._n_threads > self._fit.n_rows:
+                frontier += self._advance(None, task)
+            else:
+                waiting.append(task)
+        TaskQueue(self._advance, waiting, lambda task: -task.limb.n_rows, self._fit.cancel).drain(
+            self._n_threads
+        )
+
+    def _advance(self, thread: int | None, task: _Task) -> list[_Task]:
+        builder = self._builders[thread or 0]
+        if task.limb.n_rows <= self._subtree_rows:
+            builder.finish(task.limb)
+        elif children := builder.open(task.limb, self._min_task_rows, self._help if thread is None else None):
+            task.countdown = list(range(len(children)))
+            return [_Task(child, task, []) for child in children]
+        elif builder.close(task.limb):
+            return [task]
+        while task.parent is not None and task.parent.countdown.pop() == 0:
+            task = task.parent
+            if builder.close(task.limb):
+                return [task]
+        return []
+
+    def _help(self, n_tasks: int) -> None:
+        def work(thread: int, task: int) -> tuple[()]:
+            self._builders[thread].help(self._builders[0], task, n_tasks)
+            return ()
+
+        TaskQueue(work, range(n_tasks), lambda task: task, self._fit.cancel).drain(
+            min(n_tasks, self._n_threads)
+        )
+
+
+def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp]) -> Tree:
+    parents, branches, features, thresholds, n_rows, class_weights = linked.flatten()
+    nodes, is_split = np.arange(len(parents), dtype=np.int64), features >= 0
+    last_children = np.full(len(parents), _NO_NODE, np.int64)
+    np.maximum.at(last_children, parents[1:], nodes[1:])
+
+    weights = class_weights.sum(axis=1)
+    is_filled = (weights >= TOLERANCE) | (nodes == 0)
+    answering = np.where(is_filled, nodes, parents)
+    shares = class_weights[answering][:, class_order.argsort()] / weights[answering, None]
+    entropies = 0.0 - (shares * np.log2(shares, out=np.zeros_like(shares), where=shares > 0)).sum(axis=1)
+
+    cuts = np.append(np.nan, thresholds[parents[1:]])
+    is_level = np.isnan(cuts) & (nodes > 0)
+    return Tree(
+        n_features,
+        np.array([len(class_order)], np.intp),
+        max_depth=int(count_above(parents, is_split).max()),
+        children_left=np.where(is_split, nodes + 1, _NO_NODE),
+        children_right=last_children,
+        feature=np.where(is_split, features, _UNDEFINED),
+        threshold=np.where(is_split, thresholds, _UNDEFINED),
+        missing_go_to_left=np.zeros(len(nodes), np.uint8),
+        level_offsets=np.append(0, np.cumsum(is_level, dtype=np.int64)),
+        levels=branches[is_level].astype(np.uint32),
+        n_node_samples=n_rows * is_filled,
+        weighted_n_node_samples=weights * is_filled,
+        impurity=entropies * is_filled,
+        value=np.ascontiguousarray(shares)[:, None, :],
+        branches=Branches(
+            parents,
+            lower=np.where(branches == 0, np.nan, cuts),
+            upper=np.where((branches == 0) | is_level, cuts, np.inf),
+            takes_missing=np.zeros(len(nodes), np.bool_),
+            unmatched="blend",
+        ),
+        class_order=class_order,
+    )

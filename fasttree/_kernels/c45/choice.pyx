@@ -1,0 +1,135 @@
+"""Gather every feature's candidate for a node, and choose among them."""
+
+from libc.math cimport NAN
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memset
+
+from fasttree._kernels.buffers cimport append
+from fasttree._kernels.c45.candidates cimport Candidate, score_category, score_cuts
+from fasttree._kernels.c45.vertices cimport Rules, Test, exceeds
+from fasttree._kernels.histogram cimport count_group
+from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting
+from fasttree._kernels.structs cimport COUNTS, LANES, WEIGHTS, Group, Job, Node, Planes, Split, Tally
+from fasttree._kernels.tally cimport load_layers, scale_for
+from fasttree._kernels.values cimport cut_at
+from fasttree._kernels.workspace cimport Workspace, poll, spread
+
+
+cdef enum:
+    # The least work, in cells of the table, that repays waking another thread.
+    MIN_TASK_CELLS = 1 << 17
+    # What searching one cell can cost, in the units of `poll`.
+    POLLED_CELLS = 4
+
+# A candidate competes if its gain is no further than this below the average.
+cdef double AVERAGE_SLACK = 1e-3
+
+
+cdef struct Search:
+    # What a node's tasks share, in the lead's results. A Candidate for each feature follows it.
+    const uint8_t* spent_lanes
+
+
+cdef int score_group(Bench* bench, const Tally* tally, int64_t g, int spent, Candidate* candidates) except -1 nogil:
+    cdef const Job* job = bench.space.job
+    cdef const Group* group = &job.groups[g]
+    cdef const Planes* counted = NULL
+    cdef Candidate* candidate
+    cdef Planes planes
+    cdef Levels levels
+    cdef int lane
+    if is_worth_counting(tally, group):
+        count_group(tally, group, &bench.space.scratch.counted, &planes)
+        counted = &planes
+    for lane in range(group.n_lanes):
+        if spent >> lane & 1:
+            continue
+        gather_levels(job, tally, group, counted, lane, &bench.space.scratch, &levels)
+        candidate = &candidates[group.features[lane]]
+        candidate.test = Test(g, lane, 0, NAN)
+        if levels.n - levels.has_missing < 2:
+            candidate.is_spent = True
+        elif group.is_categorical:
+            score_category(bench, tally, &levels, candidate)
+        else:
+            score_cuts(bench, tally, &levels, candidate)
+        poll(&bench.space, tally.n_rows * POLLED_CELLS + levels.n * tally.n_layers)
+    return 0
+
+
+cdef int score_step(Workspace* own, const Workspace* lead, int64_t task, int64_t n_tasks) except -1 nogil:
+    """The widest groups are the last and take longest, so they go to the first tasks."""
+    cdef Search* search = <Search*>lead.results.block
+    cdef int64_t g = own.job.n_groups - 1 - task
+    while g >= 0:
+        if search.spent_lanes[g] != (1 << own.job.groups[g].n_lanes) - 1:
+            score_group(<Bench*>own, &lead.tally, g, search.spent_lanes[g], <Candidate*>(search + 1))
+        g -= n_tasks
+    return 0
+
+
+cdef const Candidate* pick(const Rules* rules, const Candidate* candidates) noexcept nogil:
+    """The first best gain ratio among those of at least average gain, or NULL."""
+    cdef const Candidate* best = NULL
+    cdef double total = 0, best_ratio = 0
+    cdef int64_t feature, n_averaged = 0
+    for feature in range(rules.job.n_features):
+        if candidates[feature].is_valid and rules.is_averaged[feature]:
+            total += candidates[feature].gain
+            n_averaged += 1
+    if n_averaged == 0:
+        return NULL
+    cdef double least_gain = total / n_averaged - AVERAGE_SLACK
+    for feature in range(rules.job.n_features):
+        if (
+            candidates[feature].is_valid
+            and candidates[feature].gain >= least_gain
+            and exceeds(candidates[feature].ratio, best_ratio)
+        ):
+            best, best_ratio = &candidates[feature], candidates[feature].ratio
+    return best
+
+
+cdef void lower_threshold(const Group* group, Test* test) noexcept nogil:
+    """Bring it down to a value of the training table: the top of the last bin that is wholly below it."""
+    cdef Split split
+    split.lane = test.lane
+    cut_at(group, test.threshold, &split)
+    test.code, test.threshold = split.code, group.highest[group.first_bins[test.lane] + split.code]
+
+
+cdef int load_tally(Workspace* space, const Vertex* vertex, Node* node) except -1 nogil:
+    """Lay the vertex's rows out as the one node of a job of their own."""
+    cdef Job job = space.job[0]
+    job.rows, job.weights, job.weighs_by_position = vertex.held.rows, vertex.held.weights, True
+    job.kind = COUNTS if job.weights == NULL else WEIGHTS
+    node.start, node.stop, node.scale.weight = 0, vertex.held.n, scale_for(vertex.weight)
+    return load_layers(&job, node, &space.tally_memory, &space.tally)
+
+
+cdef int choose_test(Bench* bench, Vertex* vertex) except -1 nogil:
+    """Set the test of a new vertex that has been weighed, and return whether it has one."""
+    cdef Workspace* space = &bench.space
+    cdef const Job* job = space.job
+    cdef size_t size = sizeof(Search) + job.n_features * sizeof(Candidate)
+    cdef int64_t feature, n_tasks = 1
+    cdef Node node
+    load_tally(space, vertex, &node)
+    space.results.size = 0
+    cdef Search* search = <Search*>memset(append(&space.results, size), 0, size)
+    cdef const Candidate* candidates = <Candidate*>(search + 1)
+    search.spent_lanes = vertex.spent_lanes
+    if space.team != NULL:
+        n_tasks = max(1, min(job.n_groups, vertex.held.n * job.n_groups * LANES // MIN_TASK_CELLS))
+    spread(space, score_step, n_tasks)
+
+    cdef const Candidate* best = pick(bench.rules, candidates)
+    if best == NULL:
+        return False
+    for feature in range(job.n_features):
+        if candidates[feature].is_spent:
+            vertex.spent_lanes[candidates[feature].test.group] |= 1 << candidates[feature].test.lane
+    vertex.test = best.test
+    if not job.groups[best.test.group].is_categorical:
+        lower_threshold(&job.groups[best.test.group], &vertex.test)
+    return True
