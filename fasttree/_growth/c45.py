@@ -22,6 +22,10 @@ MANY_VALUES_PER_ROW = 0.3
 SUBTREES_PER_THREAD = 16
 # A child with fewer cells than this is finished sooner than it is handed to another thread.
 MIN_TASK_CELLS = 1 << 11
+# A histogram passes to the largest child. Each thread keeps about one alive for each halving of its rows.
+MAX_HISTOGRAM_BYTES = 1 << 24
+MAX_STORED_CODES = 1 << 13
+MIN_STORED_ROWS = 64
 
 _NO_NODE = -1
 _UNDEFINED = -2
@@ -60,7 +64,9 @@ def grow_c45(
         weights = None
     order = settings.class_order
     response = Response(order.argsort().astype(np.int32).take(labels), len(order), weights)
-    fit = Fit(split_coarse_bins(table, n_jobs), response, limits, 0)
+    fit = Fit(split_coarse_bins(table, n_jobs), response, limits, MAX_STORED_CODES)
+    if 0 < fit.histogram_bytes <= MAX_HISTOGRAM_BYTES:
+        fit.store_histograms(MIN_STORED_ROWS)
     linked = LinkedTree(fit, settings, _describe_features(table, declared))
     n_features = len(declared.types)
     _Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features)).build()

@@ -256,6 +256,16 @@ def test_threads_change_no_bit(monkeypatch, missing, weights):
         assert_same_tree(one, other)
 
 
+@pytest.mark.parametrize("min_stored_rows", [1, 64])
+def test_inherited_histograms_change_no_bit(monkeypatch, min_stored_rows):
+    X, y, *_ = to_question(make_table(2, 12_000, [0, 2, 2, 0, 3, 0, 3], n_values=1000), {})
+    X = X.assign(x3=X["x3"] // 10, x5=X["x5"].where(X["x0"] < 50))
+    monkeypatch.setattr(growth, "MIN_STORED_ROWS", min_stored_rows)
+    inherited = C45Classifier(prune=False).fit(X, y).tree_
+    monkeypatch.setattr(growth, "MAX_HISTOGRAM_BYTES", 0)
+    assert_same_tree(inherited, C45Classifier(prune=False).fit(X, y).tree_)
+
+
 @pytest.mark.parametrize("max_bins", [8, 400, None])
 def test_training_rows_end_where_they_were_counted(max_bins):
     generator = np.random.default_rng(0)

@@ -1,16 +1,16 @@
 """Gather every feature's candidate for a node, and choose among them."""
 
 from libc.math cimport NAN
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from fasttree._kernels.buffers cimport append
 from fasttree._kernels.c45.candidates cimport Candidate, score_category, score_cuts
-from fasttree._kernels.c45.vertices cimport Rules, Test, exceeds
-from fasttree._kernels.histogram cimport count_group
-from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting
-from fasttree._kernels.structs cimport COUNTS, LANES, WEIGHTS, Group, Job, Node, Planes, Split, Tally
-from fasttree._kernels.tally cimport load_layers, scale_for
+from fasttree._kernels.c45.counts cimport count_planes, give_histogram, load_tally
+from fasttree._kernels.c45.vertices cimport Rules, Test, exceeds, is_spent
+from fasttree._kernels.compiler cimport prefetch
+from fasttree._kernels.levels cimport Levels, gather_levels
+from fasttree._kernels.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
 from fasttree._kernels.values cimport cut_at
 from fasttree._kernels.workspace cimport Workspace, poll, spread
 
@@ -20,6 +20,8 @@ cdef enum:
     MIN_TASK_CELLS = 1 << 17
     # What searching one cell can cost, in the units of `poll`.
     POLLED_CELLS = 4
+    # Rows that are read a feature at a time are fetched first, if a level 2 cache will hold them.
+    MAX_FETCHED_ROWS = 1 << 14
 
 # A candidate competes if its gain is no further than this below the average.
 cdef double AVERAGE_SLACK = 1e-3
@@ -27,22 +29,27 @@ cdef double AVERAGE_SLACK = 1e-3
 
 cdef struct Search:
     # What a node's tasks share, in the lead's results. A Candidate for each feature follows it.
-    const uint8_t* spent_lanes
+    const Vertex* vertex
+    bint is_blank  # Its histogram is yet to be counted.
 
 
-cdef int score_group(Bench* bench, const Tally* tally, int64_t g, int spent, Candidate* candidates) except -1 nogil:
+cdef int score_group(Bench* bench, const Tally* tally, Search* search, int64_t g) except -1 nogil:
+    cdef Candidate* candidates = <Candidate*>(search + 1)
     cdef const Job* job = bench.space.job
     cdef const Group* group = &job.groups[g]
     cdef const Planes* counted = NULL
     cdef Candidate* candidate
     cdef Planes planes
     cdef Levels levels
+    cdef int64_t i
     cdef int lane
-    if is_worth_counting(tally, group):
-        count_group(tally, group, &bench.space.scratch.counted, &planes)
+    if count_planes(&bench.space, tally, search.vertex, search.is_blank, g, &planes):
         counted = &planes
+    elif group.is_wide and tally.n_rows <= MAX_FETCHED_ROWS:
+        for i in range(tally.n_rows):
+            prefetch(group.codes + tally.rows[i] * group.row_bytes)
     for lane in range(group.n_lanes):
-        if spent >> lane & 1:
+        if search.vertex.spent_lanes[g] >> lane & 1:
             continue
         gather_levels(job, tally, group, counted, lane, &bench.space.scratch, &levels)
         candidate = &candidates[group.features[lane]]
@@ -62,8 +69,8 @@ cdef int score_step(Workspace* own, const Workspace* lead, int64_t task, int64_t
     cdef Search* search = <Search*>lead.results.block
     cdef int64_t g = own.job.n_groups - 1 - task
     while g >= 0:
-        if search.spent_lanes[g] != (1 << own.job.groups[g].n_lanes) - 1:
-            score_group(<Bench*>own, &lead.tally, g, search.spent_lanes[g], <Candidate*>(search + 1))
+        if not is_spent(own.job, search.vertex, g):
+            score_group(<Bench*>own, &lead.tally, search, g)
         g -= n_tasks
     return 0
 
@@ -98,15 +105,6 @@ cdef void lower_threshold(const Group* group, Test* test) noexcept nogil:
     test.code, test.threshold = split.code, group.highest[group.first_bins[test.lane] + split.code]
 
 
-cdef int load_tally(Workspace* space, const Vertex* vertex, Node* node) except -1 nogil:
-    """Lay the vertex's rows out as the one node of a job of their own."""
-    cdef Job job = space.job[0]
-    job.rows, job.weights, job.weighs_by_position = vertex.held.rows, vertex.held.weights, True
-    job.kind = COUNTS if job.weights == NULL else WEIGHTS
-    node.start, node.stop, node.scale.weight = 0, vertex.held.n, scale_for(vertex.weight)
-    return load_layers(&job, node, &space.tally_memory, &space.tally)
-
-
 cdef int choose_test(Bench* bench, Vertex* vertex) except -1 nogil:
     """Set the test of a new vertex that has been weighed, and return whether it has one."""
     cdef Workspace* space = &bench.space
@@ -114,11 +112,11 @@ cdef int choose_test(Bench* bench, Vertex* vertex) except -1 nogil:
     cdef size_t size = sizeof(Search) + job.n_features * sizeof(Candidate)
     cdef int64_t feature, n_tasks = 1
     cdef Node node
-    load_tally(space, vertex, &node)
+    load_tally(space, &vertex.held, vertex.weight, &node)
     space.results.size = 0
     cdef Search* search = <Search*>memset(append(&space.results, size), 0, size)
     cdef const Candidate* candidates = <Candidate*>(search + 1)
-    search.spent_lanes = vertex.spent_lanes
+    search.vertex, search.is_blank = vertex, give_histogram(space, vertex)
     if space.team != NULL:
         n_tasks = max(1, min(job.n_groups, vertex.held.n * job.n_groups * LANES // MIN_TASK_CELLS))
     spread(space, score_step, n_tasks)

@@ -42,6 +42,22 @@ cdef void add_class_weights(const Job* job, const Rows* rows, double* class_weig
         class_weights[job.labels[rows.rows[i]]] += 1 if rows.weights == NULL else rows.weights[i]
 
 
+cdef void weigh_classes(const Job* job, Vertex* vertex) noexcept nogil:
+    cdef const Rows* held = &vertex.held
+    cdef int64_t i, stop, start = 0
+    cdef double weight
+    memset(vertex.class_weights, 0, job.n_classes * sizeof(double))
+    if not vertex.is_new:
+        add_class_weights(job, held, vertex.class_weights)
+        return
+    while start < held.n:  # The rows are in order of class, so a few reads tell every label.
+        stop = end_of_class(job.labels, held.rows, start, held.n)
+        weight = stop - start if held.weights == NULL else 0
+        for i in range(start, start if held.weights == NULL else stop):
+            weight += held.weights[i]
+        vertex.class_weights[job.labels[held.rows[start]]], start = weight, stop
+
+
 cdef inline void find_branches(
     const code_t* codes, int64_t row_bytes, const Rules* rules, const Vertex* vertex, uint32_t* branches
 ) noexcept nogil:
@@ -86,6 +102,36 @@ cdef int sort_by_branch(Bench* bench, Vertex* vertex, const uint32_t* branches) 
     return 0
 
 
+cdef int sort_in_two(Bench* bench, Vertex* vertex, const uint32_t* branches) except -1 nogil:
+    """The same for two branches and no missing value. Its cursors stay in registers, which is far quicker."""
+    cdef int64_t i, n_left = 0, n = vertex.held.n
+    cdef row_t* rows = vertex.held.rows
+    cdef row_t* right_rows = <row_t*>reserve(&bench.spare_rows, n * sizeof(row_t))
+    cdef double* weights = vertex.held.weights
+    cdef double* right_weights = <double*>reserve(&bench.spare_weights, 0 if weights == NULL else n * sizeof(double))
+    for i in range(n):
+        rows[n_left] = right_rows[i - n_left] = rows[i]
+        if weights != NULL:
+            weights[n_left] = right_weights[i - n_left] = weights[i]
+        n_left += branches[i] == 0
+    memcpy(rows + n_left, right_rows, (n - n_left) * sizeof(row_t))
+    if weights != NULL:
+        memcpy(weights + n_left, right_weights, (n - n_left) * sizeof(double))
+    vertex.children[0].start, vertex.children[0].stop = 0, n_left
+    vertex.children[1].start, vertex.children[1].stop, vertex.first_missing = n_left, n, n
+    return 0
+
+
+cdef inline bint has_two_branches(const Vertex* vertex, const uint32_t* branches) noexcept nogil:
+    cdef uint32_t bits = 0
+    cdef int64_t i
+    if vertex.n_children != 2:
+        return False
+    for i in range(vertex.held.n):
+        bits |= branches[i]
+    return bits <= 1
+
+
 cdef void set_shares(Vertex* vertex, bint joins_stored) noexcept nogil:
     cdef const double* weights = vertex.held.weights
     cdef double known = 0, weight
@@ -116,7 +162,10 @@ cdef int divide_rows(Bench* bench, Vertex* vertex, bint joins_stored) except -1 
         find_branches(<uint32_t*>group.codes + vertex.test.lane, group.row_bytes, bench.rules, vertex, branches)
     else:
         find_branches(<uint8_t*>codes, row_bytes, bench.rules, vertex, branches)
-    sort_by_branch(bench, vertex, branches)
+    if has_two_branches(vertex, branches):
+        sort_in_two(bench, vertex, branches)
+    else:
+        sort_by_branch(bench, vertex, branches)
     if vertex.first_missing < vertex.held.n:
         set_shares(vertex, joins_stored)
     return poll(&bench.space, (vertex.held.n + vertex.n_children) * POLLED_CELLS)

@@ -7,11 +7,11 @@ prune each vertex while its rows are still at hand.
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
-from libc.string cimport memset
 
 from fasttree._kernels.c45.choice cimport choose_test
+from fasttree._kernels.c45.counts cimport pass_histogram
 from fasttree._kernels.c45.estimates cimport count_errors, estimate_leaf, estimate_raised
-from fasttree._kernels.c45.shares cimport add_class_weights, divide_rows, take_rows
+from fasttree._kernels.c45.shares cimport divide_rows, take_rows, weigh_classes
 from fasttree._kernels.c45.vertices cimport (
     Rules,
     drop_rows,
@@ -38,21 +38,19 @@ cdef int open_vertex(Bench* bench, Vertex* vertex) except -1 nogil:
     cdef int64_t n_children
     if vertex.held.rows == NULL:
         take_rows(rules.job, vertex)
-    memset(vertex.class_weights, 0, rules.job.n_classes * sizeof(double))
-    add_class_weights(rules.job, &vertex.held, vertex.class_weights)
+    weigh_classes(rules.job, vertex)
     vertex.n_rows = vertex.held.n
     vertex.errors = count_errors(vertex.class_weights, rules.job.n_classes, &vertex.weight)
     poll(&bench.space, vertex.n_rows + rules.job.n_classes)
 
-    if vertex.is_new:
-        if exceeds(2 * rules.min_cases, vertex.weight) or fabs(vertex.errors) < tolerance():
-            return False
-        if choose_test(bench, vertex):
-            n_children = rules.n_branches[feature_of(rules.job, &vertex.test)]
-            vertex.children = new_vertices(rules.job, vertex, n_children)
-            vertex.n_children = n_children
+    cdef bint may_split = not exceeds(2 * rules.min_cases, vertex.weight) and fabs(vertex.errors) >= tolerance()
+    if vertex.is_new and may_split and choose_test(bench, vertex):
+        n_children = rules.n_branches[feature_of(rules.job, &vertex.test)]
+        vertex.children = new_vertices(rules.job, vertex, n_children)
+        vertex.n_children = n_children
     if vertex.n_children:
         divide_rows(bench, vertex, False)
+    pass_histogram(bench, vertex)
     return vertex.n_children > 0
 
 

@@ -58,6 +58,7 @@ cdef struct Vertex:
 
     # These serve the walk that is passing through.
     Rows held
+    char* histogram  # Owned; may be NULL.
     int64_t first_missing  # Among `held`, once divided.
     int64_t start  # Its own stretch of the parent's divided rows.
     int64_t stop
@@ -95,6 +96,10 @@ cdef inline bint reaches(double a, double b) noexcept nogil:
 
 cdef inline bint is_last_child(const Vertex* vertex) noexcept nogil:
     return vertex == vertex.parent.children + vertex.parent.n_children - 1
+
+
+cdef inline bint is_spent(const Job* job, const Vertex* vertex, int64_t g) noexcept nogil:
+    return vertex.spent_lanes[g] == (1 << job.groups[g].n_lanes) - 1
 
 
 cdef inline int32_t feature_of(const Job* job, const Test* test) noexcept nogil:

@@ -24,7 +24,8 @@ cdef Vertex* new_vertices(const Job* job, Vertex* parent, int64_t n) except NULL
 
 cdef void drop_rows(Vertex* vertex) noexcept nogil:
     free(vertex.held.block)
-    vertex.held = Rows(NULL, NULL, 0, NULL)
+    free(vertex.histogram)
+    vertex.held, vertex.histogram = Rows(NULL, NULL, 0, NULL), NULL
 
 
 cdef void make_leaf(Vertex* top) noexcept nogil:
