@@ -17,7 +17,7 @@ Declarations: TypeAlias = dict[int, list[Any]]
 
 
 def read_declarations(data: Any) -> Declarations:
-    """From a frame, or from a series as a frame of one column."""
+    """From a frame, or from a vector as a frame of one column."""
     if isinstance(data, np.ndarray | list | tuple):
         return {}
     from narwhals import dependencies  # Arrays do not need it.
@@ -26,10 +26,8 @@ def read_declarations(data: Any) -> Declarations:
         data = data.to_native()
     if dependencies.is_pandas_dataframe(data) or dependencies.is_polars_dataframe(data):
         dtypes: list[Any] = list(data.dtypes)
-    elif dependencies.is_pandas_series(data) or dependencies.is_polars_series(data):
-        dtypes = [data.dtype]
     else:
-        return {}
+        dtypes = [getattr(data, "dtype", None)]
     return {
         position: dtype.categories.to_list()
         for position, dtype in enumerate(dtypes)

@@ -162,7 +162,8 @@ def test_polars_enums_and_datasets_declare_the_same(mixed):
 @pytest.mark.parametrize("declared", [["b", "unused", "a"], ["a", "b"], [7, 3], [3.0, 7.0], [True, False]])
 def test_ties_go_to_the_first_declared_class(declared):
     X, y = np.zeros((2, 1)), pd.Series(pd.Categorical([declared[-1], declared[0]], declared))
-    for model in (C45Classifier().fit(X, y), C45Classifier().fit(Dataset(X, y)).prune(merge_leaves=True)):
+    fitted = [C45Classifier().fit(*arguments) for arguments in [(X, y), (X, y.array), (Dataset(X, y),)]]
+    for model in (*fitted, fitted[0].prune(merge_leaves=True)):
         assert model.classes_.tolist() == sorted(y)
         assert model.predict(X).tolist() == [declared[0]] * 2
         assert model.score(X, [declared[0]] * 2) == 1
