@@ -127,7 +127,8 @@ def _describe_node(
         outcome = f"value = {_per_output(map(rounded, value[:, 0]))}"
     else:
         outputs = list(zip(classes, value, strict=True))
-        outcome = f"class = {_per_output(show_text(names[shares.argmax()]) for names, shares in outputs)}"
+        labels = (names[number] for names, number in zip(classes, tree._majority[node], strict=True))
+        outcome = f"class = {_per_output(map(show_text, labels))}"
         facts.append(f"probability {_per_output(f'{share:.3f}' for share in value.max(axis=1))}")
         if show_weights:
             lists = (", ".join(map(rounded, shares[: len(names)] * weight)) for names, shares in outputs)

@@ -4,9 +4,10 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.buffers cimport reserve, reserve_zeros
+from fasttree._kernels.compiler cimport prefetch
 from fasttree._kernels.criteria cimport rows_in
 from fasttree._kernels.sorting cimport Keyed, sort_by_high_half
-from fasttree._kernels.structs cimport LANES, Layer, read_sums
+from fasttree._kernels.structs cimport LANES, PREFETCH_ROWS, Layer, read_sums
 from fasttree._kernels.values cimport Found, read_lane, sort_found
 
 
@@ -46,12 +47,14 @@ cdef int read_codes(const Tally* tally, const Group* group, int lane, Scratch* s
         &scratch.items, 2 * (min(group.n_codes, tally.n_rows) + 1) * sizeof(uint64_t)
     )
     cdef uint32_t* codes = <uint32_t*>levels.codes
-    cdef const uint8_t* row
-    cdef int64_t i, n = 0
+    cdef const uint8_t* column = group.codes + lane * (sizeof(uint32_t) if group.is_wide else 1)
+    cdef const uint8_t* cell
+    cdef int64_t i, n = 0, row_bytes = group.row_bytes
 
     for i in range(tally.n_rows):
-        row = group.codes + tally.rows[i] * group.row_bytes
-        row_codes[i] = (<const uint32_t*>row)[lane] if group.is_wide else row[lane]
+        prefetch(column + tally.rows[min(i + PREFETCH_ROWS, tally.n_rows - 1)] * row_bytes)
+        cell = column + tally.rows[i] * row_bytes
+        row_codes[i] = (<const uint32_t*>cell)[0] if group.is_wide else cell[0]
         items[n] = <uint64_t>row_codes[i] << 32
         n += places[row_codes[i]] == 0
         places[row_codes[i]] = 1

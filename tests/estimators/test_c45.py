@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fasttree import C45Classifier, Dataset, DecisionTreeClassifier, _threads
+from fasttree import C45Classifier, Dataset, DecisionTreeClassifier, _threads, export_text
 from fasttree._growth import c45 as growth
 from fasttree._tree import blending
 
@@ -341,3 +341,17 @@ def test_without_scikit_learn_pandas_or_scipy(numbers):
     expected = C45Classifier(prune=False).fit(*numbers).prune(max_depth=3)
     assert_same_tree(model.tree_, expected.tree_)
     assert (score, parameters) == (expected.score(*numbers), expected.get_params())
+
+
+def test_the_text_shows_empty_branches_and_says_how_missing_values_go():
+    X = pd.DataFrame({"road": pd.Categorical(["wet"] * 3 + ["dry"] * 3, categories=["wet", "icy", "dry"])})
+    y = pd.Categorical(["skid"] * 3 + ["safe"] * 3, categories=["skid", "safe"])
+    assert export_text(C45Classifier().fit(X, y)).splitlines() == [
+        "if road == 'wet':",
+        "    class = skid  (3 rows, probability 1.000)",
+        "elif road == 'icy':",
+        "    class = skid  (0 rows, probability 0.500)",
+        "elif road == 'dry':",
+        "    class = safe  (3 rows, probability 1.000)",
+        "# A row that meets none of a split's conditions takes all its branches, by their weights.",
+    ]

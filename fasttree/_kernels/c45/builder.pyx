@@ -157,6 +157,7 @@ cdef class Builder:
 
     def __init__(self, LinkedTree tree not None):
         self.tree, self.bench.rules, self.bench.space.job = tree, &tree.rules, &tree.fit.job
+        self.bench.space.scratch.pulse.cancelled = tree.fit.job.cancelled
 
     def __dealloc__(self):
         release_workspace(&self.bench.space)

@@ -10,9 +10,10 @@ from fasttree._kernels.c45.counts cimport count_planes, give_histogram, load_tal
 from fasttree._kernels.c45.vertices cimport Rules, Test, exceeds, is_spent
 from fasttree._kernels.compiler cimport prefetch
 from fasttree._kernels.levels cimport Levels, gather_levels
+from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
 from fasttree._kernels.values cimport cut_at
-from fasttree._kernels.workspace cimport Workspace, poll, spread
+from fasttree._kernels.workspace cimport Workspace, spread
 
 
 cdef enum:
@@ -60,7 +61,7 @@ cdef int score_group(Bench* bench, const Tally* tally, Search* search, int64_t g
             score_category(bench, tally, &levels, candidate)
         else:
             score_cuts(bench, tally, &levels, candidate)
-        poll(&bench.space, tally.n_rows * POLLED_CELLS + levels.n * tally.n_layers)
+        poll(&bench.space.scratch, tally.n_rows * POLLED_CELLS + levels.n * tally.n_layers)
     return 0
 
 

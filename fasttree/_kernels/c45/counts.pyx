@@ -7,9 +7,10 @@ other children's rows. That needs whole rows: a vertex with weights counts afres
 from fasttree._kernels.c45.vertices cimport is_spent
 from fasttree._kernels.histogram cimport clear_stored, count_group, count_stored, stored_planes
 from fasttree._kernels.levels cimport is_worth_counting
+from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.structs cimport COUNTS, WEIGHTS, Job
 from fasttree._kernels.tally cimport load_layers, scale_for
-from fasttree._kernels.workspace cimport poll, return_histogram, take_histogram
+from fasttree._kernels.workspace cimport return_histogram, take_histogram
 
 
 cdef enum:
@@ -77,7 +78,7 @@ cdef int take_out(Workspace* space, const Vertex* child, const Vertex* heir) exc
         if is_kept(job, g, heir.stop - heir.start) and not is_spent(job, heir, g):
             alone = job_of_group(job, g)
             count_stored(&alone, &space.tally, 0, rows.n, -1, heir.histogram)
-            poll(space, rows.n * job.groups[g].n_lanes)
+            poll(&space.scratch, rows.n * job.groups[g].n_lanes)
     return 0
 
 

@@ -5,7 +5,7 @@ from libc.math cimport fabs, pow, sqrt
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.c45.shares cimport add_class_weights, add_rows, allocate_rows, divide_rows, take_rows
 from fasttree._kernels.c45.vertices cimport drop_rows, exceeds, is_last_child, tolerance
-from fasttree._kernels.workspace cimport poll
+from fasttree._kernels.pulse cimport poll
 
 # The normal approximation to the binomial counts half an error more.
 cdef double CONTINUITY = 0.5
@@ -71,7 +71,7 @@ cdef int estimate_raised(Bench* bench, Vertex* vertex, Vertex* largest, double* 
             estimate[0] += at.estimate if joins_stored else 0
         elif at.n_children == 0:
             estimate[0] += estimate_arrivals(rules, at, joins_stored, class_weights)
-            poll(&bench.space, at.held.n + rules.job.n_classes)
+            poll(&bench.space.scratch, at.held.n + rules.job.n_classes)
         else:
             divide_rows(bench, at, joins_stored)
             at = at.children

@@ -7,9 +7,9 @@ from libc.string cimport memcpy, memset
 from fasttree._kernels.buffers cimport allocate, reserve
 from fasttree._kernels.c45.vertices cimport Rules, exceeds, feature_of, tolerance
 from fasttree._kernels.compiler cimport prefetch
+from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, code_t, narrow_codes, row_t
 from fasttree._kernels.tally cimport end_of_class
-from fasttree._kernels.workspace cimport poll
 
 
 cdef enum:
@@ -168,7 +168,7 @@ cdef int divide_rows(Bench* bench, Vertex* vertex, bint joins_stored) except -1 
         sort_by_branch(bench, vertex, branches)
     if vertex.first_missing < vertex.held.n:
         set_shares(vertex, joins_stored)
-    return poll(&bench.space, (vertex.held.n + vertex.n_children) * POLLED_CELLS)
+    return poll(&bench.space.scratch, (vertex.held.n + vertex.n_children) * POLLED_CELLS)
 
 
 cdef int take_rows(const Job* job, Vertex* child) except -1 nogil:

@@ -24,7 +24,7 @@ from fasttree._kernels.c45.vertices cimport (
     reaches,
     tolerance,
 )
-from fasttree._kernels.workspace cimport poll
+from fasttree._kernels.pulse cimport poll
 
 # A subtree must save more training errors than this, or it collapses.
 cdef double COLLAPSE_SLACK = 1e-3
@@ -41,7 +41,7 @@ cdef int open_vertex(Bench* bench, Vertex* vertex) except -1 nogil:
     weigh_classes(rules.job, vertex)
     vertex.n_rows = vertex.held.n
     vertex.errors = count_errors(vertex.class_weights, rules.job.n_classes, &vertex.weight)
-    poll(&bench.space, vertex.n_rows + rules.job.n_classes)
+    poll(&bench.space.scratch, vertex.n_rows + rules.job.n_classes)
 
     cdef bint may_split = not exceeds(2 * rules.min_cases, vertex.weight) and fabs(vertex.errors) >= tolerance()
     if vertex.is_new and may_split and choose_test(bench, vertex):
