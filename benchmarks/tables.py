@@ -2,9 +2,8 @@
 
 import argparse
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,8 +24,10 @@ REGRESSIONS = {
     "flights_delay_minutes",
     "servo",
 }
-# From this many training rows the target is LARGE_TARGET times scikit-learn's speed, and below it a draw.
-LARGE_ROWS = 16_000
+# In these, the first column only names the row.
+IDENTIFIED = {"splice", "zoo"}
+# From this many rows, held-out ones included, the target is LARGE_TARGET times scikit-learn's speed.
+LARGE_ROWS = 20_000
 LARGE_TARGET = 3
 # Rounds go on until both have taken this long, or there are MAX_ROUNDS.
 ENOUGH_SECONDS = 2
@@ -48,36 +49,38 @@ def read_tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
         yield path.stem, pd.read_parquet(path)
 
 
+def race(ours: Callable[[], object], theirs: Callable[[], object], target: float) -> tuple[float, str]:
+    """fasttree's median time, and that with the ratio as text."""
+    times: list[tuple[float, float]] = []
+    while len(times) < MAX_ROUNDS and np.sum(times) < ENOUGH_SECONDS:
+        times.append((seconds_for(ours), seconds_for(theirs)))
+    our_time, their_time = map(statistics.median, zip(*times, strict=True))
+    ratio = their_time / our_time
+    return our_time, f"{show_seconds(our_time):>10}{ratio:>7.1f}x{' ' if ratio >= target else '!'}"
+
+
 def compare(name: str, frame: pd.DataFrame, n_threads: int) -> None:
-    frame = frame.dropna(subset=frame.columns[-1:]).sample(frac=1, random_state=0)
+    frame = frame.iloc[:, int(name in IDENTIFIED) :].sample(frac=1, random_state=0)
     y = frame.pop(frame.columns[-1]).to_numpy()
-    kind = "DecisionTreeRegressor" if name in REGRESSIONS else "DecisionTreeClassifier"
     y = y.astype(float) if name in REGRESSIONS else np.unique(y, return_inverse=True)[1]
     frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
-    codes, n = as_ordinal_codes(frame), int(len(y) * TRAINING_SHARE)
-    ours, theirs = getattr(fasttree, kind)(n_jobs=n_threads), getattr(tree, kind)(random_state=0)
-    pruned = getattr(fasttree, kind)(n_jobs=n_threads, ccp_alpha="cv")
-    coded = pd.DataFrame(codes, columns=frame.columns).astype(
-        {name: np.int16 for name in frame.select_dtypes("category") if frame[name].notna().all()}
+    codes, n, target = (
+        as_ordinal_codes(frame),
+        int(len(y) * TRAINING_SHARE),
+        LARGE_TARGET if len(y) >= LARGE_ROWS else 1,
     )
-    pairs: dict[str, tuple[Any, Any, Any]] = {"array": (codes[:n], codes[:n], codes[n:])}
-    pairs["frame"] = (frame[:n], coded[:n], frame[n:])
+    X, X_codes, labels = frame[:n], codes[:n], y[:n]
+    kind = "DecisionTreeRegressor" if name in REGRESSIONS else "DecisionTreeClassifier"
+    ours, theirs = getattr(fasttree, kind)(n_jobs=n_threads), getattr(tree, kind)(random_state=0)
 
-    line = f"{name:<22}{n:>8,}"
-    for our_rows, their_rows, held_out in pairs.values():
-        times: list[tuple[float, float]] = []
-        while len(times) < MAX_ROUNDS and np.sum(times) < ENOUGH_SECONDS:
-            times.append(
-                (
-                    seconds_for(lambda rows=our_rows: ours.fit(rows, y[:n])),  # type: ignore[misc]
-                    seconds_for(lambda rows=their_rows: theirs.fit(rows, y[:n])),  # type: ignore[misc]
-                )
-            )
-        our_time, their_time = map(statistics.median, zip(*times, strict=True))
-        mark = " " if their_time / our_time >= (LARGE_TARGET if n >= LARGE_ROWS else 1) else "!"
-        line += f"{show_seconds(our_time):>10}{their_time / our_time:>7.1f}x{mark}{ours.score(held_out, y[n:]):>7.3f}"
-    cv_fits = seconds_for(lambda: pruned.fit(frame[:n], y[:n])) / our_time
-    print(f"{line}{theirs.score(coded[n:], y[n:]):>9.3f}{cv_fits:>9.1f}", flush=True)
+    _, on_codes = race(lambda: ours.fit(X_codes, labels), lambda: theirs.fit(X_codes, labels), target)
+    on_codes += f"{ours.score(codes[n:], y[n:]):>7.3f}"
+    seconds, on_frame = race(
+        lambda: ours.fit(X, labels), lambda: theirs.fit(as_ordinal_codes(X), labels), target
+    )
+    on_frame += f"{ours.score(frame[n:], y[n:]):>7.3f}{theirs.score(codes[n:], y[n:]):>9.3f}"
+    cv_fits = seconds_for(lambda: ours.set_params(ccp_alpha="cv").fit(X, labels)) / seconds
+    print(f"{name:<22}{n:>8,}{on_codes}{on_frame}{cv_fits:>9.1f}", flush=True)
 
 
 def main() -> None:
@@ -86,10 +89,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
     arguments = parser.parse_args()
-    print(
-        "Both get the same array of ordinal codes. Then fasttree gets the raw frame, and scikit-learn a frame"
-    )
-    print("of codes. Ratios are to scikit-learn, and ! marks a missed target.\n")
+    print("Both get the same array of ordinal codes, and then the same frame, of which scikit-learn must")
+    print("first take the codes. Ratios are to scikit-learn, and ! marks a missed target.\n")
     print(
         f"{'':<22}{'rows':>8}{'array':>10}{'ratio':>8}{'score':>8}{'frame':>10}{'ratio':>8}{'score':>8}",
         end="",

@@ -73,7 +73,7 @@ def _score_path(tree: Tree, rows: HeldOut, loss: str, unit: float) -> tuple[Path
     """The tree's path, and as [2, step] the weighted sums of the loss and of its square."""
     parents = tree.parent
     path = trace_path(parents, find_costs(tree))
-    # At step 0 each row loses where it ends. A split takes over its children's rows at the step that undoes it.
+    # At step 0 a row loses where it ends. A split takes over its children's rows at the step that undoes it.
     changes = []
     for reaching, ending in measure_nodes(tree, parents, rows, loss, unit):
         changes.append(np.bincount(path.last_steps + 1, find_falls(parents, reaching) - ending))

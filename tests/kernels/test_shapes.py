@@ -22,6 +22,8 @@ from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
 
 CRITERIA = ["gini", "entropy", "gain_ratio", "squared_error", "poisson"]
 SHAPES = ["threshold", "interval", "equal_width", "multiway"]
+AWKWARD_PAIRS = [[1e-9, 5e-8], [1e308, 1.7e308], [-1.7e308, 1.7e308], [1, np.nextafter(1, 2)], [0, 5e-324]]
+AWKWARD_PAIRS += [[1, np.inf], [-np.inf, 1], [-np.inf, np.inf], [7, np.nan]]
 cases = given(seed=st.integers(0, 2**32 - 1), criterion=st.sampled_from(CRITERIA))
 
 
@@ -202,10 +204,7 @@ def test_threads_and_growth_order_change_nothing(shape, criterion):
 
 @pytest.mark.parametrize("shape", SHAPES[1:])
 @pytest.mark.parametrize("max_branches", [2, 10])
-@pytest.mark.parametrize(
-    "x", [[1e-9, 5e-8], [1e308, 1.7e308], [-1.7e308, 1.7e308], [1, np.nextafter(1, 2)], [1, np.inf], [-np.inf, 1],
-          [-np.inf, np.inf], [7, np.nan], [0, 5e-324]]
-)  # fmt: skip
+@pytest.mark.parametrize("x", AWKWARD_PAIRS)
 def test_any_two_values_are_separated(shape, max_branches, x):
     model = DecisionTreeClassifier(numeric_split=shape, max_branches=max_branches)
     assert model.fit(np.c_[x], [0, 1]).predict(np.c_[x]).tolist() == [0, 1]
