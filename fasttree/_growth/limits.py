@@ -5,7 +5,10 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Criterion: TypeAlias = Literal["gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"]
+# "plain_log_entropy" is the benchmark's yardstick, for one output and no monotonic constraints.
+Criterion: TypeAlias = Literal[
+    "gini", "entropy", "plain_log_entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"
+]
 CategoricalSplit: TypeAlias = Literal["subset", "one_vs_rest", "multiway"]
 NumericSplit: TypeAlias = Literal["threshold", "interval", "equal_width", "multiway"]
 
@@ -29,6 +32,8 @@ class Limits(NamedTuple):
     # [feature, low or high]: the range that equal widths divide. Without it, each node divides its own.
     ranges: NDArray[np.float64] | None = None
     stops_unmatched: bool = False  # A value that a split did not see gets no branch.
+    # One cell, in which the calling thread notes its stage of work for a sampler to read.
+    stage: NDArray[np.int32] | None = None
 
     @property
     def has_branches(self) -> bool:

@@ -8,9 +8,9 @@ from fasttree._kernels.criteria cimport beats, information_of, no_split, rows_in
 from fasttree._kernels.draws cimport draw_levels
 from fasttree._kernels.histogram cimport count_group
 from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting, sums_of
-from fasttree._kernels.pulse cimport SCORED_CELLS, poll
+from fasttree._kernels.pulse cimport SCORED_CELLS, enter_stage, poll
 from fasttree._kernels.shapes cimport best_shape, list_segments
-from fasttree._kernels.structs cimport ABSOLUTE, MULTIWAY, ONE_VS_REST, rank_in_play
+from fasttree._kernels.structs cimport ABSOLUTE, COUNTING, MULTIWAY, ONE_VS_REST, SCORING, rank_in_play
 from fasttree._kernels.subsets cimport best_single, best_subset
 
 
@@ -34,7 +34,9 @@ cdef double search_lane(
     Levels* levels,
 ) except -2 nogil:
     cdef bint is_single = job.categorical_shape == ONE_VS_REST
+    enter_stage(scratch, COUNTING)
     gather_levels(job, tally, group, planes, lane, scratch, levels)
+    enter_stage(scratch, SCORING)
     if levels.n < 2:
         return -1
     poll(scratch, levels.n * tally.n_layers * SCORES_PER_LEVEL * SCORED_CELLS)
@@ -73,6 +75,7 @@ cdef int search_by_levels(
         if rival.gain >= tally.unbeatable and rival.order < split.order:
             continue
         if stored == NULL and is_worth_counting(tally, group):
+            enter_stage(scratch, COUNTING)
             count_group(tally, group, &scratch.running, &counted)
             stored = &counted
         split.gain = search_lane(

@@ -15,6 +15,7 @@ from fasttree._kernels.criteria cimport (
     weight_in,
 )
 from fasttree._kernels.histogram cimport reserve_planes
+from fasttree._kernels.plain_logs cimport enter_by_plain_logs
 from fasttree._kernels.pulse cimport SCORED_CELLS, poll
 from fasttree._kernels.structs cimport Layer, bin_bytes, plane, read_sums
 from fasttree._kernels.values cimport midway
@@ -84,6 +85,8 @@ cdef inline int score_passing(Contest* contest, const Cuts* cuts, const float* s
 cdef int enter_cuts(Contest* contest, const Cuts* cuts) except -1 nogil:
     """Add the cuts that could win to the contenders."""
     cdef const Tally* tally = contest.tally
+    if tally.uses_plain_logs:
+        return enter_by_plain_logs(contest, cuts)
     cdef float* scores = <float*>reserve(&contest.scratch.scores, cuts.n * LANES * sizeof(float))
     cdef int lanes = contest.lanes_with_missing if cuts.missing_left else contest.lanes
     cdef double cutoff = cutoff_for(tally, contest.leading_gain)

@@ -9,12 +9,15 @@ from fasttree._kernels.compiler cimport lowest_bit
 from fasttree._kernels.contest cimport Contest, Cuts, close_contest, enter_cuts, note_known, open_contest
 from fasttree._kernels.criteria cimport no_split, rows_in, x_log2_x
 from fasttree._kernels.histogram cimport count_group, reserve_planes
+from fasttree._kernels.pulse cimport enter_stage
 from fasttree._kernels.sorting cimport Keyed
 from fasttree._kernels.structs cimport (
+    COUNTING,
     DEVIANCE,
     ENTROPY,
     LANES,
     NARROW_CODES,
+    SCORING,
     Layer,
     bin_bytes,
     merges_values,
@@ -171,8 +174,10 @@ cdef int open_lane(
     cdef Scratch* scratch = contest.scratch
     cdef int64_t k, code, first, n_known, n_layers = tally.n_layers, n_bins = contest.group.n_bins[lane]
     cdef Found found
+    enter_stage(scratch, COUNTING)
     read_bins(job, contest.group, lane, tally.rows, tally.n_rows, open_lanes, scratch, &found)
     cdef const Keyed* items = sort_found(&found, scratch, &n_known)
+    enter_stage(scratch, SCORING)
 
     cdef Batch batch
     batch.contest, batch.n = contest, 0
@@ -224,7 +229,9 @@ cdef int search_interiors(
         with_squares = tally[0]
         if tally.square_layer != NULL:
             with_squares.n_layers, with_squares.n_slots = tally.n_layers + 1, tally.n_slots + 2
+        enter_stage(scratch, COUNTING)
         count_group(&with_squares, group, &scratch.counted, &counted)
+        enter_stage(scratch, SCORING)
         stored = &counted
     reserve_planes(tally, group.n_codes, &scratch.running, &running)
     cdef int lanes = choose_bins(&contest, stored, &running, open_lanes)

@@ -34,6 +34,7 @@ GROUP_SIZE = LANES
 CRITERIA = {
     "gini": SQUARES,
     "entropy": ENTROPY,
+    "plain_log_entropy": ENTROPY,
     "gain_ratio": ENTROPY,
     "squared_error": SQUARES,
     "absolute_error": ABSOLUTE,
@@ -113,6 +114,7 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
 
 cdef int describe_target(Job* job, target, limits) except -1:
     job.criterion, job.is_ratio = CRITERIA[limits.criterion], limits.criterion == "gain_ratio"
+    job.uses_plain_logs = limits.criterion == "plain_log_entropy"
     job.n_classes, job.n_outputs = max(target.n_classes, 1), target.values.shape[1]
     job.impurity_unit = target.impurity_unit
     job.needs_positive_means = limits.criterion == "poisson"
@@ -140,6 +142,8 @@ cdef int describe_limits(Job* job, limits) except -1:
     job.is_random = limits.splitter == "random"
     if limits.directions is not None:
         job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
+    if limits.stage is not None:
+        job.stage = <int32_t*>data_of(limits.stage, cnp.NPY_INT32)
     return 0
 
 

@@ -5,6 +5,7 @@ from fasttree._kernels.structs cimport Node
 from fasttree._kernels.workspace cimport Workspace
 
 
+cdef int search_features(Workspace* space, Node* node) except -1 nogil
 cdef int search_node(Workspace* space, Node* node) except -1 nogil
 cdef int divide_node(Workspace* space, Node* node, int64_t min_kept_rows, Node* children) except -1 nogil
 

@@ -14,10 +14,11 @@ from fasttree._kernels.histogram cimport clear_stored, combine_stored, count_sto
 from fasttree._kernels.interiors cimport search_interiors
 from fasttree._kernels.medians cimport rank_rows
 from fasttree._kernels.partition cimport Block, join_blocks, partition_block, partition_by_segments
-from fasttree._kernels.pulse cimport poll
+from fasttree._kernels.pulse cimport enter_stage, poll
 from fasttree._kernels.records cimport LOG_SHIFT, NodeRecord, Records, SplitRecord
 from fasttree._kernels.seeds cimport derive_seed
 from fasttree._kernels.structs cimport ABSOLUTE, LANES, THRESHOLD, Group, Job, Planes, Segment, Split, Tally
+from fasttree._kernels.structs cimport COUNTING, OTHER_WORK, PARTITIONING, SCORING
 from fasttree._kernels.summary cimport Share, Summary, summarise
 from fasttree._kernels.tally cimport load_layers, prepare_search
 from fasttree._kernels.thresholds cimport search_thresholds
@@ -66,6 +67,7 @@ cdef int count_node(Workspace* space, Node* node) except -1 nogil:
     cdef int64_t i, n_tasks = n_tasks_for(space, space.tally.n_rows * space.job.n_features)
     n_tasks = max(1, min(n_tasks, space.tally.n_rows // space.job.min_stored_rows))
     cdef char** parts = <char**>new_results(space, n_tasks * sizeof(char*))
+    enter_stage(&space.scratch, COUNTING)
     parts[0] = node.histogram = take_histogram(space)
     try:
         for i in range(1, n_tasks):
@@ -105,6 +107,7 @@ cdef int search_group(
     cdef Planes planes
     cdef const Planes* stored = planes_of(own.job, lead.node, g, &planes)
     cdef const Tally* tally = &lead.tally
+    enter_stage(&own.scratch, SCORING)
     if lead.searches_interiors:
         search_interiors(own.job, tally, group, stored, rival, &own.scratch, best)
     elif goes_by_levels(own.job, group):
@@ -149,7 +152,7 @@ cdef int search_groups(Workspace* space, Node* node, bint searches_interiors) ex
     return 0
 
 
-cdef inline int search_features(Workspace* space, Node* node) except -1 nogil:
+cdef int search_features(Workspace* space, Node* node) except -1 nogil:
     """The best cut at any bin's edge comes first, because it rules out the inside of nearly every bin."""
     search_groups(space, node, False)
     if space.job.opens_bins:
@@ -179,6 +182,7 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
     cdef Tally* tally = &space.tally
     cdef Planes planes
 
+    tally.uses_plain_logs = job.uses_plain_logs
     if prepare_search(job, node, tally):
         return_histogram(space, &node.histogram)
     if job.criterion == ABSOLUTE:
@@ -210,6 +214,7 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
 cdef int search_node(Workspace* space, Node* node) except -1 nogil:
     """Log the node and find its best split, if the limits allow one."""
     cdef Summary summary
+    enter_stage(&space.scratch, OTHER_WORK)
     space.node = node
     node.split = no_split()
     summarise(space.job, node, &space.tally_memory, &space.tally, &summary)
@@ -219,6 +224,7 @@ cdef int search_node(Workspace* space, Node* node) except -1 nogil:
         return_histogram(space, &node.histogram)
     if not summary.is_pure and may_split(space.job, node):
         find_split(space, node, summary.gain_unit)
+        enter_stage(&space.scratch, OTHER_WORK)
     if node.split.gain < 0:
         return_histogram(space, &node.histogram)
     return 0
@@ -325,6 +331,7 @@ cdef int divide_node(Workspace* space, Node* node, int64_t min_kept_rows, Node* 
     cdef const Job* job = space.job
     cdef double threshold = NAN
     cdef int32_t branch, largest = 0
+    enter_stage(&space.scratch, PARTITIONING)
     if node.segments == NULL:
         divide_in_two(space, node, children, &threshold)
     else:
@@ -340,5 +347,7 @@ cdef int divide_node(Workspace* space, Node* node, int64_t min_kept_rows, Node* 
         node.missing_branch = largest
     log_split(space, node, threshold)
     release_split(node)
+    enter_stage(&space.scratch, COUNTING)
     pass_histogram(space, node, min_kept_rows, children, children + largest)
+    enter_stage(&space.scratch, OTHER_WORK)
     return largest

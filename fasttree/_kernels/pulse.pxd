@@ -1,6 +1,6 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
-from fasttree._kernels.structs cimport Pulse, Scratch
+from fasttree._kernels.structs cimport Pulse, Scratch, Stage
 
 
 cdef enum:
@@ -11,6 +11,11 @@ cdef enum:
 
 
 cdef int check_for_stop(const Pulse* pulse) except -1 nogil
+
+
+cdef inline void enter_stage(Scratch* scratch, Stage stage) noexcept nogil:
+    if scratch.pulse.stage != NULL:
+        (<volatile int32_t*>scratch.pulse.stage)[0] = stage
 
 
 cdef inline int poll(Scratch* scratch, int64_t cells) except -1 nogil:

@@ -41,6 +41,13 @@ cdef enum Shape:
     SUBSET
     ONE_VS_REST
 
+cdef enum Stage:
+    BINNING
+    COUNTING
+    SCORING
+    PARTITIONING
+    OTHER_WORK
+
 
 cdef struct Group:
     # Up to LANES features of one sort whose codes are neighbours in a row. A load of all LANES codes is
@@ -146,6 +153,7 @@ cdef struct Tally:
     Kind kind
     Criterion criterion
     bint is_ratio  # A split's gain in entropy is divided by its split information.
+    bint uses_plain_logs
     const row_t* rows
     int64_t n_rows
     Layer* layers
@@ -202,6 +210,7 @@ cdef struct Job:
     Kind kind
     Criterion criterion
     bint is_ratio
+    bint uses_plain_logs  # The benchmark's yardstick: no screen, and libm's log at every threshold.
     int64_t n_classes
     const int32_t* labels
     int64_t n_outputs
@@ -235,11 +244,13 @@ cdef struct Job:
     int64_t stored_slots
     int64_t min_stored_rows
     int* cancelled
+    int32_t* stage  # For the calling thread's Pulse.
 
 
 cdef struct Pulse:
     int* cancelled
     int64_t unpolled_cells
+    int32_t* stage  # Where the thread notes its Stage for a sampler. NULL in an ordinary fit.
 
 
 cdef struct Scratch:

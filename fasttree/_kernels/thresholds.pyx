@@ -11,8 +11,9 @@ from libc.string cimport memset
 from fasttree._kernels.buffers cimport reserve
 from fasttree._kernels.contest cimport Contest, Cuts, close_contest, enter_cuts, note_known, note_missing, open_contest
 from fasttree._kernels.histogram cimport clear_planes, count_group, reserve_planes
+from fasttree._kernels.pulse cimport enter_stage
 from fasttree._kernels.sorting cimport sort_by_high_half
-from fasttree._kernels.structs cimport COUNTS, LANES, MEANS, SLOT_BYTES, SQUARES, WEIGHTS, padded
+from fasttree._kernels.structs cimport COUNTING, COUNTS, LANES, MEANS, SCORING, SLOT_BYTES, SQUARES, WEIGHTS, padded
 from fasttree._kernels.vector.dispatch cimport vector
 
 
@@ -51,6 +52,7 @@ cdef inline int try_side(
     Contest* contest, const Planes* source, const Planes* running, const uint32_t* codes, int64_t n, bint missing_left
 ) except -1 nogil:
     cdef Cuts cuts = Cuts(source, running, n, codes, missing_left, NULL, 0)
+    enter_stage(contest.scratch, SCORING)
     return enter_cuts(contest, &cuts)
 
 
@@ -73,6 +75,7 @@ cdef int by_histogram(Contest* contest, const Planes* stored) except -1 nogil:
         stored = &running
     else:
         reserve_planes(tally, group.n_codes, &contest.scratch.running, &running)
+    enter_stage(contest.scratch, SCORING)
     if not group.has_missing:
         return try_side(contest, stored, &running, NULL, group.n_codes, False)
 
@@ -180,6 +183,7 @@ cdef int by_sorting(Contest* contest) except -1 nogil:
     reserve_planes(tally, 1, &scratch.carry, &carry)
     memset(carry.cells, 0, carry.stride * tally.n_slots * SLOT_BYTES)
     while True:
+        enter_stage(scratch, COUNTING)
         clear_planes(tally, tally.n_layers, &running, min(n, <int64_t>CHUNK_CUTS))
         n_cuts = 0
         for lane in range(n_lanes):
@@ -220,6 +224,7 @@ cdef int search_thresholds(
     if not open_contest(&contest, tally, group, rival, scratch, best):
         return 0
     method = cheapest_method(tally, group, stored != NULL) if forced_method == CHEAPEST else forced_method
+    enter_stage(scratch, COUNTING)
     if method == HISTOGRAM:
         by_histogram(&contest, stored)
     elif method == COMPARISON:

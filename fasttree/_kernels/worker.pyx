@@ -12,9 +12,10 @@ from fasttree._kernels.histogram cimport stored_planes
 from fasttree._kernels.job cimport Fit
 from fasttree._kernels.nodes cimport divide_node, release_split, search_node
 from fasttree._kernels.packing cimport is_worth_packing, pack_node
+from fasttree._kernels.pulse cimport enter_stage
 from fasttree._kernels.ranking cimport is_worth_ranking, rank_node
 from fasttree._kernels.records cimport Log
-from fasttree._kernels.structs cimport LANES, Group, Job, Node, Planes, Tally, read_sums
+from fasttree._kernels.structs cimport BINNING, LANES, PARTITIONING, Group, Job, Node, Planes, Tally, read_sums
 from fasttree._kernels.tally cimport load_layers
 from fasttree._kernels.workspace cimport Workspace, release_workspace, return_histogram
 
@@ -99,9 +100,11 @@ cdef int grow_subtree(Workspace* space, Buffer* stack, Node* parent) except -1 n
             below_packed, space.job = -1, whole
         if is_worth_ranking(space.job, top):
             return_histogram(space, &top.histogram)
+            enter_stage(&space.scratch, BINNING)
             rank_node(space.job, top, &space.ranked_memory, &space.scratch, &ranked)
             below_ranked, space.job = below, &ranked
         elif space.job == whole and is_worth_packing(whole, top):
+            enter_stage(&space.scratch, PARTITIONING)
             pack_node(whole, top, &space.packed_memory, &packed)
             below_packed, space.job = below, &packed
         search_node(space, top)
@@ -129,6 +132,7 @@ cdef class Worker:
         self.space.job, self.space.records = &fit.job, &self.log.records
         self.space.log_number, self.space.n_threads = number, n_threads
         self.space.scratch.pulse.cancelled = fit.job.cancelled
+        self.space.scratch.pulse.stage = fit.job.stage if number == 0 else NULL
 
     def __dealloc__(self):
         release_workspace(&self.space)
