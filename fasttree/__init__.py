@@ -11,6 +11,9 @@ __all__ = [
     "DecisionTreeRegressor",
     "ID3Classifier",
     "export_text",
+    "impurity",
+    "rank_features",
+    "split_score",
 ]
 
 # Loaded on first use: the estimators import scikit-learn, which takes longer than most fits.
@@ -21,6 +24,9 @@ _HOMES = {
     "DecisionTreeRegressor": "_estimators.regressor",
     "ID3Classifier": "_estimators.id3",
     "export_text": "_export.text",
+    "impurity": "_inspection.formulas",
+    "rank_features": "_inspection.ranking",
+    "split_score": "_inspection.formulas",
 }
 
 if _TYPE_CHECKING:
@@ -30,9 +36,13 @@ if _TYPE_CHECKING:
     from fasttree._estimators.id3 import ID3Classifier
     from fasttree._estimators.regressor import DecisionTreeRegressor
     from fasttree._export.text import export_text
+    from fasttree._inspection.formulas import impurity, split_score
+    from fasttree._inspection.ranking import rank_features
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "engine":
+            return _import_module("fasttree.engine")
         if name not in _HOMES:
             raise AttributeError(f"module 'fasttree' has no attribute {name!r}")
         globals()[name] = getattr(_import_module(f"fasttree.{_HOMES[name]}"), name)

@@ -35,11 +35,12 @@ class Training:
         weights = self.weights
         if included is not None:
             weights = included.astype(np.float64) if weights is None else weights * included
+        return grow_tree(self.table, self.target, weights, self.limits_under(weights), self.seed, self.n_jobs)
+
+    def limits_under(self, weights: NDArray[np.float64] | None) -> Limits:
         if weights is None:
-            limits = self.limits_for(self.table.n_rows, self.table.n_rows)
-        else:
-            limits = self.limits_for(int(np.count_nonzero(weights)), float(weights.sum()))
-        return grow_tree(self.table, self.target, weights, limits, self.seed, self.n_jobs)
+            return self.limits_for(self.table.n_rows, self.table.n_rows)
+        return self.limits_for(int(np.count_nonzero(weights)), float(weights.sum()))
 
     def find_leaves(self, tree: Tree, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
         """Where some of the table's rows end. With a limit on bins, a row stands at its bin's top."""

@@ -1,0 +1,1 @@
+"""Look inside a split: the formulas, and every column's best split."""
