@@ -5,9 +5,9 @@ Without that flag each runs once, as a test.
 
 import numpy as np
 import pytest
-from workloads import synthetic_table
 
 from fasttree import Dataset, DecisionTreeClassifier
+from fasttree._benchmark.synthetic import synthetic_table
 from fasttree._data.binning import _Codes, _form_groups
 from fasttree._data.bins import plan_bins, sample_rows
 from fasttree._data.tables import read_table

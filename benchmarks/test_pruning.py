@@ -4,9 +4,9 @@ Without that flag each runs once, as a test.
 """
 
 import pytest
-from workloads import synthetic_table
 
 from fasttree import DecisionTreeClassifier
+from fasttree._benchmark.synthetic import synthetic_table
 from fasttree._pruning.path import trace_path
 from fasttree._pruning.subtrees import find_costs
 

@@ -10,6 +10,7 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ID3Classifier",
+    "compare_criteria",
     "export_text",
     "impurity",
     "rank_features",
@@ -23,6 +24,7 @@ _HOMES = {
     "DecisionTreeClassifier": "_estimators.classifier",
     "DecisionTreeRegressor": "_estimators.regressor",
     "ID3Classifier": "_estimators.id3",
+    "compare_criteria": "_benchmark.comparison",
     "export_text": "_export.text",
     "impurity": "_inspection.formulas",
     "rank_features": "_inspection.ranking",
@@ -30,6 +32,7 @@ _HOMES = {
 }
 
 if _TYPE_CHECKING:
+    from fasttree._benchmark.comparison import compare_criteria
     from fasttree._data.dataset import Dataset
     from fasttree._estimators.c45 import C45Classifier
     from fasttree._estimators.classifier import DecisionTreeClassifier

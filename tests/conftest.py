@@ -35,3 +35,14 @@ def search_method(request):
     force_method(request.param)
     yield request.param
     force_method(None)
+
+
+@pytest.fixture
+def brief_benchmark(monkeypatch):
+    from fasttree._benchmark import fits, scoring
+
+    monkeypatch.setattr(scoring, "CLASS_COUNTS", (2, 5))
+    monkeypatch.setattr(scoring, "BIN_COUNTS", (16,))
+    monkeypatch.setattr(scoring, "LEAST_SECONDS", 1e-4)
+    monkeypatch.setattr(fits, "LEAST_SECONDS", 1e-4)
+    monkeypatch.setattr(fits, "SAMPLED_SECONDS", 1e-4)

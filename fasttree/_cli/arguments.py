@@ -7,6 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from fasttree import __version__
+from fasttree._benchmark import defaults as bench_defaults
 from fasttree._cli.reading.options import USUAL_MISSING_MARKS, TextOptions
 
 SIZE_PARAMETERS = ("max_depth", "min_samples_leaf", "max_leaf_nodes")
@@ -15,6 +16,7 @@ DEFAULT_SHOW_DEPTH = 4
 MAX_BINS = 65_535
 MAX_SEED = 2**32 - 1
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+STANDARD_OUTPUT = Path("-")
 
 
 def parse_arguments(argv: Sequence[str] | None) -> Namespace:
@@ -36,18 +38,30 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         "standard output, and notes on how the file was read go to standard error.",
         allow_abbrev=False,
     )
-    _add_data_flags(train)
+    _add_data_flags(train, tasks=("classification", "regression"))
     _add_tree_flags(train)
     _add_run_flags(train)
     _add_text_flags(train)
+    bench = commands.add_parser(
+        "bench",
+        usage="%(prog)s [FILE --target COLUMN] [options]",
+        prog="fasttree bench",
+        help="compare Gini, entropy and gain ratio in speed and accuracy",
+        description="Compare Gini, entropy by plain log calls, entropy by fasttree's own method, and gain "
+        "ratio: the scoring kernel alone, whole fits, and the trees. Without FILE it uses a synthetic table.",
+        allow_abbrev=False,
+    )
+    _add_data_flags(bench, tasks=("classification",))
+    _add_bench_flags(bench)
+    _add_text_flags(bench)
 
     arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.error("name a command, as in: fasttree train --example")
-    if arguments.example == (arguments.file is not None):
-        train.error("give either FILE or --example")
-    if arguments.target is None and not arguments.example:
-        train.error("name the column to predict with --target")
+    if arguments.command == "bench":
+        _check_bench_table(bench, arguments)
+    else:
+        _check_table(train, arguments)
     return arguments
 
 
@@ -57,14 +71,32 @@ def text_options(arguments: Namespace) -> TextOptions:
     return TextOptions(**given)
 
 
-def _add_data_flags(parser: ArgumentParser) -> None:
+def _check_table(parser: ArgumentParser, arguments: Namespace) -> None:
+    if arguments.example == (arguments.file is not None):
+        parser.error("give either FILE or --example")
+    if arguments.target is None and not arguments.example:
+        parser.error("name the column to predict with --target")
+
+
+def _check_bench_table(parser: ArgumentParser, arguments: Namespace) -> None:
+    if arguments.example or arguments.file is not None:
+        _check_table(parser, arguments)
+        if arguments.rows is not None:
+            parser.error("--rows is the size of the synthetic table, so it cannot be given with another")
+        return
+    for name in ("target", "task", "drop", "categorical", *(field.name for field in fields(TextOptions))):
+        if getattr(arguments, name) != parser.get_default(name):
+            parser.error(f"--{name.replace('_', '-')} needs a FILE")
+
+
+def _add_data_flags(parser: ArgumentParser, tasks: Sequence[str]) -> None:
     add = parser.add_argument_group(
         "data", "A column is a name or a position, counted from 1. COLUMNS has commas between them."
     ).add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="a local CSV, TSV or Parquet file")
     add("--example", action="store_true", help="use the bundled table of penguins, and predict their species")
     add("--target", metavar="COLUMN", help="the column to predict")
-    add("--task", choices=("classification", "regression"), help="default: judged from the target's values")
+    add("--task", choices=tasks, help="default: judged from the target's values")
     add("--drop", action="append", default=[], metavar="COLUMNS", help="columns to leave out")
     add("--categorical", action="append", default=[], metavar="COLUMNS", help="columns to read as categories")
 
@@ -111,6 +143,57 @@ def _add_run_flags(parser: ArgumentParser) -> None:
         metavar="N",
         help="how many levels of the tree to print, or 'all' (default: %(default)s)",
     )
+
+
+def _add_bench_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("run").add_argument
+    add(
+        "--rows",
+        type=_whole(1),
+        metavar="N",
+        help=f"the rows of the synthetic table (default: {bench_defaults.N_ROWS})",
+    )
+    add(
+        "--max-depth",
+        type=_whole(1, words={"none": None}),
+        default=bench_defaults.MAX_DEPTH,
+        metavar="N",
+        help="the greatest depth, or 'none', with which gain ratio can take minutes (default: %(default)s)",
+    )
+    add(
+        "--max-bins",
+        type=_whole(2, MAX_BINS, words={"auto": "auto", "none": None}),
+        default=bench_defaults.MAX_BINS,
+        metavar="N",
+        help="the most bins per column, 'none' for an exact search, or 'auto' (default: %(default)s)",
+    )
+    add(
+        "--repeats",
+        type=_whole(1),
+        default=bench_defaults.N_REPEATS,
+        metavar="N",
+        help="how often each time is measured (default: %(default)s)",
+    )
+    add(
+        "--folds",
+        type=_whole(2),
+        default=bench_defaults.N_FOLDS,
+        metavar="N",
+        help="for cross-validated accuracy (default: %(default)s)",
+    )
+    add("--seed", type=_whole(0, MAX_SEED), default=0, metavar="N", help="seeds the folds (default: 0)")
+    add("--threads", type=_whole(1), metavar="N", help="for each fit (default: 1, which times most steadily)")
+
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "--json",
+        nargs="?",
+        type=_json_file,
+        const=STANDARD_OUTPUT,
+        metavar="FILE.json",
+        help="write every measurement as JSON; with no name, print that in place of the tables",
+    )
+    add("--chart", type=Path, metavar="FILE", help="draw a .png, .svg or .pdf; needs fasttree[plot]")
 
 
 def _add_text_flags(parser: ArgumentParser) -> None:
@@ -163,6 +246,13 @@ def _share(text: str) -> float:
     except ValueError:
         pass
     raise ArgumentTypeError(f"expected a share from 0 to below 1, such as 0.25, not {text!r}")
+
+
+def _json_file(name: str) -> Path:
+    """The name is optional, so a table given after the flag would be taken for it and overwritten."""
+    if not name.lower().endswith(".json"):
+        raise ArgumentTypeError(f"expected a name that ends in .json, not {name!r}")
+    return Path(name)
 
 
 def _encoding(name: str) -> str:

@@ -21,7 +21,7 @@ EXAMPLE_CREDIT = "Example data: Palmer penguins, by Kristen Gorman, Allison Hors
 
 
 def run(arguments: Namespace) -> None:
-    problem = _read_problem(arguments)
+    problem = read_problem(arguments)
     random = np.random.default_rng(arguments.seed)
     training, held_out = (
         problem.hold_out(arguments.test_size, random) if arguments.test_size else (problem, None)
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> None:
         print(describe_score(model, training, held_out))
 
 
-def _read_problem(arguments: Namespace) -> Problem:
+def read_problem(arguments: Namespace) -> Problem:
     path, target = arguments.file, arguments.target
     if arguments.example:
         note(EXAMPLE_CREDIT)

@@ -1,0 +1,15 @@
+"""The four contenders, as one estimator that differs in nothing but its criterion."""
+
+from typing import ClassVar
+
+from fasttree._estimators.classifier import DecisionTreeClassifier
+
+GINI = "gini"
+PLAIN_LOG = "entropy_plain_log"
+ENTROPY = "entropy"
+LABELS = {GINI: "Gini", PLAIN_LOG: "Entropy, plain log", ENTROPY: "Entropy, fast", "gain_ratio": "Gain ratio"}
+CONTENDERS = tuple(LABELS)
+
+
+class Contender(DecisionTreeClassifier):
+    _CRITERIA: ClassVar = {**DecisionTreeClassifier._CRITERIA, PLAIN_LOG: "plain_log_entropy"}
