@@ -14,8 +14,8 @@ MAX_STORED_CODES = 4096
 # A histogram repays its upkeep in a node with at least one cell of the table for this many of its bytes.
 HISTOGRAM_BYTES_PER_CELL = 16
 MIN_STORED_ROWS = 128
-# With sampled features, counting just their groups beats subtraction below this share of the groups.
-MIN_SHARE_TO_STORE = 0.35
+# With sampled features, counting just those beats subtraction below this share of them.
+MIN_SHARE_TO_STORE = 0.4
 # A node is shared out only if it is too large to wait for the other threads to find work of their own.
 MIN_SHARED_CELLS = 1 << 16
 
@@ -25,13 +25,13 @@ class Crew:
 
     def __init__(self, table: BinnedTable, response: Response, limits: Limits, n_jobs: int | None) -> None:
         self.n_features = len(table.schema.types)
-        self.fit = Fit(table, response, limits, MAX_STORED_CODES)
+        stores = limits.max_features >= MIN_SHARE_TO_STORE * self.n_features
+        self.fit = Fit(table, response, limits, MAX_STORED_CODES if stores else 0)
         self.n_threads = count_threads(n_jobs, self.fit.n_rows * self.n_features)
         self.workers = [Worker(self.fit, thread, self.n_threads) for thread in range(self.n_threads)]
 
         size = self.fit.histogram_bytes
-        share_in_play = 1 - (1 - limits.max_features / self.n_features) ** GROUP_SIZE
-        if 0 < size <= HISTOGRAM_BUDGET and share_in_play >= MIN_SHARE_TO_STORE:
+        if 0 < size <= HISTOGRAM_BUDGET:
             n_cells = len(table.groups) * GROUP_SIZE
             self.fit.store_histograms(max(MIN_STORED_ROWS, size // (HISTOGRAM_BYTES_PER_CELL * n_cells)))
         # Frontier nodes share no rows, so the budget holds if each pays for its histogram in rows.

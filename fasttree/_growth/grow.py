@@ -25,7 +25,7 @@ def grow_tree(
     n_jobs: int | None,
 ) -> Tree:
     """Rows of weight 0 are left out."""
-    response = to_response(target, weights, limits.criterion)
+    response = to_response(target, weights, limits)
     crew = Crew(table, response, limits, n_jobs)
     undone: list[int] = []
     if limits.max_leaves is None:

@@ -32,6 +32,8 @@ class Limits(NamedTuple):
     # [feature, low or high]: the range that equal widths divide. Without it, each node divides its own.
     ranges: NDArray[np.float64] | None = None
     stops_unmatched: bool = False  # A value that a split did not see gets no branch.
+    counts_constants: bool = True  # Whether a constant feature uses up one of max_features.
+    level_cost: float = 0.0
     # One cell, in which the calling thread notes its stage of work for a sampler to read.
     stage: NDArray[np.int32] | None = None
 

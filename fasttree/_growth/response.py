@@ -6,37 +6,53 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.dataset import MAX_ROWS
 from fasttree._data.targets import Target
-from fasttree._growth.limits import Criterion
+from fasttree._growth.limits import Limits
+
+MAX_REPEATS = 255
+# Past this, the longer list of rows costs more than weighing does.
+MAX_MEAN_REPEATS = 2
 
 
 class Response(NamedTuple):
     values: NDArray[Any]  # [row, output]: one output of int32 class numbers or, with n_classes = 0, float64.
     n_classes: int
     weights: NDArray[np.float64] | None = None
-    included: NDArray[np.bool_] | None = None
+    repeats: NDArray[np.uint8] | None = None  # How often each row is listed, if not once.
     impurity_unit: float = 1.0  # For numeric outputs; it multiplies the sum of their impurities.
 
 
-def to_response(target: Target, weights: NDArray[np.float64] | None, criterion: Criterion) -> Response:
+def to_response(target: Target, weights: NDArray[Any] | None, limits: Limits) -> Response:
     """Several outputs of classes become one-hot numbers, whose squared error is Gini and deviance entropy."""
-    included = None
-    if weights is not None:
-        included = weights > 0
-        if np.array_equal(weights, included):  # Counting is faster than weighing.
-            weights = None
+    weights, repeats = _divide_weights(weights, limits)
     n_rows, n_outputs = target.values.shape
     if target.classes is None:
-        return Response(target.values, 0, weights, included, 1 / n_outputs)
+        return Response(target.values, 0, weights, repeats, 1 / n_outputs)
     if n_outputs == 1:
-        return Response(target.values, len(target.classes[0]), weights, included)
+        return Response(target.values, len(target.classes[0]), weights, repeats)
 
     starts = np.cumsum([0, *map(len, target.classes)])
     one_hot = np.zeros((n_rows, starts[-1]))
     np.put_along_axis(one_hot, target.values + starts[:-1], 1.0, axis=1)
     return Response(
-        one_hot, 0, weights, included, 1 / n_outputs / (math.log(2) if criterion == "entropy" else 1)
+        one_hot, 0, weights, repeats, 1 / n_outputs / (math.log(2) if limits.criterion == "entropy" else 1)
     )
+
+
+def _divide_weights(
+    weights: NDArray[Any] | None, limits: Limits
+) -> tuple[NDArray[np.float64] | None, NDArray[np.uint8] | None]:
+    """Counting is faster than weighing. So integers, which are a bootstrap, become repeats where they can."""
+    if weights is None:
+        return None, None
+    # The limits on rows are on distinct rows.
+    limits_rows = limits.min_leaf_rows > 1 or limits.min_rows_to_split > 2
+    if weights.dtype.kind != "f" and not limits_rows and weights.max() <= MAX_REPEATS:
+        if weights.sum() <= min(MAX_MEAN_REPEATS * len(weights), MAX_ROWS):
+            return None, weights.astype(np.uint8)
+    included = weights > 0
+    return None if np.array_equal(weights, included) else weights.astype(np.float64, copy=False), included.view(np.uint8)
 
 
 def lay_out_values(

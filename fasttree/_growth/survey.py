@@ -16,7 +16,7 @@ MAX_HISTOGRAM_BYTES = 1 << 26
 
 
 def open_fit(table: BinnedTable, target: Target, weights: NDArray[np.float64] | None, limits: Limits) -> Fit:
-    return Fit(table, to_response(target, weights, limits.criterion), limits, MAX_STORED_CODES)
+    return Fit(table, to_response(target, weights, limits), limits, MAX_STORED_CODES)
 
 
 def open_survey(fit: Fit) -> Survey:

@@ -10,7 +10,7 @@ from fasttree._kernels.histogram cimport count_group
 from fasttree._kernels.levels cimport Levels, gather_levels, is_worth_counting, sums_of
 from fasttree._kernels.pulse cimport SCORED_CELLS, enter_stage, poll
 from fasttree._kernels.shapes cimport best_shape, list_segments
-from fasttree._kernels.structs cimport ABSOLUTE, COUNTING, MULTIWAY, ONE_VS_REST, SCORING, rank_in_play
+from fasttree._kernels.structs cimport ABSOLUTE, COUNTING, MEANS, MULTIWAY, ONE_VS_REST, SCORING, SUBSET, rank_in_play
 from fasttree._kernels.subsets cimport best_single, best_subset
 
 
@@ -18,9 +18,17 @@ cdef enum:
     # About how often a search of subsets or intervals scores each level.
     SCORES_PER_LEVEL = 12
 
+cdef double LEAST_SHARE = 2.0 ** -10
+
 
 cdef inline bint makes_two_sets(const Job* job, const Group* group) noexcept nogil:
     return group.is_categorical and job.categorical_shape != MULTIWAY
+
+
+cdef inline double discounted(const Job* job, const Tally* tally, double gain, int64_t n_levels) noexcept nogil:
+    """A subset's gain less what its levels would gain on noise. Enough is left for it to win if nothing else can."""
+    cdef double per_row = tally.impurity / tally.n_rows / max(tally.n_scored - (tally.kind != MEANS), 1)
+    return gain if gain <= 0 else max(gain - job.level_cost * (n_levels - 2) * per_row, gain * LEAST_SHARE)
 
 
 cdef double search_lane(
@@ -81,6 +89,8 @@ cdef int search_by_levels(
         split.gain = search_lane(
             job, tally, group, stored, lane, max(rival.gain, best.gain) - tally.screen_error, scratch, &levels
         )
+        if job.level_cost > 0 and group.is_categorical and job.categorical_shape == SUBSET:
+            split.gain = discounted(job, tally, split.gain, levels.n)
         if beats(tally, &split, best):
             best[0] = split
     return 0
@@ -94,7 +104,7 @@ cdef int write_out_split(
     cdef double left_rows = 0, left_weight = 0
     cdef Levels levels
     cdef int64_t i
-    search_lane(job, tally, group, stored, node.split.lane, -1, scratch, &levels)
+    node.split.gain = search_lane(job, tally, group, stored, node.split.lane, -1, scratch, &levels)
     if not makes_two_sets(job, group):
         return list_segments(job, tally, &levels, scratch, node)
     for i in range(levels.n):

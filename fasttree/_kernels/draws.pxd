@@ -1,11 +1,9 @@
 from libc.stdint cimport int64_t
 
 from fasttree._kernels.levels cimport Levels
-from fasttree._kernels.structs cimport Group, Job, Node, Scratch, Split, Tally
-from fasttree._kernels.tally cimport TallyMemory
+from fasttree._kernels.structs cimport Group, Job, Scratch, Split, Tally
 
 
-cdef int draw_features(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
 cdef int draw_thresholds(
     const Job* job, const Tally* tally, const Group* group, Scratch* scratch, Split* best
 ) except -1 nogil

@@ -1,7 +1,4 @@
-"""A node's random choices: its features, and for the random splitter one split of each.
-
-Outputs 0 and 1 of a node's seed go to its children, the next to the order of features, and the rest to splits.
-"""
+"""The random splitter: one split of each feature, drawn from the node's seed."""
 
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, isnan
@@ -21,32 +18,14 @@ from fasttree._kernels.criteria cimport (
     weight_in,
 )
 from fasttree._kernels.medians cimport absolute_gain
-from fasttree._kernels.seeds cimport derive_seed
+from fasttree._kernels.seeds cimport derive_seed, draw_below
 from fasttree._kernels.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.structs cimport ABSOLUTE, ONE_VS_REST, Layer, rank_in_play
 from fasttree._kernels.values cimport Found, cut_at, read_lane
 
 
-cdef inline int64_t draw_below(uint64_t bits, int64_t n) noexcept nogil:
-    return (bits >> 32) * n >> 32
-
-
 cdef inline uint64_t split_seed(const Job* job, const Tally* tally, int64_t feature) noexcept nogil:
     return derive_seed(tally.node.seed, 2 + job.n_features + feature)
-
-
-cdef int draw_features(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil:
-    """Put the features in the node's own random order, and the first max_features of them in play."""
-    cdef int32_t* ranks = <int32_t*>reserve(&memory.ranks, job.n_features * sizeof(int32_t))
-    cdef int64_t feature, other
-    for feature in range(job.n_features):
-        other = draw_below(derive_seed(node.seed, 2 + feature), feature + 1)
-        ranks[feature] = feature
-        ranks[feature], ranks[other] = ranks[other], ranks[feature]
-    tally.ranks = ranks
-    tally.first_rank = 0
-    tally.stop_rank = job.max_features
-    return 0
 
 
 cdef inline double draw_between(uint64_t bits, double lowest, double highest) noexcept nogil:

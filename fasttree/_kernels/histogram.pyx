@@ -94,6 +94,43 @@ cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_
             add_rows(<uint8_t*>codes, <double>sign, band, layer, tally.rows, first, last)
 
 
+cdef inline void add_picked_rows(
+    sum_t* cells, const Group* group, int n_lanes, const Layer* layer, const row_t* rows
+) noexcept nogil:
+    cdef const uint8_t* codes[LANES]
+    cdef const double* values = layer.values
+    cdef int64_t i, lane, offset, row_bytes = group.row_bytes, stop = layer.stop
+    cdef sum_t amount = 1
+    for lane in range(n_lanes):
+        codes[lane] = group.lane_codes[lane]
+    for i in range(layer.start, stop):
+        offset = rows[i] * row_bytes
+        if sum_t is double:
+            amount = values[i]
+        for lane in range(n_lanes):
+            (cells + lane)[<int64_t>codes[lane][offset] * LANES] += amount
+
+
+cdef inline void count_picked(sum_t* cells, const Group* group, const Layer* layer, const row_t* rows) noexcept nogil:
+    """Each call is compiled for its own number of lanes."""
+    if group.n_lanes == 1:
+        add_picked_rows(cells, group, 1, layer, rows)
+    elif group.n_lanes == 2:
+        add_picked_rows(cells, group, 2, layer, rows)
+    elif group.n_lanes == 3:
+        add_picked_rows(cells, group, 3, layer, rows)
+    elif group.n_lanes == 4:
+        add_picked_rows(cells, group, 4, layer, rows)
+    elif group.n_lanes == 5:
+        add_picked_rows(cells, group, 5, layer, rows)
+    elif group.n_lanes == 6:
+        add_picked_rows(cells, group, 6, layer, rows)
+    elif group.n_lanes == 7:
+        add_picked_rows(cells, group, 7, layer, rows)
+    else:
+        add_picked_rows(cells, group, LANES, layer, rows)
+
+
 cdef void clear_planes(const Tally* tally, int64_t n_layers, const Planes* planes, int64_t n_bins) noexcept nogil:
     cdef int64_t k
     for k in range(n_layers):
@@ -101,11 +138,21 @@ cdef void clear_planes(const Tally* tally, int64_t n_layers, const Planes* plane
 
 
 cdef int count_group(const Tally* tally, const Group* group, Buffer* memory, Planes* planes) except -1 nogil:
+    cdef const Layer* layer
     cdef Band band
+    cdef int64_t k
     reserve_planes(tally, group.n_codes, memory, planes)
     clear_planes(tally, tally.n_layers, planes, group.n_codes)
-    band.groups, band.n_groups, band.n_layers, band.planes[0] = group, 1, tally.n_layers, planes[0]
-    count_band(tally, &band, 0, tally.n_rows, 1)
+    if group.lane_codes == NULL:
+        band.groups, band.n_groups, band.n_layers, band.planes[0] = group, 1, tally.n_layers, planes[0]
+        count_band(tally, &band, 0, tally.n_rows, 1)
+        return 0
+    for k in range(tally.n_layers):
+        layer = &tally.layers[k]
+        if layer.values == NULL:
+            count_picked(<int32_t*>plane(planes, layer), group, layer, tally.rows)
+        else:
+            count_picked(<double*>plane(planes, layer), group, layer, tally.rows)
     return 0
 
 

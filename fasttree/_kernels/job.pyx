@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memmove
 
 from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport release, reserve
@@ -53,34 +54,48 @@ SHAPES = {
 cdef enum:
     # Parts of the table that are listed side by side, since neighbouring rows would wait on the same counter.
     STREAMS = 4
+    # Copies of a row that are written whatever its repeats, so that no branch is missed. Gaps take the excess.
+    SPARE_COPIES = 4
 
 
 cdef inline void visit_rows(
-    const Job* job, const uint8_t* included, int64_t n_rows, int64_t* cursors, row_t* rows
+    const Job* job, const uint8_t* repeats, int64_t n_rows, int64_t* cursors, row_t* rows
 ) noexcept nogil:
-    """Advance cursors[class][stream] for each included row, and note the row there if asked."""
+    """Advance cursors[class][stream] as often as each row is repeated, and note the row there if asked."""
     cdef const int32_t* labels = job.labels
-    cdef int64_t i, stream, row, length = (n_rows + STREAMS - 1) // STREAMS
+    cdef int64_t i, stream, row, copy, length = (n_rows + STREAMS - 1) // STREAMS
     cdef int64_t* cursor
     for i in range(length):
         for stream in range(STREAMS):
             row = stream * length + i
-            if row < n_rows and (included == NULL or included[row]):
-                cursor = &cursors[(0 if labels == NULL else labels[row]) * STREAMS + stream]
-                if rows != NULL:
-                    rows[cursor[0]] = row
-                cursor[0] += 1
+            if row >= n_rows:
+                break
+            cursor = &cursors[(0 if labels == NULL else labels[row]) * STREAMS + stream]
+            if rows != NULL and repeats == NULL:
+                rows[cursor[0]] = row
+            elif rows != NULL:
+                for copy in range(SPARE_COPIES):
+                    rows[cursor[0] + copy] = row
+                for copy in range(SPARE_COPIES, repeats[row]):
+                    rows[cursor[0] + copy] = row
+            cursor[0] += 1 if repeats == NULL else repeats[row]
 
 
-cdef int64_t list_rows(const Job* job, const uint8_t* included, int64_t n_rows, int64_t* cursors) noexcept nogil:
-    """Fill job.rows with the included rows, by class and then by row. Return their number."""
-    cdef int64_t i, n_listed = 0
-    for i in range(job.n_classes * STREAMS):
+cdef int64_t list_rows(const Job* job, const uint8_t* repeats, int64_t n_rows, int64_t* cursors) noexcept nogil:
+    """Fill job.rows, by class and then by row, and return their number."""
+    cdef int64_t i, start = 0, n_listed = 0, n_runs = job.n_classes * STREAMS
+    cdef int64_t gap = 0 if repeats == NULL else SPARE_COPIES
+    for i in range(n_runs):
         cursors[i] = 0
-    visit_rows(job, included, n_rows, cursors, NULL)
-    for i in range(job.n_classes * STREAMS):
-        cursors[i], n_listed = n_listed, n_listed + cursors[i]
-    visit_rows(job, included, n_rows, cursors, job.rows)
+    visit_rows(job, repeats, n_rows, cursors, NULL)
+    for i in range(n_runs):
+        cursors[i], start = start, start + cursors[i] + gap
+    visit_rows(job, repeats, n_rows, cursors, job.rows)
+    start = 0
+    for i in range(n_runs):
+        if gap:
+            memmove(job.rows + n_listed, job.rows + start, (cursors[i] - start) * sizeof(row_t))
+        n_listed, start = n_listed + cursors[i] - start, cursors[i] + gap
     return n_listed
 
 
@@ -90,7 +105,7 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     cdef int32_t feature
     cdef int lane
     group.is_wide, group.is_categorical = layout.is_wide, layout.is_categorical
-    group.is_coarse = layout.is_coarse
+    group.is_coarse, group.lane_codes = layout.is_coarse, NULL
     group.lowest = <double*>data_of(table.bin_lowest, cnp.NPY_FLOAT64)
     group.highest = <double*>data_of(table.bin_highest, cnp.NPY_FLOAT64)
     if group.is_wide:
@@ -104,6 +119,7 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     for lane in range(LANES):
         feature = layout.features[min(lane, group.n_lanes - 1)]
         group.features[lane], group.first_bins[lane] = feature, offsets[feature]
+        (<int32_t*>job.places)[feature] = (group - job.groups) * LANES + min(lane, group.n_lanes - 1)
         if group.is_coarse:
             find_column(table.values, feature, <Column*>&job.sources[feature])
         group.n_bins[lane] = offsets[feature + 1] - offsets[feature]
@@ -139,6 +155,7 @@ cdef int describe_limits(Job* job, limits) except -1:
     job.max_branches, job.min_gain, job.stops_unmatched = limits.max_branches, limits.min_gain, limits.stops_unmatched
     if limits.ranges is not None:
         job.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
+    job.counts_constants, job.level_cost = limits.counts_constants, limits.level_cost
     job.is_random = limits.splitter == "random"
     if limits.directions is not None:
         job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
@@ -164,9 +181,11 @@ cdef class Fit:
         job.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
         job.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
         job.sources = <Column*>reserve(&self.sources, job.n_features * sizeof(Column))
+        job.places = <int32_t*>reserve(&self.places, job.n_features * sizeof(int32_t))
         job.cancelled = &self.cancelled
         for g in range(job.n_groups):
             describe_group(job, &groups[g], table, table.groups[g])
+            job.has_categories |= groups[g].is_categorical
             job.has_coarse_groups |= groups[g].is_coarse
             groups[g].stored_at = -1
             if (bounds_bins if groups[g].is_coarse else uses_histograms) and groups[g].n_codes <= max_stored_codes:
@@ -179,20 +198,24 @@ cdef class Fit:
         else:
             job.stored_slots = job.n_classes if job.kind == COUNTS else 1 + 2 * job.n_classes
 
-        rows, starts = new_array(2 * n_rows, cnp.NPY_UINT32), new_array(job.n_classes * STREAMS, cnp.NPY_INT64)
+        cdef const uint8_t* repeats = NULL
+        cdef int64_t n_listed = n_rows, n_runs = job.n_classes * STREAMS
+        if target.repeats is not None:
+            repeats, n_listed = <uint8_t*>data_of(target.repeats, cnp.NPY_UINT8), target.repeats.sum(dtype="i8")
+            job.repeats_rows = target.repeats.max() > 1
+        rows = new_array(n_listed + max(n_listed, n_runs * SPARE_COPIES), cnp.NPY_UINT32)
+        starts = new_array(n_runs, cnp.NPY_INT64)
         self.arrays, self.rows = (table, target, limits), rows
         job.rows = <row_t*>data_of(rows, cnp.NPY_UINT32)
-        job.spare_rows = job.rows + n_rows
+        job.spare_rows = job.rows + n_listed
         cdef int64_t* cursors = <int64_t*>data_of(starts, cnp.NPY_INT64)
-        cdef const uint8_t* included = NULL
-        if target.included is not None:
-            included = <uint8_t*>data_of(target.included, cnp.NPY_BOOL)
         with nogil:
-            job.n_rows = list_rows(job, included, n_rows, cursors)
+            job.n_rows = list_rows(job, repeats, n_rows, cursors)
 
     def __dealloc__(self):
         release(&self.groups)
         release(&self.sources)
+        release(&self.places)
 
     @property
     def n_rows(self):

@@ -7,7 +7,7 @@ from fasttree._kernels.buffers cimport reserve, reserve_zeros
 from fasttree._kernels.compiler cimport prefetch
 from fasttree._kernels.criteria cimport rows_in
 from fasttree._kernels.sorting cimport Keyed, sort_by_high_half
-from fasttree._kernels.structs cimport LANES, PREFETCH_ROWS, Layer, read_sums
+from fasttree._kernels.structs cimport LANES, PREFETCH_ROWS, Layer, codes_by_row, read_sums
 from fasttree._kernels.values cimport Found, read_lane, sort_found
 
 
@@ -47,9 +47,9 @@ cdef int read_codes(const Tally* tally, const Group* group, int lane, Scratch* s
         &scratch.items, 2 * (min(group.n_codes, tally.n_rows) + 1) * sizeof(uint64_t)
     )
     cdef uint32_t* codes = <uint32_t*>levels.codes
-    cdef const uint8_t* column = group.codes + lane * (sizeof(uint32_t) if group.is_wide else 1)
-    cdef const uint8_t* cell
     cdef int64_t i, n = 0, row_bytes = group.row_bytes
+    cdef const uint8_t* column = codes_by_row(group, lane)
+    cdef const uint8_t* cell
 
     for i in range(tally.n_rows):
         prefetch(column + tally.rows[min(i + PREFETCH_ROWS, tally.n_rows - 1)] * row_bytes)

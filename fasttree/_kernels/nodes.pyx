@@ -9,15 +9,16 @@ from fasttree._kernels.absolute cimport search_absolute
 from fasttree._kernels.buffers cimport Buffer, append
 from fasttree._kernels.by_levels cimport goes_by_levels, search_by_levels, write_out_split
 from fasttree._kernels.criteria cimport beats, no_split
-from fasttree._kernels.draws cimport draw_features, draw_thresholds
+from fasttree._kernels.draws cimport draw_thresholds
 from fasttree._kernels.histogram cimport clear_stored, combine_stored, count_stored, stored_planes
 from fasttree._kernels.interiors cimport search_interiors
 from fasttree._kernels.medians cimport rank_rows
 from fasttree._kernels.partition cimport Block, join_blocks, partition_block, partition_by_segments
 from fasttree._kernels.pulse cimport enter_stage, poll
 from fasttree._kernels.records cimport LOG_SHIFT, NodeRecord, Records, SplitRecord
+from fasttree._kernels.sampling cimport begin_sample, draw_features, search_picked
 from fasttree._kernels.seeds cimport derive_seed
-from fasttree._kernels.structs cimport ABSOLUTE, LANES, THRESHOLD, Group, Job, Planes, Segment, Split, Tally
+from fasttree._kernels.structs cimport ABSOLUTE, LANES, THRESHOLD, Group, Job, Planes, Segment, Split, Tally, row_t
 from fasttree._kernels.structs cimport COUNTING, OTHER_WORK, PARTITIONING, SCORING
 from fasttree._kernels.summary cimport Share, Summary, summarise
 from fasttree._kernels.tally cimport load_layers, prepare_search
@@ -122,33 +123,42 @@ cdef int search_group(
     return poll(&own.scratch, search_cells(own.job, tally, group, stored != NULL, lead.searches_interiors))
 
 
+cdef inline int64_t n_groups_in_play(const Workspace* lead) noexcept nogil:
+    return lead.job.n_groups if lead.sample.order == NULL else lead.sample.n_groups
+
+
+cdef inline int64_t group_in_play(const Workspace* lead, int64_t i) noexcept nogil:
+    return i if lead.sample.order == NULL else lead.sample.groups[i]
+
+
 cdef int search_step(Workspace* own, const Workspace* lead, int64_t task, int64_t n_tasks) except -1 nogil:
     cdef Split* winners = <Split*>lead.results.block
     cdef Split rival = lead.node.split
-    cdef int64_t g = task
-    while g < own.job.n_groups:
-        search_group(own, lead, g, &rival, &winners[g])
-        if beats(&lead.tally, &winners[g], &rival):
-            rival = winners[g]
-        g += n_tasks
+    cdef int64_t i = task
+    while i < n_groups_in_play(lead):
+        search_group(own, lead, group_in_play(lead, i), &rival, &winners[i])
+        if beats(&lead.tally, &winners[i], &rival):
+            rival = winners[i]
+        i += n_tasks
     return 0
 
 
 cdef int search_groups(Workspace* space, Node* node, bint searches_interiors) except -1 nogil:
     """Each group's winner is found alone and they meet in a fixed order, whichever threads found them."""
     cdef const Job* job = space.job
-    cdef Split* winners = <Split*>new_results(space, job.n_groups * sizeof(Split))
-    cdef int64_t g, cells = 0
+    cdef int64_t i, g, cells = 0, n_groups = n_groups_in_play(space)
+    cdef Split* winners = <Split*>new_results(space, n_groups * sizeof(Split))
     cdef Planes planes
     cdef bint is_stored
     space.searches_interiors = searches_interiors
-    for g in range(job.n_groups if space.team != NULL else 0):
+    for i in range(n_groups if space.team != NULL else 0):
+        g = group_in_play(space, i)
         is_stored = planes_of(job, node, g, &planes) != NULL
         cells += search_cells(job, &space.tally, &job.groups[g], is_stored, searches_interiors)
-    spread(space, search_step, min(n_tasks_for(space, cells), job.n_groups))
-    for g in range(job.n_groups):
-        if beats(&space.tally, &winners[g], &node.split):
-            node.split = winners[g]
+    spread(space, search_step, min(n_tasks_for(space, cells), n_groups))
+    for i in range(n_groups):
+        if beats(&space.tally, &winners[i], &node.split):
+            node.split = winners[i]
     return 0
 
 
@@ -160,6 +170,28 @@ cdef int search_features(Workspace* space, Node* node) except -1 nogil:
     return 0
 
 
+cdef int search_sample(Workspace* space, Node* node) except -1 nogil:
+    """Sampling goes on, a feature at a time, until one of them can split the node."""
+    cdef int64_t n_wanted = space.job.max_features
+    begin_sample(space.job, &space.sample)
+    while node.split.gain < 0 and draw_features(space.job, node, n_wanted, &space.sample, &space.tally, &space.scratch):
+        if space.sample.n_picked:
+            search_picked(space.job, &space.tally, &space.sample, &space.scratch, node)
+        if space.sample.n_groups:
+            search_features(space, node)
+        n_wanted = 1
+    return 0
+
+
+cdef inline int64_t count_rows(const Job* job, const Node* node) noexcept nogil:
+    cdef const row_t* rows = job.rows
+    cdef int64_t i
+    cdef uint32_t n_repeats = 0
+    for i in range(node.start + 1, node.stop if job.repeats_rows else 0):
+        n_repeats += rows[i] == rows[i - 1]
+    return node.stop - node.start - n_repeats
+
+
 cdef int log_node(Workspace* space, Node* node, const Summary* summary) except -1 nogil:
     cdef Records* records = space.records
     node.record = space.log_number << LOG_SHIFT | records.nodes.size // sizeof(NodeRecord)
@@ -168,7 +200,7 @@ cdef int log_node(Workspace* space, Node* node, const Summary* summary) except -
         node.branch,
         summary.n_shares,
         records.shares.size // sizeof(Share),
-        node.stop - node.start,
+        count_rows(space.job, node),
         summary.weight,
         summary.impurity,
     )
@@ -191,13 +223,9 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
     if node.histogram == NULL and tally.n_rows >= job.min_stored_rows:
         count_node(space, node)
     if job.max_features < job.n_features:
-        draw_features(job, node, &space.tally_memory, tally)
-    search_features(space, node)
-    # Sampling goes on, a feature at a time, until one of them can split the node.
-    while node.split.gain < 0 and tally.ranks != NULL and tally.stop_rank < job.n_features:
-        tally.first_rank, tally.stop_rank = tally.stop_rank, tally.stop_rank + 1
+        search_sample(space, node)
+    else:
         search_features(space, node)
-
     if node.split.gain < 0:
         return 0
     node.n_branches = 2
@@ -278,10 +306,10 @@ cdef int divide_in_two(Workspace* space, Node* node, Node* children, double* thr
     return 0
 
 
-cdef inline void start_child(const Job* job, const Node* node, int32_t branch, Node* child) noexcept nogil:
+cdef inline void start_child(const Job* job, Node* node, int32_t branch, Node* child) noexcept nogil:
     child.depth, child.scale, child.parent, child.branch = node.depth + 1, node.scale, node.record, branch
     child.seed = derive_seed(node.seed, branch if branch < 2 else -branch)
-    child.lower, child.upper = node.lower, node.upper
+    child.lower, child.upper, child.constants = node.lower, node.upper, node.constants
     if job.directions == NULL:
         return
     cdef int rise = job.directions[job.groups[node.split.group].features[node.split.lane]] * (1 if branch else -1)

@@ -74,7 +74,7 @@ cdef int pack_node(const Job* job, Node* node, PackedMemory* memory, Job* packed
     packed.rows = <row_t*>reserve(&memory.rows, 2 * n * sizeof(row_t))
     packed.spare_rows = packed.rows + n
     for i in range(n):
-        packed.rows[i] = i
+        packed.rows[i] = packed.rows[i - 1] if i and rows[i] == rows[i - 1] else i
     node.start, node.stop = 0, n
     return 0
 

@@ -5,13 +5,15 @@ from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memcpy, memmove
 
 from fasttree._kernels.buffers cimport reserve, reserve_zeros
-from fasttree._kernels.compiler cimport is_rare, prefetch
-from fasttree._kernels.structs cimport PREFETCH_ROWS, Group, Segment, code_t, narrow_codes, row_t
+from fasttree._kernels.compiler cimport is_rare
+from fasttree._kernels.structs cimport Group, Segment, code_t, narrow_codes, row_t
 from fasttree._kernels.values cimport Found, read_lane, value_at
+from fasttree._kernels.vector.dispatch cimport vector
 
 
 cdef enum:
-    WARM_BYTES = 1 << 18  # Codes that span no more than this are taken to be in cache.
+    # Rows whose codes are fetched before any is looked at, so that the fetches overlap.
+    BATCH_ROWS = 512
 
 
 cdef inline void sort_out(
@@ -25,31 +27,35 @@ cdef inline void sort_out(
 ) noexcept nogil:
     """Left rows close up where they are, and right rows go to the same stretch of the spare list."""
     cdef const Group* group = &job.groups[node.split.group]
-    cdef int64_t i, n_left = 0, n = block.stop - block.start
-    cdef row_t* rows = job.rows + block.start
-    cdef row_t* right = job.spare_rows + block.start
-    cdef uint32_t missing_left = node.split.missing_left, first_right = node.split.code + 1
-    cdef uint32_t also_left = group.n_bins[node.split.lane] if missing_left else UINT32_MAX
-    # Unsigned, so that a code on the left is a huge distance above first_right.
-    cdef uint32_t code, distance = UINT32_MAX
-    cdef bint is_cold = job.n_rows * row_bytes > WARM_BYTES
-    cdef row_t row
+    cdef int64_t i, n, n_left = 0, done = 0
+    cdef row_t* left = job.rows + block.start
+    cdef const row_t* rows
+    cdef code_t fetched[BATCH_ROWS]
+    cdef uint8_t goes_left[BATCH_ROWS]
+    cdef uint8_t missing_left = node.split.missing_left
+    cdef code_t last_left = node.split.code, also_left = group.n_bins[node.split.lane] if missing_left else 0
+    # Unsigned, so that a code on the left is further above the first on the right than any on the right is.
+    cdef code_t first_right = last_left + 1, distance = <code_t>UINT32_MAX
 
-    for i in range(n):
-        if is_cold:
-            prefetch(<const char*>codes + rows[min(i + 2 * PREFETCH_ROWS, n - 1)] * row_bytes)
-        row = rows[i]
-        code = (<const code_t*>(<const char*>codes + row * row_bytes))[0]
-        rows[n_left] = right[i - n_left] = row
+    while done < block.stop - block.start:
+        rows, n = left + done, min(block.stop - block.start - done, <int64_t>BATCH_ROWS)
+        for i in range(n):
+            fetched[i] = (<const code_t*>(<const char*>codes + rows[i] * row_bytes))[0]
         if listed != NULL:
-            n_left += listed[code] ^ missing_left
-        elif cuts_bin and is_rare(code + 1 == first_right):
-            n_left += value_at(job, group.features[node.split.lane], row) <= node.split.threshold
+            for i in range(n):
+                goes_left[i] = listed[fetched[i]] ^ missing_left
         else:
-            n_left += (code < first_right) | (code == also_left)
-            distance = min(distance, code - first_right)
-    block.n_left = n_left
-    block.next_code = UINT32_MAX if distance + first_right < first_right else distance + first_right
+            for i in range(n):
+                goes_left[i] = (fetched[i] <= last_left) | (fetched[i] == also_left)
+                distance = min(distance, <code_t>(fetched[i] - first_right))
+        for i in range(n if cuts_bin else 0):
+            if is_rare(fetched[i] == last_left):
+                goes_left[i] = value_at(job, group.features[node.split.lane], rows[i]) <= node.split.threshold
+        n_left += vector.deal(rows, goes_left, n, left + n_left, job.spare_rows + block.start + done - n_left)
+        done += n
+    block.n_left, block.next_code = n_left, <code_t>(distance + first_right)
+    if block.next_code <= last_left:
+        block.next_code = UINT32_MAX
 
 
 cdef int partition_block(const Job* job, const Node* node, Scratch* scratch, Block* block) except -1 nogil:

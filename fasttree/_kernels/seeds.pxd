@@ -1,6 +1,7 @@
 # A node's seed comes from its parent's alone, so sampled features do not depend on the order of growth.
+# Outputs 0 and 1 of a node's seed go to its children, the next to the order of features, and the rest to splits.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 
 cdef inline uint64_t derive_seed(uint64_t seed, uint64_t index) noexcept nogil:
@@ -9,3 +10,7 @@ cdef inline uint64_t derive_seed(uint64_t seed, uint64_t index) noexcept nogil:
     seed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9ULL
     seed = (seed ^ (seed >> 27)) * 0x94D049BB133111EBULL
     return seed ^ (seed >> 31)
+
+
+cdef inline int64_t draw_below(uint64_t bits, int64_t n) noexcept nogil:
+    return (bits >> 32) * n >> 32

@@ -21,6 +21,9 @@ cdef enum:
     # Enough rows ahead to hide a miss to memory.
     PREFETCH_ROWS = 32
     NARROW_CODES = 256
+    # A node remembers which of this many features are constant in it. Others are looked at again.
+    TRACKED_WORDS = 4
+    TRACKED_FEATURES = 64 * TRACKED_WORDS
 
 cdef enum Kind:
     COUNTS   # Unweighted classes: a count plane per class.
@@ -57,6 +60,8 @@ cdef struct Group:
     # The same codes by column, feature f's at columns + f * column_bytes. NULL where there is no such copy.
     const uint8_t* columns
     int64_t column_bytes
+    # For features that a node has picked out of several narrow groups: each lane's own `codes`. Else NULL.
+    const uint8_t** lane_codes
     bint is_wide  # uint32 codes, not uint8.
     bint is_categorical
     bint is_coarse  # Its bins merge values, and the search is to look inside them. It is narrow.
@@ -108,6 +113,7 @@ cdef struct Node:
     int64_t stop
     int64_t depth
     uint64_t seed
+    uint64_t constants[TRACKED_WORDS]  # A bit for each feature that sampling has found constant.
     int64_t parent
     int32_t branch
     int64_t record
@@ -200,8 +206,11 @@ cdef struct Job:
     # One fit. Workers write only to the rows of the nodes that they own.
     const Group* groups
     int64_t n_groups
+    bint has_categories
     int64_t n_features
+    const int32_t* places  # By feature: its group * LANES + its lane.
     int64_t n_rows
+    bint repeats_rows  # A row is listed as often as it was drawn, side by side. Nodes report it once.
     # The matrices that the groups point into, and the bytes in a row of each.
     const uint8_t* narrow
     const uint8_t* wide
@@ -235,6 +244,8 @@ cdef struct Job:
     double min_decrease
     double min_gain  # In entropy, for each unit of the node's own weight.
     int64_t max_features
+    bint counts_constants  # Towards max_features.
+    double level_cost  # See by_levels.discounted.
     Shape numeric_shape
     Shape categorical_shape
     int64_t max_branches
@@ -308,11 +319,18 @@ cdef inline int64_t bin_bytes(const Layer* layer) noexcept nogil:
     return SLOT_BYTES if layer.values == NULL else 2 * SLOT_BYTES
 
 
+cdef inline const uint8_t* codes_by_row(const Group* group, int64_t lane) noexcept nogil:
+    """One feature's code in row 0. Its others follow at group.row_bytes."""
+    if group.lane_codes != NULL:
+        return group.lane_codes[lane]
+    return group.codes + lane * (sizeof(uint32_t) if group.is_wide else 1)
+
+
 cdef inline const uint8_t* narrow_codes(const Group* group, int64_t lane, int64_t* row_bytes) noexcept nogil:
     """Where one feature's codes are closest together, and the step between them."""
     if group.columns == NULL:
         row_bytes[0] = group.row_bytes
-        return group.codes + lane
+        return codes_by_row(group, lane)
     row_bytes[0] = 1
     return group.columns + group.features[lane] * group.column_bytes
 

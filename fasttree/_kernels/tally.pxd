@@ -19,7 +19,6 @@ cdef struct TallyMemory:
     Buffer weights
     Buffer targets
     Buffer squares
-    Buffer ranks
     Buffer by_target
     Buffer medians
     Buffer ranked

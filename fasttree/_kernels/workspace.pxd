@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 from fasttree._kernels.buffers cimport Buffer
 from fasttree._kernels.packing cimport PackedMemory
 from fasttree._kernels.records cimport Records
+from fasttree._kernels.sampling cimport Sample
 from fasttree._kernels.structs cimport Job, Node, Scratch, Tally
 from fasttree._kernels.tally cimport TallyMemory
 
@@ -17,6 +18,7 @@ cdef struct Workspace:
     int64_t log_number
     Tally tally
     TallyMemory tally_memory
+    Sample sample
     Scratch scratch
     PackedMemory packed_memory
     PackedMemory ranked_memory

@@ -50,6 +50,7 @@ cdef void release_workspace(Workspace* space) noexcept nogil:
     release(&space.free_histograms)
     release(&space.results)
     release_all(&space.tally_memory, sizeof(TallyMemory))
+    release(&space.sample.memory)
     release_all(&space.packed_memory, sizeof(PackedMemory))
     release_all(&space.ranked_memory, sizeof(PackedMemory))
     release_all(&space.scratch, sizeof(Scratch) - sizeof(Pulse))

@@ -36,7 +36,7 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
     if not n_classes:  # The engine measures targets from the one nearest to their mean.
         y = y - y[np.abs(y - np.average(y, weights=w)).argmin()]
     limits = Limits("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
-    crew = Crew(table, Response(y[:, None], n_classes, w, None if w is None else w > 0), limits, n_jobs)
+    crew = Crew(table, Response(y[:, None], n_classes, w), limits, n_jobs)
     assert {group.is_wide for group in table.groups} == {False, True}
 
     def rows_of(node):

@@ -3,20 +3,21 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from fasttree._kernels.compiler cimport lowest_bit
+from fasttree._kernels.compiler cimport load_little_endian, lowest_bit
 from fasttree._kernels.structs cimport *
 from fasttree._kernels.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
 from fasttree._kernels.vector.table cimport Grid, Hurdle, VectorKernels
 
 include "grid.pxi"
+include "rows.pxi"
 include "sums.pxi"
 include "screen.pxi"
 include "bounds.pxi"
 
 cdef VectorKernels table = VectorKernels(
-    locate, exceeds, combine, accumulate, pack, compare, add_missing, screen, select_passing, bound
+    locate, exceeds, combine, accumulate, pack, compare, add_missing, screen, select_passing, bound, deal_rows
 )
 capsule = PyCapsule_New(&table, "fasttree vector kernels", NULL)

@@ -90,6 +90,30 @@ BY_PART(floats, fused_floats, (floats a, floats b, floats c), a.part[i] * b.part
 LANE_OP ints bits_of(floats a) { ints out; memcpy(&out, &a, sizeof out); return out; }
 LANE_OP floats from_bits(ints a) { floats out; memcpy(&out, &a, sizeof out); return out; }
 
+/* Write the lanes whose bits are set one after another, and return their number. It may write all eight places. */
+#if defined(LANES_AVX2)
+static uint8_t lane_orders[256][8];
+__attribute__((constructor)) static void list_lane_orders(void) {
+    for (int bits = 0; bits < 256; bits++)
+        for (int lane = 0, n = 0; lane < 8; lane++)
+            if (bits >> lane & 1) lane_orders[bits][n++] = lane;
+}
+LANE_OP int store_chosen(uint32_t *out, ints a, int bits) {
+    __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)lane_orders[bits]));
+    _mm256_storeu_si256((__m256i *)out, _mm256_permutevar8x32_epi32((__m256i)a.part[0], order));
+    return __builtin_popcount(bits);
+}
+#else
+LANE_OP int store_chosen(uint32_t *out, ints a, int bits) {
+    int n = 0;
+    for (int lane = 0; lane < 8; lane++) {
+        out[n] = ((const uint32_t *)&a)[lane];
+        n += bits >> lane & 1;
+    }
+    return n;
+}
+#endif
+
 #if defined(LANES_AVX2)
 BY_PART(floats, max_floats, (floats a, floats b), _mm256_max_ps(a.part[i], b.part[i]))
 BY_PART(floats, ints_to_floats, (ints a), _mm256_cvtepi32_ps((__m256i)a.part[i]))

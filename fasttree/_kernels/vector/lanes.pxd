@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 
 cdef extern from "vector/lanes.h" nogil:
@@ -19,6 +19,7 @@ cdef extern from "vector/lanes.h" nogil:
     ints choose_ints(ints mask, ints a, ints b)
     ints widen_bytes(const uint8_t* bytes)
     int lane_bits(ints mask)
+    int store_chosen(uint32_t* out, ints a, int bits)
 
     floats all_floats(float x)
     floats add_floats(floats a, floats b)

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.structs cimport Group, Planes, Tally
+from fasttree._kernels.structs cimport Group, Planes, Tally, row_t
 
 
 cdef struct Grid:
@@ -54,3 +54,4 @@ cdef struct VectorKernels:
         const Hurdle* hurdle,
         uint8_t* open_lanes,
     ) noexcept nogil
+    int64_t (*deal)(const row_t* rows, const uint8_t* goes_left, int64_t n, row_t* left, row_t* right) noexcept nogil
