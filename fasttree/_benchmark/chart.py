@@ -22,6 +22,7 @@ MARKERS = dict(zip(CONTENDERS, "osD^", strict=True))
 STAGE_COLOURS = ("#56B4E9", "#3B4A6B", "#E69F00", "#F0E442", "#CCCCCC")
 # Room to the right of the longest bar, for its label.
 BAR_MARGIN = 1.15
+MAX_ACCURACY_TICKS = 5
 LEGEND_BELOW = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "frameon": False}
 STYLE = {
     "svg.fonttype": "none",
@@ -111,4 +112,5 @@ def _draw_accuracy(axes: Any, results: Results) -> None:
             [quality.accuracy], [label], xerr=quality.accuracy_std, color=COLOURS[name], marker=MARKERS[name]
         )
     axes.set(title="Cross-validated accuracy", xlabel="Mean, standard deviation and each fold")
+    axes.locator_params(axis="x", nbins=MAX_ACCURACY_TICKS)
     axes.set_ylim(len(results.quality) - 0.5, -0.5)

@@ -58,8 +58,10 @@ def test_a_mistake_is_named_before_any_timing(fasttree_command, write, monkeypat
 
 def test_a_plain_install_will_do():
     script = (
-        "import sys; sys.modules.update(sklearn=None, scipy=None, pandas=None, pyarrow=None, matplotlib=None);"
-        "from fasttree._benchmark import fits, scoring; scoring.CLASS_COUNTS = [2]; fits.SAMPLED_SECONDS = 0.01;"
+        "import sys;"
+        "sys.modules.update(sklearn=None, scipy=None, pandas=None, pyarrow=None, matplotlib=None);"
+        "from fasttree._benchmark import fits, scoring;"
+        "scoring.CLASS_COUNTS = [2]; fits.SAMPLED_SECONDS = 0.01;"
         "from fasttree._cli.main import main; sys.exit(main())"
     )
     command = [sys.executable, "-c", script, "bench", "--example", "--repeats", "1"]
