@@ -149,7 +149,7 @@ def test_signals_are_handled_during_the_search_of_a_node(fit):
 
         def note(number, frame):
             callers.append(frame.f_code.co_name)
-            if callers.count("search") == 8:
+            if callers[-1] == "search" and callers.count("search") == 8:
                 raise KeyboardInterrupt
 
         signal.signal(signal.SIGALRM, note)
