@@ -33,7 +33,7 @@ class Limits(NamedTuple):
     ranges: NDArray[np.float64] | None = None
     stops_unmatched: bool = False  # A value that a split did not see gets no branch.
     counts_constants: bool = True  # Whether a constant feature uses up one of max_features.
-    level_cost: float = 0.0
+    discounts_levels: bool = False  # Whether a subset's gain is lowered by what its levels gain on noise.
     # One cell, in which the calling thread notes its stage of work for a sampler to read.
     stage: NDArray[np.int32] | None = None
 

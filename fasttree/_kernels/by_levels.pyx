@@ -18,6 +18,7 @@ cdef enum:
     # About how often a search of subsets or intervals scores each level.
     SCORES_PER_LEVEL = 12
 
+# What is left of a discounted gain, so that the split can still win where no other gains.
 cdef double LEAST_SHARE = 2.0 ** -10
 
 
@@ -25,10 +26,12 @@ cdef inline bint makes_two_sets(const Job* job, const Group* group) noexcept nog
     return group.is_categorical and job.categorical_shape != MULTIWAY
 
 
-cdef inline double discounted(const Job* job, const Tally* tally, double gain, int64_t n_levels) noexcept nogil:
-    """A subset's gain less what its levels would gain on noise. Enough is left for it to win if nothing else can."""
+cdef inline double discounted(const Tally* tally, double gain, int64_t n_levels) noexcept nogil:
+    """A subset's gain less what each level beyond two would gain on noise: one row's impurity."""
     cdef double per_row = tally.impurity / tally.n_rows / max(tally.n_scored - (tally.kind != MEANS), 1)
-    return gain if gain <= 0 else max(gain - job.level_cost * (n_levels - 2) * per_row, gain * LEAST_SHARE)
+    if tally.is_ratio:
+        per_row /= tally.weight  # Taking the split information for one bit.
+    return gain if gain <= 0 else max(gain - (n_levels - 2) * per_row, gain * LEAST_SHARE)
 
 
 cdef double search_lane(
@@ -89,8 +92,8 @@ cdef int search_by_levels(
         split.gain = search_lane(
             job, tally, group, stored, lane, max(rival.gain, best.gain) - tally.screen_error, scratch, &levels
         )
-        if job.level_cost > 0 and group.is_categorical and job.categorical_shape == SUBSET:
-            split.gain = discounted(job, tally, split.gain, levels.n)
+        if job.discounts_levels and group.is_categorical and job.categorical_shape == SUBSET:
+            split.gain = discounted(tally, split.gain, levels.n)
         if beats(tally, &split, best):
             best[0] = split
     return 0

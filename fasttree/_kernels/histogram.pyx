@@ -17,6 +17,9 @@ cdef enum:
     BAND_GROUPS = 4
     # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
     TILE_ROWS = 2048
+    # Picked codes are fetched ahead unless their rows are packed in cache, or are so close that the processor does it.
+    WARM_ROW_BYTES = 1 << 18
+    STREAMED_GAP = 4
 
 ctypedef fused sum_t:
     int32_t
@@ -101,9 +104,15 @@ cdef inline void add_picked_rows(
     cdef const double* values = layer.values
     cdef int64_t i, lane, offset, row_bytes = group.row_bytes, stop = layer.stop
     cdef sum_t amount = 1
+    cdef int64_t n_rows = stop - layer.start, span = (rows[stop - 1] - rows[layer.start]) * row_bytes
+    cdef bint is_cold = span > (WARM_ROW_BYTES if row_bytes > 1 else 0) and span > n_rows * STREAMED_GAP
     for lane in range(n_lanes):
         codes[lane] = group.lane_codes[lane]
     for i in range(layer.start, stop):
+        if is_cold:
+            offset = rows[min(i + PREFETCH_ROWS, stop - 1)] * row_bytes
+            for lane in range(n_lanes):
+                prefetch(codes[lane] + offset)
         offset = rows[i] * row_bytes
         if sum_t is double:
             amount = values[i]

@@ -155,7 +155,7 @@ cdef int describe_limits(Job* job, limits) except -1:
     job.max_branches, job.min_gain, job.stops_unmatched = limits.max_branches, limits.min_gain, limits.stops_unmatched
     if limits.ranges is not None:
         job.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
-    job.counts_constants, job.level_cost = limits.counts_constants, limits.level_cost
+    job.counts_constants, job.discounts_levels = limits.counts_constants, limits.discounts_levels
     job.is_random = limits.splitter == "random"
     if limits.directions is not None:
         job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)

@@ -306,7 +306,7 @@ cdef int divide_in_two(Workspace* space, Node* node, Node* children, double* thr
     return 0
 
 
-cdef inline void start_child(const Job* job, Node* node, int32_t branch, Node* child) noexcept nogil:
+cdef inline void start_child(const Job* job, const Node* node, int32_t branch, Node* child) noexcept nogil:
     child.depth, child.scale, child.parent, child.branch = node.depth + 1, node.scale, node.record, branch
     child.seed = derive_seed(node.seed, branch if branch < 2 else -branch)
     child.lower, child.upper, child.constants = node.lower, node.upper, node.constants

@@ -4,14 +4,17 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from fasttree._kernels.buffers cimport CACHE_LINE, reserve
 from fasttree._kernels.by_levels cimport search_by_levels
+from fasttree._kernels.compiler cimport prefetch
 from fasttree._kernels.criteria cimport beats
 from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.seeds cimport derive_seed, draw_below
 from fasttree._kernels.structs cimport (
     ABSOLUTE,
     LANES,
+    PREFETCH_ROWS,
     THRESHOLD,
     TRACKED_FEATURES,
+    Constants,
     Group,
     Split,
     codes_by_row,
@@ -21,6 +24,16 @@ from fasttree._kernels.structs cimport (
 )
 from fasttree._kernels.thresholds cimport search_thresholds
 from fasttree._kernels.values cimport value_at
+
+
+cdef enum:
+    # Rows that are compared between looks at whether any has differed.
+    SCANNED_ROWS = 8
+    # Each time that a node has shrunk by this factor, one pass over its rows finds every constant narrow feature.
+    SWEEP_FACTOR = 8
+    MAX_SWEPT_WORDS = 16
+    # It is made only below nodes that have found this many.
+    MIN_CONSTANTS_TO_SWEEP = 3
 
 
 cdef int begin_sample(const Job* job, Sample* sample) except -1 nogil:
@@ -45,13 +58,19 @@ cdef inline uint32_t code_at(const uint8_t* cell, bint is_wide) noexcept nogil:
 
 cdef inline bint is_constant(const Job* job, const Tally* tally, const Group* group, int lane) noexcept nogil:
     cdef const row_t* rows = tally.rows
-    cdef int64_t i, row_bytes = group.row_bytes
+    cdef int64_t i, done = 0, row_bytes = group.row_bytes
     cdef bint is_wide = group.is_wide
     cdef const uint8_t* codes = narrow_codes(group, lane, &row_bytes)
     cdef uint32_t first = code_at(codes + rows[0] * row_bytes, is_wide)
-    for i in range(tally.n_rows - 1, 0, -1):
-        if code_at(codes + rows[i] * row_bytes, is_wide) != first:
-            return False
+    cdef uint32_t differences = first ^ code_at(codes + rows[tally.n_rows - 1] * row_bytes, is_wide)
+    while differences == 0 and done + SCANNED_ROWS <= tally.n_rows:
+        for i in range(SCANNED_ROWS):
+            differences |= first ^ code_at(codes + rows[done + i] * row_bytes, is_wide)
+        done += SCANNED_ROWS
+    for i in range(done, 0 if differences else tally.n_rows):
+        differences |= first ^ code_at(codes + rows[i] * row_bytes, is_wide)
+    if differences:
+        return False
     if not (group.is_coarse and merges_values(group, lane, first)):
         return True
     cdef double value = value_at(job, group.features[lane], rows[0])
@@ -59,6 +78,32 @@ cdef inline bint is_constant(const Job* job, const Tally* tally, const Group* gr
         if value_at(job, group.features[lane], rows[i]) != value:
             return False
     return True
+
+
+cdef inline bint is_due_for_sweep(const Constants* known, int64_t n_rows) noexcept nogil:
+    return known.n_found >= MIN_CONSTANTS_TO_SWEEP and not 0 < known.swept_rows < n_rows * SWEEP_FACTOR
+
+
+cdef void sweep_for_constants(const Job* job, const Tally* tally, Node* node) noexcept nogil:
+    """Where many are constant, this is cheaper than finding each one in every subtree that draws it."""
+    cdef uint64_t differences[MAX_SWEPT_WORDS]
+    cdef int64_t i, g, lane, feature, n_words = job.narrow_bytes // LANES
+    cdef const uint64_t* table = <const uint64_t*>job.narrow
+    cdef const uint64_t* first = table + tally.rows[0] * n_words
+    cdef const Group* group
+    cdef uint64_t is_known
+    for g in range(n_words):
+        differences[g] = 0
+    for i in range(tally.n_rows):
+        prefetch(table + tally.rows[min(i + PREFETCH_ROWS, tally.n_rows - 1)] * n_words)
+        for g in range(n_words):
+            differences[g] |= first[g] ^ table[tally.rows[i] * n_words + g]
+    for g in range(n_words):
+        group = &job.groups[g]
+        for lane in range(0 if group.is_coarse else group.n_lanes):
+            feature = group.features[lane]
+            is_known = feature < TRACKED_FEATURES and (<const uint8_t*>&differences[g])[lane] == 0
+            node.constants.bits[feature % TRACKED_FEATURES // 64] |= is_known << feature % 64
 
 
 cdef inline bint is_picked(const Job* job, const Group* group) noexcept nogil:
@@ -88,17 +133,22 @@ cdef int draw_features(
     cdef uint64_t bit
     tally.ranks, tally.first_rank = sample.ranks, sample.n_drawn
     sample.n_picked = sample.n_groups = 0
+    if is_due_for_sweep(&node.constants, tally.n_rows):
+        node.constants.swept_rows = tally.n_rows
+        if job.narrow_bytes <= MAX_SWEPT_WORDS * LANES:
+            sweep_for_constants(job, tally, node)
     while sample.n_drawn < job.n_features and (n_wanted > 0 or sample.n_picked + sample.n_groups == 0):
         other = sample.n_drawn + draw_below(derive_seed(node.seed, 2 + sample.n_drawn), job.n_features - sample.n_drawn)
         feature, order[other] = order[other], order[sample.n_drawn]
         order[sample.n_drawn] = feature
         sample.n_drawn += 1
         place, bit = job.places[feature], <uint64_t>(feature < TRACKED_FEATURES) << feature % 64
-        if node.constants[feature % TRACKED_FEATURES // 64] & bit:
+        if node.constants.bits[feature % TRACKED_FEATURES // 64] & bit:
             n_wanted -= job.counts_constants
         elif is_constant(job, tally, &job.groups[place // LANES], place % LANES):
-            node.constants[feature % TRACKED_FEATURES // 64] |= bit
+            node.constants.bits[feature % TRACKED_FEATURES // 64] |= bit
             n_wanted -= job.counts_constants
+            node.constants.n_found += 1
             poll(scratch, tally.n_rows)
         else:
             sample.ranks[feature], n_wanted = sample.n_drawn - 1, n_wanted - 1

@@ -107,13 +107,20 @@ cdef struct Segment:
     int32_t branch
 
 
+cdef struct Constants:
+    # What sampling has learned in a node and above it.
+    uint64_t bits[TRACKED_WORDS]  # For each feature, whether it is known to be constant.
+    int32_t n_found
+    int32_t swept_rows
+
+
 cdef struct Node:
     # A node that is not finished. It owns job.rows[start:stop], ordered by class and then by row.
     int64_t start
     int64_t stop
     int64_t depth
     uint64_t seed
-    uint64_t constants[TRACKED_WORDS]  # A bit for each feature that sampling has found constant.
+    Constants constants
     int64_t parent
     int32_t branch
     int64_t record
@@ -245,7 +252,7 @@ cdef struct Job:
     double min_gain  # In entropy, for each unit of the node's own weight.
     int64_t max_features
     bint counts_constants  # Towards max_features.
-    double level_cost  # See by_levels.discounted.
+    bint discounts_levels  # A subset of many levels must gain more to win.
     Shape numeric_shape
     Shape categorical_shape
     int64_t max_branches

@@ -3,9 +3,9 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.compiler cimport load_little_endian, lowest_bit
+from fasttree._kernels.compiler cimport lowest_bit
 from fasttree._kernels.structs cimport *
 from fasttree._kernels.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *

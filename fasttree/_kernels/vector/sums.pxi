@@ -60,18 +60,14 @@ cdef void pack(const Tally* tally, const Group* group, uint32_t* packed) noexcep
     cdef const row_t* rows = tally.rows
     cdef int64_t i, row_bytes = group.row_bytes
     cdef bint is_wide = group.is_wide
-    cdef const uint8_t* picked[LANES]
-    cdef uint64_t word
     cdef int lane
     if group.lane_codes != NULL:
-        for lane in range(LANES):
-            picked[lane] = group.lane_codes[lane]
         for i in range(tally.n_rows):
-            word = 0
-            for lane in range(LANES):
-                word |= <uint64_t>picked[lane][rows[i] * row_bytes] << 8 * lane
-            word = load_little_endian(<const uint8_t*>&word)
-            (<ints*>packed)[i] = widen_bytes(<const uint8_t*>&word)
+            (<ints*>packed)[i] = all_ints(0)
+        for lane in range(group.n_lanes):
+            codes = group.lane_codes[lane]
+            for i in range(tally.n_rows):
+                packed[i * LANES + lane] = codes[rows[i] * row_bytes]
         return
     for i in range(tally.n_rows):
         if is_wide:
