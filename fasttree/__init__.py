@@ -9,7 +9,11 @@ __all__ = [
     "Dataset",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "compare_criteria",
     "export_text",
     "impurity",
@@ -23,8 +27,12 @@ _HOMES = {
     "Dataset": "_data.dataset",
     "DecisionTreeClassifier": "_estimators.classifier",
     "DecisionTreeRegressor": "_estimators.regressor",
+    "ExtraTreesClassifier": "_estimators.forest_classifiers",
+    "ExtraTreesRegressor": "_estimators.forest_regressors",
     "ID3Classifier": "_estimators.id3",
     "compare_criteria": "_benchmark.comparison",
+    "RandomForestClassifier": "_estimators.forest_classifiers",
+    "RandomForestRegressor": "_estimators.forest_regressors",
     "export_text": "_export.text",
     "impurity": "_inspection.formulas",
     "rank_features": "_inspection.ranking",
@@ -36,6 +44,8 @@ if _TYPE_CHECKING:
     from fasttree._data.dataset import Dataset
     from fasttree._estimators.c45 import C45Classifier
     from fasttree._estimators.classifier import DecisionTreeClassifier
+    from fasttree._estimators.forest_classifiers import ExtraTreesClassifier, RandomForestClassifier
+    from fasttree._estimators.forest_regressors import ExtraTreesRegressor, RandomForestRegressor
     from fasttree._estimators.id3 import ID3Classifier
     from fasttree._estimators.regressor import DecisionTreeRegressor
     from fasttree._export.text import export_text

@@ -19,6 +19,8 @@ from fasttree._threads import count_threads, map_tasks
 CELLS_PER_TASK = 1 << 20
 MIN_ROWS_PER_TASK = 1024
 CACHE_LINE = 64
+# Cells turned back into values at a time: 32 MB of float64.
+DECODED_CELLS = 1 << 22
 # An exact search starts from bins that fit a byte, with a code to spare for missing values.
 COARSE_BINS = NARROW_CODES - 1
 

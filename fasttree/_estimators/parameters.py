@@ -1,6 +1,7 @@
 """Check an estimator's parameters, and turn them into limits on growth."""
 
 import math
+import sys
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from fasttree._growth.limits import Limits
 from fasttree._threads import check_n_jobs
 
 if TYPE_CHECKING:
-    from fasttree._estimators.base import BaseDecisionTree
+    from fasttree._estimators.model import BaseModel
 
 SEED_RANGE = 2**32
 
@@ -35,7 +36,11 @@ def _is_one_of(value: Any, *options: str) -> bool:
     return isinstance(value, str) and value in options
 
 
-# For each parameter, its test and the words for what passes.
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+# For each parameter that an estimator may have, its test and the words for what passes.
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "max_depth": (lambda value: value is None or _is_integer(value, 1), "None or an integer of at least 1"),
     "max_leaf_nodes": (
@@ -85,14 +90,25 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'cv' or a number of at least 0",
     ),
     "ccp_rule": (lambda value: _is_one_of(value, "min", "1se"), "'min' or '1se'"),
+    "n_estimators": (lambda value: _is_integer(value, 1), "an integer of at least 1"),
+    "max_samples": (
+        lambda value: value is None or (_is_real(value, 0, sys.float_info.max) and value > 0),
+        "None, an integer of at least 1 or a float above 0",
+    ),
+    "oob_score": (lambda value: _is_flag(value) or callable(value), "True, False or a function"),
+    "verbose": (
+        lambda value: _is_flag(value) or _is_integer(value, 0),
+        "True, False or an integer of at least 0",
+    ),
+    **dict.fromkeys(("bootstrap", "warm_start", "oob_importance", "quantiles"), (_is_flag, "True or False")),
 }
 
 
-def check_parameters(model: "BaseDecisionTree") -> None:
+def check_parameters(model: "BaseModel") -> None:
     if not _is_one_of(model.criterion, *model._CRITERIA):
         raise ValueError(f"criterion must be one of {list(model._CRITERIA)}, got {model.criterion!r}.")
     for name, (passes, wanted) in _RULES.items():
-        if not passes(value := getattr(model, name)):
+        if hasattr(model, name) and not passes(value := getattr(model, name)):
             raise ValueError(f"{name} must be {wanted}, got {value!r}.")
     if model.criterion == "absolute_error" and (
         model.numeric_split != "threshold" or model.categorical_split == "multiway"
@@ -116,7 +132,7 @@ def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | 
 
 
 def resolve_limits(
-    model: "BaseDecisionTree",
+    model: "BaseModel",
     n_features: int,
     directions: NDArray[np.int8] | None,
     n_rows: int,

@@ -2,20 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.binning import BinnedTable
+from fasttree._data.binning import DECODED_CELLS, BinnedTable
+from fasttree._data.dataset import MaxBins
+from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._growth.grow import grow_tree
 from fasttree._growth.limits import Limits
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
-# Cells turned back into values at a time: 32 MB of float64.
-DECODED_CELLS = 1 << 22
+
+class Reading(NamedTuple):
+    """The arguments of `fit`, read and checked, with all of their rows."""
+
+    table: Table | BinnedTable
+    max_bins: MaxBins
+    target: Target
+    weights: NDArray[np.float64] | None
 
 
 @dataclass(frozen=True)

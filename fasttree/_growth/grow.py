@@ -1,6 +1,9 @@
 """From a binned table and a target to a Tree."""
 
-import numpy as np
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
@@ -11,27 +14,54 @@ from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import lay_out_values, to_response
+from fasttree._kernels.job import Fit
+from fasttree._kernels.pulse import Cancelled
 from fasttree._kernels.records import assemble
 from fasttree._kernels.worker import root_of
 from fasttree._tree.tree import Tree
 
 
+class Brake:
+    """Stops the trees that are growing, and any that start later. Only the main thread sees Ctrl-C."""
+
+    def __init__(self) -> None:
+        self._fits: set[Fit] = set()
+        self._is_pulled = False
+
+    def pull(self) -> None:
+        self._is_pulled = True
+        for fit in self._fits.copy():
+            fit.cancel()
+
+    @contextmanager
+    def holding(self, fit: Fit) -> Iterator[None]:
+        self._fits.add(fit)
+        try:
+            if self._is_pulled:
+                raise Cancelled
+            yield
+        finally:
+            self._fits.discard(fit)
+
+
 def grow_tree(
     table: BinnedTable,
     target: Target,
-    weights: NDArray[np.float64] | None,
+    weights: NDArray[Any] | None,
     limits: Limits,
     seed: int,
     n_jobs: int | None,
+    brake: Brake | None = None,
 ) -> Tree:
-    """Rows of weight 0 are left out."""
+    """Rows of weight 0 are left out. Integer weights say how often each row was drawn."""
     response = to_response(target, weights, limits)
     crew = Crew(table, response, limits, n_jobs)
     undone: list[int] = []
-    if limits.max_leaves is None:
-        grow_depth_first(crew, root_of(crew.fit, seed))
-    else:
-        undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
+    with nullcontext() if brake is None else brake.holding(crew.fit):
+        if limits.max_leaves is None:
+            grow_depth_first(crew, root_of(crew.fit, seed))
+        else:
+            undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
     logs = [worker.log for worker in crew.workers]
     del crew  # Frees the row lists and scratch space before the tree's arrays are made.
     arrays = assemble(logs, undone, response.n_classes or response.values.shape[1], limits.has_branches)

@@ -84,10 +84,11 @@ cdef int64_t walk(Link* links, Visit* stack, Visit* visits) noexcept nogil:
 
 cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_t n_values):
     cdef int64_t i, k, branch, parent, n_levels = 0, max_depth = 0
-    for i in range(n):
-        max_depth = max(max_depth, visits[i].depth)
-        if links[visits[i].link].split != NULL and not links[visits[i].link].split.has_segments:
-            n_levels += links[visits[i].link].split.n_listed
+    with nogil:
+        for i in range(n):
+            max_depth = max(max_depth, visits[i].depth)
+            if links[visits[i].link].split != NULL and not links[visits[i].link].split.has_segments:
+                n_levels += links[visits[i].link].split.n_listed
 
     # One block, which NumPy backs with huge pages: faulting in small ones took longer than filling them.
     block = np.empty((7, n), np.int64)
@@ -185,10 +186,12 @@ def assemble(list logs, undone, int64_t n_values, bint with_segments=False):
     scratch = new_array(n_nodes * (sizeof(Link) + 2 * sizeof(Visit) + sizeof(int64_t)), cnp.NPY_UINT8)
     cdef Link* links = <Link*>data_of(scratch, cnp.NPY_UINT8)
     cdef Visit* visits = <Visit*>(links + n_nodes)
-    link_records(homes, firsts, n_logs, links, <int64_t*>(visits + 2 * n_nodes))
+    with nogil:
+        link_records(homes, firsts, n_logs, links, <int64_t*>(visits + 2 * n_nodes))
     for i in undone:
         links[link_of(firsts, i)].split = NULL
-    n_nodes = walk(links, visits + n_nodes, visits)
+    with nogil:
+        n_nodes = walk(links, visits + n_nodes, visits)
     arrays = write_arrays(links, visits, n_nodes, n_values)
     if with_segments:
         arrays["segments"] = write_segments(links, visits, n_nodes)

@@ -1,6 +1,7 @@
 """Follow rows that miss a tested value down every branch, each with its share of the training weight."""
 
 cimport numpy as cnp
+from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
 
@@ -9,7 +10,7 @@ import numpy as np
 from fasttree._kernels.arrays cimport data_of
 from fasttree._kernels.buffers cimport allocate, release_all
 from fasttree._kernels.compiler cimport isunordered
-from fasttree._kernels.forks cimport Detour, Fork, Layout, lay_out_tree, take_detour
+from fasttree._kernels.forks cimport Fork, Layout, first_child, is_split, lay_out_tree, take_detour
 
 cnp.import_array()
 
@@ -32,7 +33,7 @@ cdef class Blender:
     cdef readonly object features
 
     def __init__(self, tree):
-        lay_out_tree(tree, &self.layout)
+        lay_out_tree(tree, NULL, &self.layout)
         weights, parents = tree.weighted_n_node_samples, tree.parent
         shares = np.ones(tree.node_count)
         shares[1:] = weights[1:] / np.bincount(parents[1:], weights[1:])[parents[1:]]
@@ -52,7 +53,7 @@ cdef class Blender:
         release_all(&self.layout, sizeof(Layout))
 
     cdef inline int64_t node_at(self, int64_t place) noexcept nogil:
-        return (<const int64_t*>self.layout.nodes.block)[place]
+        return (<const uint32_t*>self.layout.nodes.block)[place]
 
     cdef int64_t spread_row(self, const double* row, Part* parts) noexcept nogil:
         """List the row's parts in the leaves, and return their number. `parts` has room for every node."""
@@ -66,21 +67,21 @@ cdef class Blender:
         while n_done < n:
             part = parts[n_done]
             fork = &forks[part.place]
-            if fork.left == part.place:
+            if not is_split(fork):
                 n_done += 1
                 continue
             value = row[fork.feature]
             if not isunordered(fork.threshold, value):
-                parts[n_done].place = fork.left + (value > fork.threshold)
+                parts[n_done].place = first_child(fork) + (value > fork.threshold)
                 continue
             branch = take_detour(&self.layout, part.place, value)
             # The branch for missing values is the one after the real ones.
-            if branch < (<const Detour*>self.layout.detours.block)[part.place].missing_branch:
-                parts[n_done].place = fork.left + branch
+            if branch < take_detour(&self.layout, part.place, NAN):
+                parts[n_done].place = first_child(fork) + branch
                 continue
             n -= 1
             parts[n_done] = parts[n]
-            for child in range(fork.left, fork.left + branch):
+            for child in range(first_child(fork), first_child(fork) + branch):
                 share = self.shares[self.node_at(child)]
                 if share > 0:
                     parts[n] = Part(child, part.share * share)

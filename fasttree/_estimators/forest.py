@@ -1,0 +1,221 @@
+"""What the four forests share."""
+
+import inspect
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.targets import Target
+from fasttree._estimators.base import BaseDecisionTree
+from fasttree._estimators.members import Members, Origin
+from fasttree._estimators.model import BaseModel
+from fasttree._estimators.parameters import draw_seed
+from fasttree._estimators.training import Reading, Training
+from fasttree._forest.forest import Forest
+from fasttree._forest.growth import Plan, grow_forest
+from fasttree._forest.out_of_bag import permute_out_of_bag, predict_out_of_bag
+from fasttree._forest.sampling import Sampler, plan_bootstrap
+from fasttree._growth.limits import Limits
+from fasttree._kernels.forest.bootstrap import seed_of_tree
+
+
+class BaseForest(BaseModel):
+    _TREE: ClassVar[type[BaseDecisionTree]]
+    _OPTIONAL_ATTRIBUTES: ClassVar = (
+        "feature_names_in_",
+        "oob_score_",
+        "oob_decision_function_",
+        "oob_prediction_",
+        "oob_importances_",
+    )
+
+    n_estimators: int
+    bootstrap: bool
+    max_samples: float | None
+    oob_score: bool | Callable[[Any, Any], float]
+    oob_importance: bool
+    warm_start: bool
+    verbose: int
+    ccp_alpha: float
+
+    estimator_: BaseDecisionTree
+    oob_score_: float
+    oob_importances_: NDArray[np.float64]
+    _forest: Forest
+    _members: Members
+    _sampler: Sampler
+    _seed: int
+
+    @abstractmethod
+    def _describe_out_of_bag(self, values: NDArray[np.float64], truth: NDArray[Any]) -> dict[str, Any]:
+        """The attributes that `oob_score` asks for, from values[row, output, class]."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Grow the trees. X is a table or a `Dataset`, whose own target is used unless `y` is given.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+        """
+        reading = self._read(X, y, sample_weight)
+        earlier = self._find_earlier_trees(reading)
+        n_rows = reading.table.n_rows
+        sampler = Sampler(n_rows, None, None)
+        if self.bootstrap:
+            sampler = plan_bootstrap(n_rows, reading.weights, self.max_samples)
+        training = self._bin(reading)
+
+        origins = [] if earlier is None else list(self._members.origins)
+        seeds = [seed_of_tree(training.seed, number) for number in range(len(origins), self.n_estimators)]
+        forest = grow_forest(self._plan(training, sampler), seeds, earlier, self.n_jobs, bool(self.verbose))
+
+        described = self._describe(training)
+        pruning = {"ccp_alpha_": float(self.ccp_alpha), "ccp_table_": None}
+        origins += [Origin(self._make_template(), described | pruning)] * len(seeds)
+        fitted = {
+            "estimator_": self._make_template(),
+            "_forest": forest,
+            "_members": Members(forest.members, origins),
+            "_sampler": sampler,
+            "_seed": training.seed,
+        }
+        del training  # Frees the bins.
+        self._keep_fitted(described | fitted | self._study(forest, sampler, reading))
+        return self
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """[row, tree]: the number of the leaf that each row ends in."""
+        return self._fitted_forest().find_leaves(self._conform(X), self.n_jobs)
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.int64]]:
+        """A SciPy CSR matrix of rows by the nodes of all trees, and the column at which each tree starts."""
+        leaves, members = self.apply(X), self._forest.members
+        paths = [
+            tree.rebuild_tree()._paths_to(np.ascontiguousarray(own))
+            for tree, own in zip(members, leaves.T, strict=True)
+        ]
+        from scipy.sparse import hstack
+
+        return hstack(paths, format="csr"), np.cumsum([0, *(tree.node_count for tree in members)])
+
+    @property
+    def estimators_(self) -> Members:
+        """The trees, as a read-only sequence."""
+        self._fitted_forest()
+        return self._members
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """For each tree, the rows that were drawn for it."""
+        return [self._sampler.draw(tree.seed) for tree in self._fitted_forest().members]
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the fall in impurity, averaged over the trees."""
+        sums = self._fitted_forest().importances
+        return sums / (float(sums.sum()) or 1.0)
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __bool__(self) -> bool:
+        """Otherwise `if model` would ask an unfitted forest for its length."""
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[BaseDecisionTree]:
+        return iter(self.estimators_)
+
+    def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
+        """The limits of every tree in the forest. What only forests ask of growth is set here."""
+        return super()._plan_limits(table, target)
+
+    def _plan(self, training: Training, sampler: Sampler) -> Plan:
+        return Plan(
+            training.table,
+            training.target,
+            training.weights,
+            training.kept,
+            sampler,
+            self._balances_samples(),
+            training.limits_for,
+            float(self.ccp_alpha),
+        )
+
+    def _balances_samples(self) -> bool:
+        return False
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Reading:
+        if isinstance(self.ccp_alpha, str):
+            raise ValueError(f"ccp_alpha must be a number of at least 0 in a forest, got {self.ccp_alpha!r}.")
+        reading = super()._read(X, y, sample_weight)
+        for name in ("max_samples", "oob_score", "oob_importance"):
+            if getattr(self, name) and not self.bootstrap:
+                raise ValueError(f"{name} needs bootstrap=True. Without it, every tree is grown on all rows.")
+        return reading
+
+    def _is_warm(self) -> bool:
+        return self.warm_start and "_forest" in vars(self)
+
+    def _draw_seed(self, n_features: int) -> int:
+        # A generator has moved on since the first trees. Their seed makes the forest that one fit would.
+        keeps_seed = self._is_warm() and not isinstance(self.random_state, int | Integral)
+        return self._seed if keeps_seed else draw_seed(self.random_state)
+
+    def _find_earlier_trees(self, reading: Reading) -> Forest | None:
+        if not self._is_warm():
+            return None
+        if self.n_estimators < len(self):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} is below the {len(self)} trees that warm_start keeps."
+            )
+        schema, target = reading.table.schema, reading.target
+        if (schema.types, schema.names) != (self._schema.types, self._schema.names):
+            raise ValueError("warm_start needs X to have the columns and categories of the earlier fit.")
+        classes = vars(self).get("classes_", [])
+        known = [classes] if isinstance(classes, np.ndarray) else classes
+        if target.values.shape[1] != self.n_outputs_ or not all(
+            map(np.array_equal, known, target.classes or ())
+        ):
+            raise ValueError("warm_start needs y to have the outputs and classes of the earlier fit.")
+        if self.n_estimators == len(self):
+            warnings.warn("Warm-start fitting without increasing n_estimators adds no trees.", stacklevel=3)
+        return self._forest
+
+    def _make_template(self) -> BaseDecisionTree:
+        """An unfitted tree with the forest's parameters. Class weights are in the rows' weights already."""
+        names = set(inspect.signature(self._TREE).parameters) - {"class_weight", "random_state"}
+        return self._TREE(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+
+    def _study(self, forest: Forest, sampler: Sampler, reading: Reading) -> dict[str, Any]:
+        """The fitted attributes that come from sending the training rows down the trees."""
+        table, truth, found = reading.table, reading.target.values, {}
+        if self.oob_score:
+            values, has_votes = predict_out_of_bag(forest, sampler, table, self.n_jobs)
+            if n_lacking := np.count_nonzero(~has_votes):
+                warnings.warn(
+                    f"Some inputs do not have OOB scores: {n_lacking} row(s) were drawn for every tree, and "
+                    "count as predicted by zeros. Raise n_estimators.",
+                    stacklevel=3,
+                )
+            found.update(self._describe_out_of_bag(values, truth))
+        if self.oob_importance:
+            found["oob_importances_"] = permute_out_of_bag(
+                forest, sampler, table, truth, reading.weights, self.n_jobs
+            )
+        return found
+
+    def _average(self, X: Any) -> NDArray[np.float64]:
+        return self._fitted_forest().average(self._conform(X), self.n_jobs)
+
+    def _fitted_forest(self) -> Forest:
+        try:
+            return self._forest
+        except AttributeError:
+            raise self._not_fitted() from None

@@ -1,0 +1,178 @@
+"""What trees and forests share: their parameters of growth, and reading and checking their input."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable, bin_table
+from fasttree._data.cells import take_rows
+from fasttree._data.dataset import Dataset, MaxBins, check_length, read_training_table, resolve_max_bins
+from fasttree._data.schema import Schema, Table
+from fasttree._data.tables import categorical_positions, conform_table
+from fasttree._data.targets import Target
+from fasttree._data.weights import weigh_rows
+from fasttree._estimators.monotonic import read_directions
+from fasttree._estimators.parameters import (
+    check_parameters,
+    check_target,
+    count_features,
+    draw_seed,
+    resolve_limits,
+)
+from fasttree._estimators.sklearn_bases import BaseEstimator, NotFittedError
+from fasttree._estimators.training import Reading, Training
+from fasttree._growth.limits import CategoricalSplit, Criterion, Limits, NumericSplit
+
+
+class BaseModel(BaseEstimator, ABC):
+    _CRITERIA: ClassVar[Mapping[str, Criterion]]
+    _KEEPS_WEIGHTLESS_ROWS: ClassVar[bool] = False
+    # Fitted attributes that not every fit sets.
+    _OPTIONAL_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("feature_names_in_",)
+
+    # The parameters of growth. An estimator that does not offer one has the value given here.
+    criterion: str
+    splitter: Literal["best", "random"] = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    monotonic_cst: Any = None
+    max_bins: MaxBins
+    categorical_features: Any
+    categorical_split: CategoricalSplit = "subset"
+    numeric_split: NumericSplit = "threshold"
+    max_branches: int = 10
+    min_gain: float = 0.0
+    n_jobs: int | None
+
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+    n_outputs_: int
+    max_features_: int
+    max_bins_: int | None
+    _schema: Schema
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    @abstractmethod
+    def _read_target(self, y: Any) -> Target: ...
+
+    @abstractmethod
+    def _encode_truth(self, target: Target) -> NDArray[Any]: ...
+
+    @property
+    def categories_(self) -> list[tuple[Any, ...] | None]:
+        """For each categorical column its levels, which `tree_.levels` numbers; None for the others."""
+        if "_schema" not in vars(self):
+            raise self._not_fitted()
+        return [column.levels if column.kind == "category" else None for column in self._schema.types]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.criterion == "poisson"
+        return tags
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Reading:
+        """Check and read the arguments of `fit`, without changing the estimator."""
+        check_parameters(self)
+        if isinstance(X, Dataset):
+            self._check_dataset(X)
+            table: Table | BinnedTable = X._binned
+            y = X._y if y is None else y
+        else:
+            table = read_training_table(X, self.categorical_features)
+        target = self._read_target(y)
+        check_length(len(target.values), table.n_rows)
+        weights = self._weigh(sample_weight, target)
+        check_target(self.criterion, target, weights)
+        max_bins = X.max_bins if isinstance(X, Dataset) else self.max_bins
+        return Reading(table, max_bins, target, weights)
+
+    def _weigh(self, sample_weight: Any, target: Target) -> NDArray[np.float64] | None:
+        return weigh_rows(sample_weight, getattr(self, "class_weight", None), target)
+
+    def _bin(self, reading: Reading) -> Training:
+        (table, wanted_bins, target, weights), kept = reading, None
+        if isinstance(table, Table):
+            # Rows without weight must not shape the bins.
+            if weights is not None and not (self._KEEPS_WEIGHTLESS_ROWS or weights.all()):
+                kept = weights > 0
+                table, weights = take_rows(table, np.flatnonzero(kept)), weights[kept]
+                target = target._replace(values=target.values[kept])
+            wanted_bins = resolve_max_bins(wanted_bins, table.n_rows)
+            table = bin_table(table, wanted_bins, self.n_jobs)
+        max_bins = resolve_max_bins(wanted_bins, table.n_rows)
+        seed = self._draw_seed(len(table.schema.types))
+        limits_for = self._plan_limits(table, target)
+        return Training(table, max_bins, target, weights, kept, limits_for, seed, self.n_jobs)
+
+    def _draw_seed(self, n_features: int) -> int:
+        is_random = self.splitter == "random" or count_features(self.max_features, n_features) < n_features
+        return draw_seed(self.random_state) if is_random else 0
+
+    def _describe(self, training: Training) -> dict[str, Any]:
+        """The fitted attributes that tell of the table and the target."""
+        schema, classes = training.table.schema, training.target.classes
+        fitted: dict[str, Any] = {
+            "n_features_in_": len(schema.types),
+            "n_outputs_": training.target.values.shape[1],
+            "max_features_": count_features(self.max_features, len(schema.types)),
+            "max_bins_": training.max_bins,
+            "_schema": schema,
+        }
+        if classes is not None and len(classes) == 1:
+            fitted.update(classes_=classes[0], n_classes_=len(classes[0]))
+        elif classes is not None:
+            fitted.update(classes_=list(classes), n_classes_=np.array(list(map(len, classes)), np.intp))
+        if schema.names is not None:
+            fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
+        return fitted
+
+    def _keep_fitted(self, fitted: dict[str, Any]) -> None:
+        """Replace the earlier fit in one step, so that Ctrl-C cannot leave parts of two."""
+        kept = {name: value for name, value in vars(self).items() if name not in self._OPTIONAL_ATTRIBUTES}
+        self.__dict__ = kept | fitted
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
+        directions = read_directions(self.monotonic_cst, table.schema, target)
+        if directions is not None and self.numeric_split != "threshold":
+            raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {self.numeric_split!r}.")
+        return partial(resolve_limits, self, len(table.schema.types), directions)
+
+    def _read_truth(self, y: Any, n_rows: int) -> NDArray[Any]:
+        """Targets to hold predictions against, as [row, output]: numbers, or class numbers (-1 if new)."""
+        target = self._read_target(y)
+        check_length(len(target.values), n_rows)
+        if (n_outputs := target.values.shape[1]) != self.n_outputs_:
+            raise ValueError(f"y has {n_outputs} output(s), but the model has {self.n_outputs_}.")
+        return self._encode_truth(target)
+
+    def _conform(self, X: Any) -> Table:
+        if type(X) is Dataset:
+            raise TypeError("A Dataset holds only bins, and is for fit. Predict from the table itself.")
+        return conform_table(X, self._schema, type(self).__name__)
+
+    def _check_dataset(self, dataset: Dataset) -> None:
+        if self.max_bins not in ("auto", dataset.max_bins):
+            raise ValueError(
+                f"max_bins={self.max_bins}, but the Dataset was binned with max_bins={dataset.max_bins}."
+            )
+        schema = dataset._binned.schema
+        wanted = categorical_positions(self.categorical_features, schema.names, len(schema.types))
+        if any(schema.types[column].kind != "category" for column in wanted):
+            raise ValueError("categorical_features names columns that the Dataset has binned as numbers.")

@@ -1,0 +1,1 @@
+"""The fitted forest: growing it, storing it, and what is computed from its trees."""

@@ -1,0 +1,83 @@
+"""A forest's trees, and prediction from all of them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.schema import Table
+from fasttree._forest.member import Member
+from fasttree._kernels.forest.voting import Voters
+from fasttree._threads import count_threads, map_tasks
+
+# A task takes its rows down one tree after another. It needs many to repay bringing a tree into cache.
+ROWS_PER_TASK = 1 << 15
+# But it must end soon after Ctrl-C: this many steps take a fraction of a second.
+STEPS_PER_TASK = 1 << 27
+
+
+class Forest:
+    def __init__(self, members: Sequence[Member], importances: NDArray[np.float64]) -> None:
+        self.members = tuple(members)
+        self.importances = importances  # The sum of the trees' own.
+        self.n_classes = members[0].outputs.n_classes
+        self.voters = Voters([tree.router for tree in members], [tree.outputs.table for tree in members])
+        self._steps_per_row = sum(tree.depth + 1 for tree in members)
+        self._has_two_classes = self.n_classes.tolist() == [2]
+        self._value_shape = len(self.n_classes), int(self.n_classes.max())
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Forest, (self.members, self.importances)
+
+    def average(self, table: Table, n_jobs: int | None) -> NDArray[np.float64]:
+        """[row, output, class]: the mean of the trees' values."""
+        return self.to_means(self.add_up(table, n_jobs), len(self.members))
+
+    def add_up(
+        self, table: Table, n_jobs: int | None, counted: NDArray[np.uint8] | None = None, first_bit: int = 0
+    ) -> NDArray[np.float64]:
+        """What the leaves carry, summed over all trees or over those with a row's bit set in `counted`."""
+        sums = np.zeros((table.n_rows, self.voters.width))
+        self.share_out(
+            lambda start, stop: self.voters.add_values(
+                table.cells, start, stop, sums[start:stop], counted, first_bit + start
+            ),
+            table.n_rows,
+            n_jobs,
+        )
+        return sums
+
+    def to_means(self, sums: NDArray[np.float64], n_votes: int | NDArray[Any]) -> NDArray[np.float64]:
+        """[row, output, class]. A row without votes gets zeros."""
+        if self._has_two_classes:
+            sums = np.concatenate([n_votes - sums, sums], axis=1)
+        sums /= n_votes if isinstance(n_votes, int) else np.maximum(n_votes, 1)
+        return sums.reshape(len(sums), *self._value_shape)
+
+    def find_leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.int64]:
+        """[row, tree]"""
+        leaves = np.empty((table.n_rows, len(self.members)), np.int64)
+        self.share_out(
+            lambda start, stop: self.voters.find_leaves(table.cells, start, stop, leaves[start:stop]),
+            table.n_rows,
+            n_jobs,
+        )
+        return leaves
+
+    def share_out(
+        self,
+        work: Callable[[int, int], None],
+        n_rows: int,
+        n_jobs: int | None,
+        most_rows: int = ROWS_PER_TASK,
+    ) -> None:
+        """`work(start, stop)` over all rows, in equal runs, of which each thread gets as many."""
+        n_threads = count_threads(n_jobs, n_rows * self._steps_per_row)
+        most_rows = max(min(most_rows, STEPS_PER_TASK // self._steps_per_row), 1)
+        n_tasks = min(-(-n_rows // (most_rows * n_threads)) * n_threads, n_rows)
+        map_tasks(
+            lambda _, task: work(n_rows * task // n_tasks, n_rows * (task + 1) // n_tasks),
+            range(n_tasks),
+            n_threads,
+        )

@@ -1,0 +1,97 @@
+"""Grow a forest's trees side by side from one binned table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.targets import Target
+from fasttree._forest.forest import Forest
+from fasttree._forest.member import Member, compact_tree
+from fasttree._forest.sampling import Sampler, balance_classes
+from fasttree._growth.grow import Brake, grow_tree
+from fasttree._growth.limits import Limits
+from fasttree._pruning.rules import prune_to_alpha
+from fasttree._threads import TaskQueue, count_threads
+
+# Trees that each take less than this many cells are mostly Python's work, which threads do not share.
+MIN_CELLS_PER_TREE = 1 << 11
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that the trees of one fit have in common."""
+
+    table: BinnedTable
+    target: Target
+    weights: NDArray[np.float64] | None  # A bootstrap takes their place.
+    kept: NDArray[np.bool_] | None  # The sampler's rows that are in the table, if not all are.
+    sampler: Sampler
+    balances_samples: bool
+    limits_for: Callable[[int, float], Limits]  # From the number of rows and their weight.
+    ccp_alpha: float
+
+    def weigh(self, seed: int) -> NDArray[Any] | None:
+        """A tree's weights: integers if they only say how often each row was drawn."""
+        if self.sampler.n_draws is None:
+            return self.weights
+        counts = self.sampler.count(seed)
+        if self.kept is not None:
+            counts = counts[self.kept]
+        return balance_classes(self.target, counts) if self.balances_samples else counts
+
+    def grow(self, seed: int, n_jobs: int, brake: Brake) -> tuple[Member, NDArray[np.float64]]:
+        """A tree, and its feature importances."""
+        weights, n_rows = self.weigh(seed), self.table.n_rows
+        # As in scikit-learn, a fraction of the rows is of the whole table's.
+        limits = self.limits_for(n_rows, n_rows if weights is None else float(weights.sum()))
+        tree = grow_tree(self.table, self.target, weights, limits, seed, n_jobs, brake)
+        if self.ccp_alpha > 0:
+            tree = prune_to_alpha(tree, self.ccp_alpha)
+        return compact_tree(seed, tree, limits), tree.compute_feature_importances()
+
+
+def grow_forest(
+    plan: Plan, seeds: Sequence[int], earlier: Forest | None, n_jobs: int | None, shows_progress: bool
+) -> Forest:
+    """The earlier trees, and one more for each seed."""
+    n_features = len(plan.table.schema.types)
+    n_cells = plan.table.n_rows * n_features
+    n_threads = count_threads(n_jobs, n_cells * len(seeds)) if n_cells >= MIN_CELLS_PER_TREE else 1
+    n_side_by_side = max(min(n_threads, len(seeds)), 1)
+    grown: dict[int, tuple[Member, NDArray[np.float64]]] = {}
+    brake = Brake()
+
+    with _progress_bar(len(seeds), shows_progress) as show:
+
+        def work(thread: int, index: int) -> tuple[()]:
+            # Threads beyond the number of trees are dealt out among them.
+            grown[index] = plan.grow(seeds[index], len(range(thread, n_threads, n_side_by_side)), brake)
+            if thread == 0:  # Ctrl-C could leave the bar's lock held, and any other thread waiting for good.
+                show(len(grown))
+            return ()
+
+        TaskQueue(work, range(len(seeds)), lambda index: index, brake.pull).drain(n_side_by_side)
+        show(len(grown))
+
+    members = [] if earlier is None else list(earlier.members)
+    importances = np.zeros(n_features) if earlier is None else earlier.importances.copy()
+    for index in range(len(seeds)):
+        members.append(grown[index][0])
+        importances += grown[index][1]
+    return Forest(members, importances)
+
+
+@contextmanager
+def _progress_bar(n_trees: int, is_shown: bool) -> Iterator[Callable[[int], object]]:
+    if not is_shown:
+        yield lambda n_done: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=n_trees, desc="Growing", unit="tree") as bar:
+        yield lambda n_done: bar.update(n_done - bar.n)

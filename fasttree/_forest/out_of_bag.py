@@ -1,0 +1,75 @@
+"""What each tree makes of the rows that it was not grown on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.schema import Table
+from fasttree._forest.forest import Forest
+from fasttree._forest.rows import read_in_blocks, read_whole
+from fasttree._forest.sampling import Sampler
+from fasttree._kernels.forest.permutation import Shuffler, shuffle_rows
+from fasttree._threads import TaskQueue, count_threads, map_tasks
+
+# Between looks at whether to stop. A row takes at most the square of the tree's depth.
+STEPS_PER_RUN = 1 << 25
+
+
+def predict_out_of_bag(
+    forest: Forest, sampler: Sampler, table: Table | BinnedTable, n_jobs: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """[row, output, class] averaged over the trees that left each row out, and whether any did."""
+    n_threads = count_threads(n_jobs, table.n_rows * len(forest.members))
+    n_votes = np.zeros((n_threads, table.n_rows), np.int32)
+
+    def mark(thread: int, seed: int) -> NDArray[np.uint8]:
+        is_out = sampler.count(seed) == 0
+        n_votes[thread] += is_out
+        return np.packbits(is_out, bitorder="little")
+
+    counted = np.stack(map_tasks(mark, [tree.seed for tree in forest.members], n_threads))
+    sums = [forest.add_up(block, n_jobs, counted, start) for start, block in read_in_blocks(table)]
+    totals = n_votes.sum(axis=0)
+    return forest.to_means(np.concatenate(sums), totals[:, None]), totals > 0
+
+
+def permute_out_of_bag(
+    forest: Forest,
+    sampler: Sampler,
+    table: Table | BinnedTable,
+    truth: NDArray[Any],
+    weights: NDArray[np.float64] | None,
+    n_jobs: int | None,
+) -> NDArray[np.float64]:
+    """For each feature, the mean over trees of the rise in out-of-bag error when it is shuffled."""
+    n_features, members = len(table.schema.types), forest.members
+    weights = None if weights is None else weights / weights.max()
+    shuffler = Shuffler(forest.voters, read_whole(table).cells, np.ascontiguousarray(truth), weights)
+    found: dict[int, NDArray[np.float64]] = {}
+    stops: list[bool] = []
+
+    def runs(n_rows: int, depth: int) -> Iterator[tuple[int, int]]:
+        step = max(STEPS_PER_RUN // (depth + 1) ** 2, 1)
+        return ((start, min(start + step, n_rows)) for start in range(0, n_rows, step) if not stops)
+
+    def work(_: int, number: int) -> tuple[()]:
+        tree = members[number]
+        is_out = sampler.count(tree.seed) == 0
+        rows = np.flatnonzero(is_out if weights is None else is_out & (weights > 0)).astype(np.int64)
+        if len(rows) > 1:
+            shuffle_rows(rows, tree.seed)
+            rises = np.zeros(n_features)
+            for start, stop in runs(len(rows), tree.depth):
+                shuffler.add_rises(number, tree.depth, rows, start, stop, rises)
+            found[number] = rises / (len(rows) if weights is None else weights[rows].sum())
+        return ()
+
+    TaskQueue(work, range(len(members)), lambda number: number, lambda: stops.append(True)).drain(
+        min(count_threads(n_jobs, table.n_rows * sum(tree.depth for tree in members)), len(members))
+    )
+    if not found:
+        return np.full(n_features, np.nan)
+    return sum((found[number] for number in sorted(found)), np.zeros(n_features)) / len(found)

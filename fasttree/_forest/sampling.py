@@ -1,0 +1,57 @@
+"""Which rows each tree is grown on, and with what weights."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.dataset import MAX_ROWS
+from fasttree._data.targets import Target
+from fasttree._kernels.forest.bootstrap import draw_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Rows are numbered as the caller gave them, those without weight included."""
+
+    n_rows: int
+    n_draws: int | None  # None takes every row once.
+    running_weights: NDArray[np.float64] | None
+
+    def draw(self, seed: int) -> NDArray[np.int32]:
+        if self.n_draws is None:
+            return np.arange(self.n_rows, dtype=np.int32)
+        return draw_rows(seed, self.n_draws, self.n_rows, self.running_weights)
+
+    def count(self, seed: int) -> NDArray[np.intp]:
+        """How often each row is drawn."""
+        return np.bincount(self.draw(seed), minlength=self.n_rows)
+
+
+def plan_bootstrap(n_rows: int, weights: NDArray[np.float64] | None, max_samples: float | None) -> Sampler:
+    """As in scikit-learn 1.9, weights are the rows' chances of being drawn."""
+    if max_samples is None:
+        wanted: float = n_rows if weights is None else int(np.count_nonzero(weights))
+    elif isinstance(max_samples, int | Integral):
+        wanted = max_samples
+    else:
+        wanted = float(max_samples) * (n_rows if weights is None else float(weights.sum()))
+    if wanted > MAX_ROWS:
+        raise ValueError(
+            f"max_samples={max_samples} asks for more than {MAX_ROWS:,} rows a tree. "
+            "A float is a share of the sum of the weights."
+        )
+    running = None if weights is None else np.cumsum(weights / weights.max())
+    return Sampler(n_rows, max(int(wanted), 1), running)
+
+
+def balance_classes(target: Target, weights: NDArray[Any] | None) -> NDArray[np.float64]:
+    """The weights, scaled so that in each output every class that has any has the same."""
+    balanced = np.ones(len(target.values)) if weights is None else weights.astype(np.float64)
+    for codes in target.values.T:
+        totals = np.bincount(codes, weights)
+        even = totals.sum() / np.count_nonzero(totals)
+        balanced *= np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)[codes]
+    return balanced

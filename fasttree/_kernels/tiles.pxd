@@ -1,0 +1,28 @@
+from libc.stdint cimport int64_t, uint32_t
+
+
+cdef struct Tile:
+    const char* cells
+    int64_t row_step  # In cells, as is the next.
+    int64_t feature_step
+    bint is_single  # float32, and else float64.
+    bint is_cold  # Not likely to be in cache.
+
+
+cdef struct Visitor:
+    # Called for each tile in turn, with the number of rows before it and in it.
+    void (*visit)(void* context, const Tile* tile, int64_t done, int64_t n_rows) noexcept nogil
+    void* context
+    # For cells that are copied by columns: the features to copy, and the most rows at a time.
+    const int64_t* tested
+    int64_t n_tested
+    int64_t n_features
+    int64_t column_rows
+    # For sparse rows: each feature's place in a tile's row, that row's length, and the most rows at a time.
+    const uint32_t* slots
+    int64_t n_slots
+    int64_t sparse_rows
+
+
+cdef bint has_sparse_rows(cells) except -1
+cdef int visit_tiles(cells, int64_t start, int64_t stop, const Visitor* visitor) except -1
