@@ -14,6 +14,7 @@ from fasttree._data.weights import weigh_rows
 from fasttree._estimators.parameters import draw_seed
 from fasttree._estimators.sklearn_bases import Bunch, ClassifierMixin
 from fasttree._estimators.training import Training
+from fasttree._growth.limits import Criterion
 from fasttree._pruning import rules
 from fasttree._pruning.cross_validation import prune_by_folds
 from fasttree._pruning.folds import Fold, check_cv, deal_folds, read_folds
@@ -36,7 +37,7 @@ class PruningMixin:
     ccp_table_: dict[str, NDArray[Any]] | None
 
     if TYPE_CHECKING:  # What the estimator supplies.
-        _CRITERIA: ClassVar[Mapping[str, str]]
+        _CRITERIA: ClassVar[Mapping[str, Criterion]]
         criterion: str
         random_state: int | np.random.RandomState | np.random.Generator | None
         n_jobs: int | None
