@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from contenders import CONTENDERS
+from contenders import CONTENDERS, contenders_for
 from workloads import WORKLOADS, load_split
 
 HERE = Path(__file__).resolve().parent
@@ -43,12 +43,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_once(
-    workload: str, contender: str, split_file: Path, arguments: argparse.Namespace
+    workload: str, contender: str, split_file: Path, seed: int, arguments: argparse.Namespace
 ) -> dict[str, float] | None:
     limits = [str(arguments.threads), str(int(arguments.max_gigabytes * 1e9))]
     try:
         finished = subprocess.run(
-            [sys.executable, HERE / "measure.py", workload, contender, split_file, *limits],
+            [sys.executable, HERE / "measure.py", workload, contender, split_file, *limits, str(seed)],
             env={**os.environ, "OMP_NUM_THREADS": str(arguments.threads), "OPENBLAS_NUM_THREADS": "1"},
             capture_output=True,
             text=True,
@@ -68,6 +68,11 @@ def median_seconds(runs: Runs) -> float:
     return statistics.median(run["seconds"] for run in runs)
 
 
+def mean_score(runs: Runs) -> float:
+    """Each round has a seed of its own."""
+    return statistics.fmean(run["score"] for run in runs)
+
+
 def time_peers(results: dict[str, Runs]) -> dict[str, float]:
     return {name: median_seconds(runs) for name, runs in results.items() if not name.startswith(OURS)}
 
@@ -76,9 +81,9 @@ def run_rounds(
     workload: str, names: list[str], split_file: Path, arguments: argparse.Namespace
 ) -> dict[str, Runs]:
     results: dict[str, Runs] = {}
-    for _ in range(arguments.rounds):
+    for seed in range(arguments.rounds):
         for name in names:
-            if run := run_once(workload, name, split_file, arguments):
+            if run := run_once(workload, name, split_file, seed, arguments):
                 results.setdefault(name, []).append(run)
         times = time_peers(results)
         limit = min(HOPELESS_RATIO * min(times.values(), default=0), LONG_SECONDS)
@@ -94,7 +99,7 @@ def show_seconds(seconds: float) -> str:
 def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
     ours = median_seconds(results[OURS])
     print(
-        f"\n{workload:<16}{'median':>9}{'range':>21}{'runs':>6}{'ratio':>9}{'added memory':>22}{'score':>9}"
+        f"\n{workload:<20}{'median':>9}{'range':>21}{'runs':>6}{'ratio':>9}{'added memory':>22}{'score':>9}"
     )
     for name, runs in sorted(results.items(), key=lambda item: median_seconds(item[1])):
         times = [run["seconds"] for run in runs]
@@ -104,15 +109,25 @@ def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
             "" if runs[0]["added_bytes"] is None else f"{added / 1e6:.0f} MB ({added / input_bytes:.2f} of X)"
         )
         print(
-            f"  {name:<14}{show_seconds(median_seconds(runs)):>9}{spread:>21}{len(runs):>6}"
-            f"{median_seconds(runs) / ours:>8.2f}x{memory:>22}{runs[0]['score']:>9.4f}"
+            f"  {name:<18}{show_seconds(median_seconds(runs)):>9}{spread:>21}{len(runs):>6}"
+            f"{median_seconds(runs) / ours:>8.2f}x{memory:>22}{mean_score(runs):>9.4f}"
         )
     peers = time_peers(results)
     if peers and (target := WORKLOADS[workload].target):
-        fastest = min(peers, key=peers.__getitem__)
-        ratio, gap = peers[fastest] / ours, results[OURS][0]["score"] - results[fastest][0]["score"]
-        verdict = "met" if ratio >= target else "MISSED"
-        print(f"  target {target:g}x: {verdict}, {ratio:.1f}x {fastest}, score {gap:+.4f}")
+        peer = WORKLOADS[workload].target_peer or min(peers, key=peers.__getitem__)
+        if peer in peers:
+            ratio, gap = peers[peer] / ours, mean_score(results[OURS]) - mean_score(results[peer])
+            verdict = "met" if ratio >= target else "MISSED"
+            print(f"  target {target:g}x: {verdict}, {ratio:.1f}x {peer}, score {gap:+.4f}")
+        else:
+            print(f"  target {target:g}x: not judged, as {peer} did not run")
+    if WORKLOADS[workload].n_trees and "sklearn" in results:
+        own, theirs = (results[name][0]["model_bytes"] for name in (OURS, "sklearn"))
+        gap = mean_score(results[OURS]) - mean_score(results["sklearn"])
+        print(
+            f"  fitted model {own / 1e6:.1f} MB, sklearn's {theirs / 1e6:.1f} MB ({own / theirs:.2f} of it); "
+            f"score {gap:+.4f} from sklearn's"
+        )
     sys.stdout.flush()
 
 
@@ -127,7 +142,7 @@ def main() -> None:
             continue
         peers = [
             peer
-            for peer, contender in CONTENDERS.items()
+            for peer, contender in contenders_for(workload).items()
             if peer != OURS
             and all(chosen is None or peer in chosen for chosen in (arguments.peers, workload.peers))
             and contender.is_installed

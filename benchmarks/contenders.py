@@ -1,5 +1,6 @@
-"""Each library, set up to grow one tree on the same rows to the same depth."""
+"""Each library, set up to grow one tree, or one forest, on the same rows to the same depth."""
 
+import math
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -8,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from workloads import Split, Workload
 
+# The share of the rows that a bootstrap holds, for libraries that draw without replacement.
+BAG_SHARE = 1 - 1 / math.e
+
 
 class Setting(NamedTuple):
     depth: int | None
@@ -15,6 +19,19 @@ class Setting(NamedTuple):
     n_classes: int
     n_threads: int
     criterion: str | None
+    n_trees: int | None = None
+    n_features: int = 1
+    seed: int = 0
+
+    @property
+    def forest_options(self) -> dict[str, Any]:
+        options = {"n_estimators": self.n_trees, "n_jobs": self.n_threads, "random_state": self.seed}
+        return self.tree_options | options
+
+    @property
+    def feature_share(self) -> float:
+        """The share of the columns that a node of scikit-learn's forest draws."""
+        return math.isqrt(self.n_features) / self.n_features if self.n_classes else 1.0
 
     @property
     def tree_options(self) -> dict[str, Any]:
@@ -114,21 +131,81 @@ def onedal_tree(setting: Setting) -> Any:
     )
 
 
-class YdfTree:
+def fasttree_forest(setting: Setting) -> Any:
+    import fasttree
+
+    return setting.choose(fasttree, "RandomForest")(**setting.forest_options, max_bins=setting.max_bins)
+
+
+def sklearn_forest(setting: Setting) -> Any:
+    from sklearn import ensemble
+
+    return setting.choose(ensemble, "RandomForest")(**setting.forest_options)
+
+
+def onedal_forest(setting: Setting) -> Any:
+    from sklearnex import ensemble
+
+    return setting.choose(ensemble, "RandomForest")(**setting.forest_options)
+
+
+def lightgbm_forest(setting: Setting) -> Any:
+    return lightgbm_tree(setting).set_params(
+        **setting.forest_options,
+        boosting_type="rf",
+        subsample=BAG_SHARE,
+        subsample_freq=1,
+        feature_fraction_bynode=setting.feature_share,
+    )
+
+
+def xgboost_forest(setting: Setting) -> Any:
+    import xgboost
+
+    return setting.choose(xgboost, "XGBRF")(
+        **setting.forest_options,
+        subsample=BAG_SHARE,
+        colsample_bynode=setting.feature_share,
+        min_child_weight=0,
+        enable_categorical=True,
+    )
+
+
+def fasttree_forest_bytes(model: Any) -> int:
+    return sum(tree.n_bytes for tree in model._forest.members)
+
+
+def sklearn_forest_bytes(model: Any) -> int:
+    states = (tree.tree_.__getstate__() for tree in model)
+    return sum(state["nodes"].nbytes + state["values"].nbytes for state in states)
+
+
+class YdfModel:
     def __init__(self, setting: Setting) -> None:
         import ydf
 
         ydf.verbose(0)
         self._is_classifier = setting.n_classes > 0
-        self._learner = ydf.CartLearner(
+        make: Any = ydf.CartLearner
+        options: dict[str, Any] = {"validation_ratio": 0.0}
+        if setting.n_trees:
+            make = ydf.RandomForestLearner
+            options = {
+                "num_trees": setting.n_trees,
+                "num_candidate_attributes": round(setting.feature_share * setting.n_features),
+                "compute_oob_performances": False,
+                "winner_take_all": False,
+                "random_seed": setting.seed,
+            }
+        self._learner = make(
             label="target",
             task=ydf.Task.CLASSIFICATION if self._is_classifier else ydf.Task.REGRESSION,
             max_depth=-1 if setting.depth is None else setting.depth + 1,  # YDF counts the root as a level.
             min_examples=1,
-            validation_ratio=0.0,
             discretize_numerical_columns=True,
             num_discretized_numerical_bins=255,
             num_threads=setting.n_threads,
+            **options,
         )
 
     def fit(self, X: dict[str, NDArray[Any]], y: NDArray[Any]) -> None:
@@ -153,6 +230,7 @@ class Contender(NamedTuple):
     make: Callable[[Setting], Any]
     prepare: Callable[[Any], Any] = as_given  # Not timed.
     suits: Callable[[Workload, Split], bool] = lambda workload, split: True
+    count_bytes: Callable[[Any], int] | None = None  # Of a fitted model.
 
     @property
     def is_installed(self) -> bool:
@@ -166,6 +244,18 @@ CONTENDERS = {
     "xgboost": Contender("xgboost", xgboost_tree, suits=suits_boosting),
     "sklearn-hist": Contender("sklearn", sklearn_histogram_tree, suits=suits_boosting),
     "onedal": Contender("sklearnex", onedal_tree, as_ordinal_codes, suits_onedal),
-    "ydf": Contender("ydf", YdfTree, as_named_columns),
+    "ydf": Contender("ydf", YdfModel, as_named_columns),
     "sklearn": Contender("sklearn", sklearn_tree, as_ordinal_codes),
 }
+FOREST_CONTENDERS = {
+    "fasttree": Contender("fasttree", fasttree_forest, count_bytes=fasttree_forest_bytes),
+    "lightgbm": CONTENDERS["lightgbm"]._replace(make=lightgbm_forest),
+    "xgboost": CONTENDERS["xgboost"]._replace(make=xgboost_forest),
+    "onedal": CONTENDERS["onedal"]._replace(make=onedal_forest),
+    "ydf": CONTENDERS["ydf"],
+    "sklearn": CONTENDERS["sklearn"]._replace(make=sklearn_forest, count_bytes=sklearn_forest_bytes),
+}
+
+
+def contenders_for(workload: Workload) -> dict[str, Contender]:
+    return FOREST_CONTENDERS if workload.n_trees else CONTENDERS

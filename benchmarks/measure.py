@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from contenders import CONTENDERS, Setting
+from contenders import Setting, contenders_for
 from workloads import WORKLOADS, Split
 
 WARM_UP_ROWS = 2000
@@ -42,15 +42,27 @@ def measure(call: Callable[[], object]) -> dict[str, float | None]:
     return {"seconds": statistics.median(times), "added_bytes": added}
 
 
-def main(workload_name: str, contender_name: str, split_file: str, n_threads: str, max_bytes: str) -> None:
+def main(
+    workload_name: str, contender_name: str, split_file: str, n_threads: str, max_bytes: str, seed: str
+) -> None:
     if IS_LINUX:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (int(max_bytes), int(max_bytes)))
-    workload, contender = WORKLOADS[workload_name], CONTENDERS[contender_name]
+    workload = WORKLOADS[workload_name]
+    contender = contenders_for(workload)[contender_name]
     with open(split_file, "rb") as file:
         split: Split = pickle.load(file)
-    setting = Setting(workload.depth, workload.max_bins, split.n_classes, int(n_threads), workload.criterion)
+    setting = Setting(
+        workload.depth,
+        workload.max_bins,
+        split.n_classes,
+        int(n_threads),
+        workload.criterion,
+        workload.n_trees,
+        split.X.shape[1],
+        int(seed),
+    )
     model = contender.make(setting)
     model.fit(contender.prepare(split.X[:WARM_UP_ROWS]), split.y[:WARM_UP_ROWS])
     X, X_held_out = contender.prepare(split.X), contender.prepare(split.X_held_out)
@@ -69,7 +81,8 @@ def main(workload_name: str, contender_name: str, split_file: str, n_threads: st
         if split.n_classes
         else 1 - np.mean((predicted - actual) ** 2) / actual.var()
     )
-    print(json.dumps({**result, "score": float(score)}))
+    model_bytes = contender.count_bytes(model) if contender.count_bytes else None
+    print(json.dumps({**result, "score": float(score), "model_bytes": model_bytes}))
 
 
 if __name__ == "__main__":

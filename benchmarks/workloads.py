@@ -10,18 +10,28 @@ from fasttree._benchmark.synthetic import synthetic_table
 
 SYNTHETIC_HELD_OUT = 200_000
 TRAINING_SHARE = 0.8
+FOREST_TREES = 20
+FOREST_PEERS = ("sklearn", "onedal")
 EXACT_PEERS = ("sklearn", "fasttree-255")
 
 
 class Workload(NamedTuple):
     table: str
     depth: int | None
-    target: float | None  # Times faster than the fastest peer.
+    target: float | None  # Times faster than `target_peer`.
     action: Literal["fit", "predict", "predict one"] = "fit"
     n_rows: int = 1_000_000  # Training rows, for the synthetic table.
     max_bins: int | None = 255
     peers: tuple[str, ...] | None = None  # None is all that can do the job.
     criterion: str | None = None  # None is each library's default.
+    n_trees: int | None = None  # None is a single tree.
+    target_peer: str | None = None  # None is the fastest.
+
+
+def forest(table: str, target: float, depth: int | None = None, **options: Any) -> Workload:
+    return Workload(
+        table, depth, target, n_rows=200_000, n_trees=FOREST_TREES, **{"peers": FOREST_PEERS, **options}
+    )
 
 
 WORKLOADS = {
@@ -40,6 +50,16 @@ WORKLOADS = {
     "exact-full": Workload("synthetic", None, 30, max_bins=None, peers=EXACT_PEERS),
     "exact-covertype": Workload("covertype", None, 8, max_bins=None, peers=EXACT_PEERS),
     "exact-minutes-10": Workload("flights_delay_minutes", 10, 10, max_bins=None, peers=EXACT_PEERS),
+    "forest-synthetic": forest("synthetic", 4, target_peer="onedal"),
+    "forest-synthetic-12": forest(
+        "synthetic", 4, 12, target_peer="onedal", peers=(*FOREST_PEERS, "xgboost", "lightgbm", "ydf")
+    ),
+    "forest-flights": forest("flights_delay", 4, target_peer="onedal"),
+    "forest-covertype": forest("covertype", 6, target_peer="sklearn"),
+    "forest-fashion": forest("fashion_mnist", 4, target_peer="onedal"),
+    "forest-minutes": forest("flights_delay_minutes", 3),
+    "forest-predict-200k": forest("synthetic", 2, action="predict", target_peer="onedal"),
+    "forest-predict-one": forest("synthetic", 100, action="predict one", target_peer="sklearn"),
 }
 
 
