@@ -52,7 +52,9 @@ def _divide_weights(
         if weights.sum() <= min(MAX_MEAN_REPEATS * len(weights), MAX_ROWS):
             return None, weights.astype(np.uint8)
     included = weights > 0
-    return None if np.array_equal(weights, included) else weights.astype(np.float64, copy=False), included.view(np.uint8)
+    return None if np.array_equal(weights, included) else weights.astype(
+        np.float64, copy=False
+    ), included.view(np.uint8)
 
 
 def lay_out_values(

@@ -15,6 +15,8 @@ cdef enum:
     # The copy costs about what one level of growth does.
     MIN_LEVELS_LEFT = 3
     MIN_ROWS = 8
+    # Rows up to this long are copied sooner than memcpy is called.
+    MAX_WORDWISE_BYTES = 64
 
 
 cdef bint is_worth_packing(const Job* job, const Node* node) noexcept nogil:
@@ -29,12 +31,20 @@ cdef inline void* gather(
     const void* source, int64_t row_bytes, const row_t* rows, int64_t n_rows, Buffer* memory
 ) except NULL nogil:
     cdef char* copy = <char*>reserve(memory, n_rows * row_bytes + SLOT_BYTES)
-    cdef int64_t i
+    cdef const char* row
+    cdef int64_t i, word
     for i in range(min(n_rows, <int64_t>PREFETCH_ROWS)):
         prefetch(<const char*>source + rows[i] * row_bytes)
     for i in range(n_rows if row_bytes else 0):
         prefetch(<const char*>source + rows[min(i + PREFETCH_ROWS, n_rows - 1)] * row_bytes)
-        memcpy(copy + i * row_bytes, <const char*>source + rows[i] * row_bytes, row_bytes)
+        row = <const char*>source + rows[i] * row_bytes
+        if row_bytes % 8 or row_bytes > MAX_WORDWISE_BYTES:
+            memcpy(copy + i * row_bytes, row, row_bytes)
+        else:
+            for word in range(MAX_WORDWISE_BYTES // 8):
+                if 8 * word == row_bytes:
+                    break
+                memcpy(copy + i * row_bytes + 8 * word, row + 8 * word, 8)
     return copy
 
 

@@ -4,17 +4,14 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from fasttree._kernels.buffers cimport CACHE_LINE, reserve
 from fasttree._kernels.by_levels cimport search_by_levels
-from fasttree._kernels.compiler cimport prefetch
 from fasttree._kernels.criteria cimport beats
 from fasttree._kernels.pulse cimport poll
 from fasttree._kernels.seeds cimport derive_seed, draw_below
 from fasttree._kernels.structs cimport (
     ABSOLUTE,
     LANES,
-    PREFETCH_ROWS,
     THRESHOLD,
     TRACKED_FEATURES,
-    Constants,
     Group,
     Split,
     codes_by_row,
@@ -29,11 +26,6 @@ from fasttree._kernels.values cimport value_at
 cdef enum:
     # Rows that are compared between looks at whether any has differed.
     SCANNED_ROWS = 8
-    # Each time that a node has shrunk by this factor, one pass over its rows finds every constant narrow feature.
-    SWEEP_FACTOR = 8
-    MAX_SWEPT_WORDS = 16
-    # It is made only below nodes that have found this many.
-    MIN_CONSTANTS_TO_SWEEP = 3
 
 
 cdef int begin_sample(const Job* job, Sample* sample) except -1 nogil:
@@ -80,32 +72,6 @@ cdef inline bint is_constant(const Job* job, const Tally* tally, const Group* gr
     return True
 
 
-cdef inline bint is_due_for_sweep(const Constants* known, int64_t n_rows) noexcept nogil:
-    return known.n_found >= MIN_CONSTANTS_TO_SWEEP and not 0 < known.swept_rows < n_rows * SWEEP_FACTOR
-
-
-cdef void sweep_for_constants(const Job* job, const Tally* tally, Node* node) noexcept nogil:
-    """Where many are constant, this is cheaper than finding each one in every subtree that draws it."""
-    cdef uint64_t differences[MAX_SWEPT_WORDS]
-    cdef int64_t i, g, lane, feature, n_words = job.narrow_bytes // LANES
-    cdef const uint64_t* table = <const uint64_t*>job.narrow
-    cdef const uint64_t* first = table + tally.rows[0] * n_words
-    cdef const Group* group
-    cdef uint64_t is_known
-    for g in range(n_words):
-        differences[g] = 0
-    for i in range(tally.n_rows):
-        prefetch(table + tally.rows[min(i + PREFETCH_ROWS, tally.n_rows - 1)] * n_words)
-        for g in range(n_words):
-            differences[g] |= first[g] ^ table[tally.rows[i] * n_words + g]
-    for g in range(n_words):
-        group = &job.groups[g]
-        for lane in range(0 if group.is_coarse else group.n_lanes):
-            feature = group.features[lane]
-            is_known = feature < TRACKED_FEATURES and (<const uint8_t*>&differences[g])[lane] == 0
-            node.constants.bits[feature % TRACKED_FEATURES // 64] |= is_known << feature % 64
-
-
 cdef inline bint is_picked(const Job* job, const Group* group) noexcept nogil:
     if job.stored_bins or group.is_wide or group.is_coarse or job.criterion == ABSOLUTE:
         return False
@@ -133,10 +99,6 @@ cdef int draw_features(
     cdef uint64_t bit
     tally.ranks, tally.first_rank = sample.ranks, sample.n_drawn
     sample.n_picked = sample.n_groups = 0
-    if is_due_for_sweep(&node.constants, tally.n_rows):
-        node.constants.swept_rows = tally.n_rows
-        if job.narrow_bytes <= MAX_SWEPT_WORDS * LANES:
-            sweep_for_constants(job, tally, node)
     while sample.n_drawn < job.n_features and (n_wanted > 0 or sample.n_picked + sample.n_groups == 0):
         other = sample.n_drawn + draw_below(derive_seed(node.seed, 2 + sample.n_drawn), job.n_features - sample.n_drawn)
         feature, order[other] = order[other], order[sample.n_drawn]
@@ -148,7 +110,6 @@ cdef int draw_features(
         elif is_constant(job, tally, &job.groups[place // LANES], place % LANES):
             node.constants.bits[feature % TRACKED_FEATURES // 64] |= bit
             n_wanted -= job.counts_constants
-            node.constants.n_found += 1
             poll(scratch, tally.n_rows)
         else:
             sample.ranks[feature], n_wanted = sample.n_drawn - 1, n_wanted - 1

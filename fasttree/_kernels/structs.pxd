@@ -110,8 +110,6 @@ cdef struct Segment:
 cdef struct Constants:
     # What sampling has learned in a node and above it.
     uint64_t bits[TRACKED_WORDS]  # For each feature, whether it is known to be constant.
-    int32_t n_found
-    int32_t swept_rows
 
 
 cdef struct Node:
