@@ -1,6 +1,7 @@
 """What classifiers share, be they trees or forests, and what regressors do."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from fasttree._data.targets import Target, read_classes, read_numbers
 from fasttree._data.weights import read_weights
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.sklearn_bases import ClassifierMixin, RegressorMixin
+from fasttree._growth.limits import Criterion
 
 
 class BaseClassifier(ClassifierMixin, BaseModel):
@@ -60,7 +62,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
 
 
 class BaseRegressor(RegressorMixin, BaseModel):
-    _CRITERIA: ClassVar = {
+    _CRITERIA: ClassVar[Mapping[str, Criterion]] = {
         "squared_error": "squared_error",
         "friedman_mse": "squared_error",
         "absolute_error": "absolute_error",
