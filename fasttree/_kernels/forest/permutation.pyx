@@ -31,6 +31,13 @@ cdef struct Trial:
     int64_t width
 
 
+cdef struct Turn:
+    # A row that has left its path, with another row's value of one feature.
+    uint32_t place
+    uint32_t feature
+    double value
+
+
 cdef inline double read_cell(const Column* column, int64_t row) noexcept nogil:
     cdef double value
     if column.stored_rows == NULL and column.type_number == cnp.NPY_FLOAT:
@@ -45,7 +52,24 @@ cdef inline uint32_t step(const Layout* layout, uint32_t place, double value) no
     cdef const Fork* fork = <const Fork*>layout.forks.block + place
     if is_rare(isunordered(fork.threshold, value)):
         return first_child(fork) + take_detour(layout, place, value)
-    return first_child(fork) + (value > fork.threshold)
+    return (fork.link + (value > fork.threshold)) >> 1
+
+
+cdef inline void follow_turns(
+    const Trial* trial, const Layout* layout, int64_t row, Turn* turns, int64_t n_turns
+) noexcept nogil:
+    """Take each to its leaf. They step in rounds, so that the processor overlaps their waits for memory."""
+    cdef const Fork* fork
+    cdef double values[2]  # Indexed, since a branch here could not be predicted.
+    cdef bint is_moving = True
+    cdef int64_t i
+    while is_moving:
+        is_moving = False
+        for i in range(n_turns):
+            fork = <const Fork*>layout.forks.block + turns[i].place
+            values[0], values[1] = read_cell(&trial.columns[fork.feature], row), turns[i].value
+            turns[i].place = step(layout, turns[i].place, values[fork.feature == turns[i].feature])
+            is_moving |= is_split(fork)
 
 
 cdef double error_at(const Trial* trial, const Voter* voter, const Fork* leaf, int64_t row) noexcept nogil:
@@ -116,9 +140,12 @@ cdef class Shuffler:
         cdef const Fork* forks = <const Fork*>layout.forks.block
         cdef uint32_t[::1] path = np.empty(depth + 1, np.uint32)
         cdef double[::1] taken = np.empty(depth + 1)
+        memory = new_array((depth + 1) * sizeof(Turn), cnp.NPY_UINT8)
+        cdef Turn* turns = <Turn*>cnp.PyArray_DATA(memory)
         cdef int64_t[::1] last_turned = np.full(self.forest.n_features, -1, np.int64)  # The last row that each did.
-        cdef int64_t i, level, length, row, donor, n = rows.shape[0]
-        cdef uint32_t place, feature, tested
+        cdef int64_t i, level, length, row, donor, n_turns, n = rows.shape[0]
+        cdef uint32_t place, feature
+        cdef bint is_new
         cdef double error, weight
         with nogil:
             for i in range(start, stop if n > 1 else start):
@@ -131,15 +158,15 @@ cdef class Shuffler:
                     length += 1
                 error = error_at(trial, voter, &forks[path[length]], row)
                 weight = 1 if trial.weights == NULL else trial.weights[row]
+                n_turns = 0
                 for level in range(length):
                     feature = forks[path[level]].feature
                     place = step(layout, path[level], taken[level])
-                    if place == path[level + 1] or last_turned[feature] == i:
-                        continue
-                    last_turned[feature] = i
-                    while is_split(&forks[place]):
-                        tested = forks[place].feature
-                        place = step(
-                            layout, place, taken[level] if tested == feature else read_cell(&trial.columns[tested], row)
-                        )
-                    rises[feature] += weight * (error_at(trial, voter, &forks[place], row) - error)
+                    turns[n_turns] = Turn(place, feature, taken[level])
+                    is_new = (place != path[level + 1]) & (last_turned[feature] != i)
+                    last_turned[feature] = i if is_new else last_turned[feature]
+                    n_turns += is_new
+                follow_turns(trial, layout, row, turns, n_turns)
+                for level in range(n_turns):
+                    place = turns[level].place
+                    rises[turns[level].feature] += weight * (error_at(trial, voter, &forks[place], row) - error)
