@@ -12,7 +12,7 @@ from fasttree._kernels.forest.voting import Voters
 from fasttree._threads import count_threads, map_tasks
 
 # A task takes its rows down one tree after another. It needs many to repay bringing a tree into cache.
-ROWS_PER_TASK = 1 << 15
+ROWS_PER_TASK = 1 << 17
 # But it must end soon after Ctrl-C: this many steps take a fraction of a second.
 STEPS_PER_TASK = 1 << 27
 

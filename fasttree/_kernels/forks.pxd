@@ -1,4 +1,4 @@
-# A tree laid out for prediction: 16 bytes a node, level by level, with siblings side by side.
+# A tree laid out for prediction: 16 bytes a node, with siblings side by side, after their parent.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 

@@ -6,7 +6,7 @@ from libc.stdint cimport INT32_MAX, UINT8_MAX, UINT32_MAX, uint8_t
 from libc.stdlib cimport qsort, realloc
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.arrays cimport data_of
+from fasttree._kernels.arrays cimport data_of, new_array
 from fasttree._kernels.buffers cimport allocate, append
 
 cnp.import_array()
@@ -19,6 +19,7 @@ cdef struct Source:
     const int64_t* left
     const int64_t* right
     const int64_t* feature
+    const int64_t* n_rows
     const double* threshold
     const uint8_t* missing_left
     const int64_t* level_offsets
@@ -35,6 +36,7 @@ cdef int read_source(tree, Source* source) except -1:
     source.left = <int64_t*>data_of(tree.children_left, cnp.NPY_INT64)
     source.right = <int64_t*>data_of(tree.children_right, cnp.NPY_INT64)
     source.feature = <int64_t*>data_of(tree.feature, cnp.NPY_INT64)
+    source.n_rows = <int64_t*>data_of(tree.n_node_samples, cnp.NPY_INT64)
     source.threshold = <double*>data_of(tree.threshold, cnp.NPY_FLOAT64)
     source.missing_left = <uint8_t*>data_of(tree.missing_go_to_left, cnp.NPY_UINT8)
     source.level_offsets = <int64_t*>data_of(tree.level_offsets, cnp.NPY_INT64)
@@ -157,15 +159,18 @@ cdef inline void trim(Buffer* buffer, size_t size) noexcept nogil:
 
 
 cdef int place_nodes(
-    const Source* tree, int64_t room, const double* leaf_numbers, uint8_t* is_tested, Layout* layout
+    const Source* tree, int64_t room, const double* leaf_numbers, uint8_t* is_tested, uint32_t* stack, Layout* layout
 ) except -1 nogil:
+    """Depth first, and the larger of two branches first, so that a path often stays within a cache line."""
     cdef Fork* forks = <Fork*>set_aside(&layout.forks, room * sizeof(Fork))
     cdef uint32_t* nodes = <uint32_t*>set_aside(&layout.nodes, room * sizeof(uint32_t))
-    cdef int64_t node, feature, i = 0, n_placed = 1
-    cdef bint stops
+    cdef int64_t node, feature, i, first, n_placed = 1, height = 1
+    cdef bint stops, is_right_larger
     memset(set_aside(&layout.missing, room), 0, room)
-    nodes[0] = 0
-    while i < n_placed:
+    nodes[0] = stack[0] = 0
+    while height:
+        height -= 1
+        i, first = stack[height], n_placed
         stops = nodes[i] > INT32_MAX
         node = nodes[i] = ~nodes[i] if stops else nodes[i]
         if stops or tree.left[node] < 0:
@@ -181,7 +186,12 @@ cdef int place_nodes(
             if not is_tested[feature]:
                 is_tested[feature] = True
                 (<int64_t*>append(&layout.features, sizeof(int64_t)))[0] = feature
-        i += 1
+        for i in range(n_placed - 1, first - 1, -1):
+            stack[height] = i
+            height += 1
+        if n_placed > first and tree.next_sibling == NULL:
+            is_right_larger = tree.n_rows[nodes[first + 1]] > tree.n_rows[nodes[first]]
+            stack[height - 1], stack[height - 2] = first + is_right_larger, first + 1 - is_right_larger
     trim(&layout.forks, n_placed * sizeof(Fork))
     trim(&layout.nodes, n_placed * sizeof(uint32_t))
     trim(&layout.missing, n_placed)
@@ -202,8 +212,10 @@ cdef int lay_out_tree(tree, const double* leaf_numbers, Layout* layout) except -
         raise ValueError(f"A tree of {len(tree.feature):,} nodes is too large to predict from.")
     cdef bytearray marks = bytearray(tree.n_features)
     cdef uint8_t* is_tested = marks
+    waiting = new_array(room, cnp.NPY_UINT32)
+    cdef uint32_t* stack = <uint32_t*>cnp.PyArray_DATA(waiting)
     with nogil:
-        place_nodes(&source, room, leaf_numbers, is_tested, layout)
+        place_nodes(&source, room, leaf_numbers, is_tested, stack, layout)
     return 0
 
 
