@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
+from fasttree._data.dataset import AUTO_BINS
 from fasttree._data.targets import Target
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.members import Members, Origin
@@ -27,6 +28,7 @@ from fasttree._kernels.forest.bootstrap import seed_of_tree
 
 class BaseForest(BaseModel):
     _TREE: ClassVar[type[BaseDecisionTree]]
+    _YIELDING_MAX_BINS: ClassVar = ("auto", AUTO_BINS)  # The defaults of a forest and a Dataset must agree.
     _OPTIONAL_ATTRIBUTES: ClassVar = (
         "feature_names_in_",
         "oob_score_",

@@ -31,6 +31,8 @@ from fasttree._growth.limits import CategoricalSplit, Criterion, Limits, Numeric
 class BaseModel(BaseEstimator, ABC):
     _CRITERIA: ClassVar[Mapping[str, Criterion]]
     _KEEPS_WEIGHTLESS_ROWS: ClassVar[bool] = False
+    # The values of max_bins under which a Dataset is taken with whatever bins it has.
+    _YIELDING_MAX_BINS: ClassVar[tuple[MaxBins, ...]] = ("auto",)
     # Fitted attributes that not every fit sets.
     _OPTIONAL_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("feature_names_in_",)
 
@@ -168,7 +170,7 @@ class BaseModel(BaseEstimator, ABC):
         return conform_table(X, self._schema, type(self).__name__)
 
     def _check_dataset(self, dataset: Dataset) -> None:
-        if self.max_bins not in ("auto", dataset.max_bins):
+        if self.max_bins not in (*self._YIELDING_MAX_BINS, dataset.max_bins):
             raise ValueError(
                 f"max_bins={self.max_bins}, but the Dataset was binned with max_bins={dataset.max_bins}."
             )

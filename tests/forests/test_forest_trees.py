@@ -115,6 +115,9 @@ def test_a_dataset_gives_the_same_forest():
     raw, binned = (RandomForestRegressor(3, random_state=0) for _ in range(2))
     binned.fit(Dataset(X, y, max_bins=255))
     np.testing.assert_array_equal(raw.fit(X, y).predict(X), binned.predict(X))
+    assert binned.fit(Dataset(X, y)).max_bins_ is None
+    with pytest.raises(ValueError, match="max_bins=16"):
+        binned.set_params(max_bins=16).fit(Dataset(X, y))
 
 
 @pytest.mark.parametrize(
