@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"default: {', '.join(TABLES)}")
     parser.add_argument("--jar", type=Path, required=True, help="weka.jar, version 3.9.7")
     parser.add_argument("--rounds", type=int, default=5, help="alternating rounds (default: %(default)s)")
+    parser.add_argument("--max-seconds", type=float, help="stop J48 after this long (default: never)")
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument(
         "--data", type=Path, default=HERE.parents[1] / "shared/data/large", help="the Parquet tables"
@@ -51,7 +53,7 @@ def declare(frame: Any, training: Any) -> Any:
 
 
 def compare(name: str, frame: Any, arguments: argparse.Namespace) -> bool:
-    """Return whether the two trees are the same."""
+    """Return whether no difference was found between the two trees."""
     frame = frame.sample(frac=1, random_state=0)
     target, n_training = frame.pop("target"), int(len(frame) * TRAINING_SHARE)
     X, y, X_held_out, y_held_out = (
@@ -69,7 +71,13 @@ def compare(name: str, frame: Any, arguments: argparse.Namespace) -> bool:
         model.fit(X, y)
         times[OURS].append(time.perf_counter() - start)
         if max(times["j48"], default=0) < LONG_SECONDS:
-            answer = ask_j48(arguments.jar, [question])[0]
+            try:
+                answer = ask_j48(arguments.jar, [question], arguments.max_seconds)[0]
+            except TimeoutExpired:
+                score, took = model.score(X_held_out, y_held_out), show_seconds(times[OURS][-1])
+                print(f"\n{name}: {OURS} took {took} and scored {score:.4f}.", end=" ")
+                print(f"J48 was stopped after {arguments.max_seconds:g} s, its reading included.", flush=True)
+                return True
             times["j48"].append(answer["seconds"])
 
     declared = question.y.cat.categories

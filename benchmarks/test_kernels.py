@@ -14,12 +14,12 @@ from fasttree._data.tables import read_table
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.columns import read_column
-from fasttree._kernels.edges import choose_edges
-from fasttree._kernels.records import assemble
-from fasttree._kernels.thresholds import force_method
+from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.binning.edges import choose_edges
+from fasttree._kernels.growth.records import assemble
+from fasttree._kernels.growth.worker import root_of
+from fasttree._kernels.search.thresholds import force_method
 from fasttree._kernels.vector import dispatch
-from fasttree._kernels.worker import root_of
 
 N_ROWS = 200_000
 X, Y = synthetic_table(N_ROWS)

@@ -26,7 +26,9 @@ class Question(NamedTuple):
     params: dict[str, Any]  # Of C45Classifier.
 
 
-def ask_j48(jar: Path, questions: Sequence[Question]) -> list[dict[str, Any]]:
+def ask_j48(
+    jar: Path, questions: Sequence[Question], max_seconds: float | None = None
+) -> list[dict[str, Any]]:
     """For each: J48's reported `seconds`, `nodes`, `leaves`, `tree`, `query_proba` and `query_classes`."""
     with tempfile.TemporaryDirectory() as folder:
         lines = []
@@ -39,7 +41,9 @@ def ask_j48(jar: Path, questions: Sequence[Question]) -> list[dict[str, Any]]:
             write_arff(queries, question.queries, no_labels, None)
             lines.append("\t".join(map(str, [training, queries, model, *to_options(**question.params)])))
         command = [*JAVA, f"-Duser.home={folder}", "-cp", str(jar), str(DRIVER)]
-        finished = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True)
+        finished = subprocess.run(
+            command, input="\n".join(lines), capture_output=True, text=True, timeout=max_seconds
+        )
     if finished.returncode:
         raise RuntimeError(f"J48 failed: {finished.stderr[-1000:]}")
     return [json.loads(line) for line in finished.stdout.splitlines()]

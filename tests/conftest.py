@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from fasttree._kernels.thresholds import force_method
+from fasttree._kernels.search.thresholds import force_method
 from fasttree._kernels.vector import dispatch
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -39,7 +39,7 @@ def check_chart(path: Path) -> None:
     try:
         import_module("matplotlib")
     except ImportError as error:
-        raise ImportError("A chart needs matplotlib: pip install 'fasttree[plot]'") from error
+        raise ImportError("A chart needs matplotlib: pip install matplotlib") from error
 
 
 def draw_chart(results: Results, suffix: str) -> bytes:

@@ -8,8 +8,8 @@ from fasttree._benchmark.results import KernelTime, Spread
 from fasttree._benchmark.timing import time_in_turn
 from fasttree._data.dataset import Dataset
 from fasttree._growth.survey import open_fit, open_survey
-from fasttree._kernels.job import GROUP_SIZE
-from fasttree._kernels.survey import Survey
+from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._kernels.growth.survey import Survey
 
 CLASS_COUNTS = (2, 3, 5, 10, 30, 100)
 BIN_COUNTS = (16, 64, 255, 1024)

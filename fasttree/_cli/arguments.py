@@ -193,7 +193,7 @@ def _add_bench_flags(parser: ArgumentParser) -> None:
         metavar="FILE.json",
         help="write every measurement as JSON; with no name, print that in place of the tables",
     )
-    add("--chart", type=Path, metavar="FILE", help="draw a .png, .svg or .pdf; needs fasttree[plot]")
+    add("--chart", type=Path, metavar="FILE", help="draw a .png, .svg or .pdf; needs matplotlib")
 
 
 def _add_text_flags(parser: ArgumentParser) -> None:

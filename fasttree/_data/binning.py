@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fasttree._data.bins import NARROW_CODES, Bins, plan_bins, sample_rows
 from fasttree._data.schema import Cells, Schema, Table
-from fasttree._kernels.columns import read_column
-from fasttree._kernels.encoder import Encoder, Findings
-from fasttree._kernels.job import GROUP_SIZE
+from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.binning.encoder import Encoder, Findings
+from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree._threads import count_threads, map_tasks
 
 # About a millisecond of encoding: long enough to hide the hand-over, short enough to share out evenly.

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import SparseCells, Table
-from fasttree._kernels.columns import read_column, read_sparse_column
-from fasttree._kernels.edges import choose_edges, count_distinct
+from fasttree._kernels.base.columns import read_column, read_sparse_column
+from fasttree._kernels.binning.edges import choose_edges, count_distinct
 
 NARROW_CODES = 256
 # With 64 sampled rows a bin, bins come out even to about an eighth.

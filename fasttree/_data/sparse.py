@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fasttree._data.arrays import as_cells
 from fasttree._data.objects import unsupported_type
 from fasttree._data.schema import SparseCells
-from fasttree._kernels.compressed import survey_lines
+from fasttree._kernels.binning.compressed import survey_lines
 
 INDEX_LIMIT = 2**31  # Indices are kept as int32.
 

@@ -41,6 +41,7 @@ class BaseForest(BaseModel):
     bootstrap: bool
     max_samples: float | None
     oob_score: bool | Callable[[Any, Any], float]
+    count_constant_features: bool
     oob_importance: bool
     warm_start: bool
     verbose: int
@@ -136,7 +137,11 @@ class BaseForest(BaseModel):
 
     def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
         """The limits of every tree in the forest. What only forests ask of growth is set here."""
-        return super()._plan_limits(table, target)
+        limits_for = super()._plan_limits(table, target)
+        counts_constants, discounts_levels = bool(self.count_constant_features), bool(self.bootstrap)
+        return lambda n_rows, weight: limits_for(n_rows, weight)._replace(
+            counts_constants=counts_constants, discounts_levels=discounts_levels
+        )
 
     def _plan(self, training: Training, sampler: Sampler) -> Plan:
         return Plan(

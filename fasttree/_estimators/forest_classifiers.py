@@ -76,6 +76,9 @@ class RandomForestClassifier(BaseForestClassifier):
         Multiplies `sample_weight`. The last balances each tree's own rows, after they are drawn.
     oob_score : bool or callable(y_true, y_pred)
         Score each row by the trees that were not grown on it. A callable gets class numbers.
+    count_constant_features : bool
+        Whether a drawn column that is constant in the node uses up one of `max_features`. False is often more
+        accurate where many columns are one-hot.
     oob_importance : bool
         Measure how much each tree's out-of-bag error rises when a column is shuffled.
     warm_start : bool
@@ -129,6 +132,7 @@ class RandomForestClassifier(BaseForestClassifier):
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        count_constant_features: bool = True,
         oob_importance: bool = False,
     ) -> None:
         self._keep_parameters(locals())
@@ -169,6 +173,7 @@ class ExtraTreesClassifier(BaseForestClassifier):
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        count_constant_features: bool = True,
         oob_importance: bool = False,
     ) -> None:
         self._keep_parameters(locals())

@@ -112,6 +112,7 @@ class RandomForestRegressor(BaseForestRegressor):
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        count_constant_features: bool = True,
         oob_importance: bool = False,
         quantiles: bool = False,
     ) -> None:
@@ -152,6 +153,7 @@ class ExtraTreesRegressor(BaseForestRegressor):
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        count_constant_features: bool = True,
         oob_importance: bool = False,
         quantiles: bool = False,
     ) -> None:

@@ -100,7 +100,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: _is_flag(value) or _is_integer(value, 0),
         "True, False or an integer of at least 0",
     ),
-    **dict.fromkeys(("bootstrap", "warm_start", "oob_importance", "quantiles"), (_is_flag, "True or False")),
+    **dict.fromkeys(
+        ("bootstrap", "warm_start", "count_constant_features", "oob_importance", "quantiles"),
+        (_is_flag, "True or False"),
+    ),
 }
 
 

@@ -16,7 +16,7 @@ from fasttree._forest.packing import (
     unpack_tree,
 )
 from fasttree._growth.limits import Limits
-from fasttree._kernels.traversal import Router
+from fasttree._kernels.prediction.traversal import Router
 from fasttree._tree.tree import Tree
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree._growth.limits import Limits
 from fasttree._kernels.forest.rebuild import link_children, read_forks, sum_up_splits
-from fasttree._kernels.traversal import Router
+from fasttree._kernels.prediction.traversal import Router
 from fasttree._tree.tree import Tree
 
 _UNDEFINED = -2

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from fasttree._growth.crew import Crew
-from fasttree._kernels.worker import OpenNode
+from fasttree._kernels.growth.worker import OpenNode
 from fasttree._threads import TaskQueue, count_threads
 
 # Highest decrease first; among equals, the leftmost.

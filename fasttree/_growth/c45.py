@@ -11,8 +11,8 @@ from fasttree._data.schema import Schema
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 from fasttree._kernels.c45.builder import TOLERANCE, Builder, Limb, LinkedTree
-from fasttree._kernels.job import Fit
-from fasttree._kernels.pruning_walks import count_above
+from fasttree._kernels.growth.job import Fit
+from fasttree._kernels.pruning.walks import count_above
 from fasttree._threads import TaskQueue, count_threads
 from fasttree._tree.tree import Branches, Tree
 

@@ -3,8 +3,8 @@
 from fasttree._data.binning import BinnedTable
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.job import GROUP_SIZE, Fit
-from fasttree._kernels.worker import OpenNode, Worker
+from fasttree._kernels.growth.job import GROUP_SIZE, Fit
+from fasttree._kernels.growth.worker import OpenNode, Worker
 from fasttree._threads import TaskQueue, count_threads
 
 # The most that the frontier's histograms may hold in all, and so also the largest one.

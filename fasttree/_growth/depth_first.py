@@ -1,7 +1,7 @@
 """Split every node that the limits allow."""
 
 from fasttree._growth.crew import Crew
-from fasttree._kernels.worker import OpenNode
+from fasttree._kernels.growth.worker import OpenNode
 from fasttree._threads import TaskQueue
 
 # A kernel finishes a subtree by itself once the subtree's codes fit in a core's cache.

@@ -14,10 +14,10 @@ from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import lay_out_values, to_response
-from fasttree._kernels.job import Fit
-from fasttree._kernels.pulse import Cancelled
-from fasttree._kernels.records import assemble
-from fasttree._kernels.worker import root_of
+from fasttree._kernels.base.pulse import Cancelled
+from fasttree._kernels.growth.job import Fit
+from fasttree._kernels.growth.records import assemble
+from fasttree._kernels.growth.worker import root_of
 from fasttree._tree.tree import Tree
 
 

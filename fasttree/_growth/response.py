@@ -48,13 +48,12 @@ def _divide_weights(
         return None, None
     # The limits on rows are on distinct rows.
     limits_rows = limits.min_leaf_rows > 1 or limits.min_rows_to_split > 2
-    if weights.dtype.kind != "f" and not limits_rows and weights.max() <= MAX_REPEATS:
-        if weights.sum() <= min(MAX_MEAN_REPEATS * len(weights), MAX_ROWS):
-            return None, weights.astype(np.uint8)
+    is_bootstrap = weights.dtype.kind != "f" and not limits_rows and weights.max() <= MAX_REPEATS
+    if is_bootstrap and weights.sum() <= min(MAX_MEAN_REPEATS * len(weights), MAX_ROWS):
+        return None, weights.astype(np.uint8)
     included = weights > 0
-    return None if np.array_equal(weights, included) else weights.astype(
-        np.float64, copy=False
-    ), included.view(np.uint8)
+    is_mask = np.array_equal(weights, included)
+    return None if is_mask else weights.astype(np.float64, copy=False), included.view(np.uint8)
 
 
 def lay_out_values(

@@ -8,8 +8,8 @@ from fasttree._data.targets import Target
 from fasttree._growth.crew import MAX_STORED_CODES
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import to_response
-from fasttree._kernels.job import Fit
-from fasttree._kernels.survey import Survey
+from fasttree._kernels.growth.job import Fit
+from fasttree._kernels.growth.survey import Survey
 
 # For each thread. It holds 4,096 bins of 500 classes; past that, every search counts for itself.
 MAX_HISTOGRAM_BYTES = 1 << 26

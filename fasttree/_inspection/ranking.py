@@ -17,8 +17,8 @@ from fasttree._inspection.criteria import (
     explaining_fractions,
 )
 from fasttree._inspection.splits import Split, read_split
-from fasttree._kernels.records import Log
-from fasttree._kernels.survey import Survey
+from fasttree._kernels.growth.records import Log
+from fasttree._kernels.growth.survey import Survey
 from fasttree._threads import count_threads, map_tasks
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fasttree._data.schema import ColumnType, Schema
 from fasttree._export.conditions import describe_split
 from fasttree._growth.branches import add_branches
-from fasttree._kernels.records import Log, assemble
+from fasttree._kernels.growth.records import Log, assemble
 from fasttree._tree.tree import Tree
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.pruning_links import find_links
+from fasttree._kernels.pruning.links import find_links
 from fasttree._pruning.subtrees import TIE_TOLERANCE, find_gains, find_widths
 
 # The alpha of a step that costs no impurity. At 0 itself nothing is pruned, so 0 could not select that step.

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.pruning_budget import spend_budget
-from fasttree._kernels.pruning_walks import count_within, find_helpful_splits
+from fasttree._kernels.pruning.budget import spend_budget
+from fasttree._kernels.pruning.walks import count_within, find_helpful_splits
 from fasttree._pruning.losses import MISCLASSIFICATION, HeldOut, choose_unit, measure_nodes, predict_nodes
 from fasttree._pruning.path import trace_path
 from fasttree._pruning.subtrees import (

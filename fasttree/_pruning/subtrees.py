@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.pruning_walks import count_above
+from fasttree._kernels.pruning.walks import count_above
 from fasttree._tree.tree import Tree
 
 # Gains and losses closer than this, relatively, are equal. It is well above the rounding in a sum over a

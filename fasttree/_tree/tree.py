@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from fasttree._data.schema import SparseCells
 from fasttree._data.sparse import is_sparse, read_sparse
 from fasttree._kernels.c45.blend import Blender
-from fasttree._kernels.pruning_walks import count_above
-from fasttree._kernels.traversal import Router, trace_paths
+from fasttree._kernels.prediction.traversal import Router, trace_paths
+from fasttree._kernels.pruning.walks import count_above
 from fasttree._tree.blending import blend_values
 
 # Under a `class_order`, a share must exceed the best before it by this much.

@@ -44,7 +44,7 @@ def test_a_file_is_read_as_train_reads_it(fasttree_command, write):
         ("one.csv --target y", 1, "only one class"),
         ("--json absent/a.json", 1, "--json: cannot write absent"),
         ("--chart a.bmp", 1, "--chart: A chart's name must end in .png"),
-        ("--chart a.png", 1, "pip install 'fasttree[plot]'"),
+        ("--chart a.png", 1, "pip install matplotlib"),
     ],
 )
 def test_a_mistake_is_named_before_any_timing(fasttree_command, write, monkeypatch, arguments, code, message):

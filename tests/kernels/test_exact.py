@@ -8,7 +8,7 @@ from oracle import as_target, assert_best_gains, assert_same_tree, draw_weights,
 from sklearn import tree as sklearn_tree
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._kernels.interiors import open_every_bin
+from fasttree._kernels.search.interiors import open_every_bin
 
 BOUNDED_CRITERIA = ["gini", "entropy", "squared_error", "poisson"]
 A_BIN_PER_VALUE = 65_535

@@ -8,7 +8,7 @@ from fasttree import Dataset
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.worker import root_of
+from fasttree._kernels.growth.worker import root_of
 
 
 def expected_layers(kind, y, w):

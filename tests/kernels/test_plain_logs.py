@@ -7,7 +7,7 @@ from oracle import as_classes, assert_same_tree, candidate_sides, draw_weights, 
 from fasttree import Dataset, DecisionTreeClassifier
 from fasttree._benchmark.contenders import PLAIN_LOG, Contender
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._kernels.interiors import open_every_bin
+from fasttree._kernels.search.interiors import open_every_bin
 
 
 def assert_same_as_plain_logs(data, w=None, **parameters):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._growth.c45 import Features, Settings
-from fasttree._kernels.job import Fit
+from fasttree._kernels.growth.job import Fit
 
 TOLERANCE: float
 

@@ -6,8 +6,9 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from fasttree._kernels.arrays cimport data_of, new_array
-from fasttree._kernels.buffers cimport Buffer, release, reserve
+from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.base.buffers cimport Buffer, release, reserve
+from fasttree._kernels.base.structs cimport Job, row_t
 from fasttree._kernels.c45.shares cimport allocate_rows
 from fasttree._kernels.c45.steps cimport close_vertex, finish_subtree, open_vertex
 from fasttree._kernels.c45.vertices cimport (
@@ -21,9 +22,8 @@ from fasttree._kernels.c45.vertices cimport (
     new_vertices,
     tolerance,
 )
-from fasttree._kernels.job cimport Fit
-from fasttree._kernels.structs cimport Job, row_t
-from fasttree._kernels.workspace cimport release_workspace
+from fasttree._kernels.growth.job cimport Fit
+from fasttree._kernels.growth.workspace cimport release_workspace
 
 cnp.import_array()
 

@@ -1,6 +1,6 @@
+from fasttree._kernels.base.structs cimport Tally
 from fasttree._kernels.c45.vertices cimport Bench, Test
-from fasttree._kernels.levels cimport Levels
-from fasttree._kernels.structs cimport Tally
+from fasttree._kernels.counting.levels cimport Levels
 
 
 cdef struct Candidate:

@@ -6,11 +6,11 @@ Entropies here are in bits times weight. Weights are in the caller's units, sinc
 from libc.math cimport fabs, isinf, log2
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.buffers cimport reserve
+from fasttree._kernels.base.buffers cimport reserve
+from fasttree._kernels.base.structs cimport COUNTS
 from fasttree._kernels.c45.vertices cimport Rules, exceeds, reaches, tolerance
-from fasttree._kernels.criteria cimport rows_in
-from fasttree._kernels.levels cimport sums_of
-from fasttree._kernels.structs cimport COUNTS
+from fasttree._kernels.counting.levels cimport sums_of
+from fasttree._kernels.search.criteria cimport rows_in
 
 # Each side of a cut needs this share of the known weight per class, within min_cases and the cap.
 cdef double SIDE_SHARE = 0.1

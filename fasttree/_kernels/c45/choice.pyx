@@ -4,16 +4,16 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from fasttree._kernels.buffers cimport append
+from fasttree._kernels.base.buffers cimport append
+from fasttree._kernels.base.compiler cimport prefetch
+from fasttree._kernels.base.pulse cimport poll
+from fasttree._kernels.base.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
 from fasttree._kernels.c45.candidates cimport Candidate, score_category, score_cuts
 from fasttree._kernels.c45.counts cimport count_planes, give_histogram, load_tally
 from fasttree._kernels.c45.vertices cimport Rules, Test, exceeds, is_spent
-from fasttree._kernels.compiler cimport prefetch
-from fasttree._kernels.levels cimport Levels, gather_levels
-from fasttree._kernels.pulse cimport poll
-from fasttree._kernels.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
-from fasttree._kernels.values cimport cut_at
-from fasttree._kernels.workspace cimport Workspace, spread
+from fasttree._kernels.counting.levels cimport Levels, gather_levels
+from fasttree._kernels.counting.values cimport cut_at
+from fasttree._kernels.growth.workspace cimport Workspace, spread
 
 
 cdef enum:

@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
+from fasttree._kernels.base.structs cimport Node, Planes, Tally
 from fasttree._kernels.c45.vertices cimport Bench, Rows, Vertex
-from fasttree._kernels.structs cimport Node, Planes, Tally
-from fasttree._kernels.workspace cimport Workspace
+from fasttree._kernels.growth.workspace cimport Workspace
 
 
 cdef int load_tally(Workspace* space, const Rows* rows, double weight, Node* node) except -1 nogil

@@ -4,13 +4,13 @@ Gain ratio favours lopsided splits, so a child that keeps most of the rows gets 
 other children's rows. That needs whole rows: a vertex with weights counts afresh.
 """
 
+from fasttree._kernels.base.pulse cimport poll
+from fasttree._kernels.base.structs cimport COUNTS, WEIGHTS, Job
 from fasttree._kernels.c45.vertices cimport is_spent
-from fasttree._kernels.histogram cimport clear_stored, count_group, count_stored, stored_planes
-from fasttree._kernels.levels cimport is_worth_counting
-from fasttree._kernels.pulse cimport poll
-from fasttree._kernels.structs cimport COUNTS, WEIGHTS, Job
-from fasttree._kernels.tally cimport load_layers, scale_for
-from fasttree._kernels.workspace cimport return_histogram, take_histogram
+from fasttree._kernels.counting.histogram cimport clear_stored, count_group, count_stored, stored_planes
+from fasttree._kernels.counting.levels cimport is_worth_counting
+from fasttree._kernels.counting.tally cimport load_layers, scale_for
+from fasttree._kernels.growth.workspace cimport return_histogram, take_histogram
 
 
 cdef enum:

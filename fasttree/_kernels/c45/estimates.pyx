@@ -2,10 +2,10 @@
 
 from libc.math cimport fabs, pow, sqrt
 
-from fasttree._kernels.buffers cimport reserve
+from fasttree._kernels.base.buffers cimport reserve
+from fasttree._kernels.base.pulse cimport poll
 from fasttree._kernels.c45.shares cimport add_class_weights, add_rows, allocate_rows, divide_rows, take_rows
 from fasttree._kernels.c45.vertices cimport drop_rows, exceeds, is_last_child, tolerance
-from fasttree._kernels.pulse cimport poll
 
 # The normal approximation to the binomial counts half an error more.
 cdef double CONTINUITY = 0.5

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
+from fasttree._kernels.base.structs cimport Job
 from fasttree._kernels.c45.vertices cimport Bench, Rows, Vertex
-from fasttree._kernels.structs cimport Job
 
 
 cdef int allocate_rows(Rows* rows, int64_t capacity, bint is_weighted) except -1 nogil

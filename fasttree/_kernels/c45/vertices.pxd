@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.buffers cimport Buffer
-from fasttree._kernels.structs cimport Job, row_t
-from fasttree._kernels.workspace cimport Workspace
+from fasttree._kernels.base.buffers cimport Buffer
+from fasttree._kernels.base.structs cimport Job, row_t
+from fasttree._kernels.growth.workspace cimport Workspace
 
 
 cdef struct Rules:

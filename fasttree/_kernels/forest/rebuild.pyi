@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.traversal import Router
+from fasttree._kernels.prediction.traversal import Router
 
 def read_forks(
     router: Router,

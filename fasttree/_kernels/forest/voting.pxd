@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from fasttree._kernels.forks cimport Layout
+from fasttree._kernels.prediction.forks cimport Layout
 
 
 cdef struct Voter:

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import Cells
-from fasttree._kernels.traversal import Router
+from fasttree._kernels.prediction.traversal import Router
 
 class Voters:
     width: int

@@ -6,12 +6,12 @@ from libc.stdlib cimport free
 
 import numpy as np
 
-from fasttree._kernels.arrays cimport data_of
-from fasttree._kernels.buffers cimport Buffer, allocate
+from fasttree._kernels.base.arrays cimport data_of
+from fasttree._kernels.base.buffers cimport Buffer, allocate
 from fasttree._kernels.forest.rebuild cimport number_nodes
-from fasttree._kernels.forks cimport Fork
-from fasttree._kernels.tiles cimport Tile, Visitor, visit_tiles
-from fasttree._kernels.traversal cimport BATCH_ROWS, Router, route_batch
+from fasttree._kernels.prediction.forks cimport Fork
+from fasttree._kernels.prediction.tiles cimport Tile, Visitor, visit_tiles
+from fasttree._kernels.prediction.traversal cimport BATCH_ROWS, Router, route_batch
 
 cnp.import_array()
 

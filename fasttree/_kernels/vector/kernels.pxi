@@ -5,9 +5,9 @@ from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.compiler cimport lowest_bit
-from fasttree._kernels.structs cimport *
-from fasttree._kernels.tally cimport float32_error
+from fasttree._kernels.base.compiler cimport lowest_bit
+from fasttree._kernels.base.structs cimport *
+from fasttree._kernels.counting.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
 from fasttree._kernels.vector.table cimport Grid, Hurdle, VectorKernels
 

@@ -1,6 +1,8 @@
 # Vector loops over lists of rows.
 
-cdef int64_t deal_rows(const row_t* rows, const uint8_t* goes_left, int64_t n, row_t* left, row_t* right) noexcept nogil:
+cdef int64_t deal_rows(
+    const row_t* rows, const uint8_t* goes_left, int64_t n, row_t* left, row_t* right
+) noexcept nogil:
     """Return how many went left. `left` may be `rows` or lie before it, and both need room for n."""
     cdef int64_t i = 0, n_left = 0
     cdef ints some

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.structs cimport Group, Planes, Tally, row_t
+from fasttree._kernels.base.structs cimport Group, Planes, Tally, row_t
 
 
 cdef struct Grid:

@@ -1,0 +1,1 @@
+"""What all kernels share: structs, memory, columns, sorts, seeds and the stop signal."""

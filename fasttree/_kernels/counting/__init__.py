@@ -1,0 +1,1 @@
+"""From a node's rows to exact sums and histograms."""

@@ -1,0 +1,25 @@
+from libc.stdint cimport int32_t, int64_t
+
+from fasttree._kernels.base.structs cimport Job, Node, Tally
+from fasttree._kernels.counting.tally cimport TallyMemory
+
+
+cdef struct Share:
+    int32_t label  # A class, or an output.
+    double value  # The class's share of the node's weight, or the output's prediction.
+
+
+cdef struct Summary:
+    # What the fitted tree reports of a node, in the caller's units.
+    double weight
+    double impurity
+    Share* shares
+    int64_t n_shares
+    bint is_pure
+    bint was_rescaled
+    double gain_unit  # Turns a gain in the node's scale into the caller's units.
+
+
+cdef int summarise(
+    const Job* job, Node* node, TallyMemory* memory, Tally* tally, Summary* summary
+) except -1 nogil

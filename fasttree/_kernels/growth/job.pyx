@@ -1,0 +1,233 @@
+"""Gather what all the threads of one fit share."""
+
+cimport numpy as cnp
+from libc.stdint cimport INT64_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memmove
+
+from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.base.buffers cimport release, reserve
+from fasttree._kernels.base.columns cimport Column, find_column
+from fasttree._kernels.base.compiler cimport raise_flag
+from fasttree._kernels.base.structs cimport (
+    ABSOLUTE,
+    COUNTS,
+    DEVIANCE,
+    ENTROPY,
+    EQUAL_WIDTH,
+    INTERVAL,
+    LANES,
+    MEANS,
+    MULTIWAY,
+    ONE_VS_REST,
+    SQUARES,
+    SUBSET,
+    THRESHOLD,
+    WEIGHTS,
+    Group,
+    padded,
+    row_t,
+)
+from fasttree._kernels.counting.histogram cimport stored_bytes
+
+cnp.import_array()
+
+GROUP_SIZE = LANES
+CRITERIA = {
+    "gini": SQUARES,
+    "entropy": ENTROPY,
+    "plain_log_entropy": ENTROPY,
+    "gain_ratio": ENTROPY,
+    "squared_error": SQUARES,
+    "absolute_error": ABSOLUTE,
+    "poisson": DEVIANCE,
+}
+SHAPES = {
+    "threshold": THRESHOLD,
+    "interval": INTERVAL,
+    "equal_width": EQUAL_WIDTH,
+    "multiway": MULTIWAY,
+    "subset": SUBSET,
+    "one_vs_rest": ONE_VS_REST,
+}
+
+
+cdef enum:
+    # Parts of the table that are listed side by side, since neighbouring rows would wait on the same counter.
+    STREAMS = 4
+    # Copies of a row that are written whatever its repeats, so that no branch is missed. Gaps take the excess.
+    SPARE_COPIES = 4
+
+
+cdef inline void visit_rows(
+    const Job* job, const uint8_t* repeats, int64_t n_rows, int64_t* cursors, row_t* rows
+) noexcept nogil:
+    """Advance cursors[class][stream] as often as each row is repeated, and note the row there if asked."""
+    cdef const int32_t* labels = job.labels
+    cdef int64_t i, stream, row, copy, length = (n_rows + STREAMS - 1) // STREAMS
+    cdef int64_t* cursor
+    for i in range(length):
+        for stream in range(STREAMS):
+            row = stream * length + i
+            if row >= n_rows:
+                break
+            cursor = &cursors[(0 if labels == NULL else labels[row]) * STREAMS + stream]
+            if rows != NULL and repeats == NULL:
+                rows[cursor[0]] = row
+            elif rows != NULL:
+                for copy in range(SPARE_COPIES):
+                    rows[cursor[0] + copy] = row
+                for copy in range(SPARE_COPIES, repeats[row]):
+                    rows[cursor[0] + copy] = row
+            cursor[0] += 1 if repeats == NULL else repeats[row]
+
+
+cdef int64_t list_rows(const Job* job, const uint8_t* repeats, int64_t n_rows, int64_t* cursors) noexcept nogil:
+    """Fill job.rows, by class and then by row, and return their number."""
+    cdef int64_t i, start = 0, n_listed = 0, n_runs = job.n_classes * STREAMS
+    cdef int64_t gap = 0 if repeats == NULL else SPARE_COPIES
+    for i in range(n_runs):
+        cursors[i] = 0
+    visit_rows(job, repeats, n_rows, cursors, NULL)
+    for i in range(n_runs):
+        cursors[i], start = start, start + cursors[i] + gap
+    visit_rows(job, repeats, n_rows, cursors, job.rows)
+    start = 0
+    for i in range(n_runs):
+        if gap:
+            memmove(job.rows + n_listed, job.rows + start, (cursors[i] - start) * sizeof(row_t))
+        n_listed, start = n_listed + cursors[i] - start, cursors[i] + gap
+    return n_listed
+
+
+cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
+    cdef const int64_t* offsets = <int64_t*>data_of(table.bin_offsets, cnp.NPY_INT64)
+    cdef const uint8_t* has_missing = <uint8_t*>data_of(table.has_missing, cnp.NPY_BOOL)
+    cdef int32_t feature
+    cdef int lane
+    group.is_wide, group.is_categorical = layout.is_wide, layout.is_categorical
+    group.is_coarse, group.lane_codes = layout.is_coarse, NULL
+    group.lowest = <double*>data_of(table.bin_lowest, cnp.NPY_FLOAT64)
+    group.highest = <double*>data_of(table.bin_highest, cnp.NPY_FLOAT64)
+    if group.is_wide:
+        group.codes, group.row_bytes = job.wide + <int64_t>layout.position * sizeof(uint32_t), job.wide_bytes
+        group.columns = NULL
+    else:
+        group.codes, group.row_bytes = job.narrow + <int64_t>layout.position, job.narrow_bytes
+        group.columns, group.column_bytes = <uint8_t*>data_of(table.columns, cnp.NPY_UINT8), table.columns.shape[1]
+    group.n_lanes = len(layout.features)
+    group.n_codes, group.has_missing = 0, False
+    for lane in range(LANES):
+        feature = layout.features[min(lane, group.n_lanes - 1)]
+        group.features[lane], group.first_bins[lane] = feature, offsets[feature]
+        (<int32_t*>job.places)[feature] = (group - job.groups) * LANES + min(lane, group.n_lanes - 1)
+        if group.is_coarse:
+            find_column(table.values, feature, <Column*>&job.sources[feature])
+        group.n_bins[lane] = offsets[feature + 1] - offsets[feature]
+        group.n_codes = max(group.n_codes, group.n_bins[lane] + has_missing[feature])
+        group.has_missing |= has_missing[feature]
+    return 0
+
+
+cdef int describe_target(Job* job, target, limits) except -1:
+    job.criterion, job.is_ratio = CRITERIA[limits.criterion], limits.criterion == "gain_ratio"
+    job.uses_plain_logs = limits.criterion == "plain_log_entropy"
+    job.n_classes, job.n_outputs = max(target.n_classes, 1), target.values.shape[1]
+    job.impurity_unit = target.impurity_unit
+    job.needs_positive_means = limits.criterion == "poisson"
+    if target.weights is not None:
+        job.weights = <double*>data_of(target.weights, cnp.NPY_FLOAT64)
+    if target.n_classes:
+        job.labels = <int32_t*>data_of(target.values, cnp.NPY_INT32)
+        job.kind = COUNTS if job.weights == NULL else WEIGHTS
+    else:
+        job.targets = <double*>data_of(target.values, cnp.NPY_FLOAT64)
+        job.kind = MEANS
+        if job.criterion == ENTROPY:
+            job.criterion = DEVIANCE
+    return 0
+
+
+cdef int describe_limits(Job* job, limits) except -1:
+    job.max_depth, job.max_features = limits.max_depth, limits.max_features
+    job.min_rows_to_split, job.min_leaf_rows = limits.min_rows_to_split, limits.min_leaf_rows
+    job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
+    job.numeric_shape, job.categorical_shape = SHAPES[limits.numeric_split], SHAPES[limits.categorical_split]
+    job.max_branches, job.min_gain, job.stops_unmatched = limits.max_branches, limits.min_gain, limits.stops_unmatched
+    if limits.ranges is not None:
+        job.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
+    job.counts_constants, job.discounts_levels = limits.counts_constants, limits.discounts_levels
+    job.is_random = limits.splitter == "random"
+    if limits.directions is not None:
+        job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
+    if limits.stage is not None:
+        job.stage = <int32_t*>data_of(limits.stage, cnp.NPY_INT32)
+    return 0
+
+
+cdef class Fit:
+    """A binned table, a target and the limits on growth."""
+
+    def __init__(self, table, target, limits, int64_t max_stored_codes):
+        cdef Job* job = &self.job
+        cdef Group* groups = <Group*>reserve(&self.groups, len(table.groups) * sizeof(Group))
+        cdef int64_t g, n_rows = table.n_rows
+        describe_target(job, target, limits)
+        describe_limits(job, limits)
+        cdef bint uses_histograms = not job.is_random and job.criterion != ABSOLUTE
+        cdef bint bounds_bins = uses_histograms and job.numeric_shape == THRESHOLD
+
+        job.groups, job.n_groups, job.n_features = groups, len(table.groups), len(table.has_missing)
+        job.narrow, job.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
+        job.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
+        job.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
+        job.sources = <Column*>reserve(&self.sources, job.n_features * sizeof(Column))
+        job.places = <int32_t*>reserve(&self.places, job.n_features * sizeof(int32_t))
+        job.cancelled = &self.cancelled
+        for g in range(job.n_groups):
+            describe_group(job, &groups[g], table, table.groups[g])
+            job.has_categories |= groups[g].is_categorical
+            job.has_coarse_groups |= groups[g].is_coarse
+            groups[g].stored_at = -1
+            if (bounds_bins if groups[g].is_coarse else uses_histograms) and groups[g].n_codes <= max_stored_codes:
+                groups[g].stored_at = job.stored_bins
+                job.stored_bins += padded(groups[g].n_codes)
+        job.opens_bins = bounds_bins and job.has_coarse_groups
+        job.min_stored_rows = INT64_MAX
+        if job.kind == MEANS:
+            job.stored_slots = 1 + 2 * (job.n_outputs + (job.weights != NULL) + job.opens_bins)
+        else:
+            job.stored_slots = job.n_classes if job.kind == COUNTS else 1 + 2 * job.n_classes
+
+        cdef const uint8_t* repeats = NULL
+        cdef int64_t n_listed = n_rows, n_runs = job.n_classes * STREAMS
+        if target.repeats is not None:
+            repeats, n_listed = <uint8_t*>data_of(target.repeats, cnp.NPY_UINT8), target.repeats.sum(dtype="i8")
+            job.repeats_rows = target.repeats.max() > 1
+        rows = new_array(n_listed + max(n_listed, n_runs * SPARE_COPIES), cnp.NPY_UINT32)
+        starts = new_array(n_runs, cnp.NPY_INT64)
+        self.arrays, self.rows = (table, target, limits), rows
+        job.rows = <row_t*>data_of(rows, cnp.NPY_UINT32)
+        job.spare_rows = job.rows + n_listed
+        cdef int64_t* cursors = <int64_t*>data_of(starts, cnp.NPY_INT64)
+        with nogil:
+            job.n_rows = list_rows(job, repeats, n_rows, cursors)
+
+    def __dealloc__(self):
+        release(&self.groups)
+        release(&self.sources)
+        release(&self.places)
+
+    @property
+    def n_rows(self):
+        return self.job.n_rows
+
+    @property
+    def histogram_bytes(self):
+        return stored_bytes(&self.job) if self.job.stored_bins else 0
+
+    def store_histograms(self, int64_t min_rows):
+        """Let nodes of at least this many rows keep a histogram for their children."""
+        self.job.min_stored_rows = min_rows
+
+    def cancel(self):
+        raise_flag(&self.cancelled)

@@ -1,0 +1,1 @@
+"""Passes over a grown tree that choose what to keep."""

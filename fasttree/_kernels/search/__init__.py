@@ -1,0 +1,1 @@
+"""From histograms to a node's best split."""

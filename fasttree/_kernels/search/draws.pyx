@@ -1,0 +1,145 @@
+"""The random splitter: one split of each feature, drawn from the node's seed."""
+
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, isnan
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from fasttree._kernels.base.buffers cimport reserve
+from fasttree._kernels.base.seeds cimport derive_seed, draw_below
+from fasttree._kernels.base.sorting cimport Keyed, sort_by_key
+from fasttree._kernels.base.structs cimport ABSOLUTE, ONE_VS_REST, Layer, rank_in_play
+from fasttree._kernels.counting.medians cimport absolute_gain
+from fasttree._kernels.counting.values cimport Found, cut_at, read_lane
+from fasttree._kernels.search.absolute cimport absolute_gain_of_levels
+from fasttree._kernels.search.criteria cimport (
+    beats,
+    direction_of,
+    information_of,
+    no_split,
+    split_gain,
+    sums_keep_order,
+    tie_order,
+    weight_in,
+)
+
+
+cdef inline uint64_t split_seed(const Job* job, const Tally* tally, int64_t feature) noexcept nogil:
+    return derive_seed(tally.node.seed, 2 + job.n_features + feature)
+
+
+cdef inline double draw_between(uint64_t bits, double lowest, double highest) noexcept nogil:
+    """Uniform from `lowest` up to but not including `highest`. An infinity is parted from the rest."""
+    cdef double share = (bits >> 11) / <double>(<uint64_t>1 << 53)
+    cdef double drawn = lowest * (1 - share) + highest * share
+    if lowest == -INFINITY or highest == INFINITY:
+        drawn = -DBL_MAX if lowest == -INFINITY else DBL_MAX
+    return drawn if lowest <= drawn < highest else lowest
+
+
+cdef double gain_of_rows(
+    const Tally* tally, const uint8_t* goes_left, int direction, Scratch* scratch, Split* split
+) except -2 nogil:
+    if tally.criterion == ABSOLUTE:
+        return absolute_gain(tally, goes_left, direction, scratch, &split.middle)
+    cdef double* sums = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
+    cdef const Layer* layer
+    cdef int64_t i, k
+    cdef int32_t count
+    cdef double total
+    for k in range(tally.n_layers):
+        layer, count, total = &tally.layers[k], 0, 0
+        for i in range(layer.start, layer.stop):
+            if layer.values == NULL:
+                count += goes_left[i]
+            else:
+                total += layer.values[i] * goes_left[i]
+        sums[k] = count + total
+    total, split.information = split_gain(tally, sums), information_of(tally, weight_in(tally, sums))
+    return total if total < 0 or not direction or sums_keep_order(tally, direction, sums, &split.middle) else -1
+
+
+cdef int draw_threshold(
+    const Job* job, const Tally* tally, const Group* group, Scratch* scratch, Split* split
+) except -1 nogil:
+    cdef int64_t i, n_missing = 0, n = tally.n_rows, feature = group.features[split.lane]
+    cdef uint8_t* goes_left = <uint8_t*>reserve(&scratch.row_sides, n)
+    cdef uint64_t bits = split_seed(job, tally, feature)
+    cdef double lowest = INFINITY, highest = -INFINITY, threshold = INFINITY
+    cdef Found found
+    read_lane(job, group, split.lane, tally.rows, n, scratch, &found)
+    cdef const double* values = found.values
+    for i in range(n):
+        lowest = values[i] if values[i] < lowest else lowest
+        highest = values[i] if values[i] > highest else highest
+    for i in range(n if group.has_missing else 0):
+        n_missing += isnan(values[i]) != 0
+
+    split.saw_missing = n_missing > 0
+    if lowest < highest:
+        threshold, split.missing_left = draw_between(bits, lowest, highest), split.saw_missing and bits & 1
+        cut_at(group, threshold, split)
+    elif 0 < n_missing < n:
+        split.code = group.n_bins[split.lane] - 1
+    else:
+        return 0
+    for i in range(n):
+        goes_left[i] = not values[i] > threshold if split.missing_left else values[i] <= threshold
+    split.gain = gain_of_rows(tally, goes_left, direction_of(tally, feature), scratch, split)
+    return 0
+
+
+cdef int draw_thresholds(
+    const Job* job, const Tally* tally, const Group* group, Scratch* scratch, Split* best
+) except -1 nogil:
+    """The best of one threshold per feature, drawn evenly from its range. Missing values take a random side."""
+    cdef Split split
+    cdef int32_t rank
+    cdef int lane
+    best[0] = no_split()
+    for lane in range(group.n_lanes):
+        rank = rank_in_play(tally, group.features[lane])
+        if rank >= 0:
+            split = no_split()
+            split.lane, split.order = lane, tie_order(rank, 0, False)
+            draw_threshold(job, tally, group, scratch, &split)
+            if beats(tally, &split, best):
+                best[0] = split
+    return 0
+
+
+cdef double draw_levels(
+    const Job* job, const Tally* tally, int64_t feature, const Levels* levels, Scratch* scratch
+) except -2 nogil:
+    """The gain of a random level, or a random subset, against the rest."""
+    cdef uint64_t seed = split_seed(job, tally, feature)
+    cdef int64_t k, level, n_left = 0, chosen = draw_below(seed, levels.n)
+    cdef double* left = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
+    cdef bint is_single = job.categorical_shape == ONE_VS_REST
+    while not 0 < n_left < levels.n:
+        seed, n_left = derive_seed(seed, levels.n), 0
+        for level in range(levels.n):
+            levels.sides[level] = level == chosen if is_single else derive_seed(seed, level) & 1
+            n_left += levels.sides[level]
+    if tally.criterion == ABSOLUTE:
+        return absolute_gain_of_levels(tally, levels, scratch)
+    memset(left, 0, tally.n_layers * sizeof(double))
+    for level in range(levels.n):
+        for k in range(tally.n_layers):
+            left[k] += levels.sides[level] * levels.sums[level * tally.n_layers + k]
+    return split_gain(tally, left)
+
+
+cdef int draw_cuts(
+    const Job* job, const Tally* tally, int64_t feature, double low, double high, int64_t n, Scratch* scratch,
+    double* cuts
+) except -1 nogil:
+    """Thresholds drawn evenly from a range, in order."""
+    cdef Keyed* items = <Keyed*>reserve(&scratch.level_order, 2 * n * sizeof(Keyed))
+    cdef int64_t i
+    for i in range(n):
+        items[i] = Keyed(draw_between(derive_seed(split_seed(job, tally, feature), i), low, high), i)
+    sort_by_key(items, items + n, n)
+    for i in range(n):
+        cuts[i] = items[i].key
+    return 0

@@ -1,0 +1,1 @@
+"""Intervals, equal widths, bands and a branch for each level."""
