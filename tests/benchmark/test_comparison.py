@@ -137,7 +137,7 @@ def test_json_and_chart(comparison, tmp_path):
 
 def test_a_chart_without_matplotlib(comparison, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"fasttree\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         comparison.save_chart(tmp_path / "out.png")
 
 
