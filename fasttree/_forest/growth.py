@@ -35,18 +35,18 @@ class Plan:
     limits_for: Callable[[int, float], Limits]  # From the number of rows and their weight.
     ccp_alpha: float
 
-    def weigh(self, seed: int) -> NDArray[Any] | None:
+    def weigh(self, seed: int, brake: Brake) -> NDArray[Any] | None:
         """A tree's weights: integers if they only say how often each row was drawn."""
         if self.sampler.n_draws is None:
             return self.weights
-        counts = self.sampler.count(seed)
+        counts = self.sampler.count(seed, brake.check)
         if self.kept is not None:
             counts = counts[self.kept]
         return balance_classes(self.target, counts) if self.balances_samples else counts
 
     def grow(self, seed: int, n_jobs: int, brake: Brake) -> tuple[Member, NDArray[np.float64]]:
         """A tree, and its feature importances."""
-        weights, n_rows = self.weigh(seed), self.table.n_rows
+        weights, n_rows = self.weigh(seed, brake), self.table.n_rows
         # As in scikit-learn, a fraction of the rows is of the whole table's.
         limits = self.limits_for(n_rows, n_rows if weights is None else float(weights.sum()))
         tree = grow_tree(self.table, self.target, weights, limits, seed, n_jobs, brake)

@@ -1,5 +1,6 @@
 """Which rows each tree is grown on, and with what weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from fasttree._data.dataset import MAX_ROWS
 from fasttree._data.targets import Target
 from fasttree._kernels.forest.bootstrap import draw_rows
+
+# Large weights can ask for billions of draws. So many are held at once, or one for each row if that is more.
+DRAWS_PER_RUN = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +29,21 @@ class Sampler:
             return np.arange(self.n_rows, dtype=np.int32)
         return draw_rows(seed, self.n_draws, self.n_rows, self.running_weights)
 
-    def count(self, seed: int) -> NDArray[np.intp]:
-        """How often each row is drawn."""
-        return np.bincount(self.draw(seed), minlength=self.n_rows)
+    def count(self, seed: int, check: Callable[[], None] = lambda: None) -> NDArray[np.intp]:
+        """How often each row is drawn. `check` is called between runs, and may raise to stop them."""
+        n_draws, step = self.n_draws, max(DRAWS_PER_RUN, self.n_rows)
+        if n_draws is None:
+            return np.ones(self.n_rows, np.intp)
+
+        def count_run(first: int) -> NDArray[np.intp]:
+            rows = draw_rows(seed, min(step, n_draws - first), self.n_rows, self.running_weights, first)
+            return np.bincount(rows, minlength=self.n_rows)
+
+        counts = count_run(0)
+        for first in range(step, n_draws, step):
+            check()
+            counts += count_run(first)
+        return counts
 
 
 def plan_bootstrap(n_rows: int, weights: NDArray[np.float64] | None, max_samples: float | None) -> Sampler:

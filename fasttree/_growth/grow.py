@@ -33,12 +33,15 @@ class Brake:
         for fit in self._fits.copy():
             fit.cancel()
 
+    def check(self) -> None:
+        if self._is_pulled:
+            raise Cancelled
+
     @contextmanager
     def holding(self, fit: Fit) -> Iterator[None]:
         self._fits.add(fit)
         try:
-            if self._is_pulled:
-                raise Cancelled
+            self.check()
             yield
         finally:
             self._fits.discard(fit)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -56,6 +57,39 @@ def test_max_samples(table, max_samples, weight, n_draws):
     model = RandomForestRegressor(2, max_samples=max_samples).fit(table[0][:100], table[1][:100], weight)
     assert [len(rows) for rows in model.estimators_samples_] == [n_draws] * 2
     assert model[0].tree_.weighted_n_node_samples[0] == n_draws
+
+
+def test_large_weights_do_not_take_memory_for_each_draw():
+    model = RandomForestRegressor(1, max_samples=0.5, random_state=0)
+    tracemalloc.start()
+    try:
+        model.fit([[0], [1], [2]], [0, 1, 2], [1e7, 4e6, 6e6])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 30e6
+    weights = model[0].tree_.weighted_n_node_samples
+    assert weights[0] == 1e7
+    assert weights[model[0].apply([[0], [1], [2]])].tolist() == [*np.bincount(model.estimators_samples_[0])]
+
+
+def test_ctrl_c_stops_every_thread_that_is_drawing_rows():
+    code = """if True:
+        import os, signal, threading, time, numpy as np
+        from fasttree import RandomForestRegressor
+        X = np.random.default_rng(0).random((50_000, 8))
+        model = RandomForestRegressor(2, max_depth=1, n_jobs=2).fit(X, X[:, 0])
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        start = time.monotonic()
+        try:
+            model.set_params(max_samples=0.5).fit(X, X[:, 0], 40_000 * X[:, 1])
+        except KeyboardInterrupt:
+            print(time.monotonic() - start < 10)
+    """
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=60
+    )
+    assert result.stdout == "True\n"
 
 
 @pytest.mark.parametrize("weights", [None, [0, 1, 0, 3, 6, 0]])

@@ -27,8 +27,8 @@ cdef inline int64_t count_up_to(const double* totals, int64_t length, double poi
     return found
 
 
-def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights):
-    """Rows drawn with replacement: evenly, or by the weights whose running totals are given."""
+def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights, int64_t first=0):
+    """Draws from number `first` on, with replacement: evenly, or by the weights whose running totals are given."""
     cdef const double* totals = NULL
     if running_weights is not None:
         totals, n_rows = <double*>data_of(running_weights, cnp.NPY_FLOAT64), len(running_weights)
@@ -39,7 +39,8 @@ def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights):
     cdef int64_t i
     with nogil:
         for i in range(n_draws):
-            fraction = <int64_t>(derive_seed(stream, i) >> 12) * 2.0 ** -52  # Far enough below 1 never to round up.
+            # Far enough below 1 never to round up.
+            fraction = <int64_t>(derive_seed(stream, first + i) >> 12) * 2.0 ** -52
             if totals == NULL:
                 rows[i] = <int32_t>(fraction * n_rows)
             else:
