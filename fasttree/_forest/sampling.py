@@ -1,5 +1,6 @@
 """Which rows each tree is grown on, and with what weights."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,6 +15,8 @@ from fasttree._kernels.forest.bootstrap import draw_rows
 
 # Large weights can ask for billions of draws. So many are held at once, or one for each row if that is more.
 DRAWS_PER_RUN = 1 << 20
+# Weights that bring a tree's draws below this were probably meant only as ratios.
+LEAST_SOUND_DRAWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,12 @@ def plan_bootstrap(n_rows: int, weights: NDArray[np.float64] | None, max_samples
         wanted = max_samples
     else:
         wanted = float(max_samples) * (n_rows if weights is None else float(weights.sum()))
+        if wanted < LEAST_SOUND_DRAWS <= float(max_samples) * n_rows:
+            warnings.warn(
+                f"max_samples={max_samples} is a share of the sum of the weights, which leaves "
+                f"{max(int(wanted), 1)} row(s) for each tree. Give an integer, or scale the weights up.",
+                stacklevel=3,
+            )
     if wanted > MAX_ROWS:
         raise ValueError(
             f"max_samples={max_samples} asks for more than {MAX_ROWS:,} rows a tree. "
