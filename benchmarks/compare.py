@@ -18,7 +18,7 @@ OURS = "fasttree"
 # A peer this many times slower than the fastest one cannot become it, so it runs once only.
 HOPELESS_RATIO = 2.5
 # So does one that takes this long, over which the machine's noise averages out.
-LONG_SECONDS = 60
+LONG_SECONDS = 10
 
 Runs = list[dict[str, float]]
 
