@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -84,6 +84,16 @@ def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_thre
 
     TaskQueue(run, range(len(tasks)), priority=lambda index: index).drain(min(n_threads, len(tasks)))
     return [results[index] for index in range(len(tasks))]
+
+
+def share_step(helpers: Sequence[Any], n_tasks: int, cancel: Callable[[], None]) -> None:
+    """Run the tasks of the step that the first helper is on, each on its own thread's helper."""
+
+    def work(thread: int, task: int) -> tuple[()]:
+        helpers[thread].help(helpers[0], task, n_tasks)
+        return ()
+
+    TaskQueue(work, range(n_tasks), lambda task: task, cancel).drain(min(n_tasks, len(helpers)))
 
 
 class TaskQueue(Generic[Task]):

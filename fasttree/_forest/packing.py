@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from fasttree._growth.limits import Limits
 from fasttree._kernels.forest.rebuild import link_children, read_forks, sum_up_splits
 from fasttree._kernels.prediction.traversal import Router
-from fasttree._tree.tree import Tree
+from fasttree._tree.tree import UNDEFINED, Tree
 
-_UNDEFINED = -2
 # What a deviance is multiplied by to give each criterion's impurity. 0 stands for squares.
 _LOG_UNITS = {"entropy": 1 / math.log(2), "gain_ratio": 1 / math.log(2), "poisson": 1.0}
 
@@ -122,7 +121,7 @@ def _unpack_tree(splits: Splits, outputs: Outputs, figures: Figures) -> Tree:
     left, right, depth = link_children(is_split)
     inner, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
 
-    feature, threshold = np.full(n_nodes, _UNDEFINED, np.int64), np.full(n_nodes, float(_UNDEFINED))
+    feature, threshold = np.full(n_nodes, UNDEFINED, np.int64), np.full(n_nodes, float(UNDEFINED))
     feature[inner], threshold[inner] = splits.features, splits.thresholds
     if len(inner) and not 0 <= feature[inner].min() <= feature.max() < splits.n_features:
         raise ValueError("it tests a feature that does not exist")

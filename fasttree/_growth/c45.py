@@ -13,8 +13,8 @@ from fasttree._growth.response import Response
 from fasttree._kernels.c45.builder import TOLERANCE, Builder, Limb, LinkedTree
 from fasttree._kernels.growth.job import Fit
 from fasttree._kernels.pruning.walks import count_above
-from fasttree._threads import TaskQueue, count_threads
-from fasttree._tree.tree import Branches, Tree
+from fasttree._threads import TaskQueue, count_threads, share_step
+from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree
 
 # A category with this many declared values for each row is left out of the average gain.
 MANY_VALUES_PER_ROW = 0.3
@@ -26,9 +26,6 @@ MIN_TASK_CELLS = 1 << 11
 MAX_HISTOGRAM_BYTES = 1 << 24
 MAX_STORED_CODES = 1 << 13
 MIN_STORED_ROWS = 64
-
-_NO_NODE = -1
-_UNDEFINED = -2
 
 
 class Settings(NamedTuple):
@@ -139,19 +136,13 @@ class _Crew:
         return []
 
     def _help(self, n_tasks: int) -> None:
-        def work(thread: int, task: int) -> tuple[()]:
-            self._builders[thread].help(self._builders[0], task, n_tasks)
-            return ()
-
-        TaskQueue(work, range(n_tasks), lambda task: task, self._fit.cancel).drain(
-            min(n_tasks, self._n_threads)
-        )
+        share_step(self._builders, n_tasks, self._fit.cancel)
 
 
 def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp]) -> Tree:
     parents, branches, features, thresholds, n_rows, class_weights = linked.flatten()
     nodes, is_split = np.arange(len(parents), dtype=np.int64), features >= 0
-    last_children = np.full(len(parents), _NO_NODE, np.int64)
+    last_children = np.full(len(parents), NO_NODE, np.int64)
     np.maximum.at(last_children, parents[1:], nodes[1:])
 
     weights = class_weights.sum(axis=1)
@@ -166,10 +157,10 @@ def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp])
         n_features,
         np.array([len(class_order)], np.intp),
         max_depth=int(count_above(parents, is_split).max()),
-        children_left=np.where(is_split, nodes + 1, _NO_NODE),
+        children_left=np.where(is_split, nodes + 1, NO_NODE),
         children_right=last_children,
-        feature=np.where(is_split, features, _UNDEFINED),
-        threshold=np.where(is_split, thresholds, _UNDEFINED),
+        feature=np.where(is_split, features, UNDEFINED),
+        threshold=np.where(is_split, thresholds, UNDEFINED),
         missing_go_to_left=np.zeros(len(nodes), np.uint8),
         level_offsets=np.append(0, np.cumsum(is_level, dtype=np.int64)),
         levels=branches[is_level].astype(np.uint32),

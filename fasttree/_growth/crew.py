@@ -5,7 +5,7 @@ from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 from fasttree._kernels.growth.job import GROUP_SIZE, Fit
 from fasttree._kernels.growth.worker import OpenNode, Worker
-from fasttree._threads import TaskQueue, count_threads
+from fasttree._threads import count_threads, share_step
 
 # The most that the frontier's histograms may hold in all, and so also the largest one.
 HISTOGRAM_BUDGET = 1 << 28
@@ -54,8 +54,4 @@ class Crew:
         )
 
     def _help(self, n_tasks: int) -> None:
-        def work(thread: int, task: int) -> tuple[()]:
-            self.workers[thread].help(self.workers[0], task, n_tasks)
-            return ()
-
-        TaskQueue(work, range(n_tasks), lambda task: task, self.fit.cancel).drain(n_tasks)
+        share_step(self.workers, n_tasks, self.fit.cancel)

@@ -6,16 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._kernels.pruning.walks import count_above
-from fasttree._tree.tree import Tree
+from fasttree._tree.tree import NO_NODE, UNDEFINED, Tree
 
 # Gains and losses closer than this, relatively, are equal. It is well above the rounding in a sum over a
 # million rows, so the order of a sum and the scale of the weights do not settle a tie.
 TIE_TOLERANCE = 1e-10
 # A gain below this share of its node's cost is what rounding left of 0.
 _COST_ROUNDING = 1e-13
-
-_NO_NODE = -1
-_UNDEFINED = -2
 
 
 def find_depths(parents: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -53,7 +50,7 @@ def keep_splits(tree: Tree, parents: NDArray[np.int64], wanted: NDArray[np.bool_
     if branches is not None:
         branches = replace(
             branches,
-            parent=np.append(_NO_NODE, numbers[parents[nodes[1:]]]),
+            parent=np.append(NO_NODE, numbers[parents[nodes[1:]]]),
             lower=branches.lower[nodes],
             upper=branches.upper[nodes],
             takes_missing=branches.takes_missing[nodes],
@@ -61,10 +58,10 @@ def keep_splits(tree: Tree, parents: NDArray[np.int64], wanted: NDArray[np.bool_
     return replace(
         tree,
         max_depth=int(find_depths(parents)[nodes].max()),
-        children_left=np.where(is_split, numbers[tree.children_left[nodes]], _NO_NODE),
-        children_right=np.where(is_split, numbers[tree.children_right[nodes]], _NO_NODE),
-        feature=np.where(is_split, tree.feature[nodes], _UNDEFINED),
-        threshold=np.where(is_split, tree.threshold[nodes], _UNDEFINED),
+        children_left=np.where(is_split, numbers[tree.children_left[nodes]], NO_NODE),
+        children_right=np.where(is_split, numbers[tree.children_right[nodes]], NO_NODE),
+        feature=np.where(is_split, tree.feature[nodes], UNDEFINED),
+        threshold=np.where(is_split, tree.threshold[nodes], UNDEFINED),
         missing_go_to_left=tree.missing_go_to_left[nodes] * is_split,
         # Levels are listed on the branch that they take, so they stay or go with the child.
         level_offsets=np.append(0, np.cumsum(n_levels[nodes])),

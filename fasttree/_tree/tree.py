@@ -14,6 +14,9 @@ from fasttree._kernels.prediction.traversal import Router, trace_paths
 from fasttree._kernels.pruning.walks import count_above
 from fasttree._tree.blending import blend_values
 
+# scikit-learn's markers: for a child or parent that is not there, and for a leaf's feature and threshold.
+NO_NODE = -1
+UNDEFINED = -2
 # Under a `class_order`, a share must exceed the best before it by this much.
 CLASS_TIE = 1e-6
 
