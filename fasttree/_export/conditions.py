@@ -8,9 +8,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fasttree._data.schema import ColumnType
+from fasttree._tree.splits import list_branches
 from fasttree._tree.tree import Tree
 
 SECONDS_PER_DAY = 86_400
@@ -34,46 +34,28 @@ def describe_split(
     tree: Tree, node: int, names: Sequence[str], types: Sequence[ColumnType]
 ) -> list[tuple[int, str]]:
     """Each child with its condition. No row meets two, and a branch for all other levels comes last."""
-    feature, children = tree.feature[node], tree.children(node)
-    name, column = show_text(names[feature]), types[feature]
-    if tree.branches is None:
-        missing_child = children[0 if tree.missing_go_to_left[node] else 1]
-    else:
-        missing_child = next((child for child in children if tree.branches.takes_missing[child]), -1)
-
-    if column.kind != "category":
-        conditions = {
-            child: _describe_range(name, column, *_limits_of(tree, node, child)) for child in children
-        }
-    else:
-        codes = {
-            child: tree.levels[tree.level_offsets[child] : tree.level_offsets[child + 1]]
-            for child in children
-        }
-        conditions = {child: _describe_levels(name, column, codes[child], True) for child in children}
-        if tree.branches is None or tree.branches.unmatched == "missing":
-            if len(children) == 2 and not len(codes[missing_child]):
-                listed = codes[sum(children) - missing_child]
-                conditions[missing_child] = _describe_levels(name, column, listed, False)
-            else:
-                own = conditions.pop(missing_child)
-                conditions[missing_child] = (
-                    f"{own} or is another level" if own else f"{name} is another level"
-                )
-    if missing_child >= 0:
-        own = conditions[missing_child]
-        conditions[missing_child] = f"{own} or is missing" if own else f"{name} is missing"
-    return list(conditions.items())
+    name, column = show_text(names[tree.feature[node]]), types[tree.feature[node]]
+    branches = list_branches(tree, node)
+    conditions, last = [], []
+    for branch in branches:
+        listing = conditions
+        if column.kind != "category":
+            condition = _describe_range(name, column, branch.lower, branch.upper)
+        elif not branch.takes_other_levels:
+            condition = _describe_levels(name, column, branch.levels, True)
+        elif len(branches) == 2 and not branch.levels:
+            condition = _describe_levels(name, column, branches[0].levels + branches[1].levels, False)
+        else:
+            condition = _or(name, _describe_levels(name, column, branch.levels, True), "is another level")
+            listing = last
+        listing.append(
+            (branch.child, _or(name, condition, "is missing") if branch.takes_missing else condition)
+        )
+    return conditions + last
 
 
-def _limits_of(tree: Tree, node: int, child: int) -> tuple[float, float]:
-    """As in Branches."""
-    if tree.branches is not None:
-        return float(tree.branches.lower[child]), float(tree.branches.upper[child])
-    threshold = float(tree.threshold[node])
-    if child == tree.children_left[node]:
-        return math.nan, threshold
-    return (math.nan, math.nan) if threshold == math.inf else (threshold, math.inf)
+def _or(name: str, condition: str, other: str) -> str:
+    return f"{condition} or {other}" if condition else f"{name} {other}"
 
 
 def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -> str:
@@ -92,7 +74,7 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 
 
-def _describe_levels(name: str, column: ColumnType, codes: NDArray[np.uint32], is_wanted: bool) -> str:
+def _describe_levels(name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool) -> str:
     levels = ", ".join(_show_level(column.levels[code]) for code in codes)
     if len(codes) == 1:
         return f"{name} {'==' if is_wanted else '!='} {levels}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_split, show_number, show_text
+from fasttree._export.subject import read_labels, read_tree
 from fasttree._tree.tree import Tree
 
 UNMATCHED_NOTES = {
@@ -43,19 +44,13 @@ def export_text(
     show_weights : bool
         Also show each class's weight in a leaf.
     """
-    if not isinstance(model, BaseDecisionTree):
-        raise TypeError(
-            f"export_text takes a fasttree tree, not {type(model).__module__}.{type(model).__name__}."
-        )
-    tree, schema = model._fitted_tree(), model._schema
+    tree = read_tree(model, "export_text")
     max_depth = tree.max_depth if max_depth is None else max_depth
     for name, number in {"max_depth": max_depth, "spacing": spacing, "decimals": decimals}.items():
         if not isinstance(number, Integral) or number < 0:
             raise ValueError(f"{name} must be an integer of at least 0, got {number!r}.")
-    names = _choose_names("feature_names", feature_names, [schema.name(j) for j in range(tree.n_features)])
-    classes = _choose_classes(model, class_names)
+    names, types, classes = read_labels(model, feature_names, class_names)
     is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
-    unmatched = "missing" if tree.branches is None else tree.branches.unmatched
 
     lines = []
     stack: list[tuple[int, int, str | None]] = [(0, 0, None)]
@@ -64,9 +59,9 @@ def export_text(
         if heading is not None:
             lines.append(" " * (spacing * (depth - 1)) + heading)
         if tree.children_left[node] >= 0 and depth < max_depth:
-            branches = describe_split(tree, node, names, schema.types)
+            branches = describe_split(tree, node, names, types)
             headings = [f"{'elif' if i else 'if'} {condition}:" for i, (_, condition) in enumerate(branches)]
-            if unmatched == "missing":
+            if tree.unmatched == "missing":
                 headings[-1] = f"else:  # {branches[-1][1]}"
             stack += reversed(
                 [(child, depth + 1, text) for (child, _), text in zip(branches, headings, strict=True)]
@@ -76,29 +71,9 @@ def export_text(
                 " " * (spacing * depth)
                 + _describe_node(tree, node, classes, is_weighted, decimals, show_weights)
             )
-    if len(lines) > 1 and unmatched in UNMATCHED_NOTES:
-        lines.append(UNMATCHED_NOTES[unmatched])
+    if len(lines) > 1 and tree.unmatched in UNMATCHED_NOTES:
+        lines.append(UNMATCHED_NOTES[tree.unmatched])
     return "\n".join(lines) + "\n"
-
-
-def _choose_names(parameter: str, given: Sequence[str] | None, own: Any) -> list[str]:
-    if given is not None and (isinstance(given, str) or len(given) != len(own)):
-        raise ValueError(f"{parameter} must be a list of {len(own)} names.")
-    return [str(name) for name in (own if given is None else given)]
-
-
-def _choose_classes(model: BaseDecisionTree, given: Sequence[Any] | None) -> list[list[str]] | None:
-    """Each output's class names."""
-    if not hasattr(model, "classes_"):
-        return None
-    if model.n_outputs_ == 1:
-        return [_choose_names("class_names", given, model.classes_)]
-    if given is not None and len(given) != model.n_outputs_:
-        raise ValueError(f"class_names must hold a list for each of the {model.n_outputs_} outputs.")
-    return [
-        _choose_names("class_names", None if given is None else given[output], own)
-        for output, own in enumerate(model.classes_)
-    ]
 
 
 def _per_output(texts: Iterable[str]) -> str:

@@ -101,6 +101,11 @@ class Tree(_ReadOnly):
     def max_n_classes(self) -> int:
         return int(self.value.shape[2])
 
+    @property
+    def unmatched(self) -> Literal["missing", "stop", "blend"]:
+        """What becomes of a value that no branch takes, as in `Branches`."""
+        return "missing" if self.branches is None else self.branches.unmatched
+
     @cached_property
     def parent(self) -> NDArray[np.int64]:
         """-1 for the root."""
@@ -126,7 +131,7 @@ class Tree(_ReadOnly):
         return self._router.find_leaves(cells, 0, cells.shape[0])
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        if self.branches is not None and self.branches.unmatched == "blend":
+        if self.unmatched == "blend":
             cells = self._read_cells(X)
             return blend_values(self, cells, self._router.find_leaves(cells, 0, cells.shape[0]), 1)
         return (self.value[:, 0] if self.n_outputs == 1 else self.value).take(self.apply(X), 0)

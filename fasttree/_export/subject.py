@@ -1,0 +1,63 @@
+"""The model that an export is given, and the names to show for its columns and classes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fasttree._data.schema import ColumnType
+from fasttree._estimators.base import BaseDecisionTree
+from fasttree._estimators.forest import BaseForest
+from fasttree._estimators.model import BaseModel
+from fasttree._tree.tree import Tree
+
+
+class Labels(NamedTuple):
+    columns: list[str]
+    types: tuple[ColumnType, ...]
+    classes: list[list[str]] | None  # For each output. None for regression.
+
+
+def read_trees(model: Any, export: str) -> list[Tree]:
+    """The trees of a fitted tree or forest."""
+    if isinstance(model, BaseForest):
+        return [member.rebuild_tree() for member in model._fitted_forest().members]
+    if not isinstance(model, BaseDecisionTree):
+        raise TypeError(
+            f"{export} takes a fasttree tree, not {type(model).__module__}.{type(model).__name__}."
+        )
+    return [model._fitted_tree()]
+
+
+def read_tree(model: Any, export: str) -> Tree:
+    if isinstance(model, BaseForest):
+        raise TypeError(f"{export} takes a fasttree tree, not a forest. Pass one of its estimators_.")
+    return read_trees(model, export)[0]
+
+
+def read_labels(
+    model: BaseModel, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+) -> Labels:
+    """The names that are given, or else the fitted model's own."""
+    schema = model._schema
+    own = [schema.name(column) for column in range(len(schema.types))]
+    return Labels(
+        _choose_names("feature_names", feature_names, own), schema.types, _choose_classes(model, class_names)
+    )
+
+
+def _choose_names(parameter: str, given: Sequence[str] | None, own: Any) -> list[str]:
+    if given is not None and (isinstance(given, str) or len(given) != len(own)):
+        raise ValueError(f"{parameter} must be a list of {len(own)} names.")
+    return [str(name) for name in (own if given is None else given)]
+
+
+def _choose_classes(model: BaseModel, given: Sequence[Any] | None) -> list[list[str]] | None:
+    if not hasattr(model, "classes_"):
+        return None
+    if model.n_outputs_ == 1:
+        return [_choose_names("class_names", given, model.classes_)]
+    if given is not None and len(given) != model.n_outputs_:
+        raise ValueError(f"class_names must hold a list for each of the {model.n_outputs_} outputs.")
+    return [
+        _choose_names("class_names", None if given is None else given[output], own)
+        for output, own in enumerate(model.classes_)
+    ]
