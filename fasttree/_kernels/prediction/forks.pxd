@@ -50,6 +50,8 @@ cdef struct Layout:
     # Made when sparse rows first come. A tested feature's slot counts from 1, and all others share slot 0.
     Buffer slots
     Buffer slot_forks  # The forks again, with slots in place of features.
+    # The mean depth of a training row. It is last, and smaller than a Buffer, so loops over those pass it by.
+    int64_t mean_depth
 
 
 cdef inline bint is_split(const Fork* fork) noexcept nogil:

@@ -1,7 +1,7 @@
 """Lay a Tree out for prediction, and follow the splits that are not one threshold."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, isnan, nextafter
+from libc.math cimport INFINITY, NAN, isnan, lround, nextafter
 from libc.stdint cimport INT32_MAX, UINT8_MAX, UINT32_MAX, uint8_t
 from libc.stdlib cimport qsort, realloc
 from libc.string cimport memcpy, memset
@@ -166,6 +166,7 @@ cdef int place_nodes(
     cdef uint32_t* nodes = <uint32_t*>set_aside(&layout.nodes, room * sizeof(uint32_t))
     cdef int64_t node, feature, i, first, n_placed = 1, height = 1
     cdef bint stops, is_right_larger
+    cdef double n_steps = 0
     memset(set_aside(&layout.missing, room), 0, room)
     nodes[0] = stack[0] = 0
     while height:
@@ -177,7 +178,7 @@ cdef int place_nodes(
             # It reads the root's feature, as any will do that the caller is sure to supply.
             forks[i] = Fork(0 if leaf_numbers == NULL else leaf_numbers[node], 2 * i, max(tree.feature[0], 0))
         else:
-            feature = tree.feature[node]
+            feature, n_steps = tree.feature[node], n_steps + tree.n_rows[node]
             forks[i] = Fork(tree.threshold[node], 2 * n_placed + 1, feature)
             if tree.next_sibling == NULL:
                 n_placed += place_two_branches(tree, node, layout, i, nodes + n_placed)
@@ -192,6 +193,7 @@ cdef int place_nodes(
         if n_placed > first and tree.next_sibling == NULL:
             is_right_larger = tree.n_rows[nodes[first + 1]] > tree.n_rows[nodes[first]]
             stack[height - 1], stack[height - 2] = first + is_right_larger, first + 1 - is_right_larger
+    layout.mean_depth = lround(n_steps / max(tree.n_rows[0], 1))
     trim(&layout.forks, n_placed * sizeof(Fork))
     trim(&layout.nodes, n_placed * sizeof(uint32_t))
     trim(&layout.missing, n_placed)

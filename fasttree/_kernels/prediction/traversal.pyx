@@ -19,8 +19,9 @@ cdef enum:
     # Rows this short are fetched whole, this far ahead. A tree reads too few cells of longer ones.
     MAX_FETCHED_ROW_BYTES = 512
     FETCH_AHEAD_ROWS = 64
-    # Levels between looks for the rows that have reached a leaf.
-    STEPS_PER_ROUND = 5
+    # Levels between looks for the rows that have reached a leaf. The first round goes to the mean depth, within this.
+    STEPS_PER_ROUND = 4
+    MAX_FIRST_STEPS = 32
     # Sparse rows are spread over a tile of this many cells (256 kB, within the second cache), or of one row.
     SPARSE_TILE_CELLS = 1 << 15
 
@@ -37,7 +38,7 @@ ctypedef fused real:
 
 
 cdef inline void step_together(
-    const real** rows, int64_t feature_step, const Fork* forks, const Layout* layout, uint32_t* places
+    const real** rows, int64_t feature_step, const Fork* forks, const Layout* layout, int64_t n_steps, uint32_t* places
 ) noexcept nogil:
     """Move a few rows down by a round of levels. Their steps are independent, so the processor overlaps them.
 
@@ -50,7 +51,7 @@ cdef inline void step_together(
     cdef int i
     for i in range(LOCKSTEP_ROWS):
         at[i] = places[i]
-    for _ in range(STEPS_PER_ROUND):
+    for _ in range(n_steps):
         for i in range(LOCKSTEP_ROWS):
             fork = <const Fork*>(<const uint64_t*>forks + at[i])
             value = rows[i][fork.feature * feature_step]
@@ -78,6 +79,7 @@ cdef void descend(
     cdef uint32_t numbers[BATCH_ROWS]
     cdef int64_t i, team, line, n_still, n_moving = n, row_bytes = row_step * <int64_t>sizeof(real)
     cdef int64_t n_lines = LOCKSTEP_ROWS * row_bytes // CACHE_LINE + 1
+    cdef int64_t n_steps = min(layout.mean_depth, <int64_t>MAX_FIRST_STEPS)
     cdef uint32_t place
 
     is_cold = is_cold and feature_step == 1 and row_bytes <= MAX_FETCHED_ROW_BYTES
@@ -91,10 +93,10 @@ cdef void descend(
             for line in range(n_lines if is_cold else 0):
                 prefetch(<const void*>(<size_t>rows[i] + FETCH_AHEAD_ROWS * row_bytes + line * CACHE_LINE))
             if feature_step == 1:
-                step_together(rows + i, 1, forks, layout, places + i)
+                step_together(rows + i, 1, forks, layout, n_steps, places + i)
             else:
-                step_together(rows + i, feature_step, forks, layout, places + i)
-        is_cold, n_still = False, 0
+                step_together(rows + i, feature_step, forks, layout, n_steps, places + i)
+        is_cold, n_steps, n_still = False, STEPS_PER_ROUND, 0
         for i in range(n_moving):
             place = places[i]
             arrived[numbers[i]] = place >> 1
