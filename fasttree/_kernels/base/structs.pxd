@@ -108,8 +108,8 @@ cdef struct Segment:
 
 
 cdef struct Constants:
-    # What sampling has learned in a node and above it.
-    uint64_t bits[TRACKED_WORDS]  # For each feature, whether it is known to be constant.
+    # What sampling has learned in a node and above it. It is a struct so that it can be assigned.
+    uint64_t bits[TRACKED_WORDS]  # For each feature, by its place, whether it is known to be constant.
 
 
 cdef struct Node:

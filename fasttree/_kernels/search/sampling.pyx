@@ -1,31 +1,15 @@
 """Draw a node's features, and search those that lie in different groups as if they were one group."""
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t
 
 from fasttree._kernels.base.buffers cimport CACHE_LINE, reserve
 from fasttree._kernels.base.pulse cimport poll
 from fasttree._kernels.base.seeds cimport derive_seed, draw_below
-from fasttree._kernels.base.structs cimport (
-    ABSOLUTE,
-    LANES,
-    THRESHOLD,
-    TRACKED_FEATURES,
-    Group,
-    Split,
-    codes_by_row,
-    merges_values,
-    narrow_codes,
-    row_t,
-)
-from fasttree._kernels.counting.values cimport value_at
+from fasttree._kernels.base.structs cimport ABSOLUTE, LANES, THRESHOLD, Group, Split, codes_by_row, narrow_codes
 from fasttree._kernels.search.by_levels cimport search_by_levels
+from fasttree._kernels.search.constants cimport is_constant, is_known_constant
 from fasttree._kernels.search.criteria cimport beats
 from fasttree._kernels.search.thresholds cimport search_thresholds
-
-
-cdef enum:
-    # Rows that are compared between looks at whether any has differed.
-    SCANNED_ROWS = 8
 
 
 cdef int begin_sample(const Job* job, Sample* sample) except -1 nogil:
@@ -42,34 +26,6 @@ cdef int begin_sample(const Job* job, Sample* sample) except -1 nogil:
             sample.order[feature] = feature
     sample.n_drawn = 0
     return 0
-
-
-cdef inline uint32_t code_at(const uint8_t* cell, bint is_wide) noexcept nogil:
-    return (<const uint32_t*>cell)[0] if is_wide else cell[0]
-
-
-cdef inline bint is_constant(const Job* job, const Tally* tally, const Group* group, int lane) noexcept nogil:
-    cdef const row_t* rows = tally.rows
-    cdef int64_t i, done = 0, row_bytes = group.row_bytes
-    cdef bint is_wide = group.is_wide
-    cdef const uint8_t* codes = narrow_codes(group, lane, &row_bytes)
-    cdef uint32_t first = code_at(codes + rows[0] * row_bytes, is_wide)
-    cdef uint32_t differences = first ^ code_at(codes + rows[tally.n_rows - 1] * row_bytes, is_wide)
-    while differences == 0 and done + SCANNED_ROWS <= tally.n_rows:
-        for i in range(SCANNED_ROWS):
-            differences |= first ^ code_at(codes + rows[done + i] * row_bytes, is_wide)
-        done += SCANNED_ROWS
-    for i in range(done, 0 if differences else tally.n_rows):
-        differences |= first ^ code_at(codes + rows[i] * row_bytes, is_wide)
-    if differences:
-        return False
-    if not (group.is_coarse and merges_values(group, lane, first)):
-        return True
-    cdef double value = value_at(job, group.features[lane], rows[0])
-    for i in range(1, tally.n_rows):
-        if value_at(job, group.features[lane], rows[i]) != value:
-            return False
-    return True
 
 
 cdef inline bint is_picked(const Job* job, const Group* group) noexcept nogil:
@@ -96,7 +52,6 @@ cdef int draw_features(
     """
     cdef int32_t* order = sample.order
     cdef int64_t feature, other, place
-    cdef uint64_t bit
     tally.ranks, tally.first_rank = sample.ranks, sample.n_drawn
     sample.n_picked = sample.n_groups = 0
     while sample.n_drawn < job.n_features and (n_wanted > 0 or sample.n_picked + sample.n_groups == 0):
@@ -104,11 +59,10 @@ cdef int draw_features(
         feature, order[other] = order[other], order[sample.n_drawn]
         order[sample.n_drawn] = feature
         sample.n_drawn += 1
-        place, bit = job.places[feature], <uint64_t>(feature < TRACKED_FEATURES) << feature % 64
-        if node.constants.bits[feature % TRACKED_FEATURES // 64] & bit:
+        place = job.places[feature]
+        if is_known_constant(&node.constants, place):
             n_wanted -= job.counts_constants
-        elif is_constant(job, tally, &job.groups[place // LANES], place % LANES):
-            node.constants.bits[feature % TRACKED_FEATURES // 64] |= bit
+        elif is_constant(job, tally, place, &node.constants):
             n_wanted -= job.counts_constants
             poll(scratch, tally.n_rows)
         else:
