@@ -1,7 +1,7 @@
 """A split in words, with the column's own name and units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any
@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from fasttree._data.schema import ColumnType
+from fasttree._export.regions import Region
 from fasttree._tree.splits import list_branches
 from fasttree._tree.tree import Tree
 
@@ -54,6 +55,36 @@ def describe_split(
     return conditions + last
 
 
+def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
+    """Its alternatives, to be joined by "or"."""
+    name = show_text(name)
+    if column.kind == "category":
+        parts = [_describe_levels(name, column, sorted(region.levels), not region.is_inverted)]
+        if region.is_inverted and not region.levels:
+            parts = [f"{name} is not missing"]
+    else:
+        parts = [
+            _describe_range(
+                name, column, math.nan if lower is None else lower, math.inf if upper is None else upper
+            )
+            for lower, upper in region.list_limits()
+        ]
+    parts = [part for part in parts if part]
+    return [*parts, "is missing" if parts else f"{name} is missing"] if region.has_missing else parts
+
+
+def round_number(number: float, decimals: int) -> str:
+    """A number below 1 gets as many significant digits."""
+    return show_number(
+        round(float(number), decimals) if abs(number) >= 1 else float(f"{number:.{decimals}g}")
+    )
+
+
+def show_outputs(texts: Iterable[str]) -> str:
+    listed = list(texts)
+    return listed[0] if len(listed) == 1 else f"({', '.join(listed)})"
+
+
 def _or(name: str, condition: str, other: str) -> str:
     return f"{condition} or {other}" if condition else f"{name} {other}"
 
@@ -67,10 +98,10 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
     if column.kind == "boolean":
         return f"{name} is {'true' if upper >= 1 else 'false'}"
     if math.isnan(lower):
-        return f"{name} <= {_show_threshold(upper, column)}"
+        return f"{name} <= {show_threshold(upper, column)}"
     if upper == math.inf:
-        return f"{name} > {_show_threshold(lower, column)}"
-    low, high = _show_threshold(lower, column), _show_threshold(upper, column)
+        return f"{name} > {show_threshold(lower, column)}"
+    low, high = show_threshold(lower, column), show_threshold(upper, column)
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 
 
@@ -91,7 +122,7 @@ def _show_level(level: Any) -> str:
     )
 
 
-def _show_threshold(threshold: float, column: ColumnType) -> str:
+def show_threshold(threshold: float, column: ColumnType) -> str:
     """A date is shown as the last day that goes left, and a time to the nanosecond where that matters."""
     if column.kind == "number":
         return show_number(threshold)

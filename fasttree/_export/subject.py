@@ -1,6 +1,7 @@
 """The model that an export is given, and the names to show for its columns and classes."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from fasttree._data.schema import ColumnType
@@ -31,6 +32,24 @@ def read_tree(model: Any, export: str) -> Tree:
     if isinstance(model, BaseForest):
         raise TypeError(f"{export} takes a fasttree tree, not a forest. Pass one of its estimators_.")
     return read_trees(model, export)[0]
+
+
+def count_nodes(model: Any, export: str) -> int:
+    """Without rebuilding a forest's trees, so that one that is too large is refused at once."""
+    if isinstance(model, BaseForest):
+        return sum(member.node_count for member in model._fitted_forest().members)
+    return read_tree(model, export).node_count
+
+
+def list_classes(model: Any) -> list[list[Any]]:
+    """Each output's classes as plain Python values. Times, which may be finer than Python's, stay NumPy's."""
+    outputs = [model.classes_] if model.n_outputs_ == 1 else model.classes_
+    return [list(classes) if classes.dtype.kind in "mM" else classes.tolist() for classes in outputs]
+
+
+def check_count(name: str, number: Any) -> None:
+    if not isinstance(number, Integral) or int(number) < 0:
+        raise ValueError(f"{name} must be an integer of at least 0, got {number!r}.")
 
 
 def read_labels(

@@ -1,14 +1,14 @@
 """A tree as nested if/else."""
 
-from collections.abc import Iterable, Sequence
-from numbers import Integral
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
-from fasttree._export.conditions import describe_split, show_number, show_text
-from fasttree._export.subject import read_labels, read_tree
+from fasttree._export.conditions import describe_split, round_number, show_outputs, show_text
+from fasttree._export.subject import check_count, read_labels, read_tree
 from fasttree._tree.tree import Tree
 
 UNMATCHED_NOTES = {
@@ -47,8 +47,7 @@ def export_text(
     tree = read_tree(model, "export_text")
     max_depth = tree.max_depth if max_depth is None else max_depth
     for name, number in {"max_depth": max_depth, "spacing": spacing, "decimals": decimals}.items():
-        if not isinstance(number, Integral) or number < 0:
-            raise ValueError(f"{name} must be an integer of at least 0, got {number!r}.")
+        check_count(name, number)
     names, types, classes = read_labels(model, feature_names, class_names)
     is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
 
@@ -76,11 +75,6 @@ def export_text(
     return "\n".join(lines) + "\n"
 
 
-def _per_output(texts: Iterable[str]) -> str:
-    listed = list(texts)
-    return listed[0] if len(listed) == 1 else f"({', '.join(listed)})"
-
-
 def _describe_node(
     tree: Tree,
     node: int,
@@ -89,25 +83,21 @@ def _describe_node(
     decimals: int,
     show_weights: bool,
 ) -> str:
-    def rounded(number: float) -> str:
-        return show_number(
-            round(float(number), decimals) if abs(number) >= 1 else float(f"{number:.{decimals}g}")
-        )
-
+    rounded = partial(round_number, decimals=decimals)
     value, weight, n_rows = tree.value[node], tree.weighted_n_node_samples[node], tree.n_node_samples[node]
     facts = [f"{n_rows:,} row{'s' * int(n_rows != 1)}"]
     if is_weighted:
         facts.append(f"weight {rounded(weight)}")
     if classes is None:
-        outcome = f"value = {_per_output(map(rounded, value[:, 0]))}"
+        outcome = f"value = {show_outputs(map(rounded, value[:, 0]))}"
     else:
         outputs = list(zip(classes, value, strict=True))
         labels = (names[number] for names, number in zip(classes, tree._majority[node], strict=True))
-        outcome = f"class = {_per_output(map(show_text, labels))}"
-        facts.append(f"probability {_per_output(f'{share:.3f}' for share in value.max(axis=1))}")
+        outcome = f"class = {show_outputs(map(show_text, labels))}"
+        facts.append(f"probability {show_outputs(f'{share:.3f}' for share in value.max(axis=1))}")
         if show_weights:
             lists = (", ".join(map(rounded, shares[: len(names)] * weight)) for names, shares in outputs)
-            facts.append(f"weights {_per_output(f'[{weights}]' for weights in lists)}")
+            facts.append(f"weights {show_outputs(f'[{weights}]' for weights in lists)}")
     if tree.children_left[node] < 0:
         return f"{outcome}  ({', '.join(facts)})"
     last = node

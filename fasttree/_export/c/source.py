@@ -1,0 +1,164 @@
+"""A tree or a forest as one C file: its tables, and the few functions that read them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from string import Template
+from typing import Any
+
+from fasttree._estimators.forest import BaseForest
+from fasttree._estimators.model import BaseModel
+from fasttree._export.c import templates
+from fasttree._export.c.tables import Tables, Test
+from fasttree._export.subject import Labels, count_nodes, read_labels, read_trees
+from fasttree._tree.tree import CLASS_TIE, Tree
+
+# A compiler takes gigabytes for this many.
+MAX_NODES = 5_000_000
+PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+# All but printable ASCII, less the quote, the backslash, the question mark of trigraphs, and our `@`.
+UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\?@]')
+
+
+def export_c(
+    model: BaseModel,
+    *,
+    prefix: str = "model",
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+) -> str:
+    """C source that gives what `predict` and `predict_proba` do. Its first lines list its functions.
+
+    Parameters
+    ----------
+    model : a fitted tree or forest
+    prefix : str
+        How every name in the file begins, as in `model_predict`, so that a program can hold several models.
+    feature_names, class_names : sequence of str, optional
+        Names to use in place of the model's own. With several outputs, `class_names` has a list for each.
+    """
+    if (n_nodes := count_nodes(model, "export_c")) > MAX_NODES:
+        raise ValueError(
+            f"The model has {n_nodes:,} nodes, and export_c writes at most {MAX_NODES:,}. Fit a smaller one."
+        )
+    if not (isinstance(prefix, str) and PREFIX.fullmatch(prefix)):
+        raise ValueError(f"prefix must be a letter and then letters, digits or underscores, got {prefix!r}.")
+    trees, labels = read_trees(model, "export_c"), read_labels(model, feature_names, class_names)
+    tables, first = Tables(trees, labels), trees[0]
+    if labels.classes is None:
+        functions = templates.REGRESSOR if first.n_outputs == 1 else templates.REGRESSOR_OF_OUTPUTS
+    else:
+        functions = templates.CLASSIFIER if first.n_outputs == 1 else templates.CLASSIFIER_OF_OUTPUTS
+    parts = [
+        _write_head(model, trees, labels, [*functions, *templates.SHARED_SIGNATURES]),
+        *_write_walk(tables),
+        *_write_levels(tables),
+        *(_write_blends(tables, first) if tables.blends else [_write_average(model, trees)]),
+        *([] if labels.classes is None else _write_classes(labels.classes, first)),
+        *(f"{signature}\n{{\n    {body}\n}}\n" for signature, body in functions.items()),
+    ]
+    return "\n".join(parts).replace("@", prefix)
+
+
+def _write_real(number: float) -> str:
+    """In hexadecimal, which alone every compiler must read exactly."""
+    if math.isinf(number):
+        return "INFINITY" if number > 0 else "-INFINITY"
+    return (
+        str(int(number))
+        if number.is_integer() and abs(number) < 2**15
+        else re.sub(r"\.?0*p", "p", number.hex())
+    )
+
+
+def _encode(text: str) -> bytes:
+    if re.search(r"[\x00\ud800-\udfff]", text):
+        raise ValueError(f"{text!r} holds a NUL or a lone surrogate, which a C string cannot.")
+    return text.encode()
+
+
+def _write_text(text: str) -> str:
+    return '"' + UNSAFE_BYTE.sub(lambda found: b"\\%03o" % found[0][0], _encode(text)).decode() + '"'
+
+
+def _write_array(declaration: str, rows: Iterable[object]) -> str:
+    return f"static const {declaration} = {{\n" + "".join(f"    {row},\n" for row in rows) + "};\n"
+
+
+def _brace(*items: object) -> str:
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
+def _write_head(model: BaseModel, trees: list[Tree], labels: Labels, signatures: list[str]) -> str:
+    first = trees[0]
+    sizes = {"COLUMNS": first.n_features, "OUTPUTS": first.n_outputs}
+    if labels.classes is not None:
+        sizes["CLASSES"] = first.max_n_classes
+    sizes |= {"VALUES": first.value[0].size, "TREES": len(trees)}
+    return Template(templates.HEAD).substitute(
+        model_type=("forest" if isinstance(model, BaseForest) else "decision tree"),
+        prototypes="\n".join(f"{signature};" for signature in signatures),
+        sizes=",\n".join(f"    @_N_{name} = {size}" for name, size in sizes.items()),
+    )
+
+
+def _write_walk(tables: Tables) -> list[str]:
+    tests = tables.tests or [Test(0.0, 0, -1, -1, -1)]  # C has no empty arrays.
+    return [
+        _write_array("char *const @_column_names[]", map(_write_text, tables.labels.columns)),
+        _write_array("struct @_test @_tests[]", (_brace(_write_real(t.limit), *t[1:]) for t in tests)),
+        _write_array("int32_t @_roots[]", tables.roots),
+        _write_array("double @_values[][@_N_VALUES]", (_brace(*map(_write_real, v)) for v in tables.values)),
+        templates.WALK,
+    ]
+
+
+def _write_levels(tables: Tables) -> list[str]:
+    """Only tested columns have theirs listed. For the others, any number will do."""
+    entries = sorted(
+        (column, _encode(level), level, code)
+        for column in tables.text_columns
+        for code, level in enumerate(tables.labels.types[column].levels)
+    )
+    rows = [_brace(_write_text(level), column, code) for column, _, level, code in entries]
+    return [
+        templates.LEVEL_ENTRY,
+        _write_array("struct @_entry @_levels[]", rows or [_brace('""', -1, -1)]),
+        Template(templates.LEVEL).substitute(n_levels=max(len(rows), 1)),
+    ]
+
+
+def _write_average(model: BaseModel, trees: list[Tree]) -> str:
+    counts_one = isinstance(model, BaseForest) and trees[0].n_classes.tolist() == [2]
+    text = templates.AVERAGE.replace("$adjustment", templates.TWO_CLASSES * counts_one)
+    return Template(text).substitute(n_trees=len(trees))
+
+
+def _write_blends(tables: Tables, tree: Tree) -> list[str]:
+    parts, starts = [], [0]
+    for blend in tables.blends:
+        parts += [_brace(_write_real(share), link) for share, link in blend]
+        starts.append(len(parts))
+    # At worst, the siblings of every node on a path are waiting.
+    n_waiting = [1] * tree.node_count
+    for node in range(tree.node_count):
+        for child in (children := tree.children(node)):
+            n_waiting[child] = n_waiting[node] + len(children) - 1
+    return [
+        templates.BLEND_PART,
+        _write_array("struct @_part @_parts[]", parts),
+        _write_array("int32_t @_blends[]", starts),
+        Template(templates.BLEND).substitute(most_waiting=max(n_waiting), n_leaves=len(tables.values)),
+    ]
+
+
+def _write_classes(classes: list[list[str]], tree: Tree) -> list[str]:
+    names = (_brace(*map(_write_text, own)) for own in classes)
+    order = range(tree.max_n_classes) if tree.class_order is None else tree.class_order.tolist()
+    return [
+        _write_array("char *const @_class_names[][@_N_CLASSES]", names),
+        _write_array("int @_class_order[]", order),
+        Template(templates.CHOOSE).substitute(
+            tie=_write_real(0.0 if tree.class_order is None else CLASS_TIE)
+        ),
+    ]

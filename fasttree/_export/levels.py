@@ -1,0 +1,56 @@
+"""Levels and times as the plain numbers that a query or a program compares."""
+
+import math
+from bisect import bisect_right
+from datetime import date, datetime, time, timedelta
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from fasttree._data.columns import Column, to_numbers
+from fasttree._data.objects import WIDER_KIND, kind_of_type
+from fasttree._data.schema import ColumnType, Kind
+from fasttree._export.conditions import EPOCH, MICROSECONDS
+
+TIME_KINDS = ("date", "datetime", "time", "duration")
+MAX_TICKS = 2**63 - 1
+
+
+def find_value_kind(name: str, column: ColumnType) -> Kind:
+    """What a column's cells are, be it a category or not. Text is "category"."""
+    if column.kind != "category":
+        return column.kind
+    kinds = {kind_of_type(level_type) or "category" for level_type in column.level_types}
+    if len(kinds) > 1:
+        kinds = {WIDER_KIND.get(kind, kind) for kind in kinds}
+    if len(kinds) > 1:
+        raise ValueError(
+            f"Column {name!r} mixes types of level, which this export cannot tell apart. Make them all text."
+        )
+    return kinds.pop()
+
+
+def count_microseconds(level: Any) -> int:
+    """Of a duration, since midnight, or since 1970."""
+    if isinstance(level, time):
+        level = datetime.combine(EPOCH, level)
+    elif type(level) is date:
+        level = datetime.combine(level, time.min)
+    span: timedelta = level - EPOCH if isinstance(level, datetime) else level
+    return span // timedelta(microseconds=1)
+
+
+def to_seconds(microseconds: int) -> float:
+    """Rounded as `predict` rounds them."""
+    return float(to_numbers(Column("", "duration", np.array([microseconds], "m8[us]")))[0])
+
+
+def find_last_microsecond(threshold: float) -> int:
+    """The last that goes left. Far from zero, many share one float."""
+    near = math.floor(Fraction(threshold) * MICROSECONDS)
+    reach = math.ceil(math.ulp(threshold) * MICROSECONDS) + 1
+    if abs(near) + reach > MAX_TICKS:
+        return near
+    candidates = range(near - reach, near + reach + 1)
+    return candidates[bisect_right(candidates, threshold, key=to_seconds) - 1]

@@ -1,0 +1,149 @@
+"""A tree as flat if/then rules, one for each place where rows end."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, overload
+
+from fasttree._estimators.base import BaseDecisionTree
+from fasttree._export.conditions import describe_region, round_number, show_outputs, show_text
+from fasttree._export.regions import Region, list_routes
+from fasttree._export.subject import Labels, check_count, list_classes, read_labels, read_tree
+from fasttree._tree.tree import Tree
+
+STOP_NOTE = "# For values that no training row brought to a split:"
+BLEND_NOTE = (
+    "# A row that meets no rule has a missing or new value. It gets a blend of the rules that it could meet."
+)
+
+
+class _Condition(NamedTuple):
+    region: Region
+    alternatives: list[str]
+
+
+class _Rule(NamedTuple):
+    node: int
+    conditions: dict[int, _Condition]  # By column, in the order that the path first tests them.
+    is_stop: bool  # Its rows end at a split.
+
+
+@overload
+def export_rules(
+    model: BaseDecisionTree,
+    *,
+    as_records: Literal[False] = False,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+    decimals: int = 4,
+) -> str: ...
+@overload
+def export_rules(
+    model: BaseDecisionTree,
+    *,
+    as_records: Literal[True],
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+    decimals: int = 4,
+) -> list[dict[str, Any]]: ...
+def export_rules(
+    model: BaseDecisionTree,
+    *,
+    as_records: bool = False,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+    decimals: int = 4,
+) -> str | list[dict[str, Any]]:
+    """An if/then rule for each leaf, with one condition for each column on its path. No row meets two.
+
+    A rule's support is its share of the training weight, and its confidence is its class's share of that.
+
+    Parameters
+    ----------
+    model : a fitted tree
+    as_records : bool
+        Return a dict for each rule in place of the text, with the keys "node", "text", "conditions",
+        "prediction", "n_rows", "support" and "confidence".
+    feature_names, class_names : sequence of str, optional
+        Names to use in place of the model's own. With several outputs, `class_names` has a list for each.
+    decimals : int
+        Decimal places for a regressor's values in the text. Thresholds are never rounded.
+    """
+    tree = read_tree(model, "export_rules")
+    check_count("decimals", decimals)
+    labels = read_labels(model, feature_names, class_names)
+    classes = list_classes(model) if labels.classes and class_names is None else labels.classes
+    rules = sorted(_list_rules(tree, labels), key=lambda rule: rule.is_stop)
+    records = (_make_record(tree, rule, labels, classes, decimals) for rule in rules)
+    if as_records:
+        return [
+            record | {"conditions": [_spell_out(labels, *item) for item in rule.conditions.items()]}
+            for rule, record in zip(rules, records, strict=True)
+        ]
+    lines = [_show_record(record) for record in records]
+    if n_stops := sum(rule.is_stop for rule in rules):
+        lines.insert(-n_stops, STOP_NOTE)
+    if tree.unmatched == "blend" and tree.node_count > 1:
+        lines.append(BLEND_NOTE)
+    return "\n".join(lines) + "\n"
+
+
+def _list_rules(tree: Tree, labels: Labels) -> Iterator[_Rule]:
+    stack = [_Rule(0, {}, False)]
+    while stack:
+        node, conditions, is_stop = rule = stack.pop()
+        if is_stop or tree.children_left[node] < 0:
+            yield rule
+            continue
+        column = int(tree.feature[node])
+        for target, region in reversed(list_routes(tree, node, labels.types)):
+            if column in conditions:
+                region = region.intersect(conditions[column].region)
+            if not (region.is_empty or (target == node and tree.unmatched == "blend")):
+                words = describe_region(labels.columns[column], labels.types[column], region)
+                stack.append(_Rule(target, conditions | {column: _Condition(region, words)}, target == node))
+
+
+def _make_record(
+    tree: Tree, rule: _Rule, labels: Labels, classes: list[list[Any]] | None, decimals: int
+) -> dict[str, Any]:
+    value, weights = tree.value[rule.node], tree.weighted_n_node_samples
+    if classes is None:
+        predictions, confidences = value[:, 0].tolist(), [None]
+        outcome = f"value = {show_outputs(round_number(number, decimals) for number in predictions)}"
+    else:
+        chosen = list(enumerate(tree._majority[rule.node].tolist()))
+        predictions = [classes[output][number] for output, number in chosen]
+        confidences = [value[place].item() for place in chosen]
+        outcome = f"class = {show_outputs(map(show_text, predictions))}"
+    tests = [
+        f"({' or '.join(words)})" if len(words) > 1 and len(rule.conditions) > 1 else " or ".join(words)
+        for _, words in rule.conditions.values()
+    ]
+    return {
+        "node": rule.node,
+        "text": f"if {' and '.join(tests) or 'true'} then {outcome}",
+        "conditions": [],
+        "prediction": predictions if len(predictions) > 1 else predictions[0],
+        "n_rows": 0 if rule.is_stop else int(tree.n_node_samples[rule.node]),
+        "support": 0.0 if rule.is_stop else float(weights[rule.node] / weights[0]),
+        "confidence": confidences if len(confidences) > 1 else confidences[0],
+    }
+
+
+def _spell_out(labels: Labels, column: int, condition: _Condition) -> dict[str, Any]:
+    region, column_type = condition.region, labels.types[column]
+    record: dict[str, Any] = {"feature": labels.columns[column], "text": " or ".join(condition.alternatives)}
+    if column_type.kind == "category":
+        levels = [column_type.levels[code] for code in sorted(region.levels)]
+        record |= {"operator": "not in" if region.is_inverted else "in", "values": levels}
+    else:
+        record |= {"operator": "within", "values": region.list_limits()}
+    return record | {"missing": region.has_missing}
+
+
+def _show_record(record: dict[str, Any]) -> str:
+    n_rows, confidence = record["n_rows"], record["confidence"]
+    facts = [f"{n_rows:,} row{'s' * (n_rows != 1)}", f"support {100 * record['support']:.3g}%"]
+    if confidence is not None:
+        shares = confidence if isinstance(confidence, list) else [confidence]
+        facts.append(f"confidence {show_outputs(f'{share:.1%}' for share in shares)}")
+    return f"{record['text']}  ({', '.join(facts)})"

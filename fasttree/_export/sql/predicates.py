@@ -1,0 +1,102 @@
+"""Conditions on a model's columns. Each is true for just the values of a region, and else false or NULL."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from fasttree._data.schema import Kind
+from fasttree._export.conditions import show_threshold
+from fasttree._export.levels import TIME_KINDS, count_microseconds, find_last_microsecond, find_value_kind
+from fasttree._export.regions import Region
+from fasttree._export.sql.dialects import Dialect
+from fasttree._export.subject import Labels
+
+# A run of operators is as deep as it is long, so longer ones are put in brackets.
+MAX_RUN = 50
+
+
+def join_terms(operator: str, terms: Sequence[str]) -> str:
+    while len(terms) > MAX_RUN:
+        terms = [f"({operator.join(terms[at : at + MAX_RUN])})" for at in range(0, len(terms), MAX_RUN)]
+    return operator.join(terms)
+
+
+class Predicates:
+    def __init__(self, dialect: Dialect, labels: Labels) -> None:
+        self.dialect, self.names, self.types = dialect, labels.columns, labels.types
+        self._namesakes = defaultdict(list)
+        for name in self.names:
+            self._namesakes[dialect.fold_name(name)].append(name)
+        self._written: dict[tuple[int, Region], str] = {}
+
+    def write(self, column: int, region: Region) -> str:
+        """It can be joined to others by AND as it stands."""
+        if (column, region) not in self._written:
+            parts = self._list_alternatives(column, region) or ["FALSE"]
+            self._written[column, region] = parts[0] if len(parts) == 1 else f"({join_terms(' OR ', parts)})"
+        return self._written[column, region]
+
+    def _list_alternatives(self, column: int, region: Region) -> list[str]:
+        dialect, column_type = self.dialect, self.types[column]
+        name, kind = self._write_name(column), find_value_kind(self.names[column], column_type)
+        nan = dialect.write_real(math.nan) if kind == "number" and dialect.has_nan else None
+        if kind in TIME_KINDS:
+            value = dialect.read_microseconds(name, kind)
+        elif kind == "boolean":
+            value = f"CAST({name} AS INTEGER)"
+        else:
+            value = dialect.read_real(name) if column_type.kind == "number" else name
+
+        if column_type.kind == "category":
+            levels = [self._write_level(column, code, kind) for code in sorted(region.levels)]
+            tests = [(_test_levels(value, levels, region.is_inverted), region.is_inverted)]
+        elif kind == "boolean":
+            tests = [(_test_levels(value, [str(n) for n in (0, 1) if region.holds(n)], False), False)]
+        else:
+            tests = [
+                (self._test_range(column, value, lower, upper), upper is None)
+                for lower, upper in region.list_limits()
+            ]
+        parts = [
+            f"{test} AND {name} <> {nan}" if nan and takes_nan and not region.has_missing else test
+            for test, takes_nan in tests
+            if test
+        ]
+        if region.has_missing:
+            parts.append(f"{name} IS NULL")
+            if nan and not any(takes_nan for _, takes_nan in tests):
+                parts.append(f"{name} = {nan}")
+        return parts
+
+    def _write_name(self, column: int) -> str:
+        if len(namesakes := self._namesakes[self.dialect.fold_name(self.names[column])]) > 1:
+            raise ValueError(
+                f"{self.dialect.name} takes the columns {namesakes[0]!r} and {namesakes[1]!r} for one. "
+                "Pass feature_names."
+            )
+        return self.dialect.write_name(self.names[column])
+
+    def _write_level(self, column: int, code: int, kind: Kind) -> str:
+        level = self.types[column].levels[code]
+        if kind in TIME_KINDS:
+            return f"{count_microseconds(level)} /* {level} */"
+        return self.dialect.write_value(int(level) if isinstance(level, bool) else level)
+
+    def _test_range(self, column: int, value: str, lower: float | None, upper: float | None) -> str:
+        limits = (">", lower), ("<=", upper)
+        tests = [f"{value} {sign} {self._write_limit(column, at)}" for sign, at in limits if at is not None]
+        return " AND ".join(tests) or f"{value} IS NOT NULL"
+
+    def _write_limit(self, column: int, threshold: float) -> str:
+        if (column_type := self.types[column]).kind == "number":
+            return self.dialect.write_real(threshold)
+        return f"{find_last_microsecond(threshold)} /* {show_threshold(threshold, column_type)} */"
+
+
+def _test_levels(value: str, levels: list[str], is_inverted: bool) -> str:
+    """Empty if no value passes."""
+    if not levels:
+        return f"{value} IS NOT NULL" if is_inverted else ""
+    if len(levels) == 1:
+        return f"{value} {'<>' if is_inverted else '='} {levels[0]}"
+    return f"{value} {'NOT IN' if is_inverted else 'IN'} ({', '.join(levels)})"

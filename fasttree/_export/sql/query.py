@@ -1,0 +1,144 @@
+"""A tree's or a forest's answer as one SQL expression."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+from fasttree._estimators.forest import BaseForest
+from fasttree._estimators.model import BaseModel
+from fasttree._export.sql.blends import BlendWriter
+from fasttree._export.sql.cases import CaseWriter
+from fasttree._export.sql.dialects import DIALECTS, Dialect
+from fasttree._export.sql.predicates import Predicates
+from fasttree._export.subject import check_count, count_nodes, list_classes, read_labels, read_trees
+from fasttree._tree.tree import CLASS_TIE, Tree
+
+# Trees are added up in one run, as `predict` adds them, and a run is as deep as it is long.
+MAX_TREES = 800
+# Counting a node each time that it is written. This many make tens of megabytes.
+MAX_NODES = 1_000_000
+
+
+def export_sql(
+    model: BaseModel,
+    *,
+    dialect: Literal["sqlite", "duckdb", "postgresql"] = "sqlite",
+    probability_of: Any = None,
+    output: int | None = None,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+) -> str:
+    """An expression that gives what `predict` does, for use as in `SELECT <expression> FROM table`.
+
+    Parameters
+    ----------
+    model : a fitted tree or forest
+    dialect : "sqlite", "duckdb" or "postgresql"
+    probability_of : one of `classes_`, optional
+        Give this class's probability in place of the label.
+    output : int, optional
+        Which output to give, for a model that has several.
+    feature_names : sequence of str, optional
+        The table's names for the model's columns.
+    class_names : sequence of str, optional
+        Text to give in place of `classes_`. With several outputs, a list for each.
+    """
+    n_nodes = count_nodes(model, "export_sql")
+    if not isinstance(dialect, str) or dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(map(repr, DIALECTS))}, got {dialect!r}.")
+    labels, output = read_labels(model, feature_names, class_names), _choose_output(model, output)
+    classes = [] if labels.classes is None else list_classes(model)[output]
+    wanted = None if probability_of is None else _find_class(classes, probability_of)
+    names = []
+    if labels.classes is not None and wanted is None:
+        shown = classes if class_names is None else labels.classes[output]
+        names = [DIALECTS[dialect].write_value(label) for label in shown]
+
+    predicates = Predicates(DIALECTS[dialect], labels)
+    if isinstance(model, BaseForest):
+        _check_size(n_nodes, len(names) if len(names) > 2 else 1)
+        return _write_forest(read_trees(model, "export_sql"), predicates, output, wanted, names)
+    (tree,) = read_trees(model, "export_sql")
+    _check_size(n_nodes, 1 + max(len(names), 1) * (tree.unmatched == "blend"))
+    return _write_tree(tree, predicates, output, wanted or 0, names)
+
+
+def _choose_output(model: BaseModel, output: int | None) -> int:
+    if output is None and model.n_outputs_ > 1:
+        raise ValueError(
+            f"The model has {model.n_outputs_} outputs, and an expression gives one. Pass output."
+        )
+    output = 0 if output is None else output
+    check_count("output", output)
+    if output >= model.n_outputs_:
+        raise ValueError(f"output must be below {model.n_outputs_}, got {output}.")
+    return int(output)
+
+
+def _find_class(classes: list[Any], label: Any) -> int:
+    if not classes:
+        raise ValueError("probability_of needs a classifier.")
+    if label not in classes:
+        raise ValueError(f"probability_of must be one of classes_, such as {classes[0]!r}, got {label!r}.")
+    return classes.index(label)
+
+
+def _check_size(n_nodes: int, n_copies: int) -> None:
+    if n_nodes * n_copies > MAX_NODES:
+        copies = f", which the SQL would hold {n_copies:,} times" * (n_copies > 1)
+        raise ValueError(
+            f"The model has {n_nodes:,} nodes{copies}, and export_sql writes at most {MAX_NODES:,}. "
+            "Fit a smaller model, or use export_c."
+        )
+
+
+def _write_tree(tree: Tree, predicates: Predicates, output: int, wanted: int, names: list[str]) -> str:
+    """With `names` the label, and otherwise the `wanted` value."""
+    dialect, writer = predicates.dialect, CaseWriter(tree, predicates)
+    blends = BlendWriter(tree, predicates) if tree.unmatched == "blend" and tree.node_count > 1 else None
+    if names:
+        plain = writer.write(tree._majority[:, output].tolist(), names.__getitem__)
+    else:
+        plain = writer.write(tree.value[:, output, wanted].tolist(), cache(dialect.write_real))
+    if blends is None:
+        return plain
+    if names:
+        order = range(len(names)) if tree.class_order is None else tree.class_order.tolist()
+        votes = [(names[number], blends.write_share(number)) for number in order]
+        blend = _write_vote(dialect, votes, CLASS_TIE)
+    else:
+        blend = blends.write_share(wanted)
+    return f"CASE WHEN {blends.is_needed} THEN {blend}\nELSE {plain} END"
+
+
+def _write_forest(
+    trees: list[Tree], predicates: Predicates, output: int, wanted: int | None, names: list[str]
+) -> str:
+    """The arithmetic is that of `Forest.average`, so that ties fall the same way."""
+    if len(trees) > MAX_TREES:
+        raise ValueError(
+            f"SQL can add up {MAX_TREES} trees, but the forest has {len(trees):,}. Fit fewer, or use export_c."
+        )
+    dialect, writers = predicates.dialect, [CaseWriter(tree, predicates) for tree in trees]
+    write_real, n_trees = cache(dialect.write_real), len(trees)
+
+    def add_up(number: int) -> str:
+        terms = (
+            writer.write(writer.tree.value[:, output, number].tolist(), write_real) for writer in writers
+        )
+        return f"({' + '.join(terms)})"
+
+    has_two_classes = trees[0].n_classes.tolist() == [2]
+    if names and has_two_classes:
+        return f"CASE WHEN {add_up(1)} > {write_real(n_trees / 2)} THEN {names[1]} ELSE {names[0]} END"
+    if names:
+        return _write_vote(dialect, [(name, f"{add_up(k)} / {n_trees}") for k, name in enumerate(names)], 0)
+    total = f"({n_trees} - {add_up(1)})" if has_two_classes and wanted == 0 else add_up(wanted or 0)
+    return f"({total} / {n_trees})"
+
+
+def _write_vote(dialect: Dialect, votes: list[tuple[str, str]], tie: float) -> str:
+    """The first label whose share is the greatest, or within `tie` of it. Each share is written once."""
+    rows = ",\n".join(f"({place}, {label}, {share})" for place, (label, share) in enumerate(votes))
+    merit = f"max(column3) OVER () - column3 <= {dialect.write_real(tie)}" if tie else "column3"
+    return f"(SELECT column2 FROM (VALUES\n{rows}\n) AS {dialect.votes_alias} ORDER BY {merit} DESC, column1 LIMIT 1)"
