@@ -130,6 +130,8 @@ def make_targets(table, n_outputs=1):
 
 def fit(model, table, classes=("low", "mid", "high"), *, n_outputs=1, as_array=False, weigh=False):
     y = make_targets(table, n_outputs)
+    if as_array:
+        table = table.rename({name: f"x{number}" for number, name in enumerate(table.columns)})
     if hasattr(model, "predict_proba"):
         y = np.array(classes)[(y * len(classes)).astype(int)]
     weights = np.random.default_rng(6).random(len(table)) + 0.1 if weigh else None

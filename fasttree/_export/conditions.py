@@ -56,12 +56,15 @@ def describe_split(
 
 
 def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
-    """Its alternatives, to be joined by "or"."""
+    """Its alternatives, to be joined by "or". There are none if the column can hold none of its values."""
     name = show_text(name)
     if column.kind == "category":
         parts = [_describe_levels(name, column, sorted(region.levels), not region.is_inverted)]
         if region.is_inverted and not region.levels:
             parts = [f"{name} is not missing"]
+    elif column.kind == "boolean":
+        words = [word for number, word in enumerate(("false", "true")) if region.holds(number)]
+        parts = [f"{name} is {'not missing' if len(words) == 2 else words[0]}"] if words else []
     else:
         parts = [
             _describe_range(
@@ -98,10 +101,10 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
     if column.kind == "boolean":
         return f"{name} is {'true' if upper >= 1 else 'false'}"
     if math.isnan(lower):
-        return f"{name} <= {show_threshold(upper, column)}"
+        return f"{name} <= {_show_threshold(upper, column)}"
     if upper == math.inf:
-        return f"{name} > {show_threshold(lower, column)}"
-    low, high = show_threshold(lower, column), show_threshold(upper, column)
+        return f"{name} > {_show_threshold(lower, column)}"
+    low, high = _show_threshold(lower, column), _show_threshold(upper, column)
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 
 
@@ -122,7 +125,7 @@ def _show_level(level: Any) -> str:
     )
 
 
-def show_threshold(threshold: float, column: ColumnType) -> str:
+def _show_threshold(threshold: float, column: ColumnType) -> str:
     """A date is shown as the last day that goes left, and a time to the nanosecond where that matters."""
     if column.kind == "number":
         return show_number(threshold)

@@ -97,8 +97,8 @@ def _list_rules(tree: Tree, labels: Labels) -> Iterator[_Rule]:
         for target, region in reversed(list_routes(tree, node, labels.types)):
             if column in conditions:
                 region = region.intersect(conditions[column].region)
-            if not (region.is_empty or (target == node and tree.unmatched == "blend")):
-                words = describe_region(labels.columns[column], labels.types[column], region)
+            words = describe_region(labels.columns[column], labels.types[column], region)
+            if words and not (target == node and tree.unmatched == "blend"):
                 stack.append(_Rule(target, conditions | {column: _Condition(region, words)}, target == node))
 
 

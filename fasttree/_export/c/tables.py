@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Tables:
         spans = sorted(
             (high, link) for link, region in routes for _, high in self._find_ranges(column, region)
         )
-        bands = [span for span, after in zip(spans, spans[1:], strict=False) if span[1] != after[1]]
+        bands = [span for span, after in pairwise(spans) if span[1] != after[1]]
         bands.append(spans[-1])
         if len(bands) == 1:
             bands *= 2  # A test is still needed, for the missing values.

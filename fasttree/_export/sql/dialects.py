@@ -28,6 +28,7 @@ class Dialect(ABC):
     character_function = "chr"
     # Where a column can hold NaN, it is greater than every number and equal to itself.
     has_nan = True
+    has_durations = True  # Or they are stored as seconds.
     # The most CASEs or sums inside one another. DuckDB stops at 1,000 operators and PostgreSQL at 1,600.
     max_nesting = 40
     votes_alias = "votes(column1, column2, column3)"
@@ -78,7 +79,7 @@ class SQLite(Dialect):
     name = "sqlite"
     name_quote = "`"  # In double quotes, a column that does not exist would be taken for a string.
     character_function = "char"
-    has_nan = False
+    has_nan = has_durations = False
     # Before 3.46 the parser has 100 slots, and a CASE takes 6. This leaves some for the caller's query.
     max_nesting = 5
     votes_alias = "votes"  # It has no syntax to name the columns, and these are their names anyway.
@@ -100,15 +101,13 @@ class SQLite(Dialect):
         return f"CAST({column} AS REAL)"  # Or a large integer is not rounded, and text compares as text.
 
     def read_microseconds(self, column: str, kind: Kind) -> str:
-        if kind == "duration":
-            return f"round({column} * 1e6)"
         if kind == "date":
             return f"strftime('%s', {column}) * 1000000"
         # SQLite's own functions round to milliseconds, so the fraction is cut out and read apart.
         day, n_whole = ("'1970-01-01 ' || ", 8) if kind == "time" else ("", 19)
         whole, rest = f"substr({column}, 1, {n_whole})", f"substr({column}, {n_whole + 1})"
         seconds = f"strftime('%s', {day}{whole} || ltrim({rest}, '.0123456789'))"
-        return f"{seconds} * 1000000 + round(('0' || {rest}) * 1e6)"
+        return f"{seconds} * 1000000 + CAST(('0' || {rest}) * 1e6 + 0.5 AS INTEGER)"
 
 
 class DuckDB(Dialect):

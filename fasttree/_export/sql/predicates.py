@@ -5,8 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from fasttree._data.schema import Kind
-from fasttree._export.conditions import show_threshold
-from fasttree._export.levels import TIME_KINDS, count_microseconds, find_last_microsecond, find_value_kind
+from fasttree._export.conditions import _show_threshold
+from fasttree._export.levels import (
+    TIME_KINDS,
+    count_microseconds,
+    find_last_microsecond,
+    find_value_kind,
+    to_seconds,
+)
 from fasttree._export.regions import Region
 from fasttree._export.sql.dialects import Dialect
 from fasttree._export.subject import Labels
@@ -40,7 +46,9 @@ class Predicates:
         dialect, column_type = self.dialect, self.types[column]
         name, kind = self._write_name(column), find_value_kind(self.names[column], column_type)
         nan = dialect.write_real(math.nan) if kind == "number" and dialect.has_nan else None
-        if kind in TIME_KINDS:
+        if kind == "duration" and not dialect.has_durations:
+            value = dialect.read_real(name)
+        elif kind in TIME_KINDS:
             value = dialect.read_microseconds(name, kind)
         elif kind == "boolean":
             value = f"CAST({name} AS INTEGER)"
@@ -79,7 +87,7 @@ class Predicates:
     def _write_level(self, column: int, code: int, kind: Kind) -> str:
         level = self.types[column].levels[code]
         if kind in TIME_KINDS:
-            return f"{count_microseconds(level)} /* {level} */"
+            return f"{self._write_time(count_microseconds(level), kind)} /* {level} */"
         return self.dialect.write_value(int(level) if isinstance(level, bool) else level)
 
     def _test_range(self, column: int, value: str, lower: float | None, upper: float | None) -> str:
@@ -90,7 +98,13 @@ class Predicates:
     def _write_limit(self, column: int, threshold: float) -> str:
         if (column_type := self.types[column]).kind == "number":
             return self.dialect.write_real(threshold)
-        return f"{find_last_microsecond(threshold)} /* {show_threshold(threshold, column_type)} */"
+        last = self._write_time(find_last_microsecond(threshold), column_type.kind)
+        return f"{last} /* {_show_threshold(threshold, column_type)} */"
+
+    def _write_time(self, microseconds: int, kind: Kind) -> str:
+        if kind == "duration" and not self.dialect.has_durations:
+            return self.dialect.write_real(to_seconds(microseconds))
+        return str(microseconds)
 
 
 def _test_levels(value: str, levels: list[str], is_inverted: bool) -> str:

@@ -117,7 +117,8 @@ def _write_forest(
     """The arithmetic is that of `Forest.average`, so that ties fall the same way."""
     if len(trees) > MAX_TREES:
         raise ValueError(
-            f"SQL can add up {MAX_TREES} trees, but the forest has {len(trees):,}. Fit fewer, or use export_c."
+            f"SQL can add up {MAX_TREES} trees, but the forest has {len(trees):,}. "
+            "Fit fewer, or use export_c."
         )
     dialect, writers = predicates.dialect, [CaseWriter(tree, predicates) for tree in trees]
     write_real, n_trees = cache(dialect.write_real), len(trees)
@@ -141,4 +142,5 @@ def _write_vote(dialect: Dialect, votes: list[tuple[str, str]], tie: float) -> s
     """The first label whose share is the greatest, or within `tie` of it. Each share is written once."""
     rows = ",\n".join(f"({place}, {label}, {share})" for place, (label, share) in enumerate(votes))
     merit = f"max(column3) OVER () - column3 <= {dialect.write_real(tie)}" if tie else "column3"
-    return f"(SELECT column2 FROM (VALUES\n{rows}\n) AS {dialect.votes_alias} ORDER BY {merit} DESC, column1 LIMIT 1)"
+    table = f"(VALUES\n{rows}\n) AS {dialect.votes_alias}"
+    return f"(SELECT column2 FROM {table} ORDER BY {merit} DESC, column1 LIMIT 1)"
