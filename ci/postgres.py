@@ -9,6 +9,7 @@ program, the command runs without one.
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -29,9 +30,10 @@ def find_programs() -> Path | None:
 
 
 def install() -> None:
+    """A failure, as without a network, leaves the other tests to run."""
     variables = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     for arguments in (["update"], ["install", "--no-install-recommends", "postgresql"]):
-        subprocess.run(["apt-get", "-qq", *arguments], env=variables, check=True)
+        subprocess.run(["apt-get", "-qq", *arguments], env=variables)
 
 
 def find_free_port() -> int:
@@ -43,7 +45,7 @@ def find_free_port() -> int:
 @contextmanager
 def serve(programs: Path) -> Iterator[str]:
     """Yield the server's address. It listens on loopback alone, and wants a password."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp" if IS_ROOT else None) as folder:
 
         def run(program: str, *arguments: str) -> None:
             subprocess.run(
@@ -79,6 +81,7 @@ def main(*command: str) -> int:
     if (programs := find_programs()) is None:
         print("PostgreSQL is not installed, so its tests will be skipped.", file=sys.stderr)
         return subprocess.run(command).returncode
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped then too.
     with serve(programs) as address:
         return subprocess.run(command, env={**os.environ, VARIABLE: address}).returncode
 

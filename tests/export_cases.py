@@ -209,6 +209,12 @@ def fit_many_levels():
     return probe(ft.DecisionTreeClassifier().fit(table, y), table)
 
 
+def fit_near_tie(order):
+    """For a missing value the second class of `order` is ahead, but by less than C4.5 counts."""
+    y = pl.Series(list(order), dtype=pl.Enum(list(order)))
+    return ft.C45Classifier(prune=False).fit([["p"], ["q"]], y, [1e7, 1e7 + 1])
+
+
 def fit_pruned():
     model = cart(random_state=0).fit(table := gappy(), make_targets(table) > 0.5)
     return probe(model.prune(max_leaf_nodes=9), table)

@@ -37,7 +37,8 @@ def describe_split(
     """Each child with its condition. No row meets two, and a branch for all other levels comes last."""
     name, column = show_text(names[tree.feature[node]]), types[tree.feature[node]]
     branches = list_branches(tree, node)
-    conditions, last = [], []
+    conditions: list[tuple[int, str]] = []
+    last: list[tuple[int, str]] = []
     for branch in branches:
         listing = conditions
         if column.kind != "category":

@@ -55,7 +55,8 @@ class Route(NamedTuple):
 def list_routes(tree: Tree, node: int, types: Sequence[ColumnType]) -> list[Route]:
     """Every value takes exactly one. The children come in order, and then the split itself if rows stop."""
     branches, is_category = list_branches(tree, node), types[tree.feature[node]].kind == "category"
-    routes, others, default = [], [], None
+    routes: list[Route] = []
+    others, default = [], None
     for branch in branches:
         region = Region(_list_ranges(branch), frozenset(branch.levels), False, branch.takes_missing)
         if branch.takes_missing and tree.unmatched != "stop":

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import polars as pl
 import pytest
-from export_cases import AWKWARD_TEXT, CASES, load_case
+from export_cases import AWKWARD_TEXT, CASES, fit_near_tie, load_case
 
 from fasttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, export_c
 from fasttree._export.c import source
@@ -113,6 +113,14 @@ def test_outputs_with_unequal_classes_and_text_like_a_template(tmp_path):
     found = [[class_name(*at).decode() for at in enumerate(row)] for row in numbers.tolist()]
     assert found == model.predict(table).tolist()
     assert class_name(1, 2) is None
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_near_tie_in_a_blend_goes_to_the_first_class_declared(tmp_path, order):
+    (path := tmp_path / "model.c").write_text(export_c(fit_near_tie(order)))
+    predict = build(path).model_predict
+    numbers = [predict(ctypes.byref(ctypes.c_double(level))) for level in (np.nan, 0, 1)]
+    assert ["ab"[number] for number in numbers] == [order[0], *order]
 
 
 def test_a_program_stays_within_its_arrays(tmp_path):

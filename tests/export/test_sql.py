@@ -3,7 +3,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from export_cases import CASES, fit, gappy, load_case, probe, with_gaps
+from export_cases import CASES, fit, fit_near_tie, gappy, load_case, probe, with_gaps
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sql_engines import DuckDB, PostgreSQL, SQLite
@@ -54,6 +54,7 @@ def test_agrees_with_predict(engine, name):
 @pytest.mark.parametrize("name", ["cart", "id3", "bands", "c45"])
 def test_flattened_and_bracketed(engine, name, monkeypatch):
     monkeypatch.setattr(DIALECTS[engine.dialect], "max_nesting", 1)
+    monkeypatch.setattr(DIALECTS[engine.dialect], "max_brackets", 2)
     monkeypatch.setattr(predicates, "MAX_RUN", 7)
     check(engine, load_case(name))
 
@@ -74,14 +75,14 @@ def moments(n_rows, n_columns):
     ids=lambda model: type(model).__name__,
 )
 def test_bushy_trees_fit_sqlites_parser(model):
-    table = moments(4000 if hasattr(model, "criterion") and not isinstance(model, C45Classifier) else 900, 3)
+    table = moments(2500, 3)
     if isinstance(model, C45Classifier):
-        y = sum((column.rank().fill_null(0) // 120).to_numpy() for column in table) % 3
+        y = sum((column.rank().fill_null(0) // 400).to_numpy() for column in table) % 3
     else:
         y = np.random.default_rng(1).integers(3, size=len(table))
     case = probe(model.fit(table, y), table)
     engine = SQLite()
-    check(engine, case._replace(rows=case.rows[::15]))
+    check(engine, case._replace(rows=case.rows[::30]))
     engine.connection.close()
 
 
@@ -93,13 +94,21 @@ def test_most_trees(engine):
 
 
 def test_deepest_blend(engine):
-    x = np.arange(4.0 * (blends.MAX_BLENDED_DEPTH + 1))
+    x = np.arange(4.0 * (blends.MAX_BLENDED_DEPTH + 13))
     table = pl.DataFrame({"x": x})
     model = C45Classifier(prune=False).fit(table, x // 4 % 2 > 0, np.full(len(x), 1e3))
     rows = pl.DataFrame({"x": [None, *x[::50]]})
-    print(model.get_depth())
+    assert model.get_depth() == blends.MAX_BLENDED_DEPTH
     engine.load(rows)
     assert engine.evaluate(export_sql(model, dialect=engine.dialect)) == model.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_near_tie_in_a_blend_goes_to_the_first_class_declared(engine, order):
+    model, rows = fit_near_tie(order), pl.DataFrame({"x0": [None, "p", "q"]})
+    engine.load(rows)
+    answers = engine.evaluate(export_sql(model, dialect=engine.dialect))
+    assert answers == model.predict(rows.to_numpy()).tolist() == [order[0], *order]
 
 
 @settings(max_examples=25)

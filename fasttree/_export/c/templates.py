@@ -5,8 +5,9 @@ HEAD = """\
 
 $prototypes
 
-A row is @_N_COLUMNS doubles, in the order of @_column_names. A missing value is NAN, a boolean is 0 or 1,
-and text is what @_level gives for it. Times are in seconds: since 1970 in UTC, or since midnight.
+A row is @_N_COLUMNS doubles, in the order of training. A missing value is NAN,
+a boolean is 0 or 1, and text is what @_level gives for it.
+Times are in seconds: since 1970 in UTC, since midnight, or of a duration.
 The functions keep no state, so any thread may call them.
 */
 

@@ -20,17 +20,17 @@ class BlendWriter:
         self.tree, self.dialect = tree, predicates.dialect
         write_real, weights = self.dialect.write_real, tree.weighted_n_node_samples
         self._factors: dict[int, str] = {}  # By node: how much of a row goes there from its parent.
-        gaps = {}
+        gaps: list[str] = []
         for node in np.flatnonzero(tree.children_left >= 0).tolist():
             column = int(tree.feature[node])
             tests = {to: predicates.write(column, on) for to, on in list_routes(tree, node, predicates.types)}
-            gaps[gap := tests.pop(node)] = None
+            gaps.append(gap := tests.pop(node))
             total = weights[list(tests)].sum()
             for child, test in tests.items():
                 share = write_real(float(weights[child] / total))
                 self._factors[child] = f"CASE WHEN {test} THEN 1 WHEN {gap} THEN {share} ELSE 0 END"
         # True for every row that needs a blend. For any other, the blend is its one leaf.
-        self.is_needed = join_terms(" OR ", list(gaps))
+        self.is_needed = join_terms(" OR ", list(dict.fromkeys(gaps)))
 
     def write_share(self, number: int) -> str:
         """One class's. Subtrees go in brackets as far as the engine allows, and below are multiplied out."""
@@ -41,10 +41,11 @@ class BlendWriter:
             own = self._gather(node, terms)
             if tree.children_left[node] < 0 and values[node]:
                 own = [write_real(values[node])]
-            if len(own) > 1 and depths[node] < self.dialect.max_nesting:
+            if len(own) > 1 and depths[node] < self.dialect.max_brackets:
                 own = ["(" + join_terms("\n+ ", own) + ")"]
             terms[node] = [f"{self._factors[node]} * {term}" for term in own]
         return join_terms("\n+ ", self._gather(0, terms)) or write_real(0.0)
 
     def _gather(self, node: int, terms: dict[int, list[str]]) -> list[str]:
-        return [term for child in self.tree.children(node) for term in terms.pop(child)]
+        """The longest last, where a run of operators is least deep."""
+        return sorted((term for child in self.tree.children(node) for term in terms.pop(child)), key=len)

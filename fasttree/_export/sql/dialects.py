@@ -29,8 +29,10 @@ class Dialect(ABC):
     # Where a column can hold NaN, it is greater than every number and equal to itself.
     has_nan = True
     has_durations = True  # Or they are stored as seconds.
-    # The most CASEs or sums inside one another. DuckDB stops at 1,000 operators and PostgreSQL at 1,600.
+    # The most CASEs, and the most sums, inside one another. DuckDB takes 1,000 levels of operators, which a
+    # forest's sum shares, and PostgreSQL rather more.
     max_nesting = 40
+    max_brackets = 200
     votes_alias = "votes(column1, column2, column3)"
 
     @abstractmethod
@@ -81,7 +83,7 @@ class SQLite(Dialect):
     character_function = "char"
     has_nan = has_durations = False
     # Before 3.46 the parser has 100 slots, and a CASE takes 6. This leaves some for the caller's query.
-    max_nesting = 5
+    max_nesting = max_brackets = 5
     votes_alias = "votes"  # It has no syntax to name the columns, and these are their names anyway.
 
     # SQLite misreads digits that lie near halfway between two floats, and any digits of a tiny number.

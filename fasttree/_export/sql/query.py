@@ -15,8 +15,8 @@ from fasttree._tree.tree import CLASS_TIE, Tree
 
 # Trees are added up in one run, as `predict` adds them, and a run is as deep as it is long.
 MAX_TREES = 800
-# Counting a node each time that it is written. This many make tens of megabytes.
-MAX_NODES = 1_000_000
+# Counting a node each time that it is written. For this many DuckDB takes gigabytes, and SQLite minutes.
+MAX_NODES = 250_000
 
 
 def export_sql(
