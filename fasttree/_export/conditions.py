@@ -1,7 +1,7 @@
 """A split in words, with the column's own name and units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any
@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from fasttree._data.schema import ColumnType
+from fasttree._export.regions import Region
 from fasttree._tree.splits import list_branches
 from fasttree._tree.tree import Tree
 
@@ -36,7 +37,8 @@ def describe_split(
     """Each child with its condition. No row meets two, and a branch for all other levels comes last."""
     name, column = show_text(names[tree.feature[node]]), types[tree.feature[node]]
     branches = list_branches(tree, node)
-    conditions, last = [], []
+    conditions: list[tuple[int, str]] = []
+    last: list[tuple[int, str]] = []
     for branch in branches:
         listing = conditions
         if column.kind != "category":
@@ -52,6 +54,39 @@ def describe_split(
             (branch.child, _or(name, condition, "is missing") if branch.takes_missing else condition)
         )
     return conditions + last
+
+
+def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
+    """Its alternatives, to be joined by "or". There are none if the column can hold none of its values."""
+    name = show_text(name)
+    if column.kind == "category":
+        parts = [_describe_levels(name, column, sorted(region.levels), not region.is_inverted)]
+        if region.is_inverted and not region.levels:
+            parts = [f"{name} is not missing"]
+    elif column.kind == "boolean":
+        words = [word for number, word in enumerate(("false", "true")) if region.holds(number)]
+        parts = [f"{name} is {'not missing' if len(words) == 2 else words[0]}"] if words else []
+    else:
+        parts = [
+            _describe_range(
+                name, column, math.nan if lower is None else lower, math.inf if upper is None else upper
+            )
+            for lower, upper in region.list_limits()
+        ]
+    parts = [part for part in parts if part]
+    return [*parts, "is missing" if parts else f"{name} is missing"] if region.has_missing else parts
+
+
+def round_number(number: float, decimals: int) -> str:
+    """A number below 1 gets as many significant digits."""
+    return show_number(
+        round(float(number), decimals) if abs(number) >= 1 else float(f"{number:.{decimals}g}")
+    )
+
+
+def show_outputs(texts: Iterable[str]) -> str:
+    listed = list(texts)
+    return listed[0] if len(listed) == 1 else f"({', '.join(listed)})"
 
 
 def _or(name: str, condition: str, other: str) -> str:
