@@ -87,6 +87,18 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
     return Table(cells, n_rows, schema)
 
 
+def read_own_levels(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, ...], NDArray[Any]]:
+    """The levels that one of the model's columns has in an X that conforms, and each row's index in them."""
+    if is_sparse(X):
+        column = read_array(_title(index, None), X.tocsr()[:, [index]].toarray()[:, 0])
+    else:
+        source = _open(X)
+        positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, "the model")
+        column = _read_column(source, index if positions is None else positions[index], schema.names, index)
+    own, indices = learn_levels(as_category(column), missing=-1)
+    return own.levels, indices
+
+
 def _read_sparse_table(X: Any, categorical_features: Any) -> Table:
     _check_2d(X.shape)
     _refuse_empty(X.shape)

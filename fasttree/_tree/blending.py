@@ -1,5 +1,6 @@
 """Answers from a tree that blends: a row that has no branch at a split follows all, by their weights."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +42,16 @@ def blend_values(
     if len(stopped := find_stopped(tree, ends)):
         values[stopped] = blend_rows(tree, cells, stopped, n_jobs)
     return values
+
+
+def list_parts(
+    tree: "Tree", cells: Cells, rows: NDArray[np.intp]
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]]:
+    """A block of rows at a time, for each part of a row in a leaf: the row, the leaf and the share."""
+    blender = tree._blender
+    for block in _cut_into_blocks(tree, rows):
+        places, leaves, shares = blender.list_parts(read_block(cells, block, blender.features))
+        yield block[places], leaves, shares
 
 
 def weigh_arrivals(

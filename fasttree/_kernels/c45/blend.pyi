@@ -7,6 +7,9 @@ class Blender:
     features: NDArray[np.int64]
     def __init__(self, tree: Tree) -> None: ...
     def blend(self, cells: NDArray[np.float64]) -> NDArray[np.float64]: ...
+    def list_parts(
+        self, cells: NDArray[np.float64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]: ...
     def add_arrivals(
         self,
         cells: NDArray[np.float64],

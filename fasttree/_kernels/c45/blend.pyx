@@ -105,6 +105,22 @@ cdef class Blender:
         free(parts)
         return blended
 
+    def list_parts(self, cells):
+        """For each part of a row that reaches a leaf: the row, the leaf and the share."""
+        cdef const double* rows = <double*>data_of(cells, cnp.NPY_FLOAT64)
+        cdef int64_t row, i, n = 0, n_rows = len(cells), width = len(self.features)
+        found = [np.empty(n_rows * self.n_nodes, dtype) for dtype in (np.int64, np.int64, np.float64)]
+        cdef int64_t[::1] owners = found[0], leaves = found[1]
+        cdef double[::1] shares = found[2]
+        cdef Part* parts = <Part*>allocate(self.n_nodes * sizeof(Part))
+        with nogil:
+            for row in range(n_rows):
+                for i in range(self.spread_row(rows + row * width, parts)):
+                    owners[n], leaves[n], shares[n] = row, self.node_at(parts[i].place), parts[i].share
+                    n += 1
+        free(parts)
+        return tuple(array[:n] for array in found)
+
     def add_arrivals(self, cells, labels, weights, arrivals):
         """Add each row's weight, by its share in each leaf, to arrivals[leaf, label]."""
         cdef const double* rows = <double*>data_of(cells, cnp.NPY_FLOAT64)

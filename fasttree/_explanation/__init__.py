@@ -1,0 +1,1 @@
+"""The reasons for predictions: contributions as arrays, and paths in words."""
