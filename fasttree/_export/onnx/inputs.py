@@ -1,0 +1,119 @@
+"""A graph's inputs, and the operators that turn them into the matrix that the trees read."""
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fasttree._data.categories import UNSEEN_LEVEL
+from fasttree._data.columns import to_numbers
+from fasttree._data.objects import read_objects
+from fasttree._data.schema import ColumnType
+from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
+from fasttree._export.subject import Labels
+
+MATRIX_NAME = "X"
+SINCE_1970 = "Seconds since 1970-01-01 UTC"
+UNITS = {
+    "number": "A number",
+    "boolean": "0 or 1",
+    "date": SINCE_1970,
+    "datetime": SINCE_1970,
+    "time": "Seconds since midnight",
+    "duration": "Seconds",
+}
+# Levels that go in as numbers. With two of these kinds in a column, one number could mean either.
+NUMERIC_LEVELS = (
+    (int | float, "number"),
+    (dt.date, "date"),
+    (dt.time, "time"),
+    (dt.timedelta, "duration"),
+)
+
+
+def holds_numbers(column: ColumnType) -> bool:
+    return _kind_of(column) in ("number", "boolean")
+
+
+def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, unmatched: str) -> str:
+    """From one input with all columns."""
+    for name, column in zip(labels.columns, labels.types, strict=True):
+        if (kind := _kind_of(column)) == "text":
+            raise ValueError(f"Column {name!r} holds text, which a matrix cannot. Pass inputs='columns'.")
+        if kind not in ("number", "boolean") and np.dtype(dtype) == np.float32:
+            raise ValueError(f"Column {name!r} holds {kind}s, which need float64. Pass inputs='columns'.")
+    note = "A row of numbers for each prediction, with NaN where one is missing."
+    matrix = graph.cast(graph.add_input(MATRIX_NAME, dtype, [len(labels.types)], note), np.float64)
+    if all(column.kind != "category" for column in labels.types):
+        return matrix
+    parts = [graph.take_columns(matrix, [index]) for index in range(len(labels.types))]
+    for index, column in enumerate(labels.types):
+        if column.kind == "category":
+            parts[index] = _number_levels(graph, parts[index], _read_levels(column)[1], np.nan, unmatched)
+    return graph.apply("Concat", *parts, axis=1)
+
+
+def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: str, unmatched: str) -> str:
+    """From an input for each column."""
+    if "" in labels.columns or len(set(labels.columns)) < len(labels.columns):
+        raise ValueError("ONNX inputs need names that are distinct and not empty. Pass such feature_names.")
+    parts, axis = [], graph.constant([1], np.int64)
+    for name, column in zip(labels.columns, labels.types, strict=True):
+        kind, keys = _read_levels(column) if column.kind == "category" else (column.kind, None)
+        if keys is not None and kind == "text":
+            part = _read_text(graph, name, keys, missing_text, unmatched)
+        else:
+            own = dtype if column.kind in ("number", "boolean") else np.float64
+            part = graph.cast(
+                graph.add_input(name, own, [], f"{UNITS[kind]}, or NaN if missing."), np.float64
+            )
+            if keys is not None:
+                part = _number_levels(graph, part, keys, np.nan, unmatched)
+        parts.append(graph.apply("Unsqueeze", part, axis))
+    return graph.apply("Concat", *parts, axis=1)
+
+
+def _kind_of(column: ColumnType) -> str:
+    return _read_levels(column)[0] if column.kind == "category" else column.kind
+
+
+def _read_levels(column: ColumnType) -> tuple[str, NDArray[Any]]:
+    """The kind of input for a category, and its levels as that. What float64 cannot hold goes in as text."""
+    levels = column.levels
+    for types, kind in NUMERIC_LEVELS:
+        if levels and all(isinstance(level, types) for level in levels):
+            numbers = to_numbers(read_objects("A level", list(levels))).astype(np.float64)
+            if numbers.tolist() == list(levels) if kind == "number" else len(set(numbers)) == len(levels):
+                return kind, numbers
+    return "text", np.array([str(level) for level in levels], object)
+
+
+def _read_text(graph: Graph, name: str, keys: NDArray[Any], missing_text: str, unmatched: str) -> str:
+    if len(texts := set(keys)) < len(keys):
+        raise ValueError(f"Column {name!r} has levels of several types that are the same as text.")
+    note = f"Text, or {missing_text!r} if missing."
+    if missing_text in texts:
+        if unmatched == "stop":
+            raise ValueError(
+                f"ONNX text cannot be missing, and {missing_text!r}, which stands in for that, is a level of "
+                f"column {name!r}. Pass another missing_text."
+            )
+        note = "Text. If it is missing, any text that is not a level."
+    source = graph.add_input(name, object, [], note)
+    return _number_levels(graph, source, keys, None if missing_text in texts else missing_text, unmatched)
+
+
+def _number_levels(graph: Graph, source: str, keys: NDArray[Any], missing: Any, unmatched: str) -> str:
+    """Only a tree whose rows stop tells a new level from a missing one."""
+    numbers = np.arange(len(keys), dtype=np.float64) + FIRST_LEVEL
+    if missing is not None:
+        keys, numbers = np.append(keys, np.array([missing], keys.dtype)), np.append(numbers, np.nan)
+    return graph.apply(
+        "LabelEncoder",
+        source,
+        domain=ML,
+        keys_tensor=keys,
+        values_tensor=numbers,
+        default_tensor=np.array([UNSEEN_LEVEL if unmatched == "stop" else np.nan], np.float64),
+    )

@@ -1,0 +1,35 @@
+"""`to_sklearn`, which can be imported without scikit-learn."""
+
+from typing import Any
+
+from fasttree._estimators.model import BaseModel
+from fasttree._export.sklearn.direct import unfold_directly
+from fasttree._export.subject import read_trees
+
+
+def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
+    for name, flag in {"encode": encode, "blend": blend}.items():
+        if flag not in (True, False):
+            raise ValueError(f"{name} must be True or False, got {flag!r}.")
+    trees, schema = read_trees(model, "to_sklearn"), model._schema
+    if blend and trees[0].unmatched == "blend" and trees[0].node_count > 1:
+        raise ValueError(
+            "C4.5 blends the branches of a split where a value is missing or new, but a scikit-learn tree "
+            "sends each row to one leaf. to_sklearn(blend=False) gives such a row the class shares of the "
+            "split itself, and predicts the same for all other rows."
+        )
+    try:
+        from sklearn.pipeline import Pipeline
+    except ImportError as error:
+        raise ImportError("to_sklearn needs scikit-learn: pip install scikit-learn") from error
+    from fasttree._export.sklearn.encoded import unfold_encoded
+    from fasttree._export.sklearn.encoder import TreeEncoder
+    from fasttree._export.sklearn.estimators import make_estimator
+    from fasttree._export.sklearn.nodes import make_sklearn_tree
+
+    unfolded, recipes = unfold_encoded(trees, schema) if encode else (unfold_directly(trees, schema), [])
+    n_features, criterion = len(recipes or schema.types), model._CRITERIA[model.criterion]
+    made = [make_sklearn_tree(*pair, n_features, criterion) for pair in zip(trees, unfolded, strict=True)]
+    if not encode:
+        return make_estimator(model, made, schema.names)
+    return Pipeline([("encoder", TreeEncoder(schema, recipes)), ("model", make_estimator(model, made, None))])

@@ -1,0 +1,49 @@
+"""scikit-learn's own `Tree`, filled in as unpickling does."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.tree import _tree
+
+from fasttree._export.sklearn.binary import BinaryTree
+from fasttree._forest.packing import _LOG_UNITS
+from fasttree._kernels.forest.rebuild import link_children, sum_up_splits
+from fasttree._tree.tree import NO_NODE, Tree
+
+# shap divides by weights, so a leaf without rows gets this share of the lightest one that has some.
+EMPTY_LEAF_SHARE = 1e-9
+
+
+def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion: str) -> Any:
+    source, is_own = binary.source, binary.source != NO_NODE
+    weights = tree.weighted_n_node_samples[source] * binary.share
+    weights[weights <= 0] = EMPTY_LEAF_SHARE * weights[weights > 0].min()
+    n_rows = np.rint(tree.n_node_samples[source] * binary.share).astype(np.int64)
+    values = _settle_ties(tree)[source]
+    impurity, flat = tree.impurity[source], values.reshape(len(source), -1)
+
+    # The further tests within a split have no figures yet, and every weight must be its children's sum.
+    own_figures = [(figures, figures[is_own]) for figures in (n_rows, impurity, flat)]
+    sum_up_splits(binary.right, n_rows, weights, impurity, flat, tree.n_outputs, _LOG_UNITS.get(criterion, 0))
+    for figures, own in own_figures:
+        figures[is_own] = own
+
+    nodes = np.zeros(len(source), _tree.NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"], depth = link_children(binary.right != NO_NODE)
+    nodes["feature"], nodes["threshold"] = binary.feature, binary.threshold
+    nodes["missing_go_to_left"], nodes["impurity"] = binary.missing_left, impurity
+    nodes["n_node_samples"], nodes["weighted_n_node_samples"] = n_rows, weights
+    made = _tree.Tree(n_features, tree.n_classes.astype(np.intp), tree.n_outputs)
+    made.__setstate__({"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values})
+    return made
+
+
+def _settle_ties(tree: Tree) -> NDArray[np.float64]:
+    """scikit-learn takes the first of the largest shares. Where C4.5 takes another, that one is raised."""
+    if tree.class_order is None:
+        return tree.value
+    values, chosen = tree.value.copy(), tree._majority[:, 0]
+    nodes = np.flatnonzero(values[:, 0].argmax(axis=1) != chosen)
+    values[nodes, 0, chosen[nodes]] = np.nextafter(values[nodes, 0].max(axis=1), np.inf)
+    return values
