@@ -1,5 +1,5 @@
 import pickle
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,11 @@ def test_paths_end_where_the_rows_do_and_the_report_names_the_prediction(name):
 )
 def test_one_step(column, value, expected):
     assert words(fit(ft.DecisionTreeClassifier, column, [0, 0, 1, 1, 1]), {"v": value}) == [expected]
+
+
+def test_a_datetime_in_a_column_of_dates_keeps_its_time():
+    model = fit(ft.DecisionTreeClassifier, [date(2024, 1, 1), date(2024, 1, 3)], [0, 1])
+    assert words(model, {"v": datetime(2024, 1, 2, 13)}) == ["v > 2024-01-02 (it is 2024-01-02 13:00:00)"]
 
 
 def test_long_lists_of_levels_are_counted():

@@ -99,6 +99,23 @@ def test_random_tables(seed, make, n_levels):
     check(model, np.where(rng.random(X.shape) < 0.1, odd, X))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_c45_with_declared_levels_that_no_row_has(seed):
+    rng, levels = np.random.default_rng(seed), list("zdcbay")
+    X = pl.DataFrame({name: pl.Series(rng.choice(levels[1:5], 300), dtype=pl.Enum(levels)) for name in "pqr"})
+    model = ft.C45Classifier().fit(
+        X, ((X["p"] == "a") ^ (X["q"] == "b")).to_numpy() ^ (rng.random(300) < 0.2)
+    )
+    rows = pl.DataFrame({name: rng.choice([*levels, "new", None], 300).tolist() for name in "pqr"})
+    check(model, rows)
+    check(model.prune(max_leaf_nodes=8), rows)
+
+
+def test_a_category_without_levels():
+    X = np.array([[0, np.nan], [1, np.nan]])
+    check(ft.DecisionTreeClassifier(categorical_features=[1]).fit(X, [0, 1]), X)
+
+
 def test_nested_intervals_do_not_multiply():
     x = np.arange(400.0)[:, None]
     model = ft.DecisionTreeClassifier(numeric_split="interval").fit(x, x[:, 0] % 7 == 3)

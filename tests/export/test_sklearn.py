@@ -205,6 +205,13 @@ def test_nested_intervals_are_refused_before_they_multiply():
     assert model.to_sklearn(encode=True)[-1].tree_.node_count == model.tree_.node_count
 
 
+def test_the_pipeline_prints_briefly_and_can_be_fitted_again():
+    model, X = fit_on_decimals(MODELS["bands"]())
+    pipeline = clone(model.to_sklearn(encode=True)).fit(X, X[:, 0] > 0.3)
+    assert "TreeEncoder(encoding=<4 to 4 columns>)" in repr(pipeline)
+    assert pipeline.score(X, X[:, 0] > 0.3) == 1
+
+
 def test_bad_calls():
     with pytest.raises(ValueError, match="not fitted"):
         ft.ExtraTreesRegressor().to_sklearn()

@@ -45,11 +45,11 @@ def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, unmatched: str) 
             raise ValueError(f"Column {name!r} holds {kind}s, which need float64. Pass inputs='columns'.")
     note = "A row of numbers for each prediction, with NaN where one is missing."
     matrix = graph.cast(graph.add_input(MATRIX_NAME, dtype, [len(labels.types)], note), np.float64)
-    if all(column.kind != "category" for column in labels.types):
+    if not any(column.levels for column in labels.types):
         return matrix
     parts = [graph.take_columns(matrix, [index]) for index in range(len(labels.types))]
     for index, column in enumerate(labels.types):
-        if column.kind == "category":
+        if column.levels:
             parts[index] = _number_levels(graph, parts[index], _read_levels(column)[1], np.nan, unmatched)
     return graph.apply("Concat", *parts, axis=1)
 
@@ -75,7 +75,10 @@ def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: s
 
 
 def _kind_of(column: ColumnType) -> str:
-    return _read_levels(column)[0] if column.kind == "category" else column.kind
+    """In a matrix. No tree tests a category without levels, so any number will do for it."""
+    if column.kind != "category":
+        return column.kind
+    return _read_levels(column)[0] if column.levels else "number"
 
 
 def _read_levels(column: ColumnType) -> tuple[str, NDArray[Any]]:

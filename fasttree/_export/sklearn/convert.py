@@ -23,7 +23,7 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
     except ImportError as error:
         raise ImportError("to_sklearn needs scikit-learn: pip install scikit-learn") from error
     from fasttree._export.sklearn.encoded import unfold_encoded
-    from fasttree._export.sklearn.encoder import TreeEncoder
+    from fasttree._export.sklearn.encoder import Encoding, TreeEncoder
     from fasttree._export.sklearn.estimators import make_estimator
     from fasttree._export.sklearn.nodes import make_sklearn_tree
 
@@ -32,4 +32,5 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
     made = [make_sklearn_tree(*pair, n_features, criterion) for pair in zip(trees, unfolded, strict=True)]
     if not encode:
         return make_estimator(model, made, schema.names)
-    return Pipeline([("encoder", TreeEncoder(schema, recipes)), ("model", make_estimator(model, made, None))])
+    encoder = TreeEncoder(Encoding(schema, recipes))
+    return Pipeline([("encoder", encoder), ("model", make_estimator(model, made, None))])

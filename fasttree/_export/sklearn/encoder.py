@@ -1,6 +1,7 @@
 """The first step of a pipeline: from the model's own table to float32 that loses nothing the trees test."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,16 @@ class Recipe(NamedTuple):
     missing: float
 
 
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    schema: Schema
+    recipes: Sequence[Recipe]
+
+    def __repr__(self) -> str:
+        """A pipeline prints its steps' parameters."""
+        return f"<{len(self.schema.types):,} to {len(self.recipes):,} columns>"
+
+
 class TreeEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Writes a table as the numbers that a converted model reads. `to_sklearn(encode=True)` makes it.
 
@@ -32,36 +43,33 @@ class TreeEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         For each column of the output, the position of the model's column that it comes from.
     """
 
-    def __init__(self, schema: Schema, recipes: Sequence[Recipe]) -> None:
-        self.schema, self.recipes = schema, recipes
-
-    def __repr__(self, N_CHAR_MAX: int = 0) -> str:
-        return f"<TreeEncoder from {len(self.schema.types):,} to {len(self.recipes):,} columns>"
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.schema.types)
+        return len(self.encoding.schema.types)
 
     @property
     def sources_(self) -> NDArray[np.intp]:
-        return np.array([recipe.source for recipe in self.recipes], np.intp)
+        return np.array([recipe.source for recipe in self.encoding.recipes], np.intp)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Does nothing: the columns come from the converted model."""
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
-        table = conform_table(X, self.schema, "the model")
+        table = conform_table(X, self.encoding.schema, "the model")
         cells = read_block(table.cells, np.arange(table.n_rows), np.arange(self.n_features_in_))
         columns = np.ascontiguousarray(cells.T)
-        encoded = np.empty((len(self.recipes), table.n_rows), np.float32)
-        for own, (_, source, cuts, lows, highs, missing) in zip(encoded, self.recipes, strict=True):
+        encoded = np.empty((len(self.encoding.recipes), table.n_rows), np.float32)
+        for own, (_, source, cuts, lows, highs, missing) in zip(encoded, self.encoding.recipes, strict=True):
             spans = cuts.searchsorted(values := columns[source])
             own[:] = np.where(np.isnan(values), missing, values.clip(lows[spans], highs[spans]))
         return np.ascontiguousarray(encoded.T)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        return np.array([recipe.name for recipe in self.recipes], object)
+        return np.array([recipe.name for recipe in self.encoding.recipes], object)
