@@ -1,0 +1,79 @@
+"""Save a model to a file, and load it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from fasttree import __version__
+from fasttree._estimators.model import BaseModel
+from fasttree._estimators.parameters import check_parameters
+from fasttree._files import write_atomically
+from fasttree._storage.envelope import seal, unseal
+from fasttree._storage.errors import Flaw, ModelFileError, require
+from fasttree._storage.models import ESTIMATORS, describe_model, is_fitted, name_estimator, restore_model
+from fasttree._storage.values import Encoder, Unstorable
+
+# How deep in a description a value of the user's may start: fit.forest.batches[i].parameters[name].
+_DEEPEST_FIELD = 6
+
+
+def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
+    target, name, attributes = Path(path), name_estimator(type(model)), vars(model)
+    if name is None or type(model) is not ESTIMATORS[name]:
+        raise TypeError(
+            f"A model file holds no code, so a {type(model).__name__} would not come back as one. "
+            "Use pickle for a subclass."
+        )
+    if not is_fitted(attributes):
+        raise model._not_fitted()
+    for parameter, value in model.get_params(deep=False).items():
+        _check_storable(
+            parameter, value, f" Replace it first, with set_params({parameter}=...), or use pickle."
+        )
+    check_parameters(model)
+    try:
+        description = describe_model(name, attributes)
+    except Flaw as flaw:
+        raise ValueError(f"This model's fitted attributes do not agree: {flaw}.") from None
+    try:
+        content = seal({"release": __version__, **description})
+    except Unstorable:
+        for attribute, value in attributes.items():
+            if attribute in ("classes_", "_file_reading", *description["fit"]["results"]):
+                _check_storable(attribute, value)
+        for batch in description["fit"].get("forest", {}).get("batches", []):
+            for parameter, value in batch["parameters"].items():
+                _check_storable(f"{parameter}, as it was when the trees were grown,", value)
+        raise
+    write_atomically(target, content)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` wrote to a file, in this release or any earlier one. Loading runs no code.
+
+    Raises `ModelFileError` if the file is not a model, or is cut short, damaged or from a later release.
+    """
+    subject = repr(os.fspath(path))
+    try:
+        with open(path, "rb") as file:
+            name, attributes = restore_model(unseal(file, subject))
+        require(is_fitted(attributes), "it holds no fit")
+        model = object.__new__(ESTIMATORS[name])
+        vars(model).update(attributes)
+        # Prediction and exports read some parameters.
+        origins = attributes["_members"].origins if "_members" in attributes else []
+        for estimator in (model, *dict.fromkeys(origin.template for origin in origins)):
+            try:
+                check_parameters(estimator)
+            except (ValueError, OverflowError) as error:
+                raise Flaw(str(error).removesuffix(".")) from error
+    except Flaw as flaw:
+        raise ModelFileError(f"{subject} is damaged: {flaw}.") from None
+    return model
+
+
+def _check_storable(name: str, value: Any, advice: str = "") -> None:
+    try:
+        Encoder().encode(value, _DEEPEST_FIELD)
+    except Unstorable as what:
+        raise ValueError(f"{name} holds {what}, which a model file cannot store.{advice}") from None

@@ -1,0 +1,131 @@
+"""A forest's description: its trees, in batches that were grown alike, its samples and its quantiles."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.dataset import MAX_ROWS
+from fasttree._data.targets import TARGET_LIMIT
+from fasttree._estimators.forest import BaseForest
+from fasttree._estimators.members import Members, Origin
+from fasttree._estimators.parameters import SEED_RANGE
+from fasttree._forest.forest import Forest
+from fasttree._forest.member import Member, _make_member
+from fasttree._forest.packing import narrow
+from fasttree._forest.quantiles import LeafTargets
+from fasttree._forest.sampling import Sampler
+from fasttree._kernels.forest.quantiles import group_by_leaf
+from fasttree._storage.parameters import describe_parameters, restore_parameters
+from fasttree._storage.records import LARGEST_FLOAT, Record
+from fasttree._storage.results import describe_results, restore_results
+from fasttree._storage.tables import Outline
+from fasttree._storage.tree_reading import read_trees
+from fasttree._storage.tree_writing import describe_trees
+
+FOREST_ATTRIBUTES = frozenset({"estimator_", "_forest", "_members", "_sampler", "_seed", "_leaf_targets"})
+
+
+def describe_forest(attributes: dict[str, Any]) -> dict[str, Any]:
+    forest, origins, sampler = attributes["_forest"], attributes["_members"].origins, attributes["_sampler"]
+    # Each fit under warm_start adds a batch.
+    starts = [i for i, origin in enumerate(origins) if i == 0 or origin is not origins[i - 1]]
+    batches = [
+        {
+            "parameters": _describe_template(origins[start].template),
+            "results": describe_results(origins[start].fitted, is_forest=False),
+            "seeds": np.array([member.seed for member in forest.members[start:stop]], np.uint32),
+            "trees": describe_trees(forest.members[start:stop]),
+        }
+        for start, stop in zip(starts, [*starts[1:], len(origins)], strict=True)
+    ]
+    leaf_targets = attributes.get("_leaf_targets")
+    return {
+        "seed": attributes["_seed"],
+        "tree_parameters": _describe_template(attributes["estimator_"]),
+        "importances": forest.importances,
+        "sampling": {
+            "n_rows": int(sampler.n_rows),
+            "n_draws": sampler.n_draws,
+            "running_weights": sampler.running_weights,
+        },
+        "batches": batches,
+        "quantiles": None if leaf_targets is None else _describe_leaf_targets(leaf_targets),
+    }
+
+
+def restore_forest(
+    record: Record, estimator: type[BaseForest], table: dict[str, Any], outline: Outline
+) -> dict[str, Any]:
+    """`table` holds the attributes that tell of the columns and the target."""
+    tree_type = estimator._TREE
+    members: list[Member] = []
+    origins: list[Origin] = []
+    for batch in record.records("batches"):
+        trees = batch.record("trees")
+        trees.choice("unmatched", ("missing",))
+        seeds = batch.integers("seeds", 0, SEED_RANGE - 1, len(trees.numbers("n_nodes"))).tolist()
+        for number, (tree, figures) in enumerate(read_trees(trees, outline)):
+            members.append(_make_member(seeds[number], tree, tree if figures is None else figures))
+        fitted = table | restore_results(batch.record("results"), outline, is_forest=False)
+        origins += [Origin(tree_type(**restore_parameters(tree_type, batch)), fitted)] * len(seeds)
+    record.require(members, "batches", "holds no tree")
+
+    importances = record.numbers("importances", 0, 2 * len(members), outline.n_features).astype(np.float64)
+    forest = Forest(members, importances)
+    attributes = {
+        "estimator_": tree_type(**restore_parameters(tree_type, record, "tree_parameters")),
+        "_forest": forest,
+        "_members": Members(forest.members, origins),
+        "_sampler": _restore_sampler(record.record("sampling")),
+        "_seed": record.integer("seed", 0, SEED_RANGE - 1),
+    }
+    if record.has("quantiles"):
+        is_suited = not outline.has_classes and len(outline.n_classes) == 1
+        record.require(is_suited, "quantiles", "needs one numeric output")
+        attributes["_leaf_targets"] = _restore_leaf_targets(record.record("quantiles"), members)
+    elif not outline.has_classes:
+        attributes["_leaf_targets"] = None
+    return attributes
+
+
+def _describe_template(template: object) -> dict[str, Any]:
+    return describe_parameters(type(template), vars(template))
+
+
+def _restore_sampler(record: Record) -> Sampler:
+    n_rows, running = record.integer("n_rows", 1, MAX_ROWS), None
+    if record.has("running_weights"):
+        running = record.numbers("running_weights", 0, LARGEST_FLOAT, n_rows).astype(np.float64)
+        record.require(_ascend(running) and running[-1] > 0, "running_weights", "does not ascend")
+    return Sampler(n_rows, record.integer("n_draws", 1, MAX_ROWS) if record.has("n_draws") else None, running)
+
+
+def _describe_leaf_targets(kept: LeafTargets) -> dict[str, Any]:
+    leaves = np.empty(kept.ranks.shape, np.min_scalar_type(int(np.diff(kept.firsts).max())))
+    for tree, ranks in enumerate(kept.ranks):
+        sizes = np.diff(kept.offsets[kept.firsts[tree] : kept.firsts[tree + 1]])
+        leaves[tree, ranks] = np.repeat(np.arange(len(sizes), dtype=leaves.dtype), sizes.astype(np.intp))
+    return {"targets": kept.targets, "weights": kept.weights, "leaves": narrow(leaves.ravel())}
+
+
+def _restore_leaf_targets(record: Record, members: list[Member]) -> LeafTargets:
+    targets, weights = record.numbers("targets", -TARGET_LIMIT, TARGET_LIMIT).astype(np.float64), None
+    record.require(0 < len(targets) <= MAX_ROWS and _ascend(targets), "targets", "does not ascend")
+    if record.has("weights"):
+        weights = record.numbers("weights", 0, 1, len(targets)).astype(np.float64)
+        record.require(weights.all(), "weights", "holds a 0")
+    leaves = record.integers("leaves", 0, 2**32, len(members) * len(targets)).reshape(len(members), -1)
+
+    firsts = np.cumsum([0, *(member.node_count + 1 for member in members)], dtype=np.int64)
+    ranks, offsets = np.empty(leaves.shape, np.uint32), np.zeros(firsts[-1], np.uint32)
+    for tree, member in enumerate(members):
+        record.require(
+            int(leaves[tree].max()) < member.node_count, "leaves", "names a node that is not there"
+        )
+        group_by_leaf(leaves[tree].astype(np.int64), offsets[firsts[tree] : firsts[tree + 1]], ranks[tree])
+    return LeafTargets(targets, weights, ranks, offsets, firsts)
+
+
+def _ascend(values: NDArray[np.float64]) -> bool:
+    return bool((values[1:] >= values[:-1]).all())

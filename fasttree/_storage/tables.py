@@ -1,0 +1,123 @@
+"""What a model knows of its training table: the columns, and the target's outputs and classes."""
+
+import datetime as dt
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.dataset import MAX_COLUMNS, MAX_ROWS
+from fasttree._data.schema import ColumnType, Kind, Schema
+from fasttree._storage.errors import require
+from fasttree._storage.records import Record
+
+# Files hold a kind's place in this list, so only its end may change.
+KINDS: tuple[Kind, ...] = ("number", "boolean", "date", "datetime", "time", "duration", "category")
+LEVEL_TYPES = frozenset({str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta})
+_CODES = {kind: code for code, kind in enumerate(KINDS)}
+
+
+class Outline(NamedTuple):
+    """What the trees of a model must agree with."""
+
+    is_category: NDArray[np.bool_]  # By column, as are the next two.
+    is_time: NDArray[np.bool_]
+    n_levels: NDArray[np.int64]
+    n_classes: NDArray[np.intp]  # By output; 1 for a numeric target.
+    has_classes: bool
+
+    @property
+    def n_features(self) -> int:
+        return len(self.is_category)
+
+
+def describe_columns(schema: Schema) -> dict[str, Any]:
+    special = [schema.types[column] for column in schema.non_numeric_columns]
+    return {
+        "kinds": np.array([_CODES[column.kind] for column in schema.types], np.uint8),
+        "names": None if schema.names is None else list(schema.names),
+        "labels": None if schema.labels is None else list(schema.labels),
+        "levels": [list(column.levels) for column in special if column.kind == "category"],
+        "time_zones": [column.time_zone for column in special if column.kind == "datetime"],
+    }
+
+
+def describe_target(attributes: dict[str, Any], n_classes: NDArray[np.intp]) -> dict[str, Any]:
+    classes = attributes.get("classes_")
+    return {
+        "n_classes": n_classes.astype(np.int64),
+        "classes": [classes] if len(n_classes) == 1 and classes is not None else classes,
+    }
+
+
+def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outline]:
+    """The attributes that tell of the columns and the target."""
+    columns, target = fit.record("columns"), fit.record("target")
+    codes = columns.integers("kinds", 0, len(KINDS) - 1)
+    columns.require(1 <= len(codes) <= MAX_COLUMNS, "kinds", "has an impossible length")
+    schema = _restore_schema(columns, codes)
+    n_classes = target.integers("n_classes", 1, MAX_ROWS if has_classes else 1).astype(np.intp)
+    target.require(len(n_classes), "n_classes", "is empty")
+
+    attributes: dict[str, Any] = {
+        "n_features_in_": len(codes),
+        "n_outputs_": len(n_classes),
+        "_schema": schema,
+    }
+    if schema.names is not None:
+        attributes["feature_names_in_"] = np.array(schema.names, dtype=object)
+    if has_classes:
+        classes = _restore_classes(target, n_classes)
+        attributes["classes_"] = classes[0] if len(classes) == 1 else classes
+        attributes["n_classes_"] = len(classes[0]) if len(classes) == 1 else n_classes.copy()
+    else:
+        target.require(not target.has("classes"), "classes", "is not for a regressor")
+
+    is_category, n_levels = codes == _CODES["category"], np.zeros(len(codes), np.int64)
+    n_levels[is_category] = [len(levels) for levels in columns.get("levels", list)]
+    is_time = ~is_category & (codes != _CODES["number"]) & (codes != _CODES["boolean"])
+    return attributes, Outline(is_category, is_time, n_levels, n_classes, has_classes)
+
+
+def _restore_schema(columns: Record, codes: NDArray[Any]) -> Schema:
+    shared = [ColumnType(kind) for kind in KINDS]
+    types = [shared[code] for code in codes.tolist()]
+    for column, levels in _pair_up(columns, "levels", codes == _CODES["category"]):
+        is_plain = type(levels) is list and LEVEL_TYPES.issuperset(map(type, levels))
+        require(
+            is_plain and all(level == level for level in levels), f"column {column} has an impossible level"
+        )
+        require(len(set(levels)) == len(levels), f"column {column} repeats a level")
+        types[column] = ColumnType("category", tuple(levels))
+    for column, zone in _pair_up(columns, "time_zones", codes == _CODES["datetime"]):
+        require(zone is None or type(zone) is str, f"column {column} has an impossible time zone")
+        types[column] = ColumnType("datetime", time_zone=zone)
+    names, labels = (_restore_names(columns, field, len(codes)) for field in ("names", "labels"))
+    return Schema(tuple(types), names, labels)
+
+
+def _pair_up(columns: Record, field: str, has_entry: NDArray[np.bool_]) -> list[tuple[int, Any]]:
+    entries, owners = columns.get(field, list), np.flatnonzero(has_entry).tolist()
+    columns.require(len(entries) == len(owners), field, "does not match the columns' kinds")
+    return list(zip(owners, entries, strict=True))
+
+
+def _restore_names(columns: Record, field: str, n_columns: int) -> tuple[str, ...] | None:
+    if not columns.has(field):
+        return None
+    names = columns.get(field, list)
+    is_whole = len(names) == n_columns and all(isinstance(name, str) for name in names)
+    columns.require(is_whole, field, "is not a text for each column")
+    return tuple(names)
+
+
+def _restore_classes(target: Record, n_classes: NDArray[np.intp]) -> list[NDArray[Any]]:
+    classes = target.get("classes", list)
+    shapes = [labels.shape if isinstance(labels, np.ndarray) else None for labels in classes]
+    target.require(shapes == [(n,) for n in n_classes.tolist()], "classes", "does not match n_classes")
+    for labels in classes:
+        is_plain = labels.dtype.kind != "O" or all(
+            type(label) in LEVEL_TYPES or isinstance(label, np.generic) for label in labels
+        )
+        target.require(is_plain, "classes", "holds an impossible label")
+    return [np.array(labels) for labels in classes]

@@ -1,0 +1,103 @@
+"""A table of every kind of column, a model of every kind, and a comparison of all that two models hold."""
+
+import dataclasses
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+
+import fasttree
+from fasttree._estimators.members import Members
+from fasttree._estimators.model import BaseModel
+from fasttree._forest.forest import Forest
+
+
+def make_table(n_rows, seed):
+    """Kept files were fitted on this, and RandomState draws the same in every NumPy. Do not change it."""
+    draw = np.random.RandomState(seed)
+    days = pd.to_timedelta(draw.randint(0, 900, n_rows), "D")
+    X = pd.DataFrame(
+        {
+            "size": np.where(draw.rand(n_rows) < 0.15, np.nan, draw.randint(-400, 400, n_rows) / 8),
+            "colour": draw.choice(np.array(["red", "it's", "青", "", "grey", None], object), n_rows),
+            "grade": pd.Categorical.from_codes(draw.randint(-1, 3, n_rows), [30, 10, 20, 40]),
+            "open": draw.rand(n_rows) < 0.5,
+            "day": [dt.date(2020, 1, 1) + day for day in days.to_pytimedelta()],
+            "at": pd.Timestamp("2021-03-04 05:06", tz="Asia/Tokyo") + days[::-1],
+            "wait": pd.to_timedelta(draw.randint(-50, 500, n_rows), "s"),
+        }
+    )
+    signal = X["size"].fillna(20) / 25 + 2 * X["colour"].isin(["red", "青"]) + (X["grade"] == 10) + X["open"]
+    return X, (signal + days.days / 300 + draw.randint(-8, 8, n_rows) / 8).to_numpy(float)
+
+
+def fit_models(n_rows=120):
+    """By name. Between them they use every field of the format."""
+    X, y = make_table(n_rows, 0)
+    two, three = y > 3, np.array(["low", "mid", "top"])[np.digitize(y, [2, 4])]
+    weights = np.random.RandomState(1).randint(0, 9, n_rows) / 4
+    few = {"n_estimators": 3, "random_state": 0}
+    bagged = {"n_estimators": 16, "max_depth": 2, "max_samples": 0.4, "random_state": 0, "oob_score": True}
+    cart, regressor = fasttree.DecisionTreeClassifier, fasttree.DecisionTreeRegressor
+
+    warm = fasttree.RandomForestClassifier(2, warm_start=True, random_state=np.random.RandomState(3)).fit(
+        X, two
+    )
+    warm.set_params(n_estimators=4, criterion="entropy", numeric_split="interval", max_depth=3).fit(X, two)
+    read = cart(class_weight={"low": 2.5}, random_state=np.random.default_rng(5)).fit(X, three)
+    read._file_reading = {"target": "y", "columns": [{"name": "size", "decimal": ","}]}
+    return {
+        "cart": read,
+        "cart_cv": cart(ccp_alpha="cv", ccp_cv=3, categorical_split="one_vs_rest").fit(X, two, weights),
+        "cart_leaf": cart().fit(X, np.full(n_rows, 7, np.int8)),
+        "cart_outputs": cart(numeric_split="interval").fit(X, pd.DataFrame({"a": two, "b": three})),
+        "regressor": regressor(numeric_split="multiway", categorical_split="multiway", max_depth=3).fit(X, y),
+        "regressor_pruned": regressor().fit(X, np.column_stack([y, -y])).prune(max_leaf_nodes=9),
+        "id3": fasttree.ID3Classifier(max_branches=3).fit(X, three),
+        "c45": fasttree.C45Classifier().fit(X, pd.Categorical(three, ["top", "none", "low", "mid"])),
+        "forest": fasttree.RandomForestClassifier(**bagged, oob_importance=True).fit(X, three),
+        "forest_warm": warm,
+        "forest_monotonic": fasttree.RandomForestClassifier(**few, monotonic_cst={"size": 1}).fit(X, two),
+        "forest_quantiles": fasttree.RandomForestRegressor(**bagged, quantiles=True).fit(X, y, weights),
+        "forest_poisson": fasttree.RandomForestRegressor(**few, criterion="poisson", max_depth=4).fit(
+            X, abs(y)
+        ),
+        "forest_member": fasttree.RandomForestRegressor(**few, max_depth=4).fit(X, y).estimators_[1],
+        "extra_outputs": fasttree.ExtraTreesClassifier(**few, criterion="entropy", max_depth=4).fit(
+            X, np.column_stack([two, np.digitize(y, [2, 4])])
+        ),
+        "extra_medians": fasttree.ExtraTreesRegressor(**few, criterion="absolute_error", max_depth=4).fit(
+            X, y
+        ),
+    }
+
+
+def assert_same(found, expected, where="model"):
+    """In type and in every bit, private attributes included."""
+    assert type(found) is type(expected), where
+    if isinstance(expected, BaseModel):
+        assert_same(dict(sorted(vars(found).items())), dict(sorted(vars(expected).items())), where)
+    elif isinstance(expected, Members):
+        assert_same(list(found), list(expected), where)
+    elif isinstance(expected, Forest):
+        assert_same(found.importances, expected.importances, where)
+        assert [tree.depth for tree in found.members] == [tree.depth for tree in expected.members], where
+    elif isinstance(expected, np.random.RandomState):
+        assert_same(found.get_state(legacy=False), expected.get_state(legacy=False), where)
+    elif isinstance(expected, np.random.Generator):
+        assert_same(found.bit_generator.state, expected.bit_generator.state, where)
+    elif dataclasses.is_dataclass(expected):
+        for field in dataclasses.fields(expected):
+            assert_same(getattr(found, field.name), getattr(expected, field.name), f"{where}.{field.name}")
+    elif isinstance(expected, dict):
+        assert_same(list(found), list(expected), where)
+        for key, value in expected.items():
+            assert_same(found[key], value, f"{where}.{key}")
+    elif isinstance(expected, list | tuple):
+        assert len(found) == len(expected), where
+        for number, value in enumerate(expected):
+            assert_same(found[number], value, f"{where}[{number}]")
+    elif isinstance(expected, np.ndarray):
+        np.testing.assert_array_equal(found, expected, where, strict=True)
+    else:
+        assert found == expected or (found != found and expected != expected), where
