@@ -12,11 +12,17 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ID3Classifier",
+    "ModelFileError",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "compare_criteria",
+    "export_c",
+    "export_onnx",
+    "export_rules",
+    "export_sql",
     "export_text",
     "impurity",
+    "load",
     "rank_features",
     "split_score",
 ]
@@ -30,11 +36,17 @@ _HOMES = {
     "ExtraTreesClassifier": "_estimators.forest_classifiers",
     "ExtraTreesRegressor": "_estimators.forest_regressors",
     "ID3Classifier": "_estimators.id3",
+    "ModelFileError": "_storage.errors",
     "compare_criteria": "_benchmark.comparison",
     "RandomForestClassifier": "_estimators.forest_classifiers",
     "RandomForestRegressor": "_estimators.forest_regressors",
+    "export_c": "_export.c.source",
+    "export_onnx": "_export.onnx.export",
+    "export_rules": "_export.rules",
+    "export_sql": "_export.sql.query",
     "export_text": "_export.text",
     "impurity": "_inspection.formulas",
+    "load": "_storage.files",
     "rank_features": "_inspection.ranking",
     "split_score": "_inspection.formulas",
 }
@@ -48,9 +60,15 @@ if _TYPE_CHECKING:
     from fasttree._estimators.forest_regressors import ExtraTreesRegressor, RandomForestRegressor
     from fasttree._estimators.id3 import ID3Classifier
     from fasttree._estimators.regressor import DecisionTreeRegressor
+    from fasttree._export.c.source import export_c
+    from fasttree._export.onnx.export import export_onnx
+    from fasttree._export.rules import export_rules
+    from fasttree._export.sql.query import export_sql
     from fasttree._export.text import export_text
     from fasttree._inspection.formulas import impurity, split_score
     from fasttree._inspection.ranking import rank_features
+    from fasttree._storage.errors import ModelFileError
+    from fasttree._storage.files import load
 else:
 
     def __getattr__(name: str) -> object:

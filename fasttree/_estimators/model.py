@@ -1,9 +1,10 @@
 """What trees and forests share: their parameters of growth, and reading and checking their input."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,9 @@ from fasttree._estimators.parameters import (
 from fasttree._estimators.sklearn_bases import BaseEstimator, NotFittedError
 from fasttree._estimators.training import Reading, Training
 from fasttree._growth.limits import CategoricalSplit, Criterion, Limits, NumericSplit
+
+if TYPE_CHECKING:
+    from fasttree._explanation.explanation import Explanation
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -78,6 +82,51 @@ class BaseModel(BaseEstimator, ABC):
         if "_schema" not in vars(self):
             raise self._not_fitted()
         return [column.levels if column.kind == "category" else None for column in self._schema.types]
+
+    def explain(self, X: Any) -> "Explanation":
+        """The reasons for each row's prediction: its path in words, and each column's contribution.
+
+        `print(model.explain(X)[0])` shows one row. As arrays, `baseline + contributions.sum(axis=1)` is what
+        `predict` gives or, for a classifier, `predict_proba`.
+        """
+        from fasttree._explanation.explanation import Explanation
+
+        return Explanation(self, X)
+
+    def to_sklearn(self, *, encode: bool = False, blend: bool = True) -> Any:
+        """A fitted scikit-learn tree or forest that predicts the same, for tools such as shap and treelite.
+
+        Parameters
+        ----------
+        encode : bool
+            Return a `Pipeline` of an encoder and that model. It takes text and dates, and agrees on every
+            float64, whereas scikit-learn's trees alone take only numbers and round them to float32.
+        blend : bool
+            C4.5 blends branches where a value is missing, which scikit-learn cannot. False gives such a row
+            the class shares of the split itself, and so lets the tree be converted.
+        """
+        from fasttree._export.sklearn.convert import to_sklearn
+
+        return to_sklearn(self, encode, blend)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `fasttree.load` opens, in this release and every later one.
+
+        If saving fails, a file that was there stays whole.
+        """
+        from fasttree._storage.files import save
+
+        save(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from fasttree._storage.pickles import reduce_model
+
+        return reduce_model(self)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]

@@ -105,7 +105,9 @@ class PruningMixin:
             tree = rules.merge_equal_leaves(tree, self._name_loss())
 
         # The memo puts the new tree in the old one's place. The folds are shared: a generator has no copy.
-        pruned = copy.deepcopy(self, {id(self._fitted_tree()): tree, id(self.ccp_cv): self.ccp_cv})
+        pruned = copy.copy(self)
+        memo = {id(self): pruned, id(self._fitted_tree()): tree, id(self.ccp_cv): self.ccp_cv}
+        pruned.__dict__ = copy.deepcopy(vars(self), memo)
         pruned.ccp_alpha_ = max(self.ccp_alpha_, float(ccp_alpha or 0))
         return pruned
 
