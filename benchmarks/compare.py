@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from contenders import CONTENDERS, contenders_for
+from contenders import CONTENDERS, FOREST_CONTENDERS, contenders_for
 from workloads import WORKLOADS, load_split
 
 HERE = Path(__file__).resolve().parent
@@ -28,8 +28,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)} (default: all)"
     )
-    parser.add_argument("--peers", nargs="*", choices=[name for name in CONTENDERS if name != OURS])
+    parser.add_argument("--peers", nargs="*", choices=sorted({*CONTENDERS, *FOREST_CONTENDERS} - {OURS}))
     parser.add_argument("--rounds", type=int, default=5, help="alternating rounds (default: %(default)s)")
+    parser.add_argument(
+        "--every-round",
+        nargs="+",
+        default=[],
+        metavar="PEER",
+        help="peers that run every round, however slow",
+    )
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--max-gigabytes", type=float, default=12, help="for one run (default: %(default)s)")
     parser.add_argument("--max-seconds", type=float, default=300, help="for one run (default: %(default)s)")
@@ -87,7 +94,8 @@ def run_rounds(
                 results.setdefault(name, []).append(run)
         times = time_peers(results)
         limit = min(HOPELESS_RATIO * min(times.values(), default=0), LONG_SECONDS)
-        names = [name for name in results if name not in times or times[name] < limit]
+        dropped = {name for name in times if times[name] >= limit} - set(arguments.every_round)
+        names = [name for name in results if name not in dropped]
     return results
 
 

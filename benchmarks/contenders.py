@@ -11,6 +11,7 @@ from workloads import Split, Workload
 
 # The share of the rows that a bootstrap holds, for libraries that draw without replacement.
 BAG_SHARE = 1 - 1 / math.e
+BELOW_ALL_VALUES = -1e9
 
 
 class Setting(NamedTuple):
@@ -50,6 +51,11 @@ def as_ordinal_codes(X: Any) -> Any:
         return X
     codes = {name: X[name].cat.codes.where(X[name].notna()) for name in X.select_dtypes("category")}
     return np.ascontiguousarray(X.assign(**codes).to_numpy(np.float32))
+
+
+def as_filled_codes(X: Any) -> Any:
+    """With missing values, oneDAL would hand the job to scikit-learn."""
+    return np.nan_to_num(as_ordinal_codes(X), nan=BELOW_ALL_VALUES)
 
 
 def as_named_columns(X: Any) -> dict[str, NDArray[Any]]:
@@ -137,6 +143,10 @@ def fasttree_forest(setting: Setting) -> Any:
     return setting.choose(fasttree, "RandomForest")(**setting.forest_options, max_bins=setting.max_bins)
 
 
+def fasttree_varied_forest(setting: Setting) -> Any:
+    return fasttree_forest(setting).set_params(count_constant_features=False)
+
+
 def sklearn_forest(setting: Setting) -> Any:
     from sklearn import ensemble
 
@@ -220,11 +230,6 @@ def suits_boosting(workload: Workload, split: Split) -> bool:
     return workload.depth is not None and split.n_classes <= 2
 
 
-def suits_onedal(workload: Workload, split: Split) -> bool:
-    """With missing values it hands the job to scikit-learn."""
-    return not np.isnan(as_ordinal_codes(split.X)).any()
-
-
 class Contender(NamedTuple):
     module: str
     make: Callable[[Setting], Any]
@@ -243,12 +248,13 @@ CONTENDERS = {
     "lightgbm": Contender("lightgbm", lightgbm_tree, suits=suits_boosting),
     "xgboost": Contender("xgboost", xgboost_tree, suits=suits_boosting),
     "sklearn-hist": Contender("sklearn", sklearn_histogram_tree, suits=suits_boosting),
-    "onedal": Contender("sklearnex", onedal_tree, as_ordinal_codes, suits_onedal),
+    "onedal": Contender("sklearnex", onedal_tree, as_filled_codes),
     "ydf": Contender("ydf", YdfModel, as_named_columns),
     "sklearn": Contender("sklearn", sklearn_tree, as_ordinal_codes),
 }
 FOREST_CONTENDERS = {
     "fasttree": Contender("fasttree", fasttree_forest, count_bytes=fasttree_forest_bytes),
+    "fasttree-varied": Contender("fasttree", fasttree_varied_forest),
     "lightgbm": CONTENDERS["lightgbm"]._replace(make=lightgbm_forest),
     "xgboost": CONTENDERS["xgboost"]._replace(make=xgboost_forest),
     "onedal": CONTENDERS["onedal"]._replace(make=onedal_forest),

@@ -28,7 +28,7 @@ class Workload(NamedTuple):
     target_peer: str | None = None  # None is the fastest.
 
 
-def forest(table: str, target: float, depth: int | None = None, **options: Any) -> Workload:
+def forest(table: str, target: float | None, depth: int | None = None, **options: Any) -> Workload:
     return Workload(
         table, depth, target, n_rows=200_000, n_trees=FOREST_TREES, **{"peers": FOREST_PEERS, **options}
     )
@@ -55,9 +55,13 @@ WORKLOADS = {
         "synthetic", 4, 12, target_peer="onedal", peers=(*FOREST_PEERS, "xgboost", "lightgbm", "ydf")
     ),
     "forest-flights": forest("flights_delay", 4, target_peer="onedal"),
-    "forest-covertype": forest("covertype", 6, target_peer="sklearn"),
+    "forest-covertype": forest(
+        "covertype", 6, target_peer="sklearn", peers=(*FOREST_PEERS, "fasttree-varied")
+    ),
     "forest-fashion": forest("fashion_mnist", 4, target_peer="onedal"),
     "forest-minutes": forest("flights_delay_minutes", 3),
+    "forest-adult": forest("adult", None),
+    "forest-diabetes": forest("diabetes130", None),
     "forest-predict-200k": forest("synthetic", 2, action="predict", target_peer="onedal"),
     "forest-predict-one": forest("synthetic", 100, action="predict one", target_peer="sklearn"),
 }

@@ -12,6 +12,8 @@ from fasttree._kernels.counting.tally cimport end_of_class
 cdef enum:
     # Half of a common level 2 cache, which leaves the rest for histograms.
     PACKED_BYTES = 1 << 18
+    # A node that samples its features reads a part of each row, so more rows fit.
+    SAMPLED_PACKED_BYTES = 1 << 20
     # The copy costs about what one level of growth does.
     MIN_LEVELS_LEFT = 3
     MIN_ROWS = 8
@@ -21,10 +23,8 @@ cdef enum:
 
 cdef bint is_worth_packing(const Job* job, const Node* node) noexcept nogil:
     cdef int64_t row_bytes = job.narrow_bytes + job.wide_bytes, n_rows = node.stop - node.start
-    return (
-        MIN_ROWS <= n_rows <= PACKED_BYTES // row_bytes < job.n_rows
-        and job.max_depth - node.depth >= MIN_LEVELS_LEFT
-    )
+    cdef int64_t max_rows = (SAMPLED_PACKED_BYTES if job.max_features < job.n_features else PACKED_BYTES) // row_bytes
+    return MIN_ROWS <= n_rows <= max_rows < job.n_rows and job.max_depth - node.depth >= MIN_LEVELS_LEFT
 
 
 cdef inline void* gather(
