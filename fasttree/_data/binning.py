@@ -59,6 +59,10 @@ class BinnedTable:
     def coarse_features(self) -> set[int]:
         return {feature for group in self.groups if group.is_coarse for feature in group.features}
 
+    def list_bins(self) -> list[Bins]:
+        spans = zip(pairwise(self.bin_offsets), self.has_missing.tolist(), strict=True)
+        return [Bins(self.bin_lowest[a:b], self.bin_highest[a:b], missing) for (a, b), missing in spans]
+
     def find_ranges(self) -> NDArray[np.float64]:
         """[feature, low or high] of the finite values or, outside coarse groups, of the bins' limits."""
         ranges = np.empty((len(self.has_missing), 2))
@@ -127,6 +131,25 @@ def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedT
     )
 
 
+def lay_out_codes(schema: Schema, bins: list[Bins], matrix: NDArray[np.integer[Any]]) -> BinnedTable:
+    """A table of codes that are already worked out and checked, as matrix[row, feature]."""
+    groups = _form_groups(schema, bins, is_exact=False)
+    codes = _Codes(Table(matrix, len(matrix), schema), bins, groups, False, 1)
+    codes.copy(matrix)
+    has_missing = np.array([column.has_missing for column in bins])
+    return BinnedTable(
+        schema,
+        len(matrix),
+        groups,
+        codes.narrow,
+        codes.wide,
+        codes.columns,
+        *_flatten(bins),
+        has_missing,
+        None,
+    )
+
+
 def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
     """The table with a bin for every value of its coarse features, for a search that visits every cut.
 
@@ -137,12 +160,7 @@ def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
         return table
     n_threads = count_threads(n_jobs, n_rows * len(features))
     whole = Table(values, n_rows, table.schema)
-    bins = [
-        Bins(table.bin_lowest[start:stop], table.bin_highest[start:stop], has_missing)
-        for (start, stop), has_missing in zip(
-            pairwise(table.bin_offsets), table.has_missing.tolist(), strict=True
-        )
-    ]
+    bins = table.list_bins()
     planned = map_tasks(lambda _, feature: plan_bins(whole, feature, n_rows, None), features, n_threads)
     for feature, exact in zip(features, planned, strict=True):
         bins[feature] = exact
@@ -227,6 +245,11 @@ class _Codes:
         self._outputs: list[NDArray[Any]] = list(self.columns)
         for position, feature in enumerate(wide_order):
             self._outputs[feature] = self.wide[:, position]
+
+    def copy(self, matrix: NDArray[np.integer[Any]]) -> None:
+        for feature, output in enumerate(self._outputs):
+            output[: len(matrix)] = matrix[:, feature]
+        self.narrow[:] = self.columns[self._narrow_order].T
 
     def encode(self, columns: Sequence[int]) -> dict[int, NDArray[np.float64]]:
         """Write the columns' codes, and return the strays of those that have any."""
