@@ -128,6 +128,45 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     return 0
 
 
+cdef int describe_table(Job* job, table, Buffer* groups, Buffer* sources, Buffer* places) except -1:
+    """Point the job into a BinnedTable, which must outlive it."""
+    cdef Group* group
+    cdef int64_t g
+    job.n_groups, job.n_features = len(table.groups), len(table.has_missing)
+    job.groups = <Group*>reserve(groups, job.n_groups * sizeof(Group))
+    job.narrow, job.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
+    job.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
+    job.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
+    job.sources = <Column*>reserve(sources, job.n_features * sizeof(Column))
+    job.places = <int32_t*>reserve(places, job.n_features * sizeof(int32_t))
+    for g in range(job.n_groups):
+        group = <Group*>&job.groups[g]
+        describe_group(job, group, table, table.groups[g])
+        job.has_categories |= group.is_categorical
+        job.has_coarse_groups |= group.is_coarse
+    return 0
+
+
+cdef void plan_storage(Job* job, int64_t max_stored_codes) noexcept nogil:
+    """Lay out a stored histogram for the job's table, target and limits. No node is to keep one yet."""
+    cdef bint uses_histograms = not job.is_random and job.criterion != ABSOLUTE
+    cdef bint bounds_bins = uses_histograms and job.numeric_shape == THRESHOLD
+    cdef Group* groups = <Group*>job.groups
+    cdef int64_t g
+    job.stored_bins = 0
+    for g in range(job.n_groups):
+        groups[g].stored_at = -1
+        if (bounds_bins if groups[g].is_coarse else uses_histograms) and groups[g].n_codes <= max_stored_codes:
+            groups[g].stored_at = job.stored_bins
+            job.stored_bins += padded(groups[g].n_codes)
+    job.opens_bins = bounds_bins and job.has_coarse_groups
+    job.min_stored_rows = INT64_MAX
+    if job.kind == MEANS:
+        job.stored_slots = 1 + 2 * (job.n_outputs + (job.weights != NULL) + job.opens_bins)
+    else:
+        job.stored_slots = job.n_classes if job.kind == COUNTS else 1 + 2 * job.n_classes
+
+
 cdef int describe_target(Job* job, target, limits) except -1:
     job.criterion, job.is_ratio = CRITERIA[limits.criterion], limits.criterion == "gain_ratio"
     job.uses_plain_logs = limits.criterion == "plain_log_entropy"
@@ -169,34 +208,12 @@ cdef class Fit:
 
     def __init__(self, table, target, limits, int64_t max_stored_codes):
         cdef Job* job = &self.job
-        cdef Group* groups = <Group*>reserve(&self.groups, len(table.groups) * sizeof(Group))
-        cdef int64_t g, n_rows = table.n_rows
+        cdef int64_t n_rows = table.n_rows
+        describe_table(job, table, &self.groups, &self.sources, &self.places)
         describe_target(job, target, limits)
         describe_limits(job, limits)
-        cdef bint uses_histograms = not job.is_random and job.criterion != ABSOLUTE
-        cdef bint bounds_bins = uses_histograms and job.numeric_shape == THRESHOLD
-
-        job.groups, job.n_groups, job.n_features = groups, len(table.groups), len(table.has_missing)
-        job.narrow, job.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
-        job.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
-        job.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
-        job.sources = <Column*>reserve(&self.sources, job.n_features * sizeof(Column))
-        job.places = <int32_t*>reserve(&self.places, job.n_features * sizeof(int32_t))
+        plan_storage(job, max_stored_codes)
         job.cancelled = &self.cancelled
-        for g in range(job.n_groups):
-            describe_group(job, &groups[g], table, table.groups[g])
-            job.has_categories |= groups[g].is_categorical
-            job.has_coarse_groups |= groups[g].is_coarse
-            groups[g].stored_at = -1
-            if (bounds_bins if groups[g].is_coarse else uses_histograms) and groups[g].n_codes <= max_stored_codes:
-                groups[g].stored_at = job.stored_bins
-                job.stored_bins += padded(groups[g].n_codes)
-        job.opens_bins = bounds_bins and job.has_coarse_groups
-        job.min_stored_rows = INT64_MAX
-        if job.kind == MEANS:
-            job.stored_slots = 1 + 2 * (job.n_outputs + (job.weights != NULL) + job.opens_bins)
-        else:
-            job.stored_slots = job.n_classes if job.kind == COUNTS else 1 + 2 * job.n_classes
 
         cdef const uint8_t* repeats = NULL
         cdef int64_t n_listed = n_rows, n_runs = job.n_classes * STREAMS

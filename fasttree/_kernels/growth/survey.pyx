@@ -70,6 +70,53 @@ cdef int raise_by_medians(
     return 0
 
 
+cdef int open_root(Workspace* space, Node* root, double* score_unit) except -1 nogil:
+    """Make all the job's rows a node, and ready the tally for a search. Return 1 if it is pure, and so is not ready.
+
+    `score_unit` turns its gains into scores.
+    """
+    cdef const Job* job = space.job
+    cdef Tally* tally = &space.tally
+    cdef Summary summary
+    root.stop, root.parent, root.lower, root.upper = job.n_rows, -1, -INFINITY, INFINITY
+    space.node, score_unit[0] = root, 0
+    summarise(job, root, &space.tally_memory, tally, &summary)
+    if summary.is_pure:
+        return 1
+    tally.uses_plain_logs = job.uses_plain_logs
+    prepare_search(job, root, tally)
+    if job.criterion == ABSOLUTE:
+        rank_rows(tally, &space.tally_memory)
+    score_unit[0] = 1 if job.is_ratio else summary.gain_unit / summary.weight
+    return 0
+
+
+cdef int64_t score_levels(
+    Workspace* space, const Levels* levels, bint is_pure, double score_unit, double* thresholds, double* scores
+) except -1 nogil:
+    """List the legal thresholds between a numeric feature's levels and their scores. Return their number."""
+    cdef const Tally* tally = &space.tally
+    cdef int64_t i, n_legal = 0
+    cdef int missing_left
+    for i in range(levels.n - 1):
+        scores[i] = 0 if is_pure else -1
+    for missing_left in range(0 if is_pure else 1 + levels.has_missing):
+        if tally.criterion == ABSOLUTE:
+            raise_by_medians(tally, levels, missing_left, &space.scratch, scores)
+        else:
+            raise_by_sums(tally, levels, missing_left, &space.scratch, scores)
+    for i in range(levels.n - 1):
+        if scores[i] < 0:
+            continue
+        if levels.has_missing and i == levels.n - 2:
+            thresholds[n_legal] = INFINITY
+        else:
+            thresholds[n_legal] = midway(levels.highest[i], levels.lowest[i + 1])
+        scores[n_legal] = scores[i] * score_unit
+        n_legal += 1
+    return n_legal
+
+
 cdef inline int log_size(Records* records, const Node* node) except -1 nogil:
     (<NodeRecord*>append(&records.nodes, sizeof(NodeRecord)))[0] = NodeRecord(
         node.parent, node.branch, 0, 0, node.stop - node.start, 0, 0
@@ -100,7 +147,7 @@ cdef class Survey:
         self.fit, self.max_histogram_bytes = fit, max_histogram_bytes
         self.job = fit.job
         self.job.groups, self.job.n_groups = &self.group, 1
-        self.space.job, self.space.node = &self.job, &self.root
+        self.space.job = &self.job
         self.space.scratch.pulse.cancelled = fit.job.cancelled
         with nogil:
             self.summarise_root()
@@ -112,9 +159,7 @@ cdef class Survey:
 
     cdef int summarise_root(self) except -1 nogil:
         cdef Job* job = &self.job
-        cdef Tally* tally = &self.space.tally
         cdef int32_t* ranks = <int32_t*>reserve(&self.memory.ranks, job.n_features * sizeof(int32_t))
-        cdef Summary summary
         cdef int32_t feature
         for feature in range(job.n_features):
             ranks[feature] = feature
@@ -122,17 +167,7 @@ cdef class Survey:
         job.rows = <row_t*>reserve(&self.memory.rows, 2 * job.n_rows * sizeof(row_t))
         job.spare_rows = job.rows + job.n_rows
         self.restore_rows()
-
-        self.root.stop, self.root.parent, self.root.lower, self.root.upper = job.n_rows, -1, -INFINITY, INFINITY
-        summarise(job, &self.root, &self.space.tally_memory, tally, &summary)
-        self.is_pure = summary.is_pure
-        if self.is_pure:
-            return 0
-        tally.uses_plain_logs = job.uses_plain_logs
-        prepare_search(job, &self.root, tally)
-        if job.criterion == ABSOLUTE:
-            rank_rows(tally, &self.space.tally_memory)
-        self.score_unit = 1 if job.is_ratio else summary.gain_unit / summary.weight
+        self.is_pure = open_root(&self.space, &self.root, &self.score_unit)
         return 0
 
     cdef void restore_rows(self) noexcept nogil:
@@ -192,30 +227,16 @@ cdef class Survey:
 
     def score_thresholds(self, int lane):
         """Every legal threshold of a numeric feature, and its score with missing values on the better side."""
-        cdef const Tally* tally = &self.space.tally
-        cdef Scratch* scratch = &self.space.scratch
         cdef Levels levels
-        cdef int64_t i
-        cdef int missing_left
+        cdef int64_t n
         with nogil:
-            gather_levels(&self.job, tally, &self.group, self.stored, lane, scratch, &levels)
-        all_thresholds, all_gains = new_array(levels.n - 1, cnp.NPY_FLOAT64), new_array(levels.n - 1, cnp.NPY_FLOAT64)
+            gather_levels(&self.job, &self.space.tally, &self.group, self.stored, lane, &self.space.scratch, &levels)
+        all_thresholds, all_scores = new_array(levels.n - 1, cnp.NPY_FLOAT64), new_array(levels.n - 1, cnp.NPY_FLOAT64)
         cdef double* thresholds = <double*>data_of(all_thresholds, cnp.NPY_FLOAT64)
-        cdef double* gains = <double*>data_of(all_gains, cnp.NPY_FLOAT64)
+        cdef double* scores = <double*>data_of(all_scores, cnp.NPY_FLOAT64)
         with nogil:
-            for i in range(levels.n - 1):
-                gains[i] = 0 if self.is_pure else -1
-                if levels.has_missing and i == levels.n - 2:
-                    thresholds[i] = INFINITY
-                else:
-                    thresholds[i] = midway(levels.highest[i], levels.lowest[i + 1])
-            for missing_left in range(0 if self.is_pure else 1 + levels.has_missing):
-                if tally.criterion == ABSOLUTE:
-                    raise_by_medians(tally, &levels, missing_left, scratch, gains)
-                else:
-                    raise_by_sums(tally, &levels, missing_left, scratch, gains)
-        is_legal = all_gains >= 0
-        return all_thresholds[is_legal], all_gains[is_legal] * self.score_unit
+            n = score_levels(&self.space, &levels, self.is_pure, self.score_unit, thresholds, scores)
+        return all_thresholds[:n], all_scores[:n]
 
     def search_repeatedly(self, int64_t n_rounds):
         """Search the whole group's histogram again and again, for timing. Return the best score."""
