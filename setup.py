@@ -10,6 +10,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("fasttree/_kernels")
+PUBLIC_HEADER = Path("fasttree/include/fasttree.h")
 AVX2_MODULE = "fasttree._kernels.vector.avx2"
 # No contraction and no fast-math: every instruction set must round as the others do.
 # Python's own -fwrapv would keep loop counters from being widened, so it is turned off again.
@@ -44,12 +45,13 @@ class BuildKernels(build_ext):  # type: ignore[misc]
 
 
 def extension(source: Path) -> Extension:
+    headers = [*KERNELS.rglob("*.h"), *[PUBLIC_HEADER] * (source.parent.name == "api")]
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=[KERNELS.as_posix(), np.get_include()],
+        include_dirs=[KERNELS.as_posix(), PUBLIC_HEADER.parent.as_posix(), np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        depends=[header.as_posix() for header in KERNELS.rglob("*.h")],
+        depends=[header.as_posix() for header in headers],
     )
 
 

@@ -1,5 +1,23 @@
-"""The kernels on plain arrays. Importing this loads NumPy and no other heavy library."""
+"""The kernels on plain arrays. Importing this loads NumPy and no other heavy library.
 
+Every function may be called from many threads at once. `capi` holds the C functions, for ctypes and Numba.
+"""
+
+from fasttree._kernels.api.functions import capsule as _C_API  # noqa: F401  (fasttree.h opens it.)
+from fasttree.engine import capi
+from fasttree.engine._bins import Bins, _table_address  # noqa: F401  (fasttree.h calls the second.)
+from fasttree.engine._grow import grow
+from fasttree.engine._nodes import Split, best_split, histogram, partition
 from fasttree.engine._thresholds import ThresholdScores, score_thresholds
 
-__all__ = ["ThresholdScores", "score_thresholds"]
+__all__ = [
+    "Bins",
+    "Split",
+    "ThresholdScores",
+    "best_split",
+    "capi",
+    "grow",
+    "histogram",
+    "partition",
+    "score_thresholds",
+]

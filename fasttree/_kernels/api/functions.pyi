@@ -1,0 +1,2 @@
+capsule: object
+address: int

@@ -1,0 +1,139 @@
+"""A whole tree, grown as the estimators grow theirs."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.targets import Target, read_values
+from fasttree._data.weights import read_weights
+from fasttree._estimators.parameters import check_parameters, check_target, draw_seed, resolve_limits
+from fasttree._growth.grow import grow_tree
+from fasttree._inspection.criteria import CRITERIA
+from fasttree._kernels.api.leaves import find_leaves
+from fasttree._kernels.api.tables import TableHandle
+from fasttree._threads import count_threads, map_tasks
+from fasttree._tree.tree import Tree
+from fasttree.engine._arguments import (
+    Rows,
+    RowTargets,
+    check_output,
+    check_rows,
+    read_count,
+    read_leaf_weight,
+    read_rows,
+    read_target,
+)
+from fasttree.engine._bins import Codes, as_bins
+
+# Their numbers and leaves stay in a core's cache while they pass down the tree.
+ROWS_PER_TASK = 1 << 15
+# The estimators' parameters that `grow` does not offer.
+FIXED_PARAMETERS = {
+    "splitter": "best",
+    "numeric_split": "threshold",
+    "categorical_split": "subset",
+    "max_branches": 2,
+    "max_bins": "auto",
+    "min_samples_split": 2,
+    "min_weight_fraction_leaf": 0.0,
+    "min_gain": 0.0,
+}
+
+
+def grow(
+    codes: Codes,
+    y: ArrayLike,
+    *,
+    criterion: str | None = None,
+    rows: Rows | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_classes: int | None = None,
+    max_depth: int | None = None,
+    max_leaf_nodes: int | None = None,
+    min_samples_leaf: int = 1,
+    min_weight_leaf: float = 0.0,
+    min_impurity_decrease: float = 0.0,
+    max_features: float | str | None = None,
+    random_state: int | np.random.RandomState | np.random.Generator | None = None,
+    n_jobs: int | None = None,
+    leaves: NDArray[np.int64] | None = None,
+) -> Tree:
+    """The `tree_` that an estimator with these parameters would have.
+
+    Its `apply` and `predict` take a matrix of values, such as `Bins.as_numbers` gives. The other arguments are
+    as for `best_split`, except that all of `y` and `sample_weight` is checked, and that a row listed twice
+    weighs double but is one row to `min_samples_leaf`.
+
+    `leaves`, an int64 array with an entry for each of the table's rows, gets the node that each ends in. That
+    includes rows left out of the fit: if a threshold cuts through the bin of one, it goes right.
+    """
+    table = as_bins(codes)._binned
+    n_rows, n_features = table.n_rows, len(table.schema.types)
+    given = read_target(n_rows, y, criterion, n_classes, sample_weight)
+    parameters: Any = SimpleNamespace(
+        _CRITERIA=CRITERIA,
+        criterion=given.criterion,
+        max_depth=max_depth,
+        max_leaf_nodes=max_leaf_nodes,
+        min_samples_leaf=read_count("min_samples_leaf", min_samples_leaf, 1),
+        min_impurity_decrease=min_impurity_decrease,
+        max_features=max_features,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        **FIXED_PARAMETERS,
+    )
+    check_parameters(parameters)
+    min_weight_leaf = read_leaf_weight(min_weight_leaf)
+    if leaves is not None:
+        check_output(
+            "leaves", leaves, np.int64, (n_rows,), codes=codes, y=y, sample_weight=sample_weight, rows=rows
+        )
+    target, weights = _check_values(given), _weigh(given.weights, rows, n_rows)
+    check_target(given.criterion, target, weights)
+
+    n_used, weight = (n_rows, n_rows) if weights is None else (np.count_nonzero(weights), weights.sum())
+    limits = resolve_limits(parameters, n_features, None, int(n_used), float(weight))
+    limits = limits._replace(min_leaf_weight=min(min_weight_leaf, float(weight)))
+    seed = draw_seed(random_state) if limits.max_features < n_features else 0
+    tree = grow_tree(table, target, weights, limits, seed, n_jobs)
+    if leaves is not None:
+        _fill_leaves(table, tree, leaves, n_jobs)
+    return tree
+
+
+def _check_values(given: RowTargets) -> Target:
+    values, n_classes = given.values, given.n_classes
+    assert values is not None
+    if not n_classes:
+        read_values(values.reshape(-1))
+        return Target(values)
+    if values.view(np.uint64).max() >= n_classes:
+        outside = values[values.view(np.uint64).argmax()]
+        raise ValueError(f"y must hold class numbers from 0 to {n_classes - 1}, but one is {outside}.")
+    return Target(values.astype(np.int32)[:, None], (np.arange(n_classes),))
+
+
+def _weigh(sample_weight: NDArray[np.float64] | None, rows: Rows | None, n_rows: int) -> NDArray[Any] | None:
+    """Each row's weight times how often it is listed. Growth takes bare counts as a bootstrap, which is faster."""
+    weights = read_weights(sample_weight, n_rows)
+    if rows is None:
+        return weights
+    counts = np.bincount(check_rows(read_rows(rows, n_rows), n_rows), minlength=n_rows)
+    with np.errstate(over="ignore"):
+        listed = counts if weights is None else weights * counts
+        total = listed.sum()
+    if not 0 < total < np.inf:
+        raise ValueError(f"The listed rows weigh {total} in all. That must be positive and finite.")
+    return listed
+
+
+def _fill_leaves(table: BinnedTable, tree: Tree, leaves: NDArray[np.int64], n_jobs: int | None) -> None:
+    handle, n_rows = TableHandle(table), table.n_rows
+    map_tasks(
+        lambda _, start: find_leaves(handle, tree, start, min(start + ROWS_PER_TASK, n_rows), leaves),
+        range(0, n_rows, ROWS_PER_TASK),
+        count_threads(n_jobs, n_rows),
+    )
