@@ -142,8 +142,9 @@ class Bins:
         """
         table = conform_table(X.toarray() if is_sparse(X) else X, self._binned.schema, "Bins")
         matrix = np.empty((table.n_rows, self.shape[1]))
-        for feature in range(self.shape[1]):
-            matrix[:, feature] = read_column(table.cells, feature, table.n_rows)
+        for feature, levels in enumerate(self.categories):
+            values = read_column(table.cells, feature, table.n_rows)
+            matrix[:, feature] = values if levels is None else np.where(values < 0, np.nan, values)
         return matrix
 
     def _open(self) -> tuple[BinnedTable, TableHandle]:

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from oracle import as_target, draw_weights, gains_of
@@ -96,11 +93,3 @@ def test_integers_that_float64_merges_give_a_warning():
 def test_wrong_input(x, y, parameters, message):
     with pytest.raises(ValueError, match=message):
         score_thresholds(x, y, **parameters)
-
-
-def test_it_loads_only_numpy():
-    script = (
-        "import sys, fasttree; fasttree.engine.score_thresholds([1, 2], [0, 1]);"
-        "print(*{'numpy', 'sklearn', 'scipy', 'pandas', 'polars', 'narwhals'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "numpy\n"

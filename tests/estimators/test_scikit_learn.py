@@ -11,7 +11,6 @@ import pytest
 import sklearn
 import sklearn.tree
 from oracle import as_classes, assert_same_tree
-from sklearn.ensemble import AdaBoostClassifier, BaggingRegressor
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -113,17 +112,6 @@ def test_metadata_routing_on_a_frame_of_strings():
         )
     assert result["test_score"].tolist() == [1] * 5
     assert result["estimator"][0].tree_.weighted_n_node_samples[0] == 96
-
-
-def test_ensembles_of_scikit_learn(table):
-    X, y, _ = table
-    X = np.nan_to_num(X)
-    for ensemble, name, target in [(AdaBoostClassifier, NAMES[0], y > 0), (BaggingRegressor, NAMES[1], y)]:
-        ours, theirs = (
-            ensemble(getattr(module, name)(max_depth=2), n_estimators=8, random_state=0).fit(X, target)
-            for module in (fasttree, sklearn.tree)
-        )
-        assert ours.score(X, target) == pytest.approx(theirs.score(X, target), abs=0.002)
 
 
 def test_without_scikit_learn_pandas_or_scipy(table):

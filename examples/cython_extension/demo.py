@@ -1,0 +1,9 @@
+import decision_list
+import numpy as np
+
+from fasttree import engine
+
+X = np.random.default_rng(0).integers(0, 100, size=(10_000, 5))
+labels = ((X[:, 0] < 20) | (X[:, 2] >= 90)).astype(np.int64)
+for feature, threshold, side, n_rows in decision_list.fit(engine.Bins(X), labels, 2, max_rules=5):
+    print(f"x{feature} {side} {threshold}: {n_rows:,} rows")
