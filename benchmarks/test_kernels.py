@@ -8,8 +8,9 @@ import pytest
 
 from fasttree import Dataset, DecisionTreeClassifier
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._data.binning import _Codes, _form_groups
-from fasttree._data.bins import plan_bins, sample_rows
+from fasttree._data.bins import sample_rows
+from fasttree._data.codes import allocate_codes, encode
+from fasttree._data.layout import Sample, plan_layout
 from fasttree._data.tables import read_table
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
@@ -54,10 +55,10 @@ def test_choose_edges(benchmark):
 
 
 def test_encode(benchmark, level):
-    table, sample = read_table(X), sample_rows(N_ROWS, 255)
-    bins = [plan_bins(table, j, 255, sample) for j in range(28)]
-    codes = _Codes(table, bins, _form_groups(table.schema, bins, False), True, 1)
-    benchmark(codes.encode, range(28))
+    table = read_table(X)
+    layout = plan_layout(Sample(table, sample_rows(N_ROWS, 255), 255), 1)
+    codes = allocate_codes(layout.groups, N_ROWS, 28)
+    benchmark(encode, table, layout, codes, range(28), 1)
     assert codes.narrow.max() == 254
 
 

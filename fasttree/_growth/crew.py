@@ -23,12 +23,16 @@ MIN_SHARED_CELLS = 1 << 16
 class Crew:
     """Workers search and divide nodes alone or, for a node that holds much of the table, together."""
 
-    def __init__(self, table: BinnedTable, response: Response, limits: Limits, n_jobs: int | None) -> None:
+    def __init__(
+        self, table: BinnedTable, response: Response, limits: Limits, n_jobs: int | None, first_log: int = 0
+    ) -> None:
         self.n_features = len(table.schema.types)
         stores = limits.max_features >= MIN_SHARE_TO_STORE * self.n_features
         self.fit = Fit(table, response, limits, MAX_STORED_CODES if stores else 0)
         self.n_threads = count_threads(n_jobs, self.fit.n_rows * self.n_features)
-        self.workers = [Worker(self.fit, thread, self.n_threads) for thread in range(self.n_threads)]
+        self.workers = [
+            Worker(self.fit, first_log + thread, self.n_threads) for thread in range(self.n_threads)
+        ]
 
         size = self.fit.histogram_bytes
         if 0 < size <= HISTOGRAM_BUDGET:

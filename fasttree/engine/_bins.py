@@ -198,11 +198,13 @@ def _count_bins(matrix: NDArray[Any], n_bins: ArrayLike | None) -> tuple[list[in
 
 
 def _gather_codes(table: BinnedTable) -> NDArray[Any]:
-    wide_groups = [group for group in table.groups if group.is_wide]
-    columns = table.columns.astype(np.uint32) if wide_groups else table.columns
-    for group in wide_groups:
-        for place, feature in enumerate(group.features, group.position):
-            columns[feature] = table.wide[: table.n_rows, place]
+    is_wide = any(group.is_wide for group in table.groups)
+    if not is_wide and table.columns is not None:
+        return table.columns.T
+    columns = np.empty((len(table.has_missing), table.n_rows), np.uint32 if is_wide else np.uint8)
+    for group in table.groups:
+        for lane, feature in enumerate(group.features):
+            columns[feature] = table.view_codes(group, lane)
     return columns.T
 
 

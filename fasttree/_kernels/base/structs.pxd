@@ -165,7 +165,7 @@ cdef struct Tally:
     Criterion criterion
     bint is_ratio  # A split's gain in entropy is divided by its split information.
     bint uses_plain_logs
-    const row_t* rows
+    const row_t* rows  # NULL if they are on other machines. The node's histogram then holds every group.
     int64_t n_rows
     Layer* layers
     int64_t n_layers

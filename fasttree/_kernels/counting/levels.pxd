@@ -23,6 +23,7 @@ cdef int gather_levels(
     const Job* job, const Tally* tally, const Group* group, const Planes* planes, int lane, Scratch* scratch,
     Levels* levels
 ) except -1 nogil
+cdef bint has_one_level(const Job* job, const Tally* tally, const Group* group, int lane) noexcept nogil
 
 
 cdef inline bint is_worth_counting(const Tally* tally, const Group* group) noexcept nogil:

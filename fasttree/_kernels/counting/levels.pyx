@@ -6,7 +6,8 @@ from libc.string cimport memset
 from fasttree._kernels.base.buffers cimport reserve, reserve_zeros
 from fasttree._kernels.base.compiler cimport prefetch
 from fasttree._kernels.base.sorting cimport Keyed, sort_by_high_half
-from fasttree._kernels.base.structs cimport LANES, PREFETCH_ROWS, Layer, codes_by_row, read_sums
+from fasttree._kernels.base.structs cimport COUNTS, LANES, PREFETCH_ROWS, Layer, codes_by_row, plane, read_sums
+from fasttree._kernels.counting.histogram cimport stored_planes
 from fasttree._kernels.counting.values cimport Found, read_lane, sort_found
 from fasttree._kernels.search.criteria cimport rows_in
 
@@ -101,7 +102,7 @@ cdef int gather_levels(
         return read_values(job, tally, group, lane, scratch, levels)
     cdef int64_t i, bin, n_codes = min(group.n_bins[lane] + 1, group.n_codes)
     levels.codes = <uint32_t*>reserve(&scratch.level_codes, (min(n_codes, tally.n_rows) + 1) * sizeof(uint32_t))
-    if planes != NULL and n_codes < tally.n_rows:
+    if planes != NULL and (n_codes < tally.n_rows or tally.rows == NULL):
         read_planes(tally, planes, lane, n_codes, scratch, levels)
     else:
         read_codes(tally, group, lane, scratch, levels)
@@ -113,3 +114,14 @@ cdef int gather_levels(
             bin = group.first_bins[lane] + levels.codes[i]
             levels.lowest[i], levels.highest[i] = group.lowest[bin], group.highest[bin]
     return 0
+
+
+cdef bint has_one_level(const Job* job, const Tally* tally, const Group* group, int lane) noexcept nogil:
+    """By the node's stored histogram."""
+    cdef Planes planes = stored_planes(job, group, tally.node.histogram)
+    cdef int64_t k, code = 0, n_rows = 0
+    while n_rows == 0:
+        for k in range(tally.n_layers if tally.kind == COUNTS else 1):
+            n_rows += (<const int32_t*>plane(&planes, &tally.layers[k]))[code * LANES + lane]
+        code += 1
+    return n_rows == tally.n_rows

@@ -8,9 +8,6 @@ from fasttree._kernels.counting.medians cimport find_medians
 from fasttree._kernels.counting.tally cimport lay_out, quantum, scale_for
 from fasttree._kernels.search.criteria cimport relative_deviance, x_log2_x
 
-# A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits.
-cdef double MIN_SCALED_SUM = 2.0 ** -11
-
 
 cdef struct Weights:
     # The gathered weights, which `scale` keeps from overflowing in a product. NULL if all are 1.
@@ -34,7 +31,7 @@ cdef inline double add_up(const Layer* layer) noexcept nogil:
 
 
 cdef inline void fit_weight_scale(Scale* scale, Summary* summary) noexcept nogil:
-    if summary.weight * scale.weight < MIN_SCALED_SUM:
+    if is_too_coarse(summary.weight * scale.weight):
         scale.weight = scale_for(summary.weight)
         summary.was_rescaled = True
 
@@ -134,7 +131,8 @@ cdef int summarise_targets(
             weight, deviation = weight_of(&weights, i), fabs(targets[i] - prediction) * unit
             cost += weight * deviation * (1 if job.criterion == ABSOLUTE else deviation)
             spread += (weight + padding) * deviation
-    if summary.was_rescaled or spread / unit * scale.target < MIN_SCALED_SUM:
+    summary.spread, summary.span = spread / unit / weights.total, span
+    if summary.was_rescaled or is_too_coarse(spread / unit * scale.target):
         if job.criterion != ABSOLUTE:
             scale.centres = nearest_targets(job, tally, summary.shares, &distance)
         scale.target = scale_for(spread / unit + distance * (weights.total + padding * tally.n_rows))
@@ -169,7 +167,7 @@ cdef int summarise(
     """Measure a node, and give it a scale of its own if its parent's has become too coarse."""
     lay_out(job, node, memory, tally)
     cdef Share* shares = <Share*>reserve(&memory.shares, max(job.n_classes, job.n_outputs) * sizeof(Share))
-    summary[0] = Summary(0, 0, shares, tally.n_scored, False, False, 1)
+    summary[0] = Summary(0, 0, shares, tally.n_scored, False, False, 1, 0, 0)
     if job.kind == MEANS:
         summarise_targets(job, &node.scale, memory, tally, summary)
     else:

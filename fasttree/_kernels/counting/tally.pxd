@@ -27,6 +27,8 @@ cdef struct TallyMemory:
 
 cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
 cdef int load_layers(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
+cdef bint has_zero_target(const Tally* tally) noexcept nogil
+cdef void set_rules(const Job* job, const Node* node, Tally* tally) noexcept nogil
 cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil
 cdef double rough_log_error(const Tally* tally) noexcept nogil
 

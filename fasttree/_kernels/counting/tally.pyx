@@ -207,6 +207,18 @@ cdef bint has_zero_target(const Tally* tally) noexcept nogil:
     return False
 
 
+cdef void set_rules(const Job* job, const Node* node, Tally* tally) noexcept nogil:
+    """What a split must meet, and how closely gains are compared, once the layers have their totals."""
+    tally.directions = job.directions
+    tally.min_rows, tally.min_weight = job.min_leaf_rows, 0
+    if job.weights == NULL:
+        tally.min_rows = max(tally.min_rows, <int64_t>ceil(job.min_leaf_weight))
+    else:
+        # Less the most that rounding the rows can have taken from a child that weighs just enough.
+        tally.min_weight = job.min_leaf_weight * node.scale.weight - tally.n_rows * quantum()
+    set_tolerances(tally)
+
+
 cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil:
     """Finish the tally of a summarised node that is to be split. Return whether its scale has changed."""
     cdef bint is_rescaled = False
@@ -220,13 +232,5 @@ cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogi
         if is_rescaled:
             node.scale.square = scale_for(squares)
         quantise_squares(tally, squares, node.scale.square)
-
-    tally.directions = job.directions
-    tally.min_rows, tally.min_weight = job.min_leaf_rows, 0
-    if job.weights == NULL:
-        tally.min_rows = max(tally.min_rows, <int64_t>ceil(job.min_leaf_weight))
-    else:
-        # Less the most that rounding the rows can have taken from a child that weighs just enough.
-        tally.min_weight = job.min_leaf_weight * node.scale.weight - tally.n_rows * quantum()
-    set_tolerances(tally)
+    set_rules(job, node, tally)
     return is_rescaled

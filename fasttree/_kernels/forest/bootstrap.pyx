@@ -1,6 +1,7 @@
 """Draw each tree's seed and rows. The streams are our own, so a seed means the same under any NumPy."""
 
 cimport numpy as cnp
+from libc.math cimport exp
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from fasttree._kernels.base.arrays cimport data_of, new_array
@@ -10,6 +11,8 @@ cnp.import_array()
 
 # Keeps a tree's rows apart from the streams of its nodes, which start from the same seed.
 cdef uint64_t ROW_STREAM = 0xB007ULL << 48
+# A larger mean is drawn in parts, since the chance of zero would underflow.
+cdef double MAX_POISSON_MEAN = 256
 
 
 def seed_of_tree(uint64_t forest_seed, uint64_t number):
@@ -27,6 +30,11 @@ cdef inline int64_t count_up_to(const double* totals, int64_t length, double poi
     return found
 
 
+cdef inline double fraction_of(uint64_t bits) noexcept nogil:
+    """Far enough below 1 never to round up."""
+    return <int64_t>(bits >> 12) * 2.0 ** -52
+
+
 def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights, int64_t first=0):
     """Draws from number `first` on, with replacement: evenly, or by the weights whose running totals are given."""
     cdef const double* totals = NULL
@@ -39,10 +47,38 @@ def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights, i
     cdef int64_t i
     with nogil:
         for i in range(n_draws):
-            # Far enough below 1 never to round up.
-            fraction = <int64_t>(derive_seed(stream, first + i) >> 12) * 2.0 ** -52
+            fraction = fraction_of(derive_seed(stream, first + i))
             if totals == NULL:
                 rows[i] = <int32_t>(fraction * n_rows)
             else:
                 rows[i] = count_up_to(totals, n_rows, fraction * totals[n_rows - 1])
+    return drawn
+
+
+cdef inline int32_t draw_poisson(uint64_t bits, double mean, double chance_of_zero) noexcept nogil:
+    cdef double rest = fraction_of(bits), chance = chance_of_zero
+    cdef int32_t count = 0
+    while rest >= chance > 0:
+        count += 1
+        rest, chance = rest - chance, chance * mean / count
+    return count
+
+
+def draw_counts(uint64_t seed, int64_t first_row, means):
+    """A Poisson bootstrap of some of a table's rows. Each count depends on nothing but its row's number and mean."""
+    cdef const double* row_means = <double*>data_of(means, cnp.NPY_FLOAT64)
+    cdef int64_t i, n_rows = len(means)
+    drawn = new_array(n_rows, cnp.NPY_INT32)
+    cdef int32_t* counts = <int32_t*>cnp.PyArray_DATA(drawn)
+    cdef uint64_t bits, stream = derive_seed(seed ^ ROW_STREAM, 1)
+    cdef double rest, mean = 0, chance_of_zero = 1
+    with nogil:
+        for i in range(n_rows):
+            counts[i], rest, bits = 0, row_means[i], derive_seed(stream, first_row + i)
+            while rest > 0:
+                if min(rest, MAX_POISSON_MEAN) != mean:
+                    mean = min(rest, MAX_POISSON_MEAN)
+                    chance_of_zero = exp(-mean)
+                counts[i] += draw_poisson(bits, mean, chance_of_zero)
+                rest, bits = rest - mean, derive_seed(bits, 0)
     return drawn

@@ -117,31 +117,40 @@ cdef int pass_histogram(
     return 0
 
 
-cdef int divide_node(Workspace* space, Node* node, int64_t min_kept_rows, Node* children) except -1 nogil:
-    """Carry out a searched node's split, and return the branch of its largest child: among equals, the last.
-
-    The children come in as zeros, and `node` ends up owning nothing. Only a child with at least `min_kept_rows`
-    rows is given a histogram.
-    """
-    cdef const Job* job = space.job
-    cdef double threshold = NAN
-    cdef int32_t branch, largest = 0
-    enter_stage(&space.scratch, PARTITIONING)
+cdef int partition_node(Workspace* space, Node* node, Node* children, double* threshold) except -1 nogil:
+    """Give the children, which come in as zeros, their rows. A threshold is placed between those of two."""
+    threshold[0] = NAN
     if node.segments == NULL:
-        divide_in_two(space, node, children, &threshold)
-    else:
-        partition_by_segments(job, node, &space.scratch, children)
-        poll(&space.scratch, (node.stop - node.start) * UNSTORED_CELLS)
+        return divide_in_two(space, node, children, threshold)
+    partition_by_segments(space.job, node, &space.scratch, children)
+    return poll(&space.scratch, (node.stop - node.start) * UNSTORED_CELLS)
+
+
+cdef int record_division(Workspace* space, Node* node, Node* children, double threshold) except -1 nogil:
+    """Start the children and log the split. Return the branch of the largest child: among equals, the last."""
+    cdef int32_t branch, largest = 0
     for branch in range(node.n_branches):
-        start_child(job, node, branch, &children[branch])
+        start_child(space.job, node, branch, &children[branch])
         if children[branch].stop == children[branch].start:
             refuse_changed_table()
         if children[branch].stop - children[branch].start >= children[largest].stop - children[largest].start:
             largest = branch
-    if node.missing_branch < 0 and not job.stops_unmatched:
+    if node.missing_branch < 0 and not space.job.stops_unmatched:
         node.missing_branch = largest
     log_split(space, node, threshold)
     release_split(node)
+    return largest
+
+
+cdef int divide_node(Workspace* space, Node* node, int64_t min_kept_rows, Node* children) except -1 nogil:
+    """Carry out a searched node's split, and return the branch of its largest child.
+
+    `node` ends up owning nothing. Only a child with at least `min_kept_rows` rows is given a histogram.
+    """
+    cdef double threshold
+    enter_stage(&space.scratch, PARTITIONING)
+    partition_node(space, node, children, &threshold)
+    cdef int32_t largest = record_division(space, node, children, threshold)
     enter_stage(&space.scratch, COUNTING)
     pass_histogram(space, node, min_kept_rows, children, children + largest)
     enter_stage(&space.scratch, OTHER_WORK)

@@ -110,9 +110,10 @@ cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
     group.highest = <double*>data_of(table.bin_highest, cnp.NPY_FLOAT64)
     if group.is_wide:
         group.codes, group.row_bytes = job.wide + <int64_t>layout.position * sizeof(uint32_t), job.wide_bytes
-        group.columns = NULL
     else:
         group.codes, group.row_bytes = job.narrow + <int64_t>layout.position, job.narrow_bytes
+    group.columns = NULL
+    if not group.is_wide and table.columns is not None:
         group.columns, group.column_bytes = <uint8_t*>data_of(table.columns, cnp.NPY_UINT8), table.columns.shape[1]
     group.n_lanes = len(layout.features)
     group.n_codes, group.has_missing = 0, False

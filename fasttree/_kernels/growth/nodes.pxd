@@ -1,9 +1,10 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from fasttree._kernels.base.buffers cimport append
-from fasttree._kernels.base.structs cimport Job, Node
+from fasttree._kernels.base.structs cimport Job, Node, row_t
+from fasttree._kernels.counting.summary cimport Summary
 from fasttree._kernels.growth.workspace cimport Workspace
 
 
@@ -16,6 +17,8 @@ cdef enum:
 
 
 cdef int search_node(Workspace* space, Node* node) except -1 nogil
+cdef int log_node(Workspace* space, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil
+cdef int choose_split(Workspace* space, Node* node, double gain_unit) except -1 nogil
 cdef int search_features(Workspace* space, Node* node) except -1 nogil
 cdef int count_node(Workspace* space, Node* node) except -1 nogil
 
@@ -37,3 +40,13 @@ cdef inline void* new_results(Workspace* space, size_t size) except NULL nogil:
 
 cdef inline bint may_split(const Job* job, const Node* node) noexcept nogil:
     return node.depth < job.max_depth and node.stop - node.start >= job.min_rows_to_split
+
+
+cdef inline int64_t count_rows(const Job* job, const Node* node) noexcept nogil:
+    """Those that differ: a bootstrap lists some more than once."""
+    cdef const row_t* rows = job.rows
+    cdef int64_t i
+    cdef uint32_t n_repeats = 0
+    for i in range(node.start + 1, node.stop if job.repeats_rows else 0):
+        n_repeats += rows[i] == rows[i - 1]
+    return node.stop - node.start - n_repeats

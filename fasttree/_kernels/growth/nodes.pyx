@@ -18,11 +18,10 @@ from fasttree._kernels.base.structs cimport (
     Planes,
     Split,
     Tally,
-    row_t,
 )
 from fasttree._kernels.counting.histogram cimport clear_stored, combine_stored, count_stored, stored_planes
 from fasttree._kernels.counting.medians cimport rank_rows
-from fasttree._kernels.counting.summary cimport Share, Summary, summarise
+from fasttree._kernels.counting.summary cimport Share, summarise
 from fasttree._kernels.counting.tally cimport prepare_search
 from fasttree._kernels.growth.records cimport LOG_SHIFT, NodeRecord, Records
 from fasttree._kernels.growth.workspace cimport return_histogram, spread, take_histogram
@@ -174,16 +173,7 @@ cdef int search_sample(Workspace* space, Node* node) except -1 nogil:
     return 0
 
 
-cdef inline int64_t count_rows(const Job* job, const Node* node) noexcept nogil:
-    cdef const row_t* rows = job.rows
-    cdef int64_t i
-    cdef uint32_t n_repeats = 0
-    for i in range(node.start + 1, node.stop if job.repeats_rows else 0):
-        n_repeats += rows[i] == rows[i - 1]
-    return node.stop - node.start - n_repeats
-
-
-cdef int log_node(Workspace* space, Node* node, const Summary* summary) except -1 nogil:
+cdef int log_node(Workspace* space, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil:
     cdef Records* records = space.records
     node.record = space.log_number << LOG_SHIFT | records.nodes.size // sizeof(NodeRecord)
     (<NodeRecord*>append(&records.nodes, sizeof(NodeRecord)))[0] = NodeRecord(
@@ -191,7 +181,7 @@ cdef int log_node(Workspace* space, Node* node, const Summary* summary) except -
         node.branch,
         summary.n_shares,
         records.shares.size // sizeof(Share),
-        count_rows(space.job, node),
+        n_rows,
         summary.weight,
         summary.impurity,
     )
@@ -203,8 +193,6 @@ cdef int log_node(Workspace* space, Node* node, const Summary* summary) except -
 cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 nogil:
     cdef const Job* job = space.job
     cdef Tally* tally = &space.tally
-    cdef Planes planes
-
     tally.uses_plain_logs = job.uses_plain_logs
     if prepare_search(job, node, tally):
         return_histogram(space, &node.histogram)
@@ -213,6 +201,14 @@ cdef int find_split(Workspace* space, Node* node, double gain_unit) except -1 no
         rank_rows(tally, &space.tally_memory)
     if node.histogram == NULL and tally.n_rows >= job.min_stored_rows:
         count_node(space, node)
+    return choose_split(space, node, gain_unit)
+
+
+cdef int choose_split(Workspace* space, Node* node, double gain_unit) except -1 nogil:
+    """The best split that gains enough, of a node whose tally is ready."""
+    cdef const Job* job = space.job
+    cdef Tally* tally = &space.tally
+    cdef Planes planes
     if job.max_features < job.n_features:
         search_sample(space, node)
     else:
@@ -238,7 +234,7 @@ cdef int search_node(Workspace* space, Node* node) except -1 nogil:
     node.split = no_split()
     summarise(space.job, node, &space.tally_memory, &space.tally, &summary)
     poll(&space.scratch, space.tally.n_rows * space.job.n_outputs * PARTITION_CELLS)
-    log_node(space, node, &summary)
+    log_node(space, node, &summary, count_rows(space.job, node))
     if summary.was_rescaled:
         return_histogram(space, &node.histogram)
     if not summary.is_pure and may_split(space.job, node):

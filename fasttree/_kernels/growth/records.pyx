@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport release_all
+from fasttree._kernels.base.buffers cimport Buffer, append, release_all
 from fasttree._kernels.base.structs cimport Segment
 from fasttree._kernels.counting.summary cimport Share
 
@@ -23,6 +23,19 @@ cdef enum:
 cdef class Log:
     def __dealloc__(self):
         release_all(&self.records, sizeof(Records))
+
+    def __reduce__(self):
+        """For another process with the same build. It is no lasting format."""
+        cdef Buffer* buffers = <Buffer*>&self.records
+        return Log, (), [buffers[i].block[: buffers[i].size] for i in range(sizeof(Records) // sizeof(Buffer))]
+
+    def __setstate__(self, list contents):
+        cdef bytes content
+        for i, content in enumerate(contents):
+            memcpy(append(<Buffer*>&self.records + <size_t>i, len(content)), <const char*>content, len(content))
+
+    def __sizeof__(self):
+        return self.records.nodes.size + self.records.shares.size + self.records.splits.size
 
 
 cdef struct Link:

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ class OpenNode:
     def n_branches(self) -> int: ...
 
 def root_of(fit: Fit, seed: int) -> OpenNode: ...
+def subtree_root(fit: Fit, place: tuple[Any, ...]) -> OpenNode: ...
 
 class Worker:
     log: Log

@@ -71,6 +71,13 @@ def root_of(Fit fit, uint64_t seed):
     return root
 
 
+def subtree_root(Fit fit, place):
+    """The root of a fit whose rows are those of one node in a larger tree. `place` is that node's."""
+    cdef OpenNode root = root_of(fit, place[0])
+    root.node.parent, root.node.branch, root.node.depth, root.node.lower, root.node.upper = place[1:]
+    return root
+
+
 cdef inline Node* push_nodes(Buffer* stack, int64_t n) except NULL nogil:
     return <Node*>memset(append(stack, n * sizeof(Node)), 0, n * sizeof(Node))
 

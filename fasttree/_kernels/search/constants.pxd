@@ -14,6 +14,7 @@ from fasttree._kernels.base.structs cimport (
     narrow_codes,
     row_t,
 )
+from fasttree._kernels.counting.levels cimport has_one_level
 from fasttree._kernels.counting.values cimport value_at
 
 
@@ -82,7 +83,10 @@ cdef inline bint is_constant(const Job* job, const Tally* tally, uint64_t place,
     cdef int64_t row_bytes, lane = place % LANES
     cdef const uint8_t* codes = narrow_codes(group, lane, &row_bytes)
     cdef uint64_t differences, own_byte = <uint64_t>0xFF << 8 * lane
-    if group.is_wide:
+    if tally.rows == NULL:
+        if not has_one_level(job, tally, group, lane):
+            return False
+    elif group.is_wide:
         if find_differences(<const uint32_t*>group.codes + lane, group.row_bytes, tally, ~0ULL):
             return False
     elif group.columns == NULL and not group.is_coarse:

@@ -1,14 +1,16 @@
 """The random splitter: one split of each feature, drawn from the node's seed."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.base.buffers cimport reserve
 from fasttree._kernels.base.seeds cimport derive_seed, draw_below
 from fasttree._kernels.base.sorting cimport Keyed, sort_by_key
-from fasttree._kernels.base.structs cimport ABSOLUTE, ONE_VS_REST, Layer, rank_in_play
+from fasttree._kernels.base.structs cimport ABSOLUTE, ONE_VS_REST, Layer, Planes, rank_in_play
+from fasttree._kernels.counting.histogram cimport stored_planes
+from fasttree._kernels.counting.levels cimport gather_levels
 from fasttree._kernels.counting.medians cimport absolute_gain
 from fasttree._kernels.counting.values cimport Found, cut_at, read_lane
 from fasttree._kernels.search.absolute cimport absolute_gain_of_levels
@@ -37,12 +39,17 @@ cdef inline double draw_between(uint64_t bits, double lowest, double highest) no
     return drawn if lowest <= drawn < highest else lowest
 
 
-cdef double gain_of_rows(
-    const Tally* tally, const uint8_t* goes_left, int direction, Scratch* scratch, Split* split
-) except -2 nogil:
-    if tally.criterion == ABSOLUTE:
-        return absolute_gain(tally, goes_left, direction, scratch, &split.middle)
-    cdef double* sums = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
+cdef inline void add_up_levels(
+    const Tally* tally, const Levels* levels, const uint8_t* goes_left, double* sums
+) noexcept nogil:
+    cdef int64_t k, level
+    memset(sums, 0, tally.n_layers * sizeof(double))
+    for level in range(levels.n):
+        for k in range(tally.n_layers):
+            sums[k] += goes_left[level] * levels.sums[level * tally.n_layers + k]
+
+
+cdef inline void add_up_rows(const Tally* tally, const uint8_t* goes_left, double* sums) noexcept nogil:
     cdef const Layer* layer
     cdef int64_t i, k
     cdef int32_t count
@@ -55,19 +62,47 @@ cdef double gain_of_rows(
             else:
                 total += layer.values[i] * goes_left[i]
         sums[k] = count + total
+
+
+cdef double gain_of_sides(
+    const Tally* tally, const Levels* levels, const uint8_t* goes_left, int direction, Scratch* scratch, Split* split
+) except -2 nogil:
+    if tally.criterion == ABSOLUTE:
+        return absolute_gain(tally, goes_left, direction, scratch, &split.middle)
+    cdef double* sums = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
+    cdef double total
+    if tally.rows == NULL:
+        add_up_levels(tally, levels, goes_left, sums)
+    else:
+        add_up_rows(tally, goes_left, sums)
     total, split.information = split_gain(tally, sums), information_of(tally, weight_in(tally, sums))
     return total if total < 0 or not direction or sums_keep_order(tally, direction, sums, &split.middle) else -1
+
+
+cdef int list_values(
+    const Job* job, const Tally* tally, const Group* group, int lane, Scratch* scratch, Levels* levels, Found* found
+) except -1 nogil:
+    """Each row's value or, where the rows are elsewhere, each occupied bin's."""
+    if tally.rows != NULL:
+        return read_lane(job, group, lane, tally.rows, tally.n_rows, scratch, found)
+    cdef Planes planes = stored_planes(job, group, tally.node.histogram)
+    gather_levels(job, tally, group, &planes, lane, scratch, levels)
+    if levels.has_missing:
+        levels.highest[levels.n - 1] = NAN
+    found[0] = Found(levels.n, NULL, NULL, levels.highest)
+    return 0
 
 
 cdef int draw_threshold(
     const Job* job, const Tally* tally, const Group* group, Scratch* scratch, Split* split
 ) except -1 nogil:
-    cdef int64_t i, n_missing = 0, n = tally.n_rows, feature = group.features[split.lane]
+    cdef Levels levels
+    cdef Found found
+    list_values(job, tally, group, split.lane, scratch, &levels, &found)
+    cdef int64_t i, n_missing = 0, n = found.n, feature = group.features[split.lane]
     cdef uint8_t* goes_left = <uint8_t*>reserve(&scratch.row_sides, n)
     cdef uint64_t bits = split_seed(job, tally, feature)
     cdef double lowest = INFINITY, highest = -INFINITY, threshold = INFINITY
-    cdef Found found
-    read_lane(job, group, split.lane, tally.rows, n, scratch, &found)
     cdef const double* values = found.values
     for i in range(n):
         lowest = values[i] if values[i] < lowest else lowest
@@ -85,7 +120,7 @@ cdef int draw_threshold(
         return 0
     for i in range(n):
         goes_left[i] = not values[i] > threshold if split.missing_left else values[i] <= threshold
-    split.gain = gain_of_rows(tally, goes_left, direction_of(tally, feature), scratch, split)
+    split.gain = gain_of_sides(tally, &levels, goes_left, direction_of(tally, feature), scratch, split)
     return 0
 
 
@@ -113,7 +148,7 @@ cdef double draw_levels(
 ) except -2 nogil:
     """The gain of a random level, or a random subset, against the rest."""
     cdef uint64_t seed = split_seed(job, tally, feature)
-    cdef int64_t k, level, n_left = 0, chosen = draw_below(seed, levels.n)
+    cdef int64_t level, n_left = 0, chosen = draw_below(seed, levels.n)
     cdef double* left = <double*>reserve(&scratch.sums, tally.n_layers * sizeof(double))
     cdef bint is_single = job.categorical_shape == ONE_VS_REST
     while not 0 < n_left < levels.n:
@@ -123,10 +158,7 @@ cdef double draw_levels(
             n_left += levels.sides[level]
     if tally.criterion == ABSOLUTE:
         return absolute_gain_of_levels(tally, levels, scratch)
-    memset(left, 0, tally.n_layers * sizeof(double))
-    for level in range(levels.n):
-        for k in range(tally.n_layers):
-            left[k] += levels.sides[level] * levels.sums[level * tally.n_layers + k]
+    add_up_levels(tally, levels, levels.sides, left)
     return split_gain(tally, left)
 
 

@@ -243,7 +243,7 @@ cdef int search_thresholds(
         return 0
     method = cheapest_method(tally, group, stored != NULL) if forced_method == CHEAPEST else forced_method
     enter_stage(scratch, COUNTING)
-    if method == HISTOGRAM:
+    if method == HISTOGRAM or tally.rows == NULL:
         by_histogram(&contest, stored)
     elif method == COMPARISON:
         by_comparison(&contest)

@@ -1,0 +1,113 @@
+"""The matrices that hold a table's bin codes, and writing them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.layout import Group, Layout, Sightings
+from fasttree._data.schema import Table
+from fasttree._kernels.binning.encoder import Encoder, Findings
+from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._threads import map_tasks
+
+# About a millisecond of encoding: long enough to hide the hand-over, short enough to share out evenly.
+CELLS_PER_TASK = 1 << 20
+MIN_ROWS_PER_TASK = 1024
+CACHE_LINE = 64
+
+Allocator: TypeAlias = Callable[[int, int], NDArray[np.uint8]]  # From rows, and bytes in a row.
+
+
+class Codes(NamedTuple):
+    """A byte for each feature of up to 256 codes, and four for the others.
+
+    A whole group can be loaded from any row: narrow groups are padded, and `wide` has spare rows.
+    """
+
+    narrow: NDArray[np.uint8]
+    wide: NDArray[np.uint32]
+    # The narrow codes again as [feature, row], which is faster to partition by. Large tables go without.
+    columns: NDArray[np.uint8] | None
+
+    def take_run(self, start: int, stop: int, n_features: int) -> "Codes":
+        """A view of some rows to encode into, with columns of its own."""
+        columns = np.empty((n_features, stop - start), np.uint8)
+        return Codes(self.narrow[start:stop], self.wide[start:stop], columns)
+
+
+def aligned_matrix(n_rows: int, row_bytes: int) -> NDArray[np.uint8]:
+    """NumPy aligns to 16 bytes only, which would put half of all 32-byte rows across two cache lines."""
+    block = np.empty(n_rows * row_bytes + CACHE_LINE, np.uint8)
+    start = -block.ctypes.data % CACHE_LINE
+    return block[start : start + n_rows * row_bytes].reshape(n_rows, row_bytes)
+
+
+def count_row_bytes(groups: Sequence[Group]) -> tuple[int, int]:
+    """In the narrow and the wide matrix."""
+    wide = [len(group.features) for group in groups if group.is_wide]
+    return GROUP_SIZE * (len(groups) - len(wide)), 4 * sum(wide)
+
+
+def allocate_codes(
+    groups: Sequence[Group], n_rows: int, n_columns: int = 0, allocate: Allocator = aligned_matrix
+) -> Codes:
+    narrow_bytes, wide_bytes = count_row_bytes(groups)
+    return Codes(
+        allocate(n_rows, narrow_bytes),
+        allocate(n_rows + GROUP_SIZE, wide_bytes).view(np.uint32),
+        np.empty((n_columns, n_rows), np.uint8) if n_columns else None,
+    )
+
+
+def copy_codes(matrix: NDArray[np.integer[Any]], groups: Sequence[Group], codes: Codes) -> None:
+    """Fill in codes that are already worked out, as matrix[row, feature]."""
+    assert codes.columns is not None
+    for feature, output in enumerate(_list_outputs(groups, codes)):
+        output[: len(matrix)] = matrix[:, feature]
+    codes.narrow[:] = codes.columns[_order_narrow(groups)].T
+
+
+def encode(
+    table: Table, layout: Layout, codes: Codes, columns: Sequence[int], n_threads: int
+) -> list[Sightings]:
+    """Write some columns' codes. Those of the other narrow ones must be in `codes.columns` already."""
+    offsets, lowest, highest = layout.flatten()
+    watched = None
+    if layout.is_sampled:
+        watched = np.concatenate(
+            [np.zeros(len(own.lowest), bool) if own.watched is None else own.watched for own in layout.bins]
+        )
+    outputs, order = _list_outputs(layout.groups, codes), _order_narrow(layout.groups)
+    encoder = Encoder(table.cells, columns, outputs, codes.narrow, order, offsets, highest, watched)
+    findings = [Findings(lowest if layout.is_sampled else None, len(outputs)) for _ in range(n_threads)]
+    n_rows = table.n_rows
+    step = max(min(CELLS_PER_TASK // len(columns), -(-n_rows // n_threads)), MIN_ROWS_PER_TASK)
+    map_tasks(
+        lambda thread, start: encoder.encode(start, min(start + step, n_rows), findings[thread]),
+        range(0, n_rows, step),
+        n_threads,
+    )
+    return [
+        Sightings(own.has_missing, own.lowest, own.strays() if layout.is_sampled else None)
+        for own in findings
+    ]
+
+
+def _order_narrow(groups: Sequence[Group]) -> list[int]:
+    return [
+        group.features[lane % len(group.features)]
+        for group in groups
+        if not group.is_wide
+        for lane in range(GROUP_SIZE)
+    ]
+
+
+def _list_outputs(groups: Sequence[Group], codes: Codes) -> list[NDArray[Any]]:
+    assert codes.columns is not None
+    outputs: list[NDArray[Any]] = list(codes.columns)
+    for group in groups:
+        for position, feature in enumerate(group.features if group.is_wide else (), group.position):
+            outputs[feature] = codes.wide[:, position]
+    return outputs

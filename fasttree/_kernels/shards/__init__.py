@@ -1,0 +1,1 @@
+"""Grow one tree from rows that lie on several machines."""

@@ -1,0 +1,31 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._kernels.growth.job import Fit
+from fasttree._kernels.growth.records import Log
+
+class SharedNode:
+    number: int
+    n_rows: int
+    first_row: int
+    depth: int
+    record: int
+    decrease: float
+    n_branches: int
+    scale: tuple[Any, ...]
+    place: tuple[Any, ...]
+
+class Chooser:
+    log: Log
+    n_nodes: int
+    def __init__(self, fit: Fit) -> None: ...
+    def list_runs(self) -> list[tuple[int, int, str]]: ...
+    def make_root(self, n_listed: int, seed: int) -> SharedNode: ...
+    def may_split(self, shared: SharedNode) -> bool: ...
+    def rescale(self, shared: SharedNode, merged: NDArray[np.float64]) -> bool: ...
+    def search(
+        self, shared: SharedNode, merged: NDArray[np.float64], histogram: NDArray[np.uint8] | None
+    ) -> bool: ...
+    def divide(self, shared: SharedNode) -> tuple[tuple[Any, ...], list[SharedNode]]: ...

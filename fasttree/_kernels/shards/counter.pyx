@@ -1,0 +1,134 @@
+"""The side that has rows: divide, measure and count its part of each node."""
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from fasttree._kernels.base.arrays cimport data_of
+from fasttree._kernels.base.buffers cimport Buffer, release, reserve
+from fasttree._kernels.base.structs cimport COUNTS, MEANS, Job, Node, Scale, Segment, Split, Tally, row_t
+from fasttree._kernels.counting.histogram cimport count_stored
+from fasttree._kernels.counting.summary cimport Summary, summarise
+from fasttree._kernels.counting.tally cimport has_zero_target, load_layers
+from fasttree._kernels.growth.dividing cimport partition_node
+from fasttree._kernels.growth.job cimport Fit
+from fasttree._kernels.growth.nodes cimport count_rows
+from fasttree._kernels.growth.workspace cimport Workspace, release_workspace
+from fasttree._kernels.shards.figures cimport Figures, count_values, store_every_group, values_of
+
+cnp.import_array()
+
+
+cdef int measure_node(Workspace* space, Node* node, Figures* figures) except -1 nogil:
+    cdef const Job* job = space.job
+    cdef Tally* tally = &space.tally
+    cdef Summary summary
+    cdef double value
+    cdef int64_t k
+    summarise(job, node, &space.tally_memory, tally, &summary)
+    figures[0] = Figures(
+        tally.n_rows,
+        count_rows(job, node),
+        summary.weight,
+        job.needs_positive_means and has_zero_target(tally),
+        summary.impurity,
+        summary.spread,
+        summary.span,
+    )
+    for k in range(summary.n_shares):
+        value = summary.shares[k].value * (1 if job.kind == MEANS else summary.weight)
+        values_of(figures)[summary.shares[k].label] = tally.layers[k].total if job.kind == COUNTS else value
+    return 0
+
+
+cdef class Counter:
+    """Works on the pieces of one shard. Piece p's part of node n is rows[p][spans[n, p, 0]:spans[n, p, 1]].
+
+    It reorders `rows` and fills in `spans`. Each piece comes as a Fit of its own, whose row list is not used.
+    """
+
+    cdef Workspace space
+    cdef Buffer children
+    cdef Job* jobs
+    cdef Buffer job_memory
+    cdef Buffer spare_rows
+    cdef int64_t n_pieces
+    cdef int64_t* spans
+    cdef object arrays
+
+    def __init__(self, list fits, list rows, spans, bint repeats_rows):
+        cdef Fit fit
+        cdef int64_t p
+        self.arrays, self.n_pieces = (fits, rows, spans), len(fits)
+        self.spans = <int64_t*>data_of(spans, cnp.NPY_INT64)
+        self.jobs = <Job*>reserve(&self.job_memory, self.n_pieces * sizeof(Job))
+        cdef row_t* spare_rows = <row_t*>reserve(&self.spare_rows, max(map(len, rows)) * sizeof(row_t))
+        for p, fit in enumerate(fits):
+            store_every_group(&fit.job)
+            self.jobs[p] = fit.job
+            self.jobs[p].rows, self.jobs[p].spare_rows = <row_t*>data_of(rows[p], cnp.NPY_UINT32), spare_rows
+            self.jobs[p].n_rows, self.jobs[p].repeats_rows = len(rows[p]), repeats_rows
+            self.jobs[p].directions = NULL  # Predictions are clipped once they are merged.
+        self.space.scratch.pulse.cancelled = self.jobs[0].cancelled
+
+    def __dealloc__(self):
+        release_workspace(&self.space)
+        release(&self.children)
+        release(&self.job_memory)
+        release(&self.spare_rows)
+
+    cdef inline int64_t* span_of(self, int64_t number, int64_t piece) noexcept nogil:
+        return self.spans + 2 * (number * self.n_pieces + piece)
+
+    cdef inline bint enter(self, int64_t number, int64_t piece, Node* node) noexcept nogil:
+        """Turn to one piece's part of a node, and return whether it has rows."""
+        self.space.job = &self.jobs[piece]
+        node.start, node.stop = self.span_of(number, piece)[0], self.span_of(number, piece)[1]
+        return node.start < node.stop
+
+    def divide(self, int64_t number, int64_t first_child, tuple rule):
+        """Carry out a split that `Chooser.divide` has described."""
+        cdef bytes split, levels, segments
+        cdef Node node
+        cdef double threshold
+        cdef int64_t piece, branch
+        memset(&node, 0, sizeof(Node))
+        split, node.n_branches, missing_branch, levels, segments = rule
+        node.missing_branch = missing_branch
+        memcpy(&node.split, <const char*>split, sizeof(Split))
+        node.levels, node.n_levels = <uint32_t*><char*>levels, len(levels) // sizeof(uint32_t)
+        if segments:
+            node.segments, node.n_segments = <Segment*><char*>segments, len(segments) // sizeof(Segment)
+        cdef Node* children = <Node*>reserve(&self.children, node.n_branches * sizeof(Node))
+        with nogil:
+            for piece in range(self.n_pieces):
+                memset(children, 0, node.n_branches * sizeof(Node))
+                if self.enter(number, piece, &node):
+                    partition_node(&self.space, &node, children, &threshold)
+                for branch in range(node.n_branches):
+                    self.span_of(first_child + branch, piece)[0] = children[branch].start
+                    self.span_of(first_child + branch, piece)[1] = children[branch].stop
+
+    def measure(self, int64_t number, figures):
+        """Fill figures[piece, field], which come in as zeros."""
+        cdef double* out = <double*>data_of(figures, cnp.NPY_FLOAT64)
+        cdef int64_t piece, n_fields = sizeof(Figures) // sizeof(double) + count_values(self.jobs)
+        cdef Node node
+        with nogil:
+            for piece in range(self.n_pieces):
+                memset(&node, 0, sizeof(Node))
+                if self.enter(number, piece, &node):
+                    measure_node(&self.space, &node, <Figures*>(out + piece * n_fields))
+
+    def count(self, int64_t number, tuple scale, histogram):
+        """Add the node's rows to a histogram that starts on a cache line. In one scale, all sums are exact."""
+        cdef char* cells = <char*>data_of(histogram, cnp.NPY_UINT8)
+        cdef bytes centres = scale[1]
+        cdef int64_t piece
+        cdef Node node
+        node.scale = Scale(scale[0], <const double*><char*>centres, scale[2], 0)
+        with nogil:
+            for piece in range(self.n_pieces):
+                if self.enter(number, piece, &node):
+                    load_layers(self.space.job, &node, &self.space.tally_memory, &self.space.tally)
+                    count_stored(self.space.job, &self.space.tally, 0, node.stop - node.start, 1, cells)
