@@ -95,15 +95,17 @@ def pack_outputs(tree: Tree, ends: NDArray[np.intp]) -> tuple[Outputs, NDArray[n
 def pack_splits(router: Router, n_features: int) -> Splits:
     features, numbers, missing_left, n_levels, levels = read_forks(router)
     is_split = features >= 0
+    inner = np.flatnonzero(is_split)
+    thresholds = numbers.take(inner)
     return Splits(
         n_features,
         np.packbits(is_split),
-        narrow(features[is_split]),
-        numbers[is_split],
-        np.packbits(missing_left[is_split]),
-        narrow(n_levels[np.isnan(numbers)]),
+        narrow(features.take(inner)),
+        thresholds,
+        np.packbits(missing_left.take(inner)),
+        narrow(n_levels.take(inner.compress(np.isnan(thresholds)))),
         narrow(levels),
-        narrow(numbers[~is_split]),
+        narrow(numbers.compress(~is_split)),
     )
 
 

@@ -11,10 +11,7 @@ from fasttree._files import write_atomically
 from fasttree._storage.envelope import seal, unseal
 from fasttree._storage.errors import Flaw, ModelFileError, require
 from fasttree._storage.models import ESTIMATORS, describe_model, is_fitted, name_estimator, restore_model
-from fasttree._storage.values import Encoder, Unstorable
-
-# How deep in a description a value of the user's may start: fit.forest.batches[i].parameters[name].
-_DEEPEST_FIELD = 6
+from fasttree._storage.values import Unstorable
 
 
 def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
@@ -26,25 +23,13 @@ def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
         )
     if not is_fitted(attributes):
         raise model._not_fitted()
-    for parameter, value in model.get_params(deep=False).items():
-        _check_storable(
-            parameter, value, f" Replace it first, with set_params({parameter}=...), or use pickle."
-        )
     check_parameters(model)
     try:
-        description = describe_model(name, attributes)
+        content = seal({"release": __version__, **describe_model(name, attributes)})
     except Flaw as flaw:
         raise ValueError(f"This model's fitted attributes do not agree: {flaw}.") from None
-    try:
-        content = seal({"release": __version__, **description})
-    except Unstorable:
-        for attribute, value in attributes.items():
-            if attribute in ("classes_", "_file_reading", *description["fit"]["results"]):
-                _check_storable(attribute, value)
-        for batch in description["fit"].get("forest", {}).get("batches", []):
-            for parameter, value in batch["parameters"].items():
-                _check_storable(f"{parameter}, as it was when the trees were grown,", value)
-        raise
+    except Unstorable as error:
+        raise ValueError(_explain_refusal(*error.args)) from None
     write_atomically(target, content)
 
 
@@ -72,8 +57,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
-def _check_storable(name: str, value: Any, advice: str = "") -> None:
-    try:
-        Encoder().encode(value, _DEEPEST_FIELD)
-    except Unstorable as what:
-        raise ValueError(f"{name} holds {what}, which a model file cannot store.{advice}") from None
+def _explain_refusal(place: tuple[str, ...], what: str) -> str:
+    name, advice = ".".join(place), "Use pickle."
+    if place[0] == "parameters":
+        name, advice = place[1], f"Replace it first, with set_params({place[1]}=...), or use pickle."
+    return f"{name} holds {what}, which a model file cannot store. {advice}"

@@ -11,7 +11,7 @@ from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin
 from fasttree._estimators.parameters import SEED_RANGE
 from fasttree._forest.forest import Forest
-from fasttree._forest.member import Member, _make_member
+from fasttree._forest.member import Member, make_member
 from fasttree._forest.packing import narrow
 from fasttree._forest.quantiles import LeafTargets
 from fasttree._forest.sampling import Sampler
@@ -66,7 +66,7 @@ def restore_forest(
         trees.choice("unmatched", ("missing",))
         seeds = batch.integers("seeds", 0, SEED_RANGE - 1, len(trees.numbers("n_nodes"))).tolist()
         for number, (tree, figures) in enumerate(read_trees(trees, outline)):
-            members.append(_make_member(seeds[number], tree, tree if figures is None else figures))
+            members.append(make_member(seeds[number], tree, tree if figures is None else figures))
         fitted = table | restore_results(batch.record("results"), outline, is_forest=False)
         origins += [Origin(tree_type(**restore_parameters(tree_type, batch)), fitted)] * len(seeds)
     record.require(members, "batches", "holds no tree")

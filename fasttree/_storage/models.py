@@ -74,7 +74,7 @@ def restore_model(description: Any) -> tuple[str, dict[str, Any]]:
     estimator = ESTIMATORS[name]
     attributes = restore_parameters(estimator, model)
     if model.has("file_reading"):
-        attributes["_file_reading"] = model.get("file_reading", dict)
+        attributes["_file_reading"] = model.fields["file_reading"]
     if model.has("fit"):
         fit = model.record("fit")
         table, outline = restore_table(fit, issubclass(estimator, BaseClassifier))
@@ -107,14 +107,18 @@ def _describe_fit(estimator: type[BaseModel], attributes: dict[str, Any]) -> dic
     if is_forest:
         return fit | {"forest": describe_forest(attributes)}
     require(attributes["tree_"].n_features == outline.n_features, "tree_ is of other columns")
+    _check_kind(attributes["tree_"], estimator)
     return fit | {"tree": describe_trees([attributes["tree_"]])}
 
 
 def _restore_tree(record: Record, estimator: type[BaseModel], outline: Outline) -> Tree:
     record.integers("n_nodes", 1, sys.maxsize, 1)
     ((tree, _),) = read_trees(record, outline)
-    is_usual = tree.unmatched == _UNMATCHED.get(estimator, "missing")
-    record.require(is_usual, "unmatched", f"is not that of {estimator.__name__}")
-    if estimator is C45Classifier:
-        require(len(outline.n_classes) == 1, "C45Classifier has one output")
+    _check_kind(tree, estimator)
     return tree
+
+
+def _check_kind(tree: Tree, estimator: type[BaseModel]) -> None:
+    is_usual = tree.unmatched == _UNMATCHED.get(estimator, "missing")
+    require(is_usual, f"its tree does not treat unmatched values as {estimator.__name__} does")
+    require(estimator is not C45Classifier or tree.n_outputs == 1, "C45Classifier has one output")

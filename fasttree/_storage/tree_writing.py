@@ -16,7 +16,7 @@ Vectors: TypeAlias = dict[str, NDArray[Any]]
 SUMS = {"squares": 0.0, "entropy": 1 / math.log(2), "poisson": 1.0}
 
 
-def describe_form(tree: Tree | Member) -> dict[str, Any]:
+def _describe_form(tree: Tree | Member) -> dict[str, Any]:
     """What trees must have in common to be described together."""
     kept = tree if isinstance(tree, Tree) else tree.rest
     if isinstance(kept, Tree):
@@ -34,7 +34,7 @@ def describe_form(tree: Tree | Member) -> dict[str, Any]:
 
 def describe_trees(trees: Sequence[Tree] | Sequence[Member]) -> dict[str, Any]:
     parts = [_list_tree(tree) if isinstance(tree, Tree) else _list_member(tree) for tree in trees]
-    description = describe_form(trees[0])
+    description = _describe_form(trees[0])
     if isinstance(trees[0], Tree) and trees[0].class_order is not None:
         description["class_order"] = narrow(trees[0].class_order)
     description["n_nodes"] = narrow(np.array([tree.node_count for tree in trees], np.int64))

@@ -9,6 +9,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping, Set
 from fractions import Fraction
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ _BUILDERS: dict[str, Callable[[list[Any]], Any]] = {
     "set": set,
     "dict": lambda items: dict(zip(items[::2], items[1::2], strict=True)),
     "range": lambda items: range(*items),
-    "fraction": lambda items: Fraction(items[0], items[1]),
+    "fraction": lambda items: Fraction(*map(index, items)),  # From text, it would work out "1e999999999".
     "timedelta": lambda items: dt.timedelta(*items),
 }
 # Types that are read from text.
@@ -43,19 +44,20 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 
 class Unstorable(Exception):
-    """What a file cannot hold, in words."""
+    """The keys that lead to a value that a file cannot hold, and what it is, in words."""
 
 
 class Encoder:
     def __init__(self) -> None:
         self.blocks: list[bytes] = []
         self._size = 0
+        self._keys: list[str] = []
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         if type(value) in _PLAIN_TYPES:
             return value
         if depth > MAX_NESTING:
-            raise Unstorable(f"values nested more than {MAX_NESTING} deep")
+            raise self._refuse(f"values nested more than {MAX_NESTING} deep")
 
         def listing(tag: str, items: Any) -> dict[str, Any]:
             return {TAG: tag, "items": [self.encode(item, depth + 1) for item in items]}
@@ -74,7 +76,7 @@ class Encoder:
             case tuple():
                 return listing("tuple", value)
             case Mapping() if all(isinstance(key, str) and key != TAG for key in value):
-                return {str.__str__(key): self.encode(item, depth + 1) for key, item in value.items()}
+                return {str.__str__(key): self._encode_field(key, item, depth) for key, item in value.items()}
             case Mapping():
                 return listing("dict", [part for pair in value.items() for part in pair])
             case Set():
@@ -94,11 +96,20 @@ class Encoder:
                 return {TAG: tag, "state": self.encode(state, depth + 1)}
             case _ if hasattr(type(value), "__array__"):  # Also a frame's index or column.
                 return self._encode_array(np.asarray(value), depth)
-        raise Unstorable(f"a {type(value).__name__}")
+        raise self._refuse(f"a {type(value).__name__}")
+
+    def _refuse(self, what: str) -> Unstorable:
+        return Unstorable(tuple(self._keys), what)
+
+    def _encode_field(self, key: str, value: Any, depth: int) -> Any:
+        self._keys.append(key)
+        encoded = self.encode(value, depth + 1)
+        self._keys.pop()
+        return encoded
 
     def _encode_array(self, array: NDArray[Any], depth: int) -> dict[str, Any]:
         if array.ndim > MAX_DIMENSIONS:
-            raise Unstorable(f"an array of {array.ndim} dimensions")
+            raise self._refuse(f"an array of {array.ndim} dimensions")
         fields = {TAG: "array", "dtype": array.dtype.name, "shape": list(array.shape)}
         if array.dtype.kind in "OT":
             items = [self.encode(item, depth + 1) for item in array.flat]
@@ -108,7 +119,7 @@ class Encoder:
             fields.update(dtype="unicode", width=width)
             array = array.astype(f"=U{width}").ravel().view(np.uint32)
         elif not STORED_DTYPES.fullmatch(array.dtype.name):
-            raise Unstorable(f"values of type {array.dtype}")
+            raise self._refuse(f"values of type {array.dtype}")
         coding, block = encode_array(array)
         fields.update(coding, offset=self._size)
         self.blocks.append(block)
@@ -149,7 +160,7 @@ class Decoder:
             if tag in ("array", "scalar"):
                 array = self._decode_array(record, depth)
                 return array if tag == "array" else array.reshape(())[()]
-        except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        except (ArithmeticError, TypeError, ValueError) as error:
             raise Flaw(f"{name} is an impossible {tag}") from error
         state = self._decode(record.get("state", dict), name, depth + 1)
         return restore_generator(Record(state, name), tag == "random_state")
