@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime as dt
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -31,8 +32,9 @@ def make_table(n_rows, seed):
     return X, (signal + days.days / 300 + draw.randint(-8, 8, n_rows) / 8).to_numpy(float)
 
 
+@cache
 def fit_models(n_rows=120):
-    """By name. Between them they use every field of the format."""
+    """By name. Between them they use every field of the format. Tests share them, and must not change them."""
     X, y = make_table(n_rows, 0)
     two, three = y > 3, np.array(["low", "mid", "top"])[np.digitize(y, [2, 4])]
     weights = np.random.RandomState(1).randint(0, 9, n_rows) / 4
@@ -72,6 +74,30 @@ def fit_models(n_rows=120):
     }
 
 
+def make_new_rows():
+    """With levels that training lacked, and a row in which all is missing that can be. Do not change it."""
+    X = make_table(40, 1)[0]
+    X.loc[::7, "colour"], X.loc[::5, "grade"] = "unseen", 40
+    X.loc[3, X.columns.drop("open")] = None
+    return X
+
+
+def collect_answers(model, X):
+    """What the public methods say, as arrays that need no pickle."""
+    predicted = model.predict(X)
+    found = {
+        "predict": predicted.astype(str) if predicted.dtype.kind == "O" else predicted,
+        "apply": model.apply(X),
+        "importances": model.feature_importances_,
+    }
+    if hasattr(model, "predict_proba"):
+        shares = model.predict_proba(X)
+        found["shares"] = np.hstack(shares) if isinstance(shares, list) else shares
+    if getattr(model, "quantiles", False):
+        found["quantiles"] = model.predict_quantiles(X, [0.1, 0.5, 0.9])
+    return found
+
+
 def assert_same(found, expected, where="model"):
     """In type and in every bit, private attributes included."""
     assert type(found) is type(expected), where
@@ -99,5 +125,7 @@ def assert_same(found, expected, where="model"):
             assert_same(found[number], value, f"{where}[{number}]")
     elif isinstance(expected, np.ndarray):
         np.testing.assert_array_equal(found, expected, where, strict=True)
+        if expected.dtype.kind == "f":
+            assert np.array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0])), where
     else:
         assert found == expected or (found != found and expected != expected), where

@@ -20,7 +20,7 @@ from fasttree._storage.parameters import describe_parameters, restore_parameters
 from fasttree._storage.records import LARGEST_FLOAT, Record
 from fasttree._storage.results import describe_results, restore_results
 from fasttree._storage.tables import Outline
-from fasttree._storage.tree_reading import read_trees
+from fasttree._storage.tree_reading import MAX_NODES, read_trees
 from fasttree._storage.tree_writing import describe_trees
 
 FOREST_ATTRIBUTES = frozenset({"estimator_", "_forest", "_members", "_sampler", "_seed", "_leaf_targets"})
@@ -61,12 +61,14 @@ def restore_forest(
     tree_type = estimator._TREE
     members: list[Member] = []
     origins: list[Origin] = []
+    leaf_masks = []
     for batch in record.records("batches"):
         trees = batch.record("trees")
         trees.choice("unmatched", ("missing",))
         seeds = batch.integers("seeds", 0, SEED_RANGE - 1, len(trees.numbers("n_nodes"))).tolist()
         for number, (tree, figures) in enumerate(read_trees(trees, outline)):
             members.append(make_member(seeds[number], tree, tree if figures is None else figures))
+            leaf_masks.append(tree.children_left < 0)
         fitted = table | restore_results(batch.record("results"), outline, is_forest=False)
         origins += [Origin(tree_type(**restore_parameters(tree_type, batch)), fitted)] * len(seeds)
     record.require(members, "batches", "holds no tree")
@@ -83,7 +85,7 @@ def restore_forest(
     if record.has("quantiles"):
         is_suited = not outline.has_classes and len(outline.n_classes) == 1
         record.require(is_suited, "quantiles", "needs one numeric output")
-        attributes["_leaf_targets"] = _restore_leaf_targets(record.record("quantiles"), members)
+        attributes["_leaf_targets"] = _restore_leaf_targets(record.record("quantiles"), leaf_masks)
     elif not outline.has_classes:
         attributes["_leaf_targets"] = None
     return attributes
@@ -109,21 +111,21 @@ def _describe_leaf_targets(kept: LeafTargets) -> dict[str, Any]:
     return {"targets": kept.targets, "weights": kept.weights, "leaves": narrow(leaves.ravel())}
 
 
-def _restore_leaf_targets(record: Record, members: list[Member]) -> LeafTargets:
+def _restore_leaf_targets(record: Record, leaf_masks: list[NDArray[np.bool_]]) -> LeafTargets:
     targets, weights = record.numbers("targets", -TARGET_LIMIT, TARGET_LIMIT).astype(np.float64), None
     record.require(0 < len(targets) <= MAX_ROWS and _ascend(targets), "targets", "does not ascend")
     if record.has("weights"):
         weights = record.numbers("weights", 0, 1, len(targets)).astype(np.float64)
         record.require(weights.all(), "weights", "holds a 0")
-    leaves = record.integers("leaves", 0, 2**32, len(members) * len(targets)).reshape(len(members), -1)
+    leaves = record.integers("leaves", 0, MAX_NODES, len(leaf_masks) * len(targets)).reshape(-1, len(targets))
 
-    firsts = np.cumsum([0, *(member.node_count + 1 for member in members)], dtype=np.int64)
+    firsts = np.cumsum([0, *(len(is_leaf) + 1 for is_leaf in leaf_masks)], dtype=np.int64)
     ranks, offsets = np.empty(leaves.shape, np.uint32), np.zeros(firsts[-1], np.uint32)
-    for tree, member in enumerate(members):
-        record.require(
-            int(leaves[tree].max()) < member.node_count, "leaves", "names a node that is not there"
-        )
-        group_by_leaf(leaves[tree].astype(np.int64), offsets[firsts[tree] : firsts[tree + 1]], ranks[tree])
+    for tree, is_leaf in enumerate(leaf_masks):
+        ends = leaves[tree].astype(np.int64)
+        record.require(ends.max() < len(is_leaf), "leaves", "names a node that is not there")
+        record.require(is_leaf.take(ends).all(), "leaves", "names a node that is not a leaf")
+        group_by_leaf(ends, offsets[firsts[tree] : firsts[tree + 1]], ranks[tree])
     return LeafTargets(targets, weights, ranks, offsets, firsts)
 
 

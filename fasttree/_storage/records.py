@@ -72,7 +72,7 @@ class Record:
         self.require(length in (None, len(values)), field, f"has {len(values)} entries, not {length}")
         if least is not None and most is not None and len(values):
             is_within = least <= values.min().item() and values.max().item() <= most
-            self.require(is_within, field, f"holds a number that is not from {least:g} to {most:g}")
+            self.require(is_within, field, f"holds a number that is not from {least:.10g} to {most:.10g}")
         return values
 
 

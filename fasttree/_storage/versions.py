@@ -1,7 +1,6 @@
 """The format's version, and the steps from each earlier one.
 
-Any change to what is written, a new parameter included, takes a new version, a step here, and a new folder of
-kept files in the tests.
+See "Changing the format" in docs/model-format.md.
 """
 
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any
 from fasttree._storage.errors import ModelFileError, require
 
 FORMAT_VERSION = 1
-# By version: from a description in it to one in the next. A step's input is as yet unchecked.
+# By version: from a description in it, as yet unchecked, to one in the next. Additions need no step.
 UPGRADES: dict[int, Callable[[Any], Any]] = {}
 
 
@@ -25,5 +24,6 @@ def check_version(version: int, subject: str) -> None:
 
 def upgrade(description: Any, version: int) -> Any:
     for step in range(version, FORMAT_VERSION):
-        description = UPGRADES[step](description)
+        if step in UPGRADES:
+            description = UPGRADES[step](description)
     return description

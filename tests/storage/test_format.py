@@ -1,0 +1,116 @@
+"""The format is what its page says, and what was once written opens for ever."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+from export_cases import load_case
+from saved_models import assert_same, collect_answers, fit_models, make_new_rows
+from storage import keep, reader
+
+import fasttree
+from fasttree._storage import versions
+from fasttree._storage.envelope import seal, unseal
+from fasttree._storage.models import ESTIMATORS
+
+KEPT_FILES = sorted(keep.KEPT.glob("*/*.ftree"))
+
+
+def check_reader(model, X, rows, path):
+    model.save(path)
+    read = reader.Model(path.read_bytes())
+    found, expected = np.array([np.hstack(read.answer(row)) for row in rows]), collect_answers(model, X)
+    np.testing.assert_allclose(
+        found, expected.get("shares", expected["predict"]).reshape(found.shape), 1e-12, 1e-12
+    )
+    if "shares" in expected:
+        assert [read.classify(row) for row in rows] == model.predict(X).reshape(len(rows), -1).tolist()
+    if "quantiles" in expected:
+        assert [read.find_quantile(row, 0.9) for row in rows] == expected["quantiles"][:, 2].tolist()
+
+    for (nodes, _), member in zip(read.trees, getattr(model, "estimators_", [model]), strict=True):
+        tree = member.tree_
+        figures = [[node.n_rows, node.weight, node.impurity, *node.value] for node in nodes]
+        columns = tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity
+        np.testing.assert_allclose(
+            figures, np.column_stack([*columns, tree.value.reshape(len(nodes), -1)]), 1e-9, 1e-12
+        )
+
+
+@pytest.mark.parametrize("name", fit_models())
+def test_a_reader_written_from_the_page_agrees(name, path):
+    X = make_new_rows()
+    check_reader(fit_models()[name], X, X.astype(object).where(X.notna(), None).to_numpy().tolist(), path)
+
+
+@pytest.mark.parametrize(
+    "name", ["cart", "extremes", "intervals", "many_levels", "awkward", "id3_gaps", "c45_gaps"]
+)
+def test_that_reader_agrees_beside_thresholds(name, path):
+    case = load_case(name)
+    X = case.rows.sample(min(300, len(case.rows)), seed=0)
+    check_reader(case.model, X, X.rows(), path)
+
+
+def test_every_version_has_kept_files_of_every_estimator():
+    for version in range(1, versions.FORMAT_VERSION + 1):
+        kinds = {
+            type(fasttree.load(file)).__name__ for file in KEPT_FILES if file.parent.name == str(version)
+        }
+        assert kinds == set(ESTIMATORS), (
+            f"format {version}: see 'Changing the format' in docs/model-format.md"
+        )
+
+
+@pytest.mark.parametrize("kept", KEPT_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_kept_files_and_pickles_give_their_answers(kept):
+    with np.load(kept.with_name("answers.npz")) as answers:
+        expected = {key.partition(".")[2]: answers[key] for key in answers if key.startswith(f"{kept.stem}.")}
+    model = fasttree.load(kept)
+    found = keep.collect_kept_answers(model)
+    # A sum that NumPy makes may differ in its last bits between processors.
+    np.testing.assert_allclose(found.pop("importances"), expected.pop("importances"), 1e-12)
+    assert_same(found, expected)
+    assert_same(pickle.loads(kept.with_name("models.pickle").read_bytes())[kept.stem], model)
+
+
+@pytest.mark.parametrize("name", fit_models())
+def test_what_is_written_does_not_change_within_a_version(name, path, monkeypatch):
+    kept = keep.KEPT / str(versions.FORMAT_VERSION) / f"{name}.ftree"
+    release = re.search(rb'"release":"(.*?)"', kept.read_bytes())[1].decode()
+    monkeypatch.setattr("fasttree._storage.files.__version__", release)
+    fasttree.load(kept).save(path)
+    assert path.read_bytes() == kept.read_bytes()
+
+
+def test_older_files_and_pickles_take_each_later_step(path, monkeypatch):
+    model, now = fit_models()["cart"], versions.FORMAT_VERSION
+    model.save(path)
+    pickled = pickle.dumps(model)
+    monkeypatch.setattr(versions, "FORMAT_VERSION", now + 3)
+    monkeypatch.setitem(versions.UPGRADES, now, lambda old: old | {"parameters": {"max_depth": 3}})
+    monkeypatch.setitem(
+        versions.UPGRADES,
+        now + 2,
+        lambda old: old | {"parameters": {"n_jobs": old["parameters"]["max_depth"]}},
+    )
+    for upgraded in (fasttree.load(path), pickle.loads(pickled)):
+        assert upgraded.get_params() == type(model)(n_jobs=3).get_params()
+        assert_same(upgraded.tree_, model.tree_)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", ">i4", "u8", "f2", "f4", "f8", "M8[ms]"])
+def test_arrays_in_every_coding(dtype, path):
+    rng, codings = np.random.default_rng(0), set()
+    for bits in range(1, 8 * np.dtype(dtype).itemsize + 1):
+        for n_distinct, count in [(0, 0), (3, 301), (300, 300)]:
+            pool = rng.integers(2**bits, size=n_distinct, dtype=np.uint64)
+            with np.errstate(over="ignore"):
+                values = (pool if count == n_distinct else rng.choice(pool, count)).astype(dtype)
+            path.write_bytes(content := seal({"values": values}))
+            codings.update(re.findall(rb'"coding":"(\w+)"', content))
+            with path.open("rb") as file:
+                assert_same(unseal(file, "It")["values"], values.astype(values.dtype.newbyteorder("=")))
+            np.testing.assert_array_equal(reader.read_file(content)["values"], values)
+    assert len(codings) == {"?": 1, "i1": 2, "u2": 2, "M8[ms]": 2}.get(dtype, 3)
