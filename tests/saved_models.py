@@ -34,7 +34,7 @@ def make_table(n_rows, seed):
 
 @cache
 def fit_models(n_rows=120):
-    """By name. Between them they use every field of the format. Tests share them, and must not change them."""
+    """By name. Between them they use every field of the format. They are shared: change only a copy."""
     X, y = make_table(n_rows, 0)
     two, three = y > 3, np.array(["low", "mid", "top"])[np.digitize(y, [2, 4])]
     weights = np.random.RandomState(1).randint(0, 9, n_rows) / 4
@@ -93,7 +93,7 @@ def collect_answers(model, X):
     if hasattr(model, "predict_proba"):
         shares = model.predict_proba(X)
         found["shares"] = np.hstack(shares) if isinstance(shares, list) else shares
-    if getattr(model, "quantiles", False):
+    if getattr(model, "_leaf_targets", None) is not None:
         found["quantiles"] = model.predict_quantiles(X, [0.1, 0.5, 0.9])
     return found
 

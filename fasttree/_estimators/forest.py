@@ -30,7 +30,7 @@ class BaseForest(BaseModel):
     _TREE: ClassVar[type[BaseDecisionTree]]
     _YIELDING_MAX_BINS: ClassVar = ("auto", AUTO_BINS)  # The defaults of a forest and a Dataset must agree.
     _OPTIONAL_ATTRIBUTES: ClassVar = (
-        "feature_names_in_",
+        *BaseModel._OPTIONAL_ATTRIBUTES,
         "oob_score_",
         "oob_decision_function_",
         "oob_prediction_",

@@ -37,8 +37,8 @@ class BaseModel(BaseEstimator, ABC):
     _KEEPS_WEIGHTLESS_ROWS: ClassVar[bool] = False
     # The values of max_bins under which a Dataset is taken with whatever bins it has.
     _YIELDING_MAX_BINS: ClassVar[tuple[MaxBins, ...]] = ("auto",)
-    # Fitted attributes that not every fit sets.
-    _OPTIONAL_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("feature_names_in_",)
+    # Fitted attributes that not every fit sets. The command line adds `_file_reading` after its fit.
+    _OPTIONAL_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("feature_names_in_", "_file_reading")
 
     # The parameters of growth. An estimator that does not offer one has the value given here.
     criterion: str

@@ -117,8 +117,8 @@ def _list_tree(tree: Tree) -> Vectors:
 
 
 def _list_sparse(name: str, values: NDArray[Any]) -> Vectors:
-    """For each node, whole bytes with a bit for each number that is not 0; and those numbers."""
+    """For each node, whole bytes with a bit for each number that is not +0; and those numbers."""
     rows = values.reshape(len(values), math.prod(values.shape[1:]))
-    is_set = rows != 0
+    is_set = (rows != 0) | np.signbit(rows)
     marks = is_set.view(np.uint8) if rows.shape[1] == 1 else np.packbits(is_set, axis=1, bitorder="little")
     return {f"{name}_marks": marks.ravel(), name: rows.compress(is_set.ravel())}

@@ -110,7 +110,7 @@ class Encoder:
     def _encode_array(self, array: NDArray[Any], depth: int) -> dict[str, Any]:
         if array.ndim > MAX_DIMENSIONS:
             raise self._refuse(f"an array of {array.ndim} dimensions")
-        fields = {TAG: "array", "dtype": array.dtype.name, "shape": list(array.shape)}
+        fields: dict[str, Any] = {TAG: "array", "dtype": array.dtype.name, "shape": list(array.shape)}
         if array.dtype.kind in "OT":
             items = [self.encode(item, depth + 1) for item in array.flat]
             return fields | {"dtype": "object" if array.dtype.kind == "O" else "string", "items": items}

@@ -1,7 +1,6 @@
 import copy
 import pickle
 import pickletools
-import sys
 import threading
 
 import joblib
@@ -17,13 +16,6 @@ import fasttree
 from fasttree._storage import versions
 
 X, y = make_table(120, 0)
-pytestmark = pytest.mark.usefixtures("importable")
-
-
-@pytest.fixture
-def importable(request, monkeypatch):
-    """Pickle finds a class by the name of its module."""
-    monkeypatch.setitem(sys.modules, __name__, request.module)
 
 
 def through_pickle(model):

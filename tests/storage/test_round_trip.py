@@ -237,6 +237,19 @@ def test_the_reading_of_a_file_is_kept(reading, reload):
     assert reload(model)._file_reading == pickle.loads(pickle.dumps(model))._file_reading == reading
 
 
+@pytest.mark.parametrize("name", ["id3", "forest_monotonic"])
+def test_a_new_fit_forgets_the_reading_of_the_old_file(name):
+    model = copy.copy(fit_models()[name])
+    model._file_reading = {"decimal": ","}
+    assert not hasattr(model.fit(X, y > 3), "_file_reading")
+
+
+def test_a_negative_zero_keeps_its_sign(reload):
+    model = fasttree.DecisionTreeRegressor().fit([[0], [1], [2]], [0, 0, -5e-324])
+    assert model.tree_.value[0].tobytes() == np.array(-0.0).tobytes()
+    assert reload(model).tree_.value.tobytes() == model.tree_.value.tobytes()
+
+
 def test_what_cannot_be_saved_says_why(path):
     class Mine(DecisionTreeClassifier):
         pass
