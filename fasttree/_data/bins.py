@@ -9,6 +9,7 @@ from fasttree._data.schema import SparseCells, Table
 from fasttree._kernels.base.columns import read_column, read_sparse_column
 from fasttree._kernels.binning.edges import choose_edges, count_distinct
 
+MAX_BINS = 65_535
 NARROW_CODES = 256
 # With 64 sampled rows a bin, bins come out even to about an eighth.
 SAMPLE_ROWS_PER_BIN = 64

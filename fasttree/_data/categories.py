@@ -87,9 +87,18 @@ def to_levels(entries: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(level for level in dict.fromkeys(map(_to_level, entries)) if level is not None)
 
 
+def join_levels(types: Iterable[ColumnType]) -> ColumnType:
+    return ColumnType(
+        "category", tuple(sorted({level for own in types for level in own.levels}, key=_level_order))
+    )
+
+
+def name_kind(kind: Kind) -> str:
+    return "text" if kind == "category" else f"{kind}s"
+
+
 def kind_mismatch(title: str, found: Kind, expected: Kind) -> ValueError:
-    found_text, expected_text = ("text" if kind == "category" else f"{kind}s" for kind in (found, expected))
-    return ValueError(f"{title} holds {found_text}, but it held {expected_text} in training.")
+    return ValueError(f"{title} holds {name_kind(found)}, but it held {name_kind(expected)} in training.")
 
 
 def _look_up(

@@ -1,6 +1,9 @@
 """The matrices that hold a table's bin codes, and writing them."""
 
+import os
+import tempfile
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,6 +47,16 @@ def aligned_matrix(n_rows: int, row_bytes: int) -> NDArray[np.uint8]:
     return block[start : start + n_rows * row_bytes].reshape(n_rows, row_bytes)
 
 
+def mapped_matrix(folder: Path, n_rows: int, row_bytes: int) -> NDArray[np.uint8]:
+    """In a nameless file, whose pages the system can write out when memory is short."""
+    if not row_bytes:
+        return aligned_matrix(n_rows, 0)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        if hasattr(os, "posix_fallocate"):  # A full disk then raises here, where a later write would crash.
+            os.posix_fallocate(file.fileno(), 0, n_rows * row_bytes)
+        return np.asarray(np.memmap(file, np.uint8, "w+", shape=(n_rows, row_bytes)))
+
+
 def count_row_bytes(groups: Sequence[Group]) -> tuple[int, int]:
     """In the narrow and the wide matrix."""
     wide = [len(group.features) for group in groups if group.is_wide]
@@ -54,11 +67,10 @@ def allocate_codes(
     groups: Sequence[Group], n_rows: int, n_columns: int = 0, allocate: Allocator = aligned_matrix
 ) -> Codes:
     narrow_bytes, wide_bytes = count_row_bytes(groups)
-    return Codes(
-        allocate(n_rows, narrow_bytes),
-        allocate(n_rows + GROUP_SIZE, wide_bytes).view(np.uint32),
-        np.empty((n_columns, n_rows), np.uint8) if n_columns else None,
-    )
+    wide = allocate(n_rows + GROUP_SIZE, wide_bytes).view(np.uint32)
+    wide[n_rows:] = 0
+    columns = np.empty((n_columns, n_rows), np.uint8) if n_columns else None
+    return Codes(allocate(n_rows, narrow_bytes), wide, columns)
 
 
 def copy_codes(matrix: NDArray[np.integer[Any]], groups: Sequence[Group], codes: Codes) -> None:

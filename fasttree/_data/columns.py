@@ -1,6 +1,7 @@
 """One column with its exact values, whichever container it came from, and its conversion to numbers."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,17 @@ class Column(NamedTuple):
     mask: NDArray[np.bool_] | None = None  # Rows that are missing whatever `values` holds.
     dictionary: list[Any] | None = None  # In any order; entries may be unused, repeated or missing.
     time_zone: str | None = None
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """An argument such as y, read but not yet taken for labels or numbers. It is accepted wherever that is."""
+
+    columns: list[Column]
+    declared: list[Any]  # The categories that the first one's type declared.
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
 
 
 def find_missing(column: Column) -> NDArray[np.bool_]:

@@ -1,26 +1,34 @@
 """A table that is binned once and fitted many times."""
 
 import copy
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any, Literal, TypeAlias
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
 
+from fasttree._data.batches import Batches, Digest, bin_batches
 from fasttree._data.binning import bin_table
+from fasttree._data.bins import MAX_BINS
 from fasttree._data.cells import copy_columns
+from fasttree._data.codes import Allocator, aligned_matrix, mapped_matrix
+from fasttree._data.columns import Vectors
 from fasttree._data.declared import read_declarations
+from fasttree._data.limits import check_length, check_size
 from fasttree._data.schema import Table
+from fasttree._data.sources import open_mapped, open_source
 from fasttree._data.tables import read_table
-from fasttree._data.vectors import read_vector, split_columns
+from fasttree._data.vectors import read_vector, read_vectors, split_columns
+from fasttree._files import check_writable
 from fasttree._threads import check_n_jobs
 
 MaxBins: TypeAlias = int | Literal["auto"] | None
+FilePath: TypeAlias = str | os.PathLike[str]
 
-MAX_BINS = 65_535
 AUTO_BINS = 255
 AUTO_EXACT_ROWS = 100_000
-# Rows are counted in 32 bits, and the router keeps a column's number in 28.
-MAX_ROWS = 2**30 - 1
-MAX_COLUMNS = 2**28 - 1
 
 
 def check_max_bins(max_bins: object) -> None:
@@ -38,18 +46,9 @@ def resolve_max_bins(max_bins: MaxBins, n_rows: int) -> int | None:
     return None if max_bins is None else int(max_bins)
 
 
-def check_length(n_targets: int, n_rows: int) -> None:
-    if n_targets != n_rows:
-        raise ValueError(f"y has {n_targets} values, but X has {n_rows} rows.")
-
-
 def read_training_table(X: Any, categorical_features: Any) -> Table:
     table = read_table(X, categorical_features)
-    if table.n_rows > MAX_ROWS or len(table.schema.types) > MAX_COLUMNS:
-        raise ValueError(
-            f"X has {table.n_rows:,} rows and {len(table.schema.types):,} columns. "
-            f"The limits are {MAX_ROWS:,} and {MAX_COLUMNS:,}."
-        )
+    check_size(table.n_rows, len(table.schema.types))
     return table
 
 
@@ -62,6 +61,7 @@ class Dataset:
     Parameters
     ----------
     X : array, list, sparse matrix, or pandas, polars or Arrow frame
+        A large memory-mapped array is read in batches.
     y : vector, optional
         Labels or numbers. A `y` given to `fit` takes its place.
     max_bins : int, None or "auto"
@@ -84,15 +84,108 @@ class Dataset:
     ) -> None:
         check_max_bins(max_bins)
         check_n_jobs(n_jobs)
-        table = read_training_table(X, categorical_features)
+        batches = open_mapped(X)
+        table = None if batches else read_training_table(X, categorical_features)
+        n_rows = len(X) if table is None else table.n_rows
         if y is not None:
-            check_length(len(read_vector("y", split_columns("y", y)[0]).values), table.n_rows)
+            check_length(len(read_vector("y", split_columns("y", y)[0]).values), n_rows)
+        self._max_bins = resolve_max_bins(max_bins, n_rows)
+        if batches is not None:
+            binned = bin_batches(batches, self._max_bins, categorical_features, n_jobs, aligned_matrix).table
+        elif table is not None:
+            binned = bin_table(table, self._max_bins, n_jobs)
+            if coarse := binned.coarse_features:
+                binned = replace(binned, values=copy_columns(table.cells, coarse))
+        self._binned, self._declarations = binned, read_declarations(X)
         self._y = y.copy() if hasattr(y, "copy") else copy.copy(y)
-        self._declarations = read_declarations(X)
-        self._max_bins = resolve_max_bins(max_bins, table.n_rows)
-        self._binned = bin_table(table, self._max_bins, n_jobs)
-        if coarse := self._binned.coarse_features:
-            self._binned = replace(self._binned, values=copy_columns(table.cells, coarse))
+
+    @classmethod
+    def from_batches(
+        cls,
+        source: Any,
+        *,
+        max_bins: MaxBins = "auto",
+        categorical_features: Any = "auto",
+        n_jobs: int | None = None,
+        save_to: FilePath | None = None,
+    ) -> Self:
+        """Bin a table a batch at a time. The bins are those that it would get in one piece.
+
+        Parameters
+        ----------
+        source : a list, or a function that returns an iterator
+            Of tables X, or of pairs (X, y). It is read three or four times, and must give the same each time.
+        save_to : path, optional
+            Write the bins to this file as they are made, and map them from it, so that they need not fit in
+            memory either.
+        """
+        return cls._from(partial(open_source, source), max_bins, categorical_features, n_jobs, save_to)
+
+    @classmethod
+    def from_parquet(
+        cls,
+        paths: FilePath | Sequence[FilePath],
+        target: str | Sequence[str] | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        max_bins: MaxBins = "auto",
+        categorical_features: Any = "auto",
+        n_jobs: int | None = None,
+        save_to: FilePath | None = None,
+    ) -> Self:
+        """As `from_batches`, from a Parquet file, a folder, a pattern such as "2024-*.parquet", or a list.
+
+        `target` names the column or columns of y. `columns` names those of X, by default all the others.
+        """
+        from fasttree._data.parquet import open_parquet
+
+        opener = partial(open_parquet, paths, target, columns)
+        return cls._from(opener, max_bins, categorical_features, n_jobs, save_to)
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Check a file that `save` wrote, and map it into memory. It must not be changed while it is in use."""
+        from fasttree._storage.datasets import load_dataset
+
+        return cls._hold(*load_dataset(Path(path)))
+
+    def save(self, path: FilePath) -> None:
+        """Write the bins and `y` to one file. If that fails, a file that was there stays whole."""
+        from fasttree._storage.datasets import save_dataset
+
+        y = self._y if self._y is None or isinstance(self._y, Vectors) else read_vectors("y", self._y)
+        save_dataset(Digest(self._binned, y, self._declarations), self._max_bins, Path(path))
+
+    @classmethod
+    def _from(
+        cls,
+        open_batches: Callable[[], Batches],
+        max_bins: MaxBins,
+        categorical_features: Any,
+        n_jobs: int | None,
+        save_to: FilePath | None,
+    ) -> Self:
+        check_max_bins(max_bins)
+        check_n_jobs(n_jobs)
+        allocate: Allocator = aligned_matrix
+        if save_to is not None:
+            check_writable(Path(save_to))
+            allocate = partial(mapped_matrix, Path(save_to).resolve().parent)
+        batches = open_batches()
+        limit = resolve_max_bins(max_bins, sum(batches.lengths))
+        dataset = cls._hold(bin_batches(batches, limit, categorical_features, n_jobs, allocate), limit)
+        if save_to is None:
+            return dataset
+        dataset.save(save_to)
+        del dataset
+        return cls.load(save_to)
+
+    @classmethod
+    def _hold(cls, digest: Digest, max_bins: int | None) -> Self:
+        dataset = object.__new__(cls)
+        dataset._binned, dataset._y, dataset._declarations = digest
+        dataset._max_bins = max_bins
+        return dataset
 
     @property
     def shape(self) -> tuple[int, int]:

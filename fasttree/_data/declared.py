@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.categories import to_levels
+from fasttree._data.columns import Vectors
 from fasttree._data.schema import ColumnType, Schema
 
 # By column position, as the frame's library holds them.
@@ -18,6 +19,8 @@ Declarations: TypeAlias = dict[int, list[Any]]
 
 def read_declarations(data: Any) -> Declarations:
     """From a frame, or from a vector as a frame of one column."""
+    if isinstance(data, Vectors):
+        return {0: data.declared} if data.declared else {}
     if isinstance(data, np.ndarray | list | tuple):
         return {}
     from narwhals import dependencies  # Arrays do not need it.

@@ -200,7 +200,7 @@ def _match_labels(frame: "Frame", schema: Schema, model_name: str) -> list[int] 
     if absent := [label for label in wanted if label not in position_of]:
         if schema.names is None or not frame.is_named:
             return None
-        raise ValueError(f"X lacks columns that {model_name} was trained on: {_listed(absent)}.")
+        raise ValueError(f"X lacks columns that {model_name} was trained on: {list_names(absent)}.")
     if len(position_of) < len(labels):
         _refuse_duplicates(filter(set(wanted).__contains__, labels))
     return [position_of[label] for label in wanted]
@@ -208,7 +208,7 @@ def _match_labels(frame: "Frame", schema: Schema, model_name: str) -> list[int] 
 
 def _refuse_duplicates(labels: Iterable[str]) -> None:
     if repeated := [label for label, count in Counter(labels).items() if count > 1]:
-        raise ValueError(f"X has duplicate column names: {_listed(repeated)}.")
+        raise ValueError(f"X has duplicate column names: {list_names(repeated)}.")
 
 
 def categorical_positions(selection: Any, names: tuple[str, ...] | None, n_columns: int) -> set[int]:
@@ -228,18 +228,20 @@ def categorical_positions(selection: Any, names: tuple[str, ...] | None, n_colum
         if names is None:
             raise ValueError("categorical_features holds names, but X has no column names. Use indices.")
         if absent := [str(entry) for entry in entries if entry not in names]:
-            raise ValueError(f"categorical_features names columns that X lacks: {_listed(absent)}.")
+            raise ValueError(f"categorical_features names columns that X lacks: {list_names(absent)}.")
         return {names.index(entry) for entry in entries}
     if all(isinstance(entry, int | np.integer) for entry in entries):
         indices = list(map(int, entries))
         if outside := [index for index in indices if not -n_columns <= index < n_columns]:
-            raise ValueError(f"categorical_features holds {_listed(outside)}, but X has {n_columns} columns.")
+            raise ValueError(
+                f"categorical_features holds {list_names(outside)}, but X has {n_columns} columns."
+            )
         return {index % n_columns for index in indices}
     raise ValueError(
         f"categorical_features must be 'auto' or a list of names, indices or booleans, not {selection!r}."
     )
 
 
-def _listed(items: Sequence[object]) -> str:
+def list_names(items: Sequence[object]) -> str:
     rest = f" and {len(items) - NAMES_SHOWN} more" if len(items) > NAMES_SHOWN else ""
     return ", ".join(map(repr, items[:NAMES_SHOWN])) + rest

@@ -80,7 +80,7 @@ def _encode_text(column: Column, y: Any) -> tuple[NDArray[Any], NDArray[np.int32
     if column.dictionary and any(isinstance(entry, bytes) for entry in column.dictionary):
         raise ValueError("Unknown label type: y holds bytes. Decode them to text.")
     # As in scikit-learn: an array keeps its type, a list gives fixed-width text and a series gives objects.
-    dtype = y.dtype if isinstance(y, np.ndarray) else str if isinstance(y, list | tuple) else object
+    dtype = y.dtype if isinstance(y, np.ndarray) else str if type(y) in (list, tuple) else object
     return np.array(column_type.levels, dtype=dtype), codes
 
 

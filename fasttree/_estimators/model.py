@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.cells import take_rows
-from fasttree._data.dataset import Dataset, MaxBins, check_length, read_training_table, resolve_max_bins
+from fasttree._data.dataset import Dataset, MaxBins, read_training_table, resolve_max_bins
+from fasttree._data.limits import check_length
 from fasttree._data.schema import Schema, Table
 from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._data.targets import Target

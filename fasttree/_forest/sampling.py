@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import MAX_ROWS
+from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import Target
 from fasttree._kernels.forest.bootstrap import draw_rows
 

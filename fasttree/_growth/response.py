@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import MAX_ROWS
+from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import Target
 from fasttree._growth.limits import Limits
 

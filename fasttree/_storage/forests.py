@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import MAX_ROWS
+from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import TARGET_LIMIT
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin

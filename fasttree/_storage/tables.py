@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import MAX_COLUMNS, MAX_ROWS
+from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.schema import ColumnType, Kind, Schema
 from fasttree._storage.errors import require
 from fasttree._storage.records import Record
@@ -53,9 +53,8 @@ def describe_target(attributes: dict[str, Any], n_classes: NDArray[np.intp]) -> 
 def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outline]:
     """The attributes that tell of the columns and the target."""
     columns, target = fit.record("columns"), fit.record("target")
-    codes = columns.integers("kinds", 0, len(KINDS) - 1)
-    columns.require(1 <= len(codes) <= MAX_COLUMNS, "kinds", "has an impossible length")
-    schema = _restore_schema(columns, codes)
+    schema = restore_columns(columns)
+    codes = np.array([_CODES[column.kind] for column in schema.types])
     n_classes = target.integers("n_classes", 1, MAX_ROWS if has_classes else 1).astype(np.intp)
     target.require(len(n_classes), "n_classes", "is empty")
 
@@ -79,7 +78,9 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
     return attributes, Outline(is_category, is_time, n_levels, n_classes, has_classes)
 
 
-def _restore_schema(columns: Record, codes: NDArray[Any]) -> Schema:
+def restore_columns(columns: Record) -> Schema:
+    codes = columns.integers("kinds", 0, len(KINDS) - 1)
+    columns.require(1 <= len(codes) <= MAX_COLUMNS, "kinds", "has an impossible length")
     shared = [ColumnType(kind) for kind in KINDS]
     types = [shared[code] for code in codes.tolist()]
     for column, levels in _pair_up(columns, "levels", codes == _CODES["category"]):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import MAX_ROWS
+from fasttree._data.limits import MAX_ROWS
 from fasttree._forest.packing import Figures, Outputs, Splits, narrow, unpack_tree
 from fasttree._storage.errors import Flaw, require
 from fasttree._storage.records import LARGEST_FLOAT, Columns, Record

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data import bins as column_bins
 from fasttree._data.binning import BinnedTable, lay_out_codes, split_coarse_bins
-from fasttree._data.dataset import AUTO_BINS, MAX_COLUMNS, MAX_ROWS, Dataset, MaxBins
+from fasttree._data.dataset import AUTO_BINS, Dataset, MaxBins
+from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.schema import ColumnType, Schema
 from fasttree._data.sparse import is_sparse
 from fasttree._data.tables import categorical_positions, conform_table

@@ -1,0 +1,18 @@
+"""The sizes that a training table may have."""
+
+# Rows are counted in 32 bits, and the router keeps a column's number in 28.
+MAX_ROWS = 2**30 - 1
+MAX_COLUMNS = 2**28 - 1
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if not n_rows:
+        raise ValueError("X has no rows.")
+    for count, limit, things in ((n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns")):
+        if count > limit:
+            raise ValueError(f"X has {count:,} {things}. The limit is {limit:,}.")
+
+
+def check_length(n_targets: int, n_rows: int) -> None:
+    if n_targets != n_rows:
+        raise ValueError(f"y has {n_targets} values, but X has {n_rows} rows.")

@@ -1,0 +1,106 @@
+"""Batches from Parquet files."""
+
+import errno
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fasttree._data.batches import Batches, cut_into_batches
+from fasttree._data.tables import list_names
+
+# pandas and Dask store an unnamed index under these.
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+class Scan(NamedTuple):
+    title: str
+    frame: pl.LazyFrame
+    names: list[str]
+    n_rows: int
+
+    def read_batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for start, stop in cut_into_batches(self.n_rows, len(names)):
+            with _naming(self.title):
+                yield (
+                    self.frame.select(pl.nth(map(self.names.index, names)))
+                    .slice(start, stop - start)
+                    .collect()
+                )
+
+
+def open_parquet(paths: Any, target: str | Sequence[str] | None, columns: Sequence[str] | None) -> Batches:
+    if isinstance(columns, str):
+        raise TypeError(f"columns must be a list of names, such as [{columns!r}].")
+    scans = scan_files(paths)
+    targets = [target] if isinstance(target, str) else list(target or ())
+    if columns is None:
+        columns = list(dict.fromkeys(name for scan in scans for name in scan.names))
+    features = [name for name in columns if name not in targets]
+    if not features:
+        raise ValueError("There are no columns to learn from, besides the target.")
+    for scan in scans:
+        if absent := [name for name in (*targets, *features) if name not in scan.names]:
+            raise ValueError(f"{scan.title} lacks {list_names(absent)}. It has {list_names(scan.names)}.")
+
+    def split(frame: pl.DataFrame) -> tuple[Any, Any]:
+        return frame[:, : len(features)], frame[:, len(features) :] if targets else None
+
+    def read() -> Iterator[tuple[Any, Any]]:
+        for scan in scans:
+            yield from map(split, scan.read_batches(features + targets))
+
+    spans = [span for scan in scans for span in cut_into_batches(scan.n_rows, len(features + targets))]
+    return Batches(read, [stop - start for start, stop in spans])
+
+
+def scan_files(paths: Any) -> list[Scan]:
+    """Each file is scanned by itself, so that a column's type may differ among them."""
+    scans = []
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        files = _list_files(Path(path))
+        is_partitioned = Path(path).is_dir() and any(
+            "=" in str(file.parent.relative_to(path)) for file in files
+        )
+        for source in [Path(path)] if is_partitioned else files:
+            with _naming(title := repr(str(source))):
+                frame = pl.scan_parquet(source, glob=False)
+                names = [name for name in frame.collect_schema().names() if not _INDEX_NAME.fullmatch(name)]
+                frame = frame.select(pl.nth(map(frame.collect_schema().names().index, names)))
+                scans.append(Scan(title, frame, names, frame.select(pl.len()).collect().item()))
+    if not scans:
+        raise ValueError("paths is empty.")
+    return scans
+
+
+def _list_files(path: Path) -> list[Path]:
+    """In the order of the numbers in their names. Writers hide their own notes behind a dot or an underscore."""
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        found = [
+            file
+            for file in path.rglob("*")
+            if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        ]
+        found = [file for file in found if file.suffix.lower() in (".parquet", ".parq", ".pq", "")]
+    else:
+        found = list(map(Path, glob.glob(str(path), recursive=True)))
+    if not (files := [file for file in found if file.is_file()]):
+        raise FileNotFoundError(errno.ENOENT, "No Parquet file was found", str(path))
+    return sorted(
+        files, key=lambda file: [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", str(file)))]
+    )
+
+
+@contextmanager
+def _naming(title: str) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{title} cannot be read as Parquet: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,57 @@
+"""Batches from a caller's own source, or from a memory-mapped array."""
+
+import mmap
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fasttree._data.batches import BATCH_CELLS, Batches, count_rows, cut_into_batches
+
+
+def open_source(source: Any) -> Batches:
+    """Reads it once, to count its rows."""
+    if isinstance(source, Iterator):
+        raise TypeError(
+            "The batches are read several times, and an iterator gives them only once. "
+            "Pass a function that makes a new one."
+        )
+    if (
+        hasattr(source, "shape")
+        or isinstance(source, str)
+        or not (callable(source) or isinstance(source, Iterable))
+    ):
+        raise TypeError(f"source must be a list of batches or a function, not a {type(source).__name__}.")
+
+    def read() -> Iterator[tuple[Any, Any]]:
+        return map(_as_pair, source() if callable(source) else source)
+
+    return Batches(read, list(map(lambda batch: count_rows(batch[0]), read())))  # noqa: C417 - Lets go of each.
+
+
+def _as_pair(batch: Any) -> tuple[Any, Any]:
+    if not isinstance(batch, tuple):
+        return batch, None
+    if len(batch) != 2:
+        raise ValueError(f"A batch must be X or a pair (X, y), not a tuple of {len(batch)}.")
+    return batch
+
+
+def open_mapped(X: Any) -> Batches | None:
+    """None unless X is a large matrix whose pages can be given back to its file as they are read."""
+    if not (isinstance(X, np.memmap) and X.ndim == 2 and X.size > BATCH_CELLS and X.mode != "c"):
+        return None
+    mapping: Any = X
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    if mapping is None:
+        return None
+    spans = cut_into_batches(*X.shape)
+
+    def read() -> Iterator[tuple[Any, Any]]:
+        for start, stop in spans:
+            yield np.asarray(X[start:stop]), None
+            if hasattr(mmap, "MADV_DONTNEED"):
+                mapping.madvise(mmap.MADV_DONTNEED)
+
+    return Batches(read, [stop - start for start, stop in spans])
