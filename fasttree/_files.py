@@ -4,12 +4,21 @@ import errno
 import os
 import secrets
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, which must be written to and not replaced."""
+    return path.exists() and not (path.is_file() or path.is_dir())
 
 
 def check_writable(path: Path) -> None:
     """Raise now what writing would most likely raise after a long job."""
+    if is_stream(path):
+        return
     target = Path(os.path.realpath(path))
     if target.is_dir():
         problem = errno.EISDIR
@@ -23,15 +32,23 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_bytes(content)
+    with open_atomically(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
+    """A draft, which takes the path's place only if the block ends without an error."""
+    if is_stream(path):
+        with path.open("wb") as stream:
+            yield stream
         return
     check_writable(path)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".fasttree-{secrets.token_hex(8)}.tmp")
     try:
         with open(draft, "xb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):

@@ -2,22 +2,27 @@
 
 import io
 import os
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import TextIO
 
-from fasttree._cli.arguments import parse_arguments
+from fasttree._cli.flags.parser import parse_arguments
 from fasttree._cli.messages import UserError, note
 
-# argparse exits with 2 for a wrong flag. The last two are what a shell reports for SIGINT and SIGPIPE.
+# argparse exits with 2 for a wrong flag. The last three are a shell's for SIGINT, SIGPIPE and SIGTERM.
 EXIT_SUCCESS = 0
 EXIT_FAILURE = 1
 EXIT_INTERRUPTED = 130
 EXIT_PIPE_CLOSED = 141
+EXIT_TERMINATED = 143
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # Otherwise another program is calling.
+        _take_over_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks should not cost the user the whole result.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -45,8 +50,18 @@ def _run(argv: Sequence[str] | None) -> None:
     arguments = parse_arguments(argv)
     if arguments.threads and "polars" not in sys.modules:
         os.environ["POLARS_MAX_THREADS"] = str(arguments.threads)  # polars sizes its pool only once.
-    # Each command is a module with a `run` function, imported only now because it loads polars.
-    import_module(f"fasttree._cli.{arguments.command}").run(arguments)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *origin, **more: note(str(message))
+        # Imported only now, because it loads polars.
+        import_module(f"fasttree._cli.commands.{arguments.command}").run(arguments)
+
+
+def _take_over_process() -> None:
+    # The estimators would import scikit-learn for its base classes, which takes longer than most commands.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    # An exception lets an unfinished output file be removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(EXIT_TERMINATED))
 
 
 def _fail(message: str) -> int:

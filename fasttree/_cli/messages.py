@@ -1,19 +1,65 @@
 """What the command says on standard error."""
 
+import difflib
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 MAX_LISTED = 30
 MAX_QUOTED_LENGTH = 60
+
+open_bars: list[Any] = []
 
 
 class UserError(Exception):
     """A mistake that the user can mend. It is printed without a traceback."""
 
 
+@contextmanager
+def relaying_refusals() -> Iterator[None]:
+    """The library checks parameters and columns, and its messages name the one at fault."""
+    try:
+        yield
+    except (ValueError, TypeError, ImportError) as error:
+        raise UserError(str(error)) from error
+
+
+@dataclass
+class Tally:
+    """Rows of one sort, counted over the blocks of a file so that one note can tell of them all."""
+
+    count: int = 0
+    first_row: int = 0
+    example: str = ""
+
+    def add(self, count: int, row: int, example: str = "") -> None:
+        if not self.count:
+            self.first_row, self.example = row, example
+        self.count += count
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+
 def note(message: str) -> None:
+    clear_bars()
     print(message, file=sys.stderr)
+
+
+def clear_bars() -> None:
+    """Make way for text. A bar comes back with its next step."""
+    for bar in open_bars:
+        bar.clear()
+
+
+def suggest(typed: str, names: Iterable[str]) -> str:
+    """A question that offers the nearest name, or nothing if none is near."""
+    by_folded_name = {name.casefold(): name for name in names}
+    nearest = difflib.get_close_matches(typed.casefold(), by_folded_name, n=1)
+    return f"Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else ""
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import fasttree
-from fasttree._cli import train
+from fasttree._cli.commands import train
 
 COMMAND = [sys.executable, "-m", "fasttree"]
 

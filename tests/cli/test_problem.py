@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from fasttree._cli.messages import UserError
-from fasttree._cli.problem import pose_problem
-from fasttree._cli.reading.table import Roles
+from fasttree._cli.learning.problem import draw_rows, pose_problem
+from fasttree._cli.reading.roles import Roles
 
 
 def pose(target, task=None, categorical=(), **features):
@@ -62,13 +62,14 @@ def test_names_are_left_out_unless_asked_for(capsys):
     assert pose([0, 1] * 10, **columns).features.columns == ["x", "id", "side"]
     notes = capsys.readouterr().err
     assert "--categorical name keeps it" in notes
-    assert "'id' only counts the rows" in notes
+    assert "'id' looks like an identifier" in notes
     assert "name" in pose([0, 1] * 10, categorical=["name"], **columns).features.columns
 
 
 def test_holding_out_shuffles_and_keeps_rows_whole():
     problem = pose(np.arange(100.0))
-    kept, held = problem.hold_out(0.2, np.random.default_rng(0))
+    is_held = draw_rows(np.ones(100, bool), 0.2, np.random.default_rng(0))
+    kept, held = problem.rows(~is_held), problem.rows(is_held)
     assert (len(kept), len(held)) == (80, 20)
     assert sorted([*kept.target, *held.target]) == list(range(100))
     assert held.target.min() < 50 < held.target.max()
@@ -77,4 +78,4 @@ def test_holding_out_shuffles_and_keeps_rows_whole():
 
 @pytest.mark.parametrize(("share", "n_held"), [(0.001, 1), (0.999, 9)])
 def test_neither_part_is_empty(share, n_held):
-    assert len(pose(np.arange(10.0)).hold_out(share, np.random.default_rng(0))[1]) == n_held
+    assert draw_rows(np.ones(10, bool), share, np.random.default_rng(0)).sum() == n_held

@@ -12,7 +12,8 @@ from polars.testing import assert_frame_equal
 from fasttree._cli.messages import UserError
 from fasttree._cli.reading import cells
 from fasttree._cli.reading.options import TextOptions
-from fasttree._cli.reading.table import Roles, read_table
+from fasttree._cli.reading.roles import Roles
+from fasttree._cli.reading.table import read_table
 
 CLEAN = """\
 city,income,joined,member,label
@@ -40,7 +41,8 @@ def separated_by(separator):
 def read(write):
     def read_text(text, target="1", drop=(), categorical=(), **options):
         path = write(text, encoding=options.get("encoding", "utf-8"))
-        return read_table(path, Roles(target, drop, categorical), TextOptions(**options))[0]
+        table = read_table(path, Roles(target, drop, categorical), TextOptions(**options)).table
+        return table.cast({pl.Enum: pl.String})
 
     return read_text
 
@@ -105,7 +107,7 @@ def test_nothing_is_dropped_or_merged_in_silence(read, capsys, spelling, expecte
 
 
 def test_a_clean_file_goes_straight_to_polars(read, monkeypatch, capsys):
-    monkeypatch.delattr(cells, "_regularise")
+    monkeypatch.delattr(cells.TextReader, "_regularise")
     table = read(CLEAN + '"two\nlines",1,2024-01-01,true,\n')
     assert table.row(-1) == ("two\nlines", 1, date(2024, 1, 1), True, None)
     assert capsys.readouterr().err == ""
@@ -325,5 +327,5 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text(text, encoding="utf-8")
     with contextlib.suppress(UserError):
-        table, roles = read_table(path, Roles("1"), TextOptions())
+        table, roles, _ = read_table(path, Roles("1"), TextOptions())
         assert roles.target in table.columns

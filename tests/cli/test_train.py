@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fasttree._cli.train import EXAMPLE_FILE
+from fasttree._cli.commands.inputs import EXAMPLE_FILE
+from fasttree._cli.learning import fitting
 
 
 @pytest.fixture
@@ -67,14 +68,18 @@ def test_r_squared_needs_a_target_that_varies(train, write):
     assert "undefined on 1 row" in train(write("x,y\n1,0.5\n2,1.5\n3,2.5\n"), "--target", "y").out
 
 
-def test_the_chosen_depth_fits_the_signal_and_not_the_noise(train, write):
+@pytest.mark.parametrize(
+    ("least_rows", "judge"), [(50_000, "cross-validation"), (100, "640 validation rows")]
+)
+def test_pruning_keeps_the_signal_and_not_the_noise(train, write, monkeypatch, least_rows, judge):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", least_rows)
     random = np.random.default_rng(0)
     x = random.integers(10, size=(4000, 5))
     label = ((x[:, 0] > 3) & (x[:, 1] > 3)) ^ (random.random(len(x)) < 0.1)
     path = write(pl.DataFrame(x, schema=list("abcde")).with_columns(label=label).write_csv())
     chosen, full = (train(path, "--target", "label", *flags) for flags in ([], ["--max-depth", "none"]))
-    assert "Chose depth 2 after trying up to 6 on 800 validation rows" in chosen.err
-    assert size(chosen) == (2, 4)
+    assert f"Pruned to 3 leaves by {judge}" in chosen.err
+    assert size(chosen) == (2, 3)
     assert scores(chosen)[0] == pytest.approx(0.9, abs=0.03)
     assert scores(full)[0] < scores(chosen)[0] - 0.05
 
@@ -84,13 +89,13 @@ def test_the_chosen_depth_fits_the_signal_and_not_the_noise(train, write):
     [
         ("--max-depth 1", (1, 2)),
         ("--max-leaf-nodes 3 --criterion entropy", (2, 3)),
-        ("--min-samples-leaf 100 --max-bins 16", (1, 2)),
+        ("--min-samples-leaf 120 --max-bins 16", (1, 2)),
     ],
 )
 def test_a_size_flag_replaces_the_search(train, flags, expected):
     outcome = train("--example", *flags.split())
     assert size(outcome) == expected
-    assert "Chose depth" not in outcome.err
+    assert "Pruned" not in outcome.err
 
 
 def test_only_the_top_of_a_large_tree_is_shown(train):

@@ -1,124 +1,168 @@
 """Deciding what each column of text holds: numbers, dates, times, true and false, or categories."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from fasttree._cli.messages import UserError, counted, flag, note, quoted
-from fasttree._cli.reading.dates import read_dates, read_times
+from fasttree._cli.messages import UserError, flag, note, quoted
+from fasttree._cli.reading.distinct import Distinct
+from fasttree._cli.reading.kinds import (
+    BOOLEANS,
+    DATE,
+    NUMBER,
+    TIME,
+    Kind,
+    Readings,
+    ambiguity_error,
+    find_ambiguity,
+    find_strays,
+    is_usual_point,
+    keep_complete,
+)
 from fasttree._cli.reading.layout import Layout
-from fasttree._cli.reading.numbers import read_numbers, read_plain_numbers
+from fasttree._cli.reading.numbers import are_codes
 from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.roles import Roles
+from fasttree._threads import count_threads, map_tasks
 
 # When this share of a column is numbers, the rest are mistakes. Codes such as "2, 3, 4, 5more" stay below it.
 STRAY_SHARE = 0.8
 # When this share is numbers, the user may expect numbers, and is told that the column is read as categories.
 MIXED_SHARE = 0.5
-BOOLEANS = {"true": True, "false": False}
-
-# A column's values under each way of writing them, keyed by the flag value that names the way.
-Readings = dict[str, pl.Series]
-
-
-@dataclass(frozen=True)
-class _Kind:
-    noun: str
-    read: Callable[[pl.Series], Readings]
-    flag: str = ""  # The flag that chooses among the readings, if there are several.
-
-
-NUMBER = _Kind("number", read_numbers, "--decimal")
-DATE = _Kind("date", read_dates, "--date-order")
-TIME = _Kind("time", read_times)
+# A kind is ruled out if it fits none of so many rows and so many distinct values, drawn at random.
+PROBE_SIZE = 500
 
 
 @dataclass(frozen=True)
 class _Column:
     cells: pl.Series
-    kind: _Kind | None  # `None` for categories, and for true and false.
+    kind: Kind | None  # `None` for categories, and for true and false.
     readings: Readings  # Only those that fit every cell.
+    notes: list[str] = field(default_factory=list)
 
 
 def type_columns(
-    cells: pl.DataFrame, layout: Layout, options: TextOptions, categorical: Collection[str]
-) -> pl.DataFrame:
-    columns = [_read_column(column, layout, options, column.name in categorical) for column in cells]
+    cells: pl.DataFrame, layout: Layout, options: TextOptions, roles: Roles
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The typed columns, and for those of numbers and dates the way of writing them, where it is known."""
+    columns = _read_columns(cells, layout, options, roles)
     conventions = {
         NUMBER: options.decimal or _shown_convention(columns, NUMBER),
         DATE: options.date_order or _shown_convention(columns, DATE),
     }
-    return pl.DataFrame(_settle(column, conventions, layout).alias(column.cells.name) for column in columns)
+    typed, ways = [], {}
+    for column in columns:
+        for remark in column.notes:
+            note(remark)
+        way = column.kind and column.kind.flag and _choose_way(column, column.kind, conventions, layout)
+        if way:
+            ways[column.cells.name] = way
+        typed.append(column.readings[way or next(iter(column.readings))].alias(column.cells.name))
+    return pl.DataFrame(typed), ways
 
 
-def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, is_categorical: bool) -> _Column:
-    if not is_categorical and (plain := read_plain_numbers(cells)):
-        return _Column(cells, NUMBER, plain)
+def _read_columns(cells: pl.DataFrame, layout: Layout, options: TextOptions, roles: Roles) -> list[_Column]:
+    """Columns are read side by side, but the fault that is reported is always the leftmost."""
+    outcomes: dict[int, _Column | UserError] = {}
+    series = cells.get_columns()
 
-    # The slower work is done once for each distinct cell.
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    counts = cells.drop_nulls().unique_counts()
-    values = distinct.str.strip_chars().str.normalize("NFC")
-    present = ~values.str.to_lowercase().is_in([mark.lower() for mark in options.missing_marks])
-    distinct, counts, values = (series.filter(present) for series in (distinct, counts, values))
+    def read(thread: int, position: int) -> None:
+        try:
+            outcomes[position] = _read_column(series[position], layout, options, roles)
+        except UserError as error:
+            outcomes[position] = error
 
-    def spread(per_value: pl.Series) -> pl.Series:
-        return cells.replace_strict(distinct, per_value, default=None, return_dtype=per_value.dtype)
+    map_tasks(read, range(cells.width), count_threads(pl.thread_pool_size(), cells.height * cells.width))
+    columns = []
+    for _, outcome in sorted(outcomes.items()):
+        if isinstance(outcome, UserError):
+            raise outcome
+        columns.append(outcome)
+    return columns
 
+
+def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: Roles) -> _Column:
+    name = cells.name
+    if cells.dtype.is_float():
+        return _Column(cells, NUMBER, {"point": cells.fill_nan(None).rechunk()})
+    is_text, is_numeric = name in roles.categorical, name in roles.numeric
+    if not is_text and (is_numeric or not are_codes(cells)):
+        for kind in (NUMBER,) if is_numeric else (NUMBER, DATE):
+            if plain := kind.read_plain(cells):
+                return _Column(cells, kind, plain)
+
+    distinct = Distinct(cells, options.missing_marks)
+    values, notes = distinct.values, []
     if values.is_empty():
         return _Column(cells, None, {"text": cells.clear(len(cells))})
-    if is_categorical:
-        return _Column(cells, None, {"text": spread(values)})
-
-    for kind in (NUMBER, DATE, TIME):
-        readings = kind.read(values)
-        if complete := {way: spread(parsed) for way, parsed in readings.items() if not parsed.has_nulls()}:
-            return _Column(cells, kind, complete)
-        fits = pl.DataFrame(readings).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        # Distinct values count too, so that one word that fills most of a column does not hide its numbers.
-        share = max(np.average(fits.to_numpy(), weights=weights) for weights in (counts.to_numpy(), None))
-        if share >= MIXED_SHARE:
-            best = max(readings.values(), key=lambda parsed: counts.filter(parsed.is_not_null()).sum())
-            strays = cells.is_in(distinct.filter(best.is_null()).implode()).arg_true()
-            _report_strays(cells, strays, kind, layout, is_fatal=share >= STRAY_SHARE)
-            break
-    return _Column(cells, None, {"text": spread(_read_words(values, counts, cells.name))})
-
-
-def _report_strays(cells: pl.Series, strays: pl.Series, kind: _Kind, layout: Layout, is_fatal: bool) -> None:
-    word = cells[strays[0]].strip()
-    others = f" (and {counted(len(strays) - 1, 'more row')} like it)" if len(strays) > 1 else ""
-    finding = f"holds {kind.noun}s, but row {layout.first_row + strays[0]} has {quoted(word)}{others}"
-    if is_fatal:
-        raise UserError(
-            f"column {cells.name!r} {finding}. Correct the file, or give "
-            f"{flag('--missing', word)} to read it as missing, "
-            f"{flag('--categorical', cells.name)} to read the column as categories, or "
-            f"{flag('--drop', cells.name)}."
+    if not (is_text or is_numeric) and are_codes(values):
+        is_text = True
+        notes.append(
+            f"Column {name!r} has codes such as {quoted(values.filter(values.str.contains('^0.'))[0])}, "
+            f"so it is read as categories ({flag('--numeric', name)} reads it as numbers)."
         )
-    note(f"Column {cells.name!r} {finding}, so it is read as categories (--missing sets a word aside).")
+    if is_text:
+        return _Column(cells, None, {"text": _as_categories(distinct, values)}, notes)
+
+    for kind in (
+        (NUMBER,) if is_numeric else (kind for kind in (NUMBER, DATE, TIME) if _may_hold(distinct, kind))
+    ):
+        readings = kind.read(values)
+        if complete := keep_complete(distinct, readings):
+            return _Column(cells, kind, complete)
+        fits = np.any([parsed.is_not_null().to_numpy() for parsed in readings.values()], axis=0)
+        # Distinct values count too, so that one word that fills most of a column does not hide its numbers.
+        share = max(np.average(fits, weights=weights) for weights in (distinct.counts.to_numpy(), None))
+        if is_numeric or share >= MIXED_SHARE:
+            word, finding = find_strays(distinct, readings, kind, layout.first_row)
+            if is_numeric or share >= STRAY_SHARE:
+                raise UserError(
+                    f"column {finding}. Correct the file, or give {flag('--missing', word)} to read it as "
+                    f"missing, {flag('--categorical', name)} to read the column as categories, or "
+                    f"{flag('--drop', name)}."
+                )
+            notes.append(f"Column {finding}, so it is read as categories (--missing sets a word aside).")
+            break
+    return _Column(cells, None, {"text": _read_words(distinct, notes)}, notes)
 
 
-def _read_words(values: pl.Series, counts: pl.Series, name: str) -> pl.Series:
+def _may_hold(distinct: Distinct, kind: Kind) -> bool:
+    values = distinct.values
+    if len(values) > 2 * PROBE_SIZE:
+        rows = distinct.cells.sample(PROBE_SIZE, with_replacement=True, seed=0).str.strip_chars()
+        probe = pl.concat([values.sample(PROBE_SIZE, with_replacement=True, seed=0), rows])
+        return any(parsed.count() for parsed in kind.read(probe).values())
+    return bool(values.str.contains(r"(?i)\d|inf").any())
+
+
+def _read_words(distinct: Distinct, notes: list[str]) -> pl.Series:
     """Booleans, or categories in which "oslo" and "OSLO" take the most common spelling."""
+    values, name = distinct.values, distinct.cells.name
     folded = values.str.to_lowercase()
     if folded.is_in(list(BOOLEANS)).all():
-        return folded.replace_strict(BOOLEANS)
-    if folded.n_unique() == values.n_unique():
-        return values
+        return distinct.spread(folded == "true")
+    if folded.equals(values) or folded.n_unique() == values.n_unique():
+        return _as_categories(distinct, values)
     most_common = pl.col("value").sort_by("count", descending=True, maintain_order=True).first()
-    spellings = pl.DataFrame({"value": values, "count": counts, "folded": folded})
+    spellings = pl.DataFrame({"value": values, "count": distinct.counts, "folded": folded})
     merged = spellings.select(most_common.over("folded")).to_series()
     index = (merged != values).arg_true()[0]
-    note(
+    notes.append(
         f"Column {name!r} has values that differ only in letter case, so {quoted(values[index])} is read as "
         f"{quoted(merged[index])} ({flag('--categorical', name)} keeps them apart)."
     )
-    return merged
+    return _as_categories(distinct, merged)
 
 
-def _shown_convention(columns: list[_Column], kind: _Kind) -> str | None:
+def _as_categories(distinct: Distinct, levels: pl.Series) -> pl.Series:
+    """An enum, so that nothing later hashes the text again. It is sorted, as the levels of text would be."""
+    if 2 * len(levels) > len(distinct.cells):  # Names, for which a dictionary saves nothing.
+        return distinct.spread(levels)
+    return distinct.spread(levels.cast(pl.Enum(levels.unique().sort())))
+
+
+def _shown_convention(columns: list[_Column], kind: Kind) -> str | None:
     """The way of writing that the file's unambiguous columns agree on."""
     ways = {
         way
@@ -129,21 +173,13 @@ def _shown_convention(columns: list[_Column], kind: _Kind) -> str | None:
     return ways.pop() if len(ways) == 1 else None
 
 
-def _settle(column: _Column, conventions: dict[_Kind, str | None], layout: Layout) -> pl.Series:
-    first, *others = column.readings.values()
-    if column.kind is None or all(first.equals(other) for other in others):
-        return first
-    if convention := conventions[column.kind]:
-        return column.readings[convention]
-    index = (first != others[0]).arg_true()[0]
-    cell = column.cells[index].strip()
-    # Where commas part the cells, a point is a decimal point unless the file shows otherwise.
-    if column.kind is NUMBER and layout.separator == "," and "." in cell:
-        return column.readings["point"]
-    choices = " or ".join(
-        f"{flag(column.kind.flag, way)} for {parsed[index]}" for way, parsed in column.readings.items()
-    )
-    raise UserError(
-        f"row {layout.first_row + index} of column {column.cells.name!r} has {quoted(cell)}, which can be "
-        f"read in two ways. Give {choices}."
-    )
+def _choose_way(
+    column: _Column, kind: Kind, conventions: dict[Kind, str | None], layout: Layout
+) -> str | None:
+    if len(column.readings) == 1:
+        return next(iter(column.readings))
+    if conventions[kind] or (index := find_ambiguity(column.readings)) is None:
+        return conventions[kind]
+    if is_usual_point(column.cells[index], kind, layout.separator):
+        return "point"
+    raise ambiguity_error(column.cells, index, column.readings, kind, layout.first_row)

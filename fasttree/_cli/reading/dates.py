@@ -16,7 +16,23 @@ DATE_AND_CLOCK = (
     rf"^(?:(?<year_first>\d{{4}}{_GAP}{_PART}{_GAP}\d{{1,2}})|(?<year_last>{_PART}{_GAP}{_PART}{_GAP}(?:\d\d){{1,2}}))"
     r"(?:[T, ]+(?<clock>\d{1,2}:.+))?$"
 )
+PLAIN_STAMPS = {
+    rf"^[12]\d{{3}}-\d\d-\d\d{gap}\d\d:\d\d:\d\d{fraction}$": f"%Y-%m-%d{gap}%H:%M:%S{format}"
+    for gap in " T"
+    for fraction, format in {"": "", r"\.\d{3}": "%.3f", r"\.\d{6}": "%.6f"}.items()
+}
+PROBE_ROWS = 1000
 VERSION_NUMBER = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
+
+
+def read_plain_stamps(cells: pl.Series) -> dict[str, pl.Series] | None:
+    """A short cut for timestamps that programs wrote, which are mostly distinct: the readings, or `None`."""
+    first = cells.head(PROBE_ROWS).drop_nulls().head(1)
+    for pattern, format in PLAIN_STAMPS.items():
+        if first.str.contains(pattern).any() and cells.str.contains(pattern).all():
+            stamps = cells.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+            return dict.fromkeys(FORMATS_BY_ORDER, stamps) if stamps.count() == cells.count() else None
+    return None
 
 
 def read_dates(values: pl.Series) -> dict[str, pl.Series]:

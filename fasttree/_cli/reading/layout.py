@@ -13,11 +13,14 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from fasttree._cli.messages import UserError, counted, note, quoted
+from fasttree._cli.reading.names import fold
+from fasttree._cli.reading.numbers import are_plain_decimals
 from fasttree._cli.reading.options import TextOptions
 
 # The comma comes last so that it loses ties: it also occurs inside numbers.
 SEPARATORS = "\t;|,"
 SAMPLE_ROWS = 200
+MAX_TITLE_ROWS = 30
 # In a column with fewer numbers than this, a word at the top may be just another value.
 NUMERIC_SHARE = 0.9
 NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,/: eET]*")
@@ -25,16 +28,39 @@ NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,/: eET]*")
 
 @dataclass(frozen=True)
 class Layout:
-    separator: str
-    names: list[str]  # Empty for a column that the file does not name.
-    first_row: int
-    lines_above: int  # Not always `first_row - 1`, since a quoted cell may hold line breaks.
+    names: list[str]
+    separator: str | None = None  # `None` for the formats whose columns come with types.
+    first_row: int = 1
+    lines_above: int = 0  # Not always `first_row - 1`, since a quoted cell may hold line breaks.
+    has_header: bool = True
+    # Columns with no name, nor any value in the first rows, such as a separator at the end of each row makes.
+    spare: frozenset[str] = frozenset()
+    # Columns whose first rows hold numbers as programs write them, with a point that must be decimal.
+    plain_decimals: frozenset[str] = frozenset()
+
+    @property
+    def used_names(self) -> list[str]:
+        return [name for name in self.names if name not in self.spare]
+
+    @property
+    def needed_width(self) -> int:
+        return self.names.index(self.used_names[-1]) + 1
+
+
+@dataclass(frozen=True)
+class Familiar:
+    """What a model knows of its table, folded. It settles the layout of a file too short to show its own."""
+
+    names: frozenset[str]
+    levels: frozenset[str]
+    n_features: int
 
 
 @dataclass(frozen=True)
 class _Row:
     number: int
     lines_above: int
+    last_line: int
     cells: list[str]
 
     @property
@@ -47,30 +73,93 @@ def lines_of(text: str) -> Iterator[str]:
     return (match.group() for match in re.finditer(r".*\n|.+", text))
 
 
-def find_layout(text: str, options: TextOptions) -> Layout:
+def find_layout(text: str, options: TextOptions, familiar: Familiar | None = None) -> Layout:
     samples = {
         separator: _sample(text, separator, options.skip_rows or 0)
         for separator in options.separator or SEPARATORS
     }
-    separator = max(samples, key=lambda separator: _count_regular_rows(samples[separator]))
-    rows = samples[separator]
     if not any(samples.values()):
         raise UserError("the file has no rows" + (" after --skip-rows." if options.skip_rows else "."))
-    if not _count_regular_rows(rows):
+    if familiar and options.header is not False and (found := _find_familiar_header(samples, familiar)):
+        separator, start = found
+        _note_titles(samples[separator], start)
+        return _lay_out(samples[separator][start:], separator, True, options)
+
+    separator = max(samples, key=lambda separator: _count_regular_rows(samples[separator]))
+    rows = samples[separator]
+    if _count_regular_rows(rows):
+        rows = _skip_titles(rows) if options.skip_rows is None else rows
+    elif not (rows and familiar and familiar.n_features == 1):
         raise UserError(
             "the file seems to have only one column. If it has more, name the character between them "
             "with --separator."
         )
-    if options.skip_rows is None:
-        rows = _skip_titles(rows)
-
-    has_header = _starts_with_header(rows, options) if options.header is None else options.header
-    if not has_header:
-        return Layout(separator, [""] * _usual_width(rows), rows[0].number, rows[0].lines_above)
-    if len(rows) == 1:
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_unlike_data(rows[0], familiar) if familiar else _starts_with_header(rows, options)
+    if has_header and len(rows) == 1 and not familiar:
         raise UserError("the file has a header but no rows of data.")
-    names = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in rows[0].cells]
-    return Layout(separator, names, rows[1].number, rows[1].lines_above)
+    return _lay_out(rows, separator, has_header, options)
+
+
+def _lay_out(rows: list[_Row], separator: str, has_header: bool, options: TextOptions) -> Layout:
+    top = rows[0]
+    if has_header:
+        header, rows = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in top.cells], rows[1:]
+    else:
+        header = [""] * _usual_width(rows)
+    names = [name or f"column_{position}" for position, name in enumerate(header, 1)]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise UserError(
+                f"{count} columns are named {name!r}. Rename them in the file, or give --no-header or "
+                "--skip-rows if that row is not the header."
+            )
+    columns = zip_longest(names, zip_longest(*(row.cells for row in rows), fillvalue=""), fillvalue=())
+    cells = {str(name): set(column) for name, column in islice(columns, len(names))}
+    spare = {name for name, given in zip(names, header, strict=True) if not given and not any(cells[name])}
+    decimals = {name for name in names if are_plain_decimals(cells[name].difference(options.missing_marks))}
+    first_row, lines_above = (
+        (rows[0].number, rows[0].lines_above) if rows else (top.number + 1, top.last_line)
+    )
+    return Layout(
+        names,
+        separator,
+        first_row,
+        lines_above,
+        has_header,
+        frozenset(spare if len(spare) < len(names) else ()),
+        frozenset(decimals),
+    )
+
+
+def _find_familiar_header(samples: dict[str, list[_Row]], familiar: Familiar) -> tuple[str, int] | None:
+    """The separator and the first row under which most of the model's column names appear."""
+    n_known = {
+        (separator, index): len(familiar.names.intersection(map(fold, row.cells)))
+        for separator, rows in samples.items()
+        for index, row in enumerate(rows[:MAX_TITLE_ROWS])
+    }
+    # With one column there is no separator to find, and the first is the least likely to occur in a cell.
+    best = max(n_known, key=n_known.__getitem__)
+    return best if 2 * n_known[best] > familiar.n_features else None
+
+
+def _is_unlike_data(row: _Row, familiar: Familiar) -> bool:
+    if _counts_columns(row):
+        raise _unclear_header(row)
+    return not any(NUMBER_OR_DATE.fullmatch(cell) or fold(cell) in familiar.levels for cell in row.cells)
+
+
+def _counts_columns(row: _Row) -> bool:
+    return len(row.cells) > 1 and row.cells == [str(position) for position in range(len(row.cells))]
+
+
+def _unclear_header(row: _Row) -> UserError:
+    return UserError(
+        f"row {row.number} ({quoted(', '.join(row.cells))}) could be column names or data. "
+        "Say which with --header or --no-header."
+    )
 
 
 def _sample(text: str, separator: str, skip_rows: int) -> list[_Row]:
@@ -81,7 +170,7 @@ def _sample(text: str, separator: str, skip_rows: int) -> list[_Row]:
         lines_above = 0
         try:
             for number, cells in enumerate(reader, 1):
-                yield _Row(number, lines_above, [cell.strip() for cell in cells])
+                yield _Row(number, lines_above, reader.line_num, [cell.strip() for cell in cells])
                 lines_above = reader.line_num
         except csv.Error:
             return  # If this is the right separator, reading the whole file reports the fault and its row.
@@ -102,13 +191,17 @@ def _skip_titles(rows: list[_Row]) -> list[_Row]:
     """Titles, export details and group names fill at most half as many cells as a row of the table."""
     usual_filled = statistics.median_high(row.n_filled for row in rows if len(row.cells) > 1)
     start = next(index for index, row in enumerate(rows) if 2 * row.n_filled > usual_filled)
+    _note_titles(rows, start)
+    return rows[start:]
+
+
+def _note_titles(rows: list[_Row], start: int) -> None:
     if start:
         title = next(filter(None, rows[0].cells))
         note(
             f"Skipped {counted(rows[start].number - 1, 'row')} above the table, from {quoted(title)} "
             "(--skip-rows overrides)."
         )
-    return rows[start:]
 
 
 def _starts_with_header(rows: list[_Row], options: TextOptions) -> bool:
@@ -130,11 +223,7 @@ def _starts_with_header(rows: list[_Row], options: TextOptions) -> bool:
     if not above_numbers and 2 * sum(words_recur) <= len(words_recur):
         return True
     # Years and column positions are numbers that serve as names.
-    counts_columns = rows[0].cells == [str(position) for position in range(len(rows[0].cells))]
-    if counts_columns or (words_recur and not any(words_recur)):
-        raise UserError(
-            f"row {rows[0].number} ({quoted(', '.join(rows[0].cells))}) could be column names or data. "
-            "Say which with --header or --no-header."
-        )
+    if _counts_columns(rows[0]) or (words_recur and not any(words_recur)):
+        raise _unclear_header(rows[0])
     note(f"Row {rows[0].number} looks like data, so the columns are named by position (--header overrides).")
     return False

@@ -1,19 +1,16 @@
 """Finding the columns that the user names."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from fasttree._cli.messages import UserError, listed
+from fasttree._cli.messages import UserError, listed, suggest
 
 
 def find_column(typed: str, names: Sequence[str], flag: str) -> str:
-    """The column with this name, in any letter case, or else at this position, counted from 1."""
+    """The column with this name, in any letter case, or else at this position: from 1, or -1 for the last."""
     if (name := _match(typed, names)) is not None:
         return name
-    by_folded_name = {_fold(name): name for name in names}
-    nearest = difflib.get_close_matches(_fold(typed), by_folded_name, n=1)
-    hint = f"Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else f"The columns are {listed(names)}."
+    hint = suggest(typed, names) or f"The columns are {listed(names)}."
     raise UserError(f"{flag}: there is no column {typed!r}. {hint}")
 
 
@@ -30,11 +27,12 @@ def find_columns(values: Iterable[str], names: Sequence[str], flag: str) -> list
 def _match(typed: str, names: Sequence[str]) -> str | None:
     if typed in names:
         return typed
-    alike = [name for name in names if _fold(name) == _fold(typed)]
+    alike = [name for name in names if fold(name) == fold(typed)]
     if len(alike) == 1:
         return alike[0]
-    return {str(position): name for position, name in enumerate(names, 1)}.get(typed.strip())
+    by_position = {str(position): name for position, name in enumerate(names, 1)}
+    return by_position.get(str(len(names)) if typed == "-1" else typed.strip())
 
 
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

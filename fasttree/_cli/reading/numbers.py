@@ -1,13 +1,31 @@
 """Numbers as people write them."""
 
+import re
+from collections.abc import Collection
+
 import polars as pl
 
 # For each value of --decimal: the decimal mark, and the marks that may group thousands beside it.
 MARKS = {"point": (".", r"[,'\u2019\s]"), "comma": (",", r"[.'\u2019\s]")}
 # A number in which the mark cannot be grouping thousands.
 CLEAR_DECIMAL = r"^[-+ ]*0?{mark}|\d{{4}}{mark}|{mark}(\d{{0,2}}|\d{{4,}})$|{mark}.*[eE]"
+PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", re.ASCII)
 PROBE_ROWS = 1000
 LARGEST_EXACT_FLOAT = 2**53
+
+
+def are_plain_decimals(cells: Collection[str]) -> bool:
+    is_clear = re.compile(CLEAR_DECIMAL.format(mark=r"\.")).search
+    return any(map(is_clear, cells)) and all(map(PLAIN_NUMBER.fullmatch, cells))
+
+
+def are_codes(cells: pl.Series) -> bool:
+    """Whether the cells are all digits, and some have zeros in front that a number would lose."""
+    return bool(
+        (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any()
+        and cells.head(PROBE_ROWS).str.contains(r"^\d+$").all()
+        and cells.str.contains(r"^\d+$").all()
+    )
 
 
 def read_plain_numbers(cells: pl.Series) -> dict[str, pl.Series] | None:
@@ -22,10 +40,12 @@ def read_plain_numbers(cells: pl.Series) -> dict[str, pl.Series] | None:
     elif probe.str.contains(CLEAR_DECIMAL.format(mark=",")).any():
         # Swapped, so that a point anywhere in the column fails the cast.
         ways, cells = ["comma"], cells.str.replace_many([",", "."], [".", ","])
-    elif cells.str.contains(".", literal=True).any():
-        return None
     else:
-        ways = list(MARKS)
+        integers = cells.cast(pl.Int64, strict=False)
+        if integers.count() != cells.count():
+            return None
+        is_long = (integers.abs() >= LARGEST_EXACT_FLOAT).any()
+        return dict.fromkeys(MARKS, integers if is_long else integers.cast(pl.Float64))
     numbers = _to_numbers(cells)
     return dict.fromkeys(ways, numbers) if numbers.count() == cells.count() else None
 

@@ -1,99 +1,87 @@
-"""Reading a local CSV, TSV or Parquet file."""
+"""Reading a whole file to learn from."""
 
-import io
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from fasttree._cli.messages import UserError, counted, flag, note
-from fasttree._cli.reading.cells import read_cells
 from fasttree._cli.reading.columns import type_columns
-from fasttree._cli.reading.layout import find_layout
-from fasttree._cli.reading.names import find_column, find_columns
+from fasttree._cli.reading.habits import Habits
+from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.options import TextOptions
-
-PARQUET_MAGIC = b"PAR1"
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What the user wants done with which columns."""
-
-    target: str
-    drop: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-
-    def resolve(self, names: Sequence[str]) -> "Roles":
-        """The same roles under the names that the file uses."""
-        target = find_column(self.target, names, "--target")
-        drop = find_columns(self.drop, names, "--drop")
-        if target in drop:
-            raise UserError(f"--drop: {target!r} is the target.")
-        for name in names:
-            if name.startswith("^") and name.endswith("$") and name not in drop:
-                raise UserError(f"polars takes the column name {name!r} for a pattern. Rename or --drop it.")
-        categorical = find_columns(self.categorical, names, "--categorical")
-        return Roles(target, drop, [name for name in categorical if name not in drop])
+from fasttree._cli.reading.roles import Roles
+from fasttree._cli.reading.source import open_source
 
 
-def read_table(path: Path, roles: Roles, options: TextOptions) -> tuple[pl.DataFrame, Roles]:
-    """The file's typed columns, less the dropped ones, and the roles under the file's own names."""
-    content = _load(path, options.encoding)
-    if isinstance(content, str):
-        return _read_text(content, roles, options)
-    if options != TextOptions():
-        note("The flags for text files have no effect on a Parquet file.")
-    return _read_parquet(content, roles)
+class Reading(NamedTuple):
+    table: pl.DataFrame  # Typed, and without the dropped columns.
+    roles: Roles  # Under the file's own names.
+    habits: Habits
 
 
-def _load(path: Path, encoding: str) -> str | bytes:
-    """The bytes of a Parquet file, or the text of any other."""
-    # polars is never given the path: it would fetch a URL and expand a glob.
-    try:
-        with path.open("rb") as file:
-            if file.peek(len(PARQUET_MAGIC)).startswith(PARQUET_MAGIC):
-                return file.read()
-            with io.TextIOWrapper(file, encoding) as text:
-                return text.read().removeprefix("\N{BYTE ORDER MARK}")
-    except OSError as error:
-        raise UserError(f"cannot read the local file {str(path)!r}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise UserError(
-            f"{path} is neither Parquet nor {encoding} text. If it is CSV in another encoding, name that "
-            "with --encoding: for example cp1252 (Western Windows), gbk (Chinese Windows) or utf-16."
-        ) from error
+def read_table(path: Path, roles: Roles, options: TextOptions) -> Reading:
+    with open_source(path, options) as source:
+        layout = source.layout
+        roles = roles.resolve(layout.used_names)
+        wanted = [name for name in layout.names if name not in roles.drop]
+        typed = set(layout.names).difference(roles.categorical)
+        blocks = [
+            [block[name] for name in wanted]
+            for block in source.blocks("Reading", typed, options.missing_marks)
+        ]
+    columns = [_join(parts) for parts in zip(*blocks, strict=True)]
+    del blocks
+    unused = {column.name for column in columns if column.name in layout.spare and not column.count()}
+    table = pl.DataFrame(column for column in columns if column.name not in unused)
+
+    ways: dict[str, str] = {}
+    if layout.separator is None:
+        table = pl.DataFrame(_check_typed(column, layout, options, roles) for column in table)
+    else:
+        table, ways = type_columns(table, layout, options, roles)
+        table = _without_empty_rows(table)
+    names = [name for name in layout.names if name not in unused]
+    return Reading(
+        table,
+        roles,
+        Habits(roles.target, names, layout.has_header, layout.separator, list(options.missing), ways),
+    )
 
 
-def _read_text(text: str, roles: Roles, options: TextOptions) -> tuple[pl.DataFrame, Roles]:
-    layout = find_layout(text, options)
-    cells = read_cells(text, layout, options.missing_marks)
-    roles = roles.resolve(cells.columns)
-    kept = pl.DataFrame([column for column in cells if column.name not in roles.drop])
-    table = type_columns(kept, layout, options, roles.categorical)
+def _join(parts: tuple[pl.Series, ...]) -> pl.Series:
+    """A column of decimals goes back to text if any block of it had to stay text."""
+    is_mixed = len({part.dtype for part in parts}) > 1
+    return pl.concat([part.cast(pl.String) for part in parts] if is_mixed else parts, rechunk=False)
+
+
+def _without_empty_rows(table: pl.DataFrame) -> pl.DataFrame:
+    if not all(column.has_nulls() for column in table):
+        return table
     filled = table.filter(pl.any_horizontal(pl.all().is_not_null()))
     if filled.height < table.height:
         note(f"Left out {counted(table.height - filled.height, 'empty row')}.")
-    return filled, roles
+    return filled
 
 
-def _read_parquet(content: bytes, roles: Roles) -> tuple[pl.DataFrame, Roles]:
-    try:
-        table = pl.read_parquet(io.BytesIO(content))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise UserError(f"the Parquet file is damaged or incomplete: {error}") from error
-    roles = roles.resolve(table.columns)
-    columns = []
-    for column in table:
-        if column.name in roles.drop:
-            continue
-        if column.dtype.is_nested() or column.dtype == pl.Binary:
-            raise UserError(
-                f"column {column.name!r} holds {column.dtype}, which a tree cannot split. "
-                f"Leave it out with {flag('--drop', column.name)}."
-            )
-        if column.dtype.is_float():
-            column = column.fill_nan(None)
-        columns.append(column.cast(pl.String) if column.name in roles.categorical else column)
-    return pl.DataFrame(columns), roles
+def _check_typed(column: pl.Series, layout: Layout, options: TextOptions, roles: Roles) -> pl.Series:
+    name = column.name
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise UserError(
+            f"column {name!r} holds {column.dtype}, which a tree cannot split. "
+            f"Leave it out with {flag('--drop', name)}."
+        )
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if name in roles.numeric and not column.dtype.is_numeric():
+        return type_columns(as_text(column).to_frame(), layout, options, roles)[0][name]
+    return as_text(column) if name in roles.categorical and column.dtype != pl.Enum else column
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A typed column as a text file would have it."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)

@@ -1,31 +1,27 @@
 """`fasttree bench`: compare Gini, entropy and gain ratio on this machine."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from fasttree._benchmark.chart import check_chart
 from fasttree._benchmark.comparison import compare_criteria
-from fasttree._cli.arguments import STANDARD_OUTPUT
-from fasttree._cli.messages import UserError, note
-from fasttree._cli.train import read_problem
-from fasttree._files import check_writable
+from fasttree._cli.commands.inputs import read_problem
+from fasttree._cli.flags.bench import STANDARD_OUTPUT
+from fasttree._cli.messages import UserError, note, relaying_refusals
+from fasttree._cli.writing.destinations import check_destination, writing
 
 
 def run(arguments: Namespace) -> None:
     prints_json = arguments.json is STANDARD_OUTPUT
     json_path, chart_path = None if prints_json else arguments.json, arguments.chart
     if json_path:
-        with _writing("--json", json_path):
-            check_writable(json_path)
+        check_destination("--json", json_path, [arguments.file])
     if chart_path:
-        with _writing("--chart", chart_path):
+        with writing("--chart", chart_path):
             check_chart(chart_path)
-            check_writable(chart_path)
+        check_destination("--chart", chart_path, [arguments.file])
 
-    try:
+    with relaying_refusals():
         comparison = compare_criteria(
             *_read_classes(arguments),
             n_rows=arguments.rows,
@@ -37,8 +33,6 @@ def run(arguments: Namespace) -> None:
             n_jobs=arguments.threads or 1,
             verbose=True,
         )
-    except (ValueError, TypeError) as error:
-        raise UserError(str(error)) from error
 
     # The files come first, so that a reader who closes the pipe early does not lose them.
     try:
@@ -47,7 +41,7 @@ def run(arguments: Namespace) -> None:
             ("--chart", chart_path, comparison.save_chart),
         ):
             if path:
-                with _writing(flag, path):
+                with writing(flag, path):
                     save(path)
                 note(f"Wrote {path}.")
     finally:
@@ -57,20 +51,10 @@ def run(arguments: Namespace) -> None:
 def _read_classes(arguments: Namespace) -> tuple[Any, Any]:
     if arguments.file is None and not arguments.example:
         return None, None
-    problem = read_problem(arguments)
+    problem, _ = read_problem(arguments)
     if not problem.is_classification:
         raise UserError(
             f"{problem.target.name!r} holds amounts, but Gini and entropy need classes. Choose another "
             "--target, or give --task classification to make each value a class."
         )
     return problem.features, problem.target
-
-
-@contextmanager
-def _writing(flag: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"{flag}: cannot write {path}: {error.strerror or error}.") from error
-    except (ValueError, ImportError) as error:
-        raise UserError(f"{flag}: {error}") from error

@@ -1,18 +1,23 @@
 """From a table to a learning problem: which rows, which columns and which task."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from fasttree._cli.learning.summary import count_levels, holds_categories
 from fasttree._cli.messages import UserError, counted, flag, note, quoted
-from fasttree._cli.reading.table import Roles
-from fasttree._cli.summary import count_levels, holds_categories
+from fasttree._cli.reading.roles import Roles
 
 # Whole numbers with more distinct values than this are more often counts or amounts than labels.
 MAX_GUESSED_CLASSES = 20
 # With fewer distinct values than this, a column may look like an identifier by chance.
 MIN_IDENTIFIER_VALUES = 10
+IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number)$)|[a-z]I[dD]$")
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -24,14 +29,23 @@ class Problem:
     def __len__(self) -> int:
         return len(self.target)
 
-    def hold_out(self, share: float, random: np.random.Generator) -> tuple["Problem", "Problem"]:
-        """The rows to learn from and a random `share` to judge by. Each part has at least one row."""
-        n_held = min(max(1, round(share * len(self))), len(self) - 1)
-        is_held = pl.Series(random.permutation(len(self)) < n_held)
-        return self._rows(~is_held), self._rows(is_held)
+    @property
+    def task(self) -> str:
+        return "classification" if self.is_classification else "regression"
 
-    def _rows(self, mask: pl.Series) -> "Problem":
+    def rows(self, chosen: Mask) -> "Problem":
+        if chosen.all():
+            return self
+        mask = pl.Series(chosen)
         return Problem(self.features.filter(mask), self.target.filter(mask), self.is_classification)
+
+
+def draw_rows(among: Mask, share: float, random: np.random.Generator) -> Mask:
+    """A random share of some rows: at least one of them, and never all."""
+    n_rows = int(among.sum())
+    drawn = np.zeros_like(among)
+    drawn[among] = random.permutation(n_rows) < min(max(1, round(share * n_rows)), n_rows - 1)
+    return drawn
 
 
 def pose_problem(table: pl.DataFrame, roles: Roles, task: str | None) -> Problem:
@@ -65,8 +79,11 @@ def _is_worth_learning(column: pl.Series) -> bool:
             f"({flag('--categorical', column.name)} keeps it)."
         )
         return False
-    if column.dtype.is_numeric() and column.count() > MIN_IDENTIFIER_VALUES and _counts_rows(column):
-        note(f"Column {column.name!r} only counts the rows ({flag('--drop', column.name)} leaves it out).")
+    if column.dtype.is_numeric() and column.count() > MIN_IDENTIFIER_VALUES and _numbers_rows(column):
+        note(
+            f"Column {column.name!r} looks like an identifier: it has another whole number in each row "
+            f"({flag('--drop', column.name)} leaves it out)."
+        )
     return True
 
 
@@ -76,8 +93,13 @@ def _looks_like_names(column: pl.Series) -> bool:
     )
 
 
-def _counts_rows(column: pl.Series) -> bool:
-    return column.is_sorted() and (column.diff() == 1).all()
+def _numbers_rows(column: pl.Series) -> bool:
+    """Distinct whole numbers may be amounts too, so their name, their order or their density must tell."""
+    if not _is_whole(column.head(MIN_IDENTIFIER_VALUES)):
+        return False
+    is_dense = column.max() - column.min() < 2 * len(column)  # type: ignore[operator]
+    is_suspect = is_dense or IDENTIFIER_NAME.search(column.name) or column.is_sorted()
+    return bool(is_suspect) and _is_whole(column) and column.n_unique() == len(column)
 
 
 def _mostly_distinct(column: pl.Series) -> bool:
@@ -129,5 +151,9 @@ def _as_amounts(target: pl.Series) -> pl.Series:
     if not (target.dtype.is_numeric() or target.dtype == pl.Boolean):
         raise UserError(
             f"--task regression needs numbers, but {target.name!r} holds {quoted(str(target[0]))}."
+        )
+    if not target.cast(pl.Float64).is_finite().all():
+        raise UserError(
+            f"the target {target.name!r} holds infinity. Give --missing inf to leave such rows out."
         )
     return target.cast(pl.Float64)

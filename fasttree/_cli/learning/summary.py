@@ -22,12 +22,12 @@ def describe_table(path: Path, table: pl.DataFrame) -> None:
     note(f"Read {counted(table.height, 'row')} and {counted(table.width, 'column')} from {path.name}.")
     by_kind = defaultdict(list)
     for column in table:
-        by_kind[_kind(column)].append(_describe_column(column))
+        by_kind[name_kind(column)].append(_describe_column(column))
     for kind, descriptions in by_kind.items():
         note(f"  {kind}: {listed(descriptions)}")
 
 
-def _kind(column: pl.Series) -> str:
+def name_kind(column: pl.Series) -> str:
     if not column.count():
         return "empty"
     if holds_categories(column):

@@ -1,0 +1,122 @@
+"""`fasttree evaluate`: hold a model's predictions against a file's own target."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fasttree._cli.commands.inputs import load_predictor
+from fasttree._cli.flags.shared import text_options
+from fasttree._cli.learning.metrics import area_under_roc, measure_amounts, measure_classes
+from fasttree._cli.messages import UserError, counted, note, relaying_refusals
+from fasttree._cli.reading.new_rows import NewRows, open_new_rows
+from fasttree._cli.writing.reports import align, print_json, show_score
+from fasttree._export.subject import list_classes
+
+MAX_PRINTED_CLASSES = 30
+MAX_CLASSES = 2000
+TITLES = {
+    "accuracy": "Accuracy",
+    "baseline": "Baseline (the most common class)",
+    "balanced_accuracy": "Balanced accuracy",
+    "macro_f1": "Macro F1",
+    "roc_auc": "Area under the ROC curve",
+    "r2": "R²",
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
+}
+
+
+def run(arguments: Namespace) -> None:
+    model, habits = load_predictor(arguments)
+    target = arguments.target or habits.target
+    if target is None:
+        raise UserError("the model was fitted in Python, so name the column with the answers with --target.")
+    is_classifier = hasattr(model, "classes_")
+    with (
+        open_new_rows(arguments.file, model, habits, text_options(arguments), target) as rows,
+        relaying_refusals(),
+    ):
+        result = (_evaluate_classes if is_classifier else _evaluate_amounts)(model, rows)
+    if arguments.json:
+        print_json(
+            {"target": rows.target, "task": "classification" if is_classifier else "regression", **result}
+        )
+        return
+    figures = [
+        (title, f"{result[key]:.6g}" if key in ("rmse", "mae") else show_score(result[key]))
+        for key, title in TITLES.items()
+        if key in result
+    ]
+    print(align([("Rows", f"{result['n_rows']:,}"), *figures], "<>"))
+    if is_classifier:
+        _print_classes(result["classes"], result["confusion_matrix"])
+
+
+def _answered(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+    n_unanswered = 0
+    for features, truth, _ in rows.blocks("Evaluating", ()):
+        assert truth is not None
+        n_unanswered += truth.null_count()
+        yield features.filter(truth.is_not_null()), truth.drop_nulls()
+    if n_unanswered == rows.n_rows:
+        raise UserError(f"no row has a value for {rows.target!r}.")
+    if n_unanswered:
+        note(f"Left out {counted(n_unanswered, 'row')} with no value for {rows.target!r}.")
+
+
+def _evaluate_amounts(model: Any, rows: NewRows) -> dict[str, Any]:
+    pairs = [
+        (truth.cast(pl.Float64).to_numpy(), model.predict(features)) for features, truth in _answered(rows)
+    ]
+    truth, predicted = map(np.concatenate, zip(*pairs, strict=True))
+    if not np.isfinite(truth).all():
+        raise UserError(
+            f"the target {rows.target!r} holds infinity. Give --missing inf to leave such rows out."
+        )
+    return {"n_rows": len(truth), **measure_amounts(truth, predicted)}
+
+
+def _evaluate_classes(model: Any, rows: NewRows) -> dict[str, Any]:
+    classes = list_classes(model)[0]
+    labels = {str(label): label for label in classes}  # The truth comes as this text.
+    names = list(labels)
+    counts: Counter[tuple[str, str]] = Counter()
+    ranked = []
+    for features, truth in _answered(rows):
+        predicted = pl.Series(names).gather(np.searchsorted(model.classes_, model.predict(features)))
+        pairs = pl.DataFrame({"truth": truth, "predicted": predicted}).group_by(pl.all()).len()
+        counts.update({(actual, guess): count for actual, guess, count in pairs.iter_rows()})
+        labels |= {name: name for name in sorted(set(pairs["truth"]).difference(labels))}
+        if len(labels) > MAX_CLASSES:
+            raise UserError(
+                f"{rows.target!r} has over {MAX_CLASSES:,} classes, too many for a confusion matrix."
+            )
+        if len(classes) == 2:
+            ranked.append(((truth == names[1]).to_numpy(), model.predict_proba(features)[:, 1]))
+
+    position = {name: index for index, name in enumerate(labels)}
+    confusion = np.zeros((len(labels), len(labels)), np.int64)
+    for (actual, guess), count in counts.items():
+        confusion[position[actual], position[guess]] = count
+    result = {"n_rows": counts.total(), **measure_classes(confusion, list(labels.values()))}
+    if ranked:
+        result["roc_auc"] = area_under_roc(*map(np.concatenate, zip(*ranked, strict=True)))
+    return result
+
+
+def _print_classes(classes: list[dict[str, Any]], confusion: list[list[int]]) -> None:
+    names = [str(entry["label"]) for entry in classes]
+    scores = [
+        (name, *(show_score(entry[key]) for key in ("precision", "recall", "f1")), f"{entry['n_rows']:,}")
+        for name, entry in zip(names, classes, strict=True)
+    ]
+    print("\n" + align([("Class", "Precision", "Recall", "F1", "Rows"), *scores], "<>>>>"))
+    if len(names) > MAX_PRINTED_CLASSES:
+        note(f"The confusion matrix of {len(names):,} classes is too wide to print. --json gives it.")
+        return
+    matrix = [(name, *(f"{count:,}" for count in row)) for name, row in zip(names, confusion, strict=True)]
+    print("\n" + align([("Actual \\ predicted", *names), *matrix], "<" + ">" * len(names)))

@@ -1,0 +1,60 @@
+"""What the commands start from: a table to learn from, or a saved model."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import fasttree
+from fasttree._cli.flags.shared import CRITERIA, text_options
+from fasttree._cli.learning.problem import Problem, pose_problem
+from fasttree._cli.learning.summary import describe_table
+from fasttree._cli.messages import UserError, note, suggest
+from fasttree._cli.reading.habits import Habits
+from fasttree._cli.reading.roles import Roles
+from fasttree._cli.reading.table import read_table
+
+EXAMPLE_FILE = Path(__file__).parents[1] / "examples" / "penguins.csv"
+EXAMPLE_TARGET = "species"
+EXAMPLE_CREDIT = "Example data: Palmer penguins, by Kristen Gorman, Allison Horst and Alison Hill (CC0)."
+
+
+def read_problem(arguments: Namespace) -> tuple[Problem, Habits]:
+    criterion = getattr(arguments, "criterion", None)
+    known = [name for names in CRITERIA.values() for name in names]
+    if criterion not in (None, *known):
+        hint = suggest(str(criterion), known) or f"The criteria are {', '.join(known)}."
+        raise UserError(f"--criterion: there is no criterion {criterion!r}. {hint}")
+
+    path, target = arguments.file, arguments.target
+    if arguments.example:
+        note(EXAMPLE_CREDIT)
+        path, target = EXAMPLE_FILE, target or EXAMPLE_TARGET
+    roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric)
+    table, roles, habits = read_table(path, roles, text_options(arguments))
+    describe_table(path, table)
+    problem = pose_problem(table, roles, arguments.task)
+    if criterion not in (None, *CRITERIA[problem.task]):
+        raise UserError(
+            f"--criterion {criterion} is not for {problem.task}. Choose from "
+            f"{', '.join(CRITERIA[problem.task])}, or give another --task."
+        )
+    return problem, habits
+
+
+def load_model(path: Path) -> Any:
+    try:
+        return fasttree.load(path)
+    except OSError as error:
+        raise UserError(f"cannot read the model {str(path)!r}: {error.strerror or error}.") from error
+    except fasttree.ModelFileError as error:
+        raise UserError(str(error)) from error
+
+
+def load_predictor(arguments: Namespace) -> tuple[Any, Habits]:
+    model = load_model(arguments.model)
+    if model.n_outputs_ != 1:
+        raise UserError(
+            f"the model has {model.n_outputs_} outputs, and the command takes one. Use it in Python."
+        )
+    model.n_jobs = arguments.threads
+    return model, Habits.from_saved(getattr(model, "_file_reading", None))

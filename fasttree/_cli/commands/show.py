@@ -1,0 +1,70 @@
+"""`fasttree show`: a saved model as text, rules, code or a picture."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+import fasttree
+from fasttree._cli.commands.inputs import load_model
+from fasttree._cli.flags.show import FORMATS
+from fasttree._cli.messages import UserError, counted, note, relaying_refusals
+from fasttree._cli.writing.destinations import check_destination, writing
+from fasttree._cli.writing.models import describe_importances, describe_size, record_model
+from fasttree._cli.writing.reports import print_json
+from fasttree._estimators.forest import BaseForest
+from fasttree._files import write_atomically
+
+DRAWINGS = {"text": "export_text", "dot": "export_graphviz", "svg": "export_svg", "html": "export_html"}
+
+
+def run(arguments: Namespace) -> None:
+    for path in arguments.output:
+        check_destination("--output", path, [arguments.model])
+    model = _choose_tree(load_model(arguments.model), arguments.tree)
+
+    # Every format is made before any is written, so that a refusal leaves no files of two models.
+    with relaying_refusals():
+        contents = {
+            path: _export(model, arguments.format or FORMATS[path.suffix.lower()], arguments)
+            for path in arguments.output
+        }
+    for path, content in contents.items():
+        with writing("--output", path):
+            write_atomically(path, content.encode() if isinstance(content, str) else content)
+        note(f"Wrote {path}.")
+
+    with relaying_refusals():
+        if arguments.json:
+            rules = None if isinstance(model, BaseForest) else fasttree.export_rules(model, as_records=True)
+            print_json({**record_model(model), "rules": rules, "outputs": list(contents)})
+        elif arguments.format in (None, "text", "rules") and not contents:
+            print(_export(model, arguments.format or "text", arguments), end="")
+        elif not contents:  # Code and pictures are UTF-8, whatever the terminal's encoding.
+            sys.stdout.buffer.write(_export(model, arguments.format, arguments).encode())
+
+
+def _choose_tree(model: Any, number: int | None) -> Any:
+    if number is None:
+        return model
+    trees = model.estimators_ if isinstance(model, BaseForest) else [model]
+    if number > len(trees):
+        raise UserError(f"--tree {number}: the model has {counted(len(trees), 'tree')}.")
+    return trees[number - 1]
+
+
+def _export(model: Any, format: str, arguments: Namespace) -> Any:
+    """Text or, for ONNX, bytes."""
+    if format == "sql":
+        return fasttree.export_sql(model, dialect=arguments.dialect).rstrip("\n") + "\n"
+    if format == "c":
+        return fasttree.export_c(model)
+    if format == "onnx":
+        return fasttree.export_onnx(model).SerializeToString()
+    if isinstance(model, BaseForest):
+        if format != "text":
+            raise UserError(f"the model is a forest, and the format {format} is for one tree. Give --tree 1.")
+        return f"{describe_importances(model)}\n\n{describe_size(model)} (--tree 1 shows the first)\n"
+    if format == "rules":
+        return fasttree.export_rules(model)
+    limit = {"max_depth": arguments.show_depth} if "show_depth" in arguments else {}
+    return getattr(fasttree, DRAWINGS[format])(model, **limit)

@@ -1,0 +1,1 @@
+"""From a table to a fitted, pruned and scored model."""

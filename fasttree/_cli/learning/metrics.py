@@ -1,0 +1,86 @@
+"""How near predictions are to the truth. A figure that would divide by zero is `None`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fasttree._cli.learning.problem import Mask, Problem
+
+
+class HeldOutScore(NamedTuple):
+    metric: str
+    score: float | None
+    baseline: float | None
+    guess: Any  # What the baseline always predicts.
+    n_rows: int
+
+
+def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
+    """Beside the score of the best constant for the other rows."""
+    held_out, known = problem.rows(held), problem.target.filter(pl.Series(~held))
+    if problem.is_classification:
+        guess = known.mode().sort()[0]
+        accuracy = model.score(held_out.features, held_out.target)
+        baseline = (held_out.target == guess).sum() / len(held_out)
+        return HeldOutScore("accuracy", accuracy, float(baseline), guess, len(held_out))
+    truth, mean = held_out.target.to_numpy(), float(known.to_numpy().mean())
+    score = r_squared(truth, model.predict(held_out.features))
+    return HeldOutScore("r2", score, r_squared(truth, mean), mean, len(held_out))
+
+
+def r_squared(truth: NDArray[np.float64], predicted: NDArray[np.float64] | float) -> float | None:
+    span = np.ptp(truth)  # As the unit, it keeps the squares within float64.
+    if not span:
+        return None
+    return float(1 - np.mean(((truth - predicted) / span) ** 2) / np.var((truth - truth[0]) / span))
+
+
+def measure_amounts(truth: NDArray[np.float64], predicted: NDArray[np.float64]) -> dict[str, Any]:
+    errors = np.abs(truth - predicted)
+    unit = errors.max() or 1.0
+    return {
+        "r2": r_squared(truth, predicted),
+        "rmse": float(unit * np.sqrt(np.mean((errors / unit) ** 2))),
+        "mae": float(errors.mean()),
+    }
+
+
+def measure_classes(confusion: NDArray[np.int64], labels: list[Any]) -> dict[str, Any]:
+    """`confusion` has a row for each true class and a column for each predicted one."""
+    right, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    classes = [
+        {
+            "label": label,
+            "precision": _ratio(right[index], predicted[index]),
+            "recall": _ratio(right[index], actual[index]),
+            "f1": _ratio(2 * right[index], actual[index] + predicted[index]),
+            "n_rows": int(actual[index]),
+        }
+        for index, label in enumerate(labels)
+    ]
+
+    def mean(metric: str) -> float:
+        return float(np.mean([entry[metric] for entry in classes if entry[metric] is not None]))
+
+    return {
+        "accuracy": _ratio(right.sum(), actual.sum()),
+        "baseline": _ratio(actual.max(), actual.sum()),
+        "balanced_accuracy": mean("recall"),
+        "macro_f1": mean("f1"),
+        "classes": classes,
+        "confusion_matrix": confusion.tolist(),
+    }
+
+
+def area_under_roc(is_positive: Mask, probabilities: NDArray[np.float64]) -> float | None:
+    """The chance that a positive row ranks above another. Ties count half."""
+    n_positive = int(is_positive.sum())
+    ranks = pl.Series(probabilities).rank("average").to_numpy()
+    wins = ranks[is_positive].sum() - n_positive * (n_positive + 1) / 2
+    return _ratio(wins, n_positive * (len(ranks) - n_positive))
+
+
+def _ratio(part: Any, whole: Any) -> float | None:
+    return float(part / whole) if whole else None

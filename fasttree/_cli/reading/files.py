@@ -1,0 +1,66 @@
+"""Opening a local file, which its extension may mark as compressed."""
+
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import IO
+
+from fasttree._cli.messages import UserError, counted, listed
+
+STANDARD_INPUT = Path("-")
+# Each module has an `open` that takes a file and a mode.
+CODECS = {
+    ".gz": "gzip",
+    ".bz2": "bz2",
+    ".xz": "lzma",
+    ".zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
+ARCHIVE = ".zip"
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def open_stored(path: Path, stack: ExitStack) -> IO[bytes]:
+    return sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+
+
+def unpack(stored: IO[bytes], path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
+    """The content, and the extension that it has without the compression."""
+    suffix = path.suffix.lower()
+    if suffix in CODECS:
+        return stack.enter_context(import_module(CODECS[suffix]).open(stored, "rb")), Path(
+            path.stem
+        ).suffix.lower()
+    if suffix != ARCHIVE:
+        return stored, suffix
+    archive = stack.enter_context(zipfile.ZipFile(stored))
+    # macOS adds a folder of its own to the archives that it makes.
+    names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+    if len(names) != 1:
+        raise UserError(f"{path} holds {counted(len(names), 'file')} ({listed(names)}). Unpack the table.")
+    try:
+        return stack.enter_context(archive.open(names[0])), Path(names[0]).suffix.lower()
+    except RuntimeError as error:  # A password, or a method of compression that Python lacks.
+        raise UserError(f"cannot unpack {path}: {error}.") from error
+
+
+@contextmanager
+def explaining_faults(path: Path, encoding: str) -> Iterator[None]:
+    damage = (*DAMAGE, import_module(CODECS[".zst"]).ZstdError) if path.suffix.lower() == ".zst" else DAMAGE
+    try:
+        yield
+    except BrokenPipeError:  # From a note, not from the file.
+        raise
+    except OSError as error:
+        raise UserError(f"cannot read the local file {str(path)!r}: {error.strerror or error}.") from error
+    except damage as error:
+        raise UserError(f"{path} is damaged or incomplete: {error}.") from error
+    except UnicodeError as error:
+        raise UserError(
+            f"{path} is neither Parquet nor {encoding} text. If it is text in another encoding, name that "
+            "with --encoding: for example cp1252 (Western Windows), gbk (Chinese Windows) or utf-16."
+        ) from error

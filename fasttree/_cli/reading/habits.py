@@ -1,0 +1,46 @@
+"""How a model's training file was written. It is saved with the model, so later files are read alike."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from fasttree._cli.messages import UserError
+
+# Saved models must open for ever. A change of meaning needs a new version, and the old ones must still load.
+VERSION = 1
+WAYS = ("point", "comma", "dmy", "mdy")
+
+
+@dataclass(frozen=True)
+class Habits:
+    """The defaults are those of a model that was fitted in Python."""
+
+    target: str | None = None
+    columns: list[str] = field(default_factory=list)  # All of the file's, in order.
+    has_header: bool = True
+    separator: str | None = None
+    missing: list[str] = field(default_factory=list)  # The values of --missing.
+    ways: dict[str, str] = field(default_factory=dict)  # By column: the decimal mark, or the order of a date.
+
+    def to_saved(self) -> dict[str, Any]:
+        return {"version": VERSION, **asdict(self)}
+
+    @classmethod
+    def from_saved(cls, saved: Any) -> "Habits":
+        match saved:
+            case None:
+                return cls()
+            case {"version": int(version)} if version > VERSION:
+                raise UserError("the model was trained by a newer fasttree. Upgrade to read files for it.")
+            case {
+                "version": 1,
+                "target": str(target),
+                "columns": list(columns),
+                "has_header": bool(has_header),
+                "separator": str() | None as separator,
+                "missing": list(missing),
+                "ways": dict(ways),
+            } if all(isinstance(text, str) for text in (*columns, *missing)) and all(
+                way in WAYS for way in ways.values()
+            ):
+                return cls(target, columns, has_header, separator, missing, ways)
+        raise UserError("the model file is damaged: its record of the training file is not valid.")

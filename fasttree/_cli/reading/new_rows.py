@@ -1,0 +1,152 @@
+"""Reading a file for a fitted model, a block at a time, as its training file was read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fasttree._cli.messages import UserError, counted, listed, note, suggest
+from fasttree._cli.reading.conforming import Conformer
+from fasttree._cli.reading.habits import Habits
+from fasttree._cli.reading.layout import Familiar, Layout
+from fasttree._cli.reading.names import find_column, fold
+from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.source import Source, open_source
+from fasttree._data.schema import ColumnType
+from fasttree._export.subject import list_classes, read_labels
+
+
+class Block(NamedTuple):
+    features: pl.DataFrame
+    truth: pl.Series | None  # Amounts, or the text of classes.
+    kept: list[pl.Series]  # As they are written.
+
+
+class NewRows:
+    def __init__(
+        self, source: Source, model: Any, habits: Habits, options: TextOptions, target: str | None
+    ) -> None:
+        self._source, self._options, self.n_rows = source, options, 0
+        layout = source.layout
+        features, types, _ = read_labels(model)
+        is_named = model._schema.names is not None
+        names = layout.used_names
+        if is_named and not (layout.has_header and habits.has_header):
+            names = _name_by_position(layout, features, habits)
+        # From the name that the model or the user knows to the reader's own.
+        own_names = layout.names if len(names) == len(layout.names) else layout.used_names
+        self._own_names = dict(zip(names, own_names, strict=True))
+        self.names = list(names)
+        self.target = None if target is None else find_column(target, self.names, "--target")
+
+        others = [name for name in self.names if name != self.target]
+        if not is_named and len(others) == len(features):
+            found = [self._own_names[name] for name in others]
+        else:
+            # A column with no name and no value so far may still be one of the model's.
+            every_name = {name: name for name in layout.spare} | self._own_names
+            found = [every_name[name] for name in _find_features(features, list(every_name), is_named)]
+        self._features = dict(zip(features, found, strict=True))
+
+        self._conformer = Conformer(layout, options, habits)
+        for (name, own), trained in zip(self._features.items(), types, strict=True):
+            self._conformer.expect(own, trained, name)
+        if self.target is not None:
+            if self._own_names[self.target] in found:
+                raise UserError(
+                    f"--target: the model predicts from {self.target!r}, so that is not its target."
+                )
+            classes = tuple(list_classes(model)[0]) if hasattr(model, "classes_") else None
+            trained = ColumnType() if classes is None else ColumnType("category", classes)
+            self._conformer.expect(self._own_names[self.target], trained, habits.target, is_target=True)
+
+    def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
+        layout = self._source.layout
+        copied = {name: self._own_names[name] for name in kept}
+        # A mark such as -999 can be told only in the text.
+        typed = set() if self._options.missing else self._conformer.numbers.difference(copied.values())
+        first_row, n_empty = layout.first_row, 0
+        for cells in self._source.blocks(action, typed, [""]):
+            columns = self._conformer.conform(cells, first_row)
+            first_row += cells.height
+            features = pl.DataFrame(columns[own].alias(name) for name, own in self._features.items())
+            truth = None if self.target is None else columns[self._own_names[self.target]]
+            copies = [cells.get_column(own).alias(name) for name, own in copied.items()]
+            if layout.separator is not None:
+                copies = [column.str.strip_chars() for column in copies]
+                if (is_filled := _find_filled(cells)) is not None:
+                    n_empty += int((~is_filled).sum())
+                    features, copies = (
+                        features.filter(is_filled),
+                        [column.filter(is_filled) for column in copies],
+                    )
+                    truth = None if truth is None else truth.filter(is_filled)
+            self.n_rows += features.height
+            yield Block(features, truth, copies)
+        if n_empty:
+            note(f"Left out {counted(n_empty, 'empty row')}.")
+        self._conformer.report()
+
+
+@contextmanager
+def open_new_rows(
+    path: Path, model: Any, habits: Habits, options: TextOptions, target: str | None = None
+) -> Iterator[NewRows]:
+    features, types, _ = read_labels(model)
+    familiar = Familiar(
+        frozenset(map(fold, [*features, *habits.columns])),
+        frozenset(fold(str(level)) for trained in types for level in trained.levels),
+        len(features),
+    )
+    with open_source(path, options, familiar) as source:
+        marks = tuple(dict.fromkeys((*habits.missing, *options.missing)))
+        yield NewRows(source, model, habits, replace(options, missing=marks), target)
+
+
+def _name_by_position(layout: Layout, features: list[str], habits: Habits) -> list[str]:
+    """If either file has no header, the new one has the old one's columns, or those but the target."""
+    orders = [habits.columns, [name for name in habits.columns if name != habits.target], features]
+    used = layout.used_names
+    if layout.has_header and set(features) <= set(used):
+        return used
+    for width in (len(layout.names), len(used)):
+        for order in orders:
+            if len(order) == width:
+                return order
+    raise UserError(
+        f"the file has {counted(len(used), 'column')}, which without a header can be matched only by "
+        f"position. The model needs {len(features):,}: {listed(features)}."
+    )
+
+
+def _find_features(features: list[str], names: list[str], is_named: bool) -> list[str]:
+    """By name, in any letter case, and never by position."""
+    exact, by_fold = set(names), {fold(name): name for name in names if name not in features}
+    found = [name if name in exact else by_fold.pop(fold(name), None) for name in features]
+    absent = [name for name, match in zip(features, found, strict=True) if match is None]
+    if absent and not is_named:
+        raise UserError(
+            f"the model's {len(features):,} columns have no names, so the file must have just those, in "
+            f"order. It has {len(names):,}."
+        )
+    if absent:
+        hint = suggest(absent[0], by_fold.values()) or f"It has {listed(names)}."
+        raise UserError(
+            f"the file lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{listed(list(map(repr, absent)))}. {hint}"
+        )
+    return [name for name in found if name is not None]
+
+
+def _find_filled(cells: pl.DataFrame) -> pl.Series | None:
+    """The rows that hold anything, or `None` if all do."""
+    is_filled = pl.repeat(False, cells.height, eager=True)
+    for column in cells:
+        has_text = column.str.contains(r"\S") if column.dtype == pl.String else column.is_not_null()
+        is_filled |= has_text.fill_null(False)
+        if is_filled.all():
+            return None
+    return is_filled

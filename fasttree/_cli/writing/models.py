@@ -1,0 +1,45 @@
+"""What `train` and `show` say of a model."""
+
+from typing import Any
+
+from fasttree._cli.messages import counted
+from fasttree._cli.writing.reports import align
+from fasttree._estimators.forest import BaseForest
+from fasttree._export.subject import list_classes, read_labels
+
+MAX_LISTED_IMPORTANCES = 10
+
+
+def record_model(model: Any) -> dict[str, Any]:
+    """For --json."""
+    is_forest, is_classifier = isinstance(model, BaseForest), hasattr(model, "classes_")
+    classes = list_classes(model) if is_classifier else [None]
+    return {
+        "estimator": type(model).__name__,
+        "task": "classification" if is_classifier else "regression",
+        "classes": classes[0] if len(classes) == 1 else classes,
+        "n_trees": len(model.estimators_) if is_forest else 1,
+        "depth": None if is_forest else int(model.get_depth()),
+        "n_leaves": None if is_forest else int(model.get_n_leaves()),
+        "importances": _rank_importances(model),
+    }
+
+
+def describe_size(model: Any) -> str:
+    if isinstance(model, BaseForest):
+        return f"Forest: {counted(len(model.estimators_), 'tree')}"
+    return f"Tree: depth {model.get_depth()}, {counted(model.get_n_leaves(), 'leaf', 'leaves')}"
+
+
+def describe_importances(model: Any) -> str:
+    used = [(name, f"{share:.3f}") for name, share in _rank_importances(model).items() if share]
+    if not used:
+        return "No column is used."
+    text = align([("Column", "Importance"), *used[:MAX_LISTED_IMPORTANCES]], "<>")
+    n_more = len(used) - MAX_LISTED_IMPORTANCES
+    return f"{text}\nand {n_more:,} more (--json lists all)" if n_more > 0 else text
+
+
+def _rank_importances(model: Any) -> dict[str, float]:
+    shares = zip(read_labels(model).columns, model.feature_importances_.tolist(), strict=True)
+    return dict(sorted(shares, key=lambda pair: -pair[1]))

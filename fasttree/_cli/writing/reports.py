@@ -1,0 +1,39 @@
+"""Printing results as aligned text or as JSON."""
+
+import json
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from fasttree._export.conditions import show_text
+
+
+def print_json(result: Any) -> None:
+    # The second pass makes null of infinity and NaN, which JSON lacks.
+    plain = json.loads(json.dumps(result, default=str), parse_constant=lambda name: None)
+    print(json.dumps(plain, indent=2))
+
+
+def show_score(score: float | None) -> str:
+    return "undefined" if score is None else f"{score:z.4f}"
+
+
+def align(rows: Sequence[Sequence[str]], sides: str) -> str:
+    """A table. `sides` has a < or a > for each column."""
+    cells = [[cell and show_text(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            f"{cell:{side}{width - _width(cell) + len(cell)}}"
+            for cell, side, width in zip(row, sides, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    )
+
+
+def _width(text: str) -> int:
+    """On a terminal, a Chinese character takes two places and an accent none."""
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in "WF" else not unicodedata.combining(letter)
+        for letter in text
+    )
