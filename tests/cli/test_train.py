@@ -1,11 +1,13 @@
+import json
 import re
 
 import numpy as np
 import polars as pl
 import pytest
 
+import fasttree
 from fasttree._cli.commands.inputs import EXAMPLE_FILE
-from fasttree._cli.learning import fitting
+from fasttree._cli.learning import fitting, pruning
 
 
 @pytest.fixture
@@ -152,3 +154,77 @@ def test_large_tables(train, shared_data, name, task, least_gain):
     score, baseline = scores(outcome)
     assert task in outcome.err
     assert score > baseline + least_gain
+
+
+@pytest.mark.parametrize(
+    ("flags", "estimator", "parameters"),
+    [
+        (
+            "--ccp-alpha 0.01 --class-weight balanced",
+            "DecisionTreeClassifier",
+            {"ccp_alpha": 0.01, "class_weight": "balanced"},
+        ),
+        ("--algorithm id3 --max-depth 2", "ID3Classifier", {"max_depth": 2}),
+        (
+            "--algorithm C4.5 --min-samples-leaf 5 --confidence 0.1",
+            "C45Classifier",
+            {"min_cases": 5, "confidence": 0.1},
+        ),
+        ("--algorithm forest --trees 7", "RandomForestClassifier", {"n_estimators": 7, "random_state": 0}),
+        (
+            "--algorithm extra-trees --trees 7 --seed 3",
+            "ExtraTreesClassifier",
+            {"n_estimators": 7, "random_state": 3},
+        ),
+    ],
+)
+def test_the_saved_model_is_that_of_python_on_all_rows(
+    train, penguins, tmp_path, flags, estimator, parameters
+):
+    result = json.loads(train("--example", *flags.split(), "-o", tmp_path / "m", "--json").out)
+    features = penguins.drop("species")
+    expected = getattr(fasttree, estimator)(**parameters).fit(features, penguins["species"])
+    saved = fasttree.load(tmp_path / "m")
+    np.testing.assert_array_equal(saved.predict_proba(features), expected.predict_proba(features))
+    assert (result["estimator"], result["n_rows"], result["held_out"]["n_rows"]) == (estimator, 344, 69)
+    assert result["importances"] == pytest.approx(
+        dict(zip(features.columns, expected.feature_importances_, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "flags", ["--test-size 0.2", "--test-size 0 --class-weight balanced", "--task regression"]
+)
+def test_a_large_table_is_split_as_finely_as_its_pattern_needs(train, write, monkeypatch, tmp_path, flags):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
+    monkeypatch.setattr(pruning, "SPLIT_SHARES", (1 / 4, 0))
+    table = pl.DataFrame({"x": np.arange(4000) % 40}).with_columns(y=pl.col("x") // 2 % 2)
+    outcome = train(write(table.write_csv()), "--target", "y", *flags.split(), "-o", tmp_path / "m")
+    assert size(outcome)[1] == 20
+    assert fasttree.load(tmp_path / "m").score(table, table["y"]) == 1
+
+
+def test_held_out_rows_do_not_shape_the_scored_tree(train, write, monkeypatch):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.random(4000), "y": random.integers(2, size=4000)})
+    assert scores(train(write(table.write_csv()), "--target", "y"))[0] < 0.55
+
+
+def test_a_bad_output_is_found_before_the_file_is_read(fasttree_command, fail, write, tmp_path):
+    table = write("x,y\n1,a\n2,b\n", "table")
+    for output, message in [
+        (tmp_path / "no" / "m", "cannot write"),
+        (tmp_path, "cannot write"),
+        (table, "also an input"),
+    ]:
+        outcome = fasttree_command("train", table, "--target", "y", "-o", output)
+        assert (outcome.code, outcome.err.count("\n")) == (1, 1)
+        assert message in outcome.err
+    assert "fasttree show" in fail("train", "--example", "-o", tmp_path / "tree.svg", code=2)
+
+
+def test_flags_that_do_not_suit_the_model(fail):
+    assert "needs --algorithm forest or extra-trees" in fail("train", "--example", "--trees", 5, code=2)
+    assert "needs classes" in fail("train", "--example", "--target", "body_mass_g", "--algorithm", "c45")
+    assert "Did you mean '--max-depth'?" in fail("train", "--example", "--maxdepth", 5, code=2)
