@@ -1,0 +1,1 @@
+"""What a picture of a tree says, whatever draws it."""

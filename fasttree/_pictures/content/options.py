@@ -1,0 +1,49 @@
+"""The keyword arguments that every picture of a tree takes."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+from fasttree._export.subject import check_count
+
+
+class Options(TypedDict, total=False):
+    max_depth: int | None
+    max_nodes: int | None
+    feature_names: Sequence[str] | None
+    class_names: Sequence[Any] | bool | None
+    title: str | None
+    filled: bool
+    rounded: bool
+    impurity: bool
+    node_ids: bool
+    proportion: bool
+    precision: int
+
+
+DEFAULTS: Options = {
+    "max_depth": None,
+    "max_nodes": None,
+    "feature_names": None,
+    "class_names": None,
+    "title": None,
+    "filled": True,
+    "rounded": True,
+    "impurity": False,
+    "node_ids": False,
+    "proportion": False,
+    "precision": 3,
+}
+
+
+def read_options(given: Options, caller: str) -> Options:
+    for name in given:
+        if name not in DEFAULTS:
+            raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
+    options = DEFAULTS | given
+    check_count("precision", options["precision"])
+    for name, number in (("max_depth", options["max_depth"]), ("max_nodes", options["max_nodes"])):
+        if number is not None:
+            check_count(name, number)
+    if isinstance(options["class_names"], bool):  # scikit-learn's switch. Classes are always named here.
+        options["class_names"] = None
+    return options

@@ -1,0 +1,1 @@
+"""Pictures drawn by matplotlib, which is imported on first use."""
