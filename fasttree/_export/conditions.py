@@ -102,10 +102,10 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
     if column.kind == "boolean":
         return f"{name} is {'true' if upper >= 1 else 'false'}"
     if math.isnan(lower):
-        return f"{name} <= {show_threshold(upper, column)}"
+        return f"{name} <= {_show_threshold(upper, column)}"
     if upper == math.inf:
-        return f"{name} > {show_threshold(lower, column)}"
-    low, high = show_threshold(lower, column), show_threshold(upper, column)
+        return f"{name} > {_show_threshold(lower, column)}"
+    low, high = _show_threshold(lower, column), _show_threshold(upper, column)
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 
 
@@ -126,7 +126,7 @@ def _show_level(level: Any) -> str:
     )
 
 
-def show_threshold(threshold: float, column: ColumnType) -> str:
+def _show_threshold(threshold: float, column: ColumnType) -> str:
     """A date is shown as the last day that goes left, and a time to the nanosecond where that matters."""
     if column.kind == "number":
         return show_number(threshold)

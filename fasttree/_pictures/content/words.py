@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.conditions import show_number, show_threshold
+from fasttree._export.conditions import _show_threshold, show_number
 from fasttree._tree.splits import Branch
 
 # Python calls the joiners unprintable, but Persian, the Indic scripts and emoji are spelt with them.
@@ -50,7 +50,7 @@ def show_amount(number: float, precision: int) -> str:
 def show_limit(threshold: float, column: ColumnType, precision: int) -> str:
     """A threshold is never rounded to another number: digits that are left out leave an ellipsis."""
     if column.kind != "number":
-        return show_threshold(threshold, column)
+        return _show_threshold(threshold, column)
     if abs(threshold) < 10 ** (TRUE_DIGITS - 1):
         threshold = float(f"{threshold:.{TRUE_DIGITS}g}")
     text = show_number(threshold)
