@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.pruning import PruningMixin
-from fasttree._estimators.sklearn_bases import UNUSED
+from fasttree._estimators.sklearn_bases import UNUSED, get_config
 from fasttree._estimators.training import Training
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
@@ -47,6 +47,22 @@ class BaseDecisionTree(PruningMixin, BaseModel):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the fall in impurity."""
         return self._fitted_tree().compute_feature_importances()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """What a notebook shows: a fitted tree's picture, unless scikit-learn is set to show only text."""
+        usual = getattr(super(), "_repr_mimebundle_", None)
+        if not (hasattr(self, "tree_") and get_config()["display"] == "diagram"):
+            return usual(**kwargs) if usual else {"text/plain": repr(self)}
+        from fasttree._pictures.formats.svg import export_svg
+
+        return {"text/plain": repr(self), "image/svg+xml": export_svg(self)}
+
+    @property
+    def _repr_html_(self) -> Any:
+        """scikit-learn's box of parameters, until there is a picture: notebooks prefer HTML to SVG."""
+        if hasattr(self, "tree_"):
+            raise AttributeError("A fitted tree shows itself as SVG.")
+        return super()._repr_html_  # type: ignore[misc]
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
         """Check, read and bin the arguments of `fit`, without changing the estimator."""

@@ -11,6 +11,7 @@ __all__ = [
     "DataConversionWarning",
     "NotFittedError",
     "RegressorMixin",
+    "get_config",
 ]
 
 UNUSED = "unused"
@@ -69,8 +70,13 @@ class DataConversionWarning(UserWarning):
     pass
 
 
+def get_config() -> dict[str, Any]:
+    return {"display": "diagram"}
+
+
 if not TYPE_CHECKING:
     try:
+        from sklearn import get_config
         from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
         from sklearn.exceptions import DataConversionWarning, NotFittedError
         from sklearn.utils import Bunch

@@ -11,10 +11,11 @@ from fasttree._pictures.content.options import Options, read_options
 from fasttree._pictures.content.outcomes import Bar, ClassReader, Key, NumberReader, Outcome
 from fasttree._pictures.content.selection import Place, select_places
 from fasttree._pictures.content.words import count, label_branch, show_amount, show_name, show_share
-from fasttree._tree.splits import list_branches
+from fasttree._tree.splits import Branch, list_branches
 
 MOST_OUTPUTS = 4
 LONGEST_TIP = 1000
+MOST_NAMED_OTHERS, MOST_FOLLOWED_LEVELS = 6, 256
 LEAF_TINT, RIBBON_TINT = 0.16, 0.38
 UNMATCHED_NOTES = {
     "stop": "A value with no branch, missing or new, stops at the split and gets its class shares.",
@@ -66,6 +67,8 @@ class _Describer:
         self.is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
         self.leaves_before = np.append(0, np.cumsum(tree.children_left < 0))
         self.branches: dict[int, tuple[list[str], str, str]] = {}
+        # By node and column, the levels that the splits above let through.
+        self.possible_levels: dict[int, dict[int, set[int]]] = {}
 
         pooled = [self._pool(place.nodes) for place in self.places]
         self.values = np.array(pooled)[:, :MOST_OUTPUTS]
@@ -136,9 +139,24 @@ class _Describer:
     def _label_branches(self, node: int) -> None:
         conditions = dict(describe_split(self.tree, node, self.names, self.types))
         column = self.types[self.tree.feature[node]]
-        for branch in list_branches(self.tree, node):
+        for branch in self._name_other_levels(node):
             values, remark = label_branch(branch, column, self.options["precision"])
             self.branches[branch.child] = values, remark, show_name(conditions[branch.child])
+
+    def _name_other_levels(self, node: int) -> list[Branch]:
+        """The split's branches. A tree lists the levels on one side only; the other's are named if few."""
+        branches, column = list_branches(self.tree, node), int(self.tree.feature[node])
+        above = self.possible_levels.pop(node, {})
+        n_levels = len(self.types[column].levels)
+        is_followed = 0 < n_levels <= MOST_FOLLOWED_LEVELS
+        others = above.get(column, set(range(n_levels))) if is_followed else set()
+        others = others.difference(*(branch.levels for branch in branches))
+        for index, branch in enumerate(branches):
+            levels = {*branch.levels, *(others if branch.takes_other_levels else ())}
+            self.possible_levels[branch.child] = above | {column: levels} if is_followed else above
+            if len(branches) == 2 and not branch.levels and len(levels) <= MOST_NAMED_OTHERS:
+                branches[index] = branch._replace(levels=tuple(sorted(levels)))
+        return branches
 
     def _show_size(self, nodes: list[int]) -> str:
         n_rows = int(self.tree.n_node_samples[nodes].sum())

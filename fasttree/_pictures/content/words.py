@@ -71,7 +71,7 @@ def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[li
     else:
         values = [_show_range(branch.lower, branch.upper, column, precision)]
     if branch.takes_other_levels:
-        return values, "or other, or missing" if values else "other, or missing"
+        return values, "or other/missing" if values else "other/missing"
     if branch.takes_missing:
         return values, "or missing" if values else "missing"
     return values, ""

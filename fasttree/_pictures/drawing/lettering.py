@@ -106,8 +106,7 @@ def wrap_rows(card: Card, measure: Measure) -> list[Line | Bar]:
 def wrap_label(card: Card, measure: Measure) -> list[Line]:
     """As many whole levels as fit, and the number of the rest."""
     lines: list[Line] = []
-    n_listed = 0
-    for value in card.values:
+    for n_listed, value in enumerate(card.values):
         text = value + "," * (n_listed + 1 < len(card.values))
         if (
             lines
@@ -120,5 +119,4 @@ def wrap_label(card: Card, measure: Measure) -> list[Line]:
                 lines.append(Line(f"and {len(card.values) - n_listed:,} more", "remark"))
                 break
             lines += more
-        n_listed += 1
     return [*lines, Line(card.remark, "remark")] if card.remark else lines

@@ -46,7 +46,10 @@ class Words(NamedTuple):
 
 
 class Ribbon(NamedTuple):
-    """Two sides, there and back. Each has six points: a start, the four of a cubic curve, and an end."""
+    """Two sides, there and back. Each has six points: a start, the four of a cubic curve, and an end.
+
+    It is outlined in its own colour, or a thin one would vanish where it runs nearly level.
+    """
 
     there: list[Point]
     back: list[Point]

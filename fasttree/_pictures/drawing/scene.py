@@ -10,7 +10,7 @@ from fasttree._pictures.drawing.marks import Panel, Point, Ribbon, draw_card, dr
 MARGIN, CARD_GAP, HEADING_GAP = 16, 12, 10
 # Along a ribbon: the bend, then the label, then a stem to the card. A bend is longer where it reaches far.
 SHORTEST_BEND, LONGEST_BEND, BEND_SLOPE, STEM = 30, 90, 0.14, 9
-BROADEST_RIBBON, THINNEST_RIBBON = 40, 1.5
+BROADEST_RIBBON, THINNEST_RIBBON = 40, 0.75
 # A tree that would be wider than a notebook's page is turned on its side, if that makes it narrower.
 PAGE_WIDTH = 1100
 LEAST_HEADING_ROOM = 420

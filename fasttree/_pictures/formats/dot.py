@@ -21,7 +21,7 @@ from fasttree._pictures.drawing.lettering import (
 BAR_WIDTH, BAR_HEIGHT = 90, 6
 THICKEST_EDGE = 12
 NOTE_WIDTH = 600
-TABLE = '<table border="0" cellspacing="0" cellpadding="{}">{}</table>'
+TABLE = '<table border="0" cellspacing="0" {}>{}</table>'
 
 
 def export_graphviz(
@@ -60,7 +60,9 @@ def export_graphviz(
     for card in content.cards:
         lines.append(_write_node(card, content.is_rounded))
         if card.parent >= 0:
-            label = _write_table([*wrap_label(card, estimate_width)], padding=1)
+            # The spaces keep the words off the edge.
+            spaced = (Line(f"  {text}  ", style) for text, style in wrap_label(card, estimate_width))
+            label = _write_table([*spaced], padding=1)
             lines.append(
                 f"{content.cards[card.parent].node} -> {card.node} [label=<{label}>,"
                 f' color="{card.ribbon}", penwidth={1 + card.flow * THICKEST_EDGE:.1f}];'
@@ -102,13 +104,15 @@ def _write_table(rows: list[Line | Bar], padding: int) -> str:
 
 
 def _stack(cells: list[str], padding: int) -> str:
-    return TABLE.format(padding, "".join(f"<tr><td>{cell}</td></tr>" for cell in cells))
+    return TABLE.format(f'cellpadding="{padding}"', "".join(f"<tr><td>{cell}</td></tr>" for cell in cells))
 
 
 def _write_bar(bar: Bar) -> str:
     widths = [(round(share * BAR_WIDTH), colour) for share, colour in bar.parts]
     cells = (f'<td width="{w}" height="{BAR_HEIGHT}" bgcolor="{colour}"></td>' for w, colour in widths if w)
-    return TABLE.format(0, f"<tr>{''.join(cells)}</tr>")
+    # Graphviz would stretch each part of a free table by the same amount, and so misstate the shares.
+    size = f'fixedsize="true" width="{sum(width for width, _ in widths)}" height="{BAR_HEIGHT}"'
+    return TABLE.format(f'cellpadding="0" {size}', f"<tr>{''.join(cells)}</tr>")
 
 
 def _write_line(line: Line) -> str:

@@ -81,7 +81,7 @@ def _write_ribbon(ribbon: Ribbon) -> str:
         f"{_write_points(side[:2])}C{_write_points(side[2:5])}L{_write_points(side[5:])}"
         for side in (ribbon.there, ribbon.back)
     )
-    return f'<path d="M{" ".join(sides)}Z" fill="{ribbon.fill}"/>'
+    return f'<path d="M{" ".join(sides)}Z" fill="{ribbon.fill}" stroke="{ribbon.fill}"/>'
 
 
 def _write_points(points: list[Point]) -> str:

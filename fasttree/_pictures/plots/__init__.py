@@ -1,1 +1,1 @@
-"""Pictures drawn by matplotlib, which is imported on first use."""
+"""Pictures drawn by matplotlib, which is imported with the first of them that is called."""

@@ -1,0 +1,57 @@
+"""A tree on matplotlib's axes."""
+
+import math
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, Unpack
+
+from fasttree._estimators.base import BaseDecisionTree
+from fasttree._pictures.content.cards import Content, Line, describe_tree
+from fasttree._pictures.content.options import Options
+from fasttree._pictures.drawing.lettering import FONTS
+from fasttree._pictures.drawing.scene import compose
+from fasttree._pictures.plots.canvas import open_axes, require_matplotlib
+from fasttree._pictures.plots.fonts import style_text
+
+PIXELS_PER_INCH = 96
+# A larger tree is scaled down, since a figure's memory grows with its area.
+MOST_INCHES = 50
+
+
+def plot_tree(
+    model: BaseDecisionTree,
+    *,
+    ax: Any = None,
+    rotate: bool | None = None,
+    fontsize: float | None = None,
+    **options: Unpack[Options],
+) -> list[Any]:
+    """Draw the tree with matplotlib, and return its `Text` artists. It takes the options of `export_svg`.
+
+    Parameters
+    ----------
+    ax : matplotlib axes, optional
+        They are cleared first. By default the current axes if unused, or else a figure of the tree's size.
+    fontsize : float, optional
+        The largest size of text, in points. Text is scaled with the axes, and never outgrows its card.
+    """
+    require_matplotlib("plot_tree")
+    from fasttree._pictures.plots.artists import draw_scene, measure_with
+
+    if fontsize is not None and not (isinstance(fontsize, Real) and fontsize > 0):
+        raise ValueError(f"fontsize must be None or a positive number, got {fontsize!r}.")
+    content = describe_tree(model, "plot_tree", options)
+    text_style = style_text(_list_texts(content))
+    scene = compose(content, rotate, measure_with(text_style["fontfamily"]))
+    per_inch = max(PIXELS_PER_INCH, max(scene.width, scene.height) / MOST_INCHES)
+    ax = open_axes(ax, (max(scene.width / per_inch, 1), max(scene.height / per_inch, 1)))
+    return draw_scene(ax, scene, text_style, (fontsize or math.inf) / FONTS["heading"].size)
+
+
+def _list_texts(content: Content) -> Iterator[str]:
+    yield content.title + "…"
+    for keys in content.legend:
+        yield from (key.text for key in keys)
+    for card in content.cards:
+        yield from card.values
+        yield from (row.text for row in card.rows if isinstance(row, Line))
