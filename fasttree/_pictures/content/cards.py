@@ -116,9 +116,9 @@ class _Describer:
         heading = show_name(self.names[tree.feature[node]]) if place.is_open else None
         size = self._show_size(place.nodes)
         rows = _arrange(heading, outcomes, size) + self._list_extras(place, is_cut)
-        tip = [condition[:LONGEST_TIP], size, *(outcome.in_full[:LONGEST_TIP] for outcome in outcomes)]
+        tip = [condition, size, *(outcome.in_full for outcome in outcomes)]
         if heading:
-            tip.append(f"Splits on {heading[:LONGEST_TIP]}")
+            tip.append(f"Splits on {heading}")
 
         colour = outcomes[0].colour if self.options["filled"] and tree.n_outputs == 1 else OUTLINE
         return Card(
@@ -128,7 +128,7 @@ class _Describer:
             values,
             remark,
             rows,
-            "\n".join(tip),
+            "\n".join(text[:LONGEST_TIP] + "…" * (len(text) > LONGEST_TIP) for text in tip),
             flow=float(tree.weighted_n_node_samples[place.nodes].sum() / tree.weighted_n_node_samples[0]),
             fill=tint(colour, LEAF_TINT) if is_leaf else PAPER,
             outline=OUTLINE if place.is_open else colour,
@@ -205,7 +205,7 @@ def _arrange(column: str | None, outcomes: list[Outcome], size: str) -> list[Lin
     """A split is headed by its column, and any other card by its answer."""
     if len(outcomes) == 1:
         answer, share, _, bar, _ = outcomes[0]
-        detail = share if column is None else f"{share} {answer}".lstrip()
+        detail = share if column is None else f"{share or 'value'} {answer}"
         return [
             Line(column or answer, "heading"),
             bar,

@@ -1,5 +1,6 @@
 """What a node predicts, as words and as a coloured bar: one reader for each output."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from fasttree._pictures.content.colours import CLASS_COLOURS, OTHER_CLASSES, TRA
 from fasttree._pictures.content.words import count, show_amount, show_name, show_share
 
 MOST_LISTED_CLASSES = 12
+NUMBER = re.compile(r"-?[\d.]+")
 RAMP_STEPS = 64
 # The least value's bar keeps this much, so that its colour shows.
 SHORTEST_BAR = 0.06
@@ -20,7 +22,7 @@ class Bar(NamedTuple):
 
 class Outcome(NamedTuple):
     answer: str
-    share: str  # The answer's. Empty for a number.
+    share: str  # The answer's. Empty for a value.
     colour: str
     bar: Bar
     in_full: str
@@ -36,7 +38,8 @@ class Key(NamedTuple):
 class ClassReader:
     def __init__(self, names: list[str], root: NDArray[np.float64], winners: NDArray[np.intp]) -> None:
         """The colours go to classes that win a card, and then to the most common."""
-        self.names = [show_name(name) for name in names]
+        # A bare number would be lost among the counts and shares.
+        self.names = [f"class {name}" if NUMBER.fullmatch(name) else show_name(name) for name in names]
         wins = np.bincount(winners, minlength=len(names)) > 0
         chosen = np.sort(np.lexsort((-root[: len(names)], ~wins))[: len(CLASS_COLOURS)])
         self.colours = dict(zip(chosen.tolist(), CLASS_COLOURS, strict=False))

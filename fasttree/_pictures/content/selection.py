@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fasttree._tree.tree import Tree
 
 # What can be read on one screen.
-READABLE_NODES = 50
+READABLE_NODES = 40
 READABLE_DEPTH = 8
 # The most that any picture holds. A page of that many is about 15 MB.
 MOST_NODES = 25_000

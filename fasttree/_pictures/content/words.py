@@ -13,7 +13,8 @@ from fasttree._tree.splits import Branch
 JOINERS = "\u200c\u200d"
 # Digits beyond these come from the rounding of a midpoint, as in 42.349999999999994.
 TRUE_DIGITS = 15
-LONG_FRACTION = re.compile(r"(-?0\.0*|-?\d+\.)(\d+)(e.*)?")
+SECOND_FRACTION = re.compile(r"(?<=:\d\d)\.(\d+)")
+FRACTION = re.compile(r"(-?0\.0*|-?\d+\.)(\d+)(e.*)?")
 
 
 def show_name(value: Any) -> str:
@@ -50,14 +51,17 @@ def show_amount(number: float, precision: int) -> str:
 def show_limit(threshold: float, column: ColumnType, precision: int) -> str:
     """A threshold is never rounded to another number: digits that are left out leave an ellipsis."""
     if column.kind != "number":
-        return _show_threshold(threshold, column)
+        text = _show_threshold(threshold, column)
+        return SECOND_FRACTION.sub(lambda found: _cut_digits(".", found[1].rstrip("0"), precision), text)
     if abs(threshold) < 10 ** (TRUE_DIGITS - 1):
         threshold = float(f"{threshold:.{TRUE_DIGITS}g}")
     text = show_number(threshold)
-    parts = LONG_FRACTION.fullmatch(text)
-    if parts is None or len(parts[2]) <= precision + 1:
-        return text
-    return f"{parts[1]}{parts[2][:precision]}…{parts[3] or ''}"
+    parts = FRACTION.fullmatch(text)
+    return _cut_digits(parts[1], parts[2], precision) + (parts[3] or "") if parts else text
+
+
+def _cut_digits(start: str, digits: str, precision: int) -> str:
+    return start + (digits if len(digits) <= precision + 1 else f"{digits[:precision]}…")
 
 
 def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[list[str], str]:
@@ -90,4 +94,4 @@ def _show_range(lower: float, upper: float, column: ColumnType, precision: int) 
     below = "" if upper == math.inf else f"≤\u00a0{show_limit(upper, column, precision)}"
     if not (above and below):
         return above or below
-    return f"{above} and {below}" if lower < upper else f"{below} or {above}"
+    return f"{above} and\u00a0{below}" if lower < upper else f"{below} or\u00a0{above}"

@@ -28,8 +28,9 @@ FONTS: dict[Style, Font] = {
     "fact": Font(11, 16, MUTED),
     "remark": Font(11, 15, MUTED, is_italic=True),
 }
-CARD_TEXT_WIDTH, LABEL_TEXT_WIDTH = 190, 160
+CARD_TEXT_WIDTH, LABEL_TEXT_WIDTH = 190, 170
 MOST_LINES = 3
+MOST_RANGE_LINES = 5  # Enough for two moments with their time zones.
 # No line holds more, even of accents, which have no width.
 MOST_LETTERS = 200
 # In ems: about DejaVu Sans's, the widest of the usual fonts, since the reader's is not known.
@@ -44,7 +45,7 @@ SMALL_WIDTH, CAPITAL_WIDTH, ALPHABET_WIDTH, IDEOGRAPH_WIDTH, UNKNOWN_WIDTH = 0.6
 BROAD_LETTERS = "ЖШЩЮЫМФжшщюфÆŒæœسشصض"
 LAST_ALPHABET = "\u08ff"  # Latin to Arabic. The scripts of India and beyond have broader letters.
 BOLD_WIDTH = 1.12
-BREAK = re.compile(r".*[ _/,、-]")
+BREAK = re.compile(r".*(?:[ _/,、]|(?<=[^\W\d])-)")  # Not at the hyphens of a date, nor after a minus.
 
 Measure: TypeAlias = Callable[[str, Style], float]
 
@@ -106,6 +107,7 @@ def wrap_rows(card: Card, measure: Measure) -> list[Line | Bar]:
 def wrap_label(card: Card, measure: Measure) -> list[Line]:
     """As many whole levels as fit, and the number of the rest."""
     lines: list[Line] = []
+    most_lines = MOST_LINES if len(card.values) > 1 else MOST_RANGE_LINES
     for n_listed, value in enumerate(card.values):
         text = value + "," * (n_listed + 1 < len(card.values))
         if (
@@ -114,8 +116,8 @@ def wrap_label(card: Card, measure: Measure) -> list[Line]:
         ):
             lines[-1] = Line(joined, "plain")
         else:
-            more = wrap(Line(text, "plain"), LABEL_TEXT_WIDTH, measure)
-            if len(lines) + len(more) > MOST_LINES:
+            more = wrap(Line(text, "plain"), LABEL_TEXT_WIDTH, measure, most_lines)
+            if len(lines) + len(more) > most_lines:
                 lines.append(Line(f"and {len(card.values) - n_listed:,} more", "remark"))
                 break
             lines += more

@@ -23,7 +23,7 @@ def export_svg(model: BaseDecisionTree, *, rotate: bool | None = None, **options
     rotate : bool, optional
         True draws from left to right, and False from the top down. By default a wide tree is turned.
     max_depth, max_nodes : int, optional
-        The most levels of splits, and the most nodes, to show. With neither, they are 8 and 50.
+        The most levels of splits, and the most nodes, to show. With neither, they are 8 and 40.
     feature_names, class_names : sequence of str, optional
         Names to show in place of the model's own. With several outputs, `class_names` has a list for each.
     title : str, optional

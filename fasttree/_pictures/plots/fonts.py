@@ -23,15 +23,10 @@ def style_text(texts: Iterable[str]) -> dict[str, Any]:
         lacking -= _find_letters(font_manager.findfont(font_manager.FontProperties(family=[family])), lacking)
     if lacking:
         _add_new_fonts()
-        fonts = sorted(
-            (font for font in font_manager.fontManager.ttflist if not font.name.startswith(PLACEHOLDERS)),
-            key=lambda font: ("Sans" not in font.name, "Mono" in font.name, font.name),
-        )
-        offers = {
-            font.name: _find_letters(font.fname, lacking)
-            for font in fonts
-            if font.style == font.stretch == "normal" and font.weight == 400
-        }
+        offers: dict[str, set[str]] = {}
+        for font in sorted(font_manager.fontManager.ttflist, key=_rank_font):
+            if font.name not in offers and not font.name.startswith(PLACEHOLDERS):
+                offers[font.name] = _find_letters(font.fname, lacking)
         while lacking & offers[best := max(offers, key=lambda name: len(offers[name] & lacking))]:
             families.append(best)
             lacking -= offers[best]
@@ -43,6 +38,12 @@ def style_text(texts: Iterable[str]) -> dict[str, Any]:
             stacklevel=3,
         )
     return {"fontfamily": families, "parse_math": False, "usetex": False}
+
+
+def _rank_font(font: Any) -> tuple[Any, ...]:
+    """Among fonts with the same letters: a plain sans-serif, and of the regional Han forms the most read."""
+    name, is_regular = font.name, font.style == "normal" and font.weight in (400, "normal")
+    return "Sans" not in name, "Mono" in name, not name.endswith(" SC"), name, not is_regular
 
 
 def _find_letters(path: str, wanted: set[str]) -> set[str]:

@@ -11,7 +11,7 @@ from fasttree._estimators.forest import BaseForest
 from fasttree._export.subject import read_labels
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED
-from fasttree._pictures.content.words import count, show_amount, show_name
+from fasttree._pictures.content.words import count, show_amount, show_name, show_share
 from fasttree._pictures.drawing.lettering import estimate_width, wrap
 from fasttree._pictures.plots.canvas import CHART_INCHES, MAIN, open_chart, require_matplotlib
 from fasttree._pictures.plots.fonts import style_text
@@ -53,11 +53,14 @@ def plot_importances(
 
     ax = open_chart(ax, "x", (CHART_INCHES[0], FRAME_INCHES + INCHES_PER_BAR * len(order)))
     bars = ax.barh(range(len(order)), importances[order], height=0.7, color=MAIN)
-    ax.bar_label(bars, [show_amount(v, 3) for v in importances[order]], padding=3, color=MUTED, size="small")
+    amounts = [show_share(v) if kind == "impurity" else show_amount(v, 3) for v in importances[order]]
+    ax.bar_label(bars, amounts, padding=3, color=MUTED, size="small")
     ax.set_yticks(range(len(order)), names, **style_text(names))
     ax.tick_params(axis="y", length=0)
     ax.margins(x=BAR_MARGIN)
     ax.set(xlabel=meaning, ylim=(len(order) - 0.4, -0.6))
+    if kind == "impurity":
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     if not importances.any():
         ax.set_xlim(0, 1)
     return ax

@@ -21,6 +21,7 @@ from fasttree.engine import score_thresholds
 MOST_DOTS = 60
 NAME_WIDTH = 500
 LABEL_DECIMALS = 4
+HEADROOM = 1.3  # For the legend.
 TIME_UNITS = {"days": SECONDS_PER_DAY, "hours": 3600, "minutes": 60, "seconds": 1}
 SCORE_NAMES = {
     "gini": "Fall in Gini impurity",
@@ -82,8 +83,8 @@ def plot_thresholds(
     name = wrap(Line(name, "plain"), NAME_WIDTH, estimate_width, 1)[0].text
     ax.set_xlabel(f"{name} ({unit})" if unit else name, **style_text([name]))
     ax.set_ylabel(SCORE_NAMES.get(criterion, f"Fall in {criterion.replace('_', ' ')}"))
-    ax.set_ylim(bottom=0)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    ax.set_ylim(0, scores.max() * HEADROOM or 1)
+    ax.legend(loc="upper left", frameon=False).set_in_layout(False)
     return ax
 
 

@@ -33,7 +33,7 @@ def plot_tree(
     ax : matplotlib axes, optional
         They are cleared first. By default the current axes if unused, or else a figure of the tree's size.
     fontsize : float, optional
-        The largest size of text, in points. Text is scaled with the axes, and never outgrows its card.
+        The largest size of the cards' headings, in points. Text scales with the axes, and always fits.
     """
     require_matplotlib("plot_tree")
     from fasttree._pictures.plots.artists import draw_scene, measure_with
