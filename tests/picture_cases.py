@@ -1,5 +1,7 @@
 """The exports' trees, and those that are hard to draw."""
 
+# ruff: noqa: RUF001
+
 from functools import cache
 
 import numpy as np

@@ -74,7 +74,7 @@ def wrap(line: Line, width: float, measure: Measure, most_lines: int = MOST_LINE
     """Broken between words where it can be. What does not fit is cut from the middle of the last line,
     since long names often differ only in their ends."""
     rest, style = line
-    texts = []
+    texts: list[str] = []
     while (n_fit := _count_fitting(rest, style, width, measure)) < len(rest):
         if len(texts) == most_lines - 1:
             half = (width - measure("…", style)) / 2

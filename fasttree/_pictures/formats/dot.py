@@ -117,7 +117,7 @@ def _write_bar(bar: Bar) -> str:
 
 def _write_line(line: Line) -> str:
     font = FONTS[line.style]
-    # Even in these labels Graphviz reads \N as the node's name.
-    text = escape(line.text, quote=False).replace("\\", "\\\\")
+    # Even in these labels Graphviz reads \N as the node's name, and fails on a lone "]".
+    text = escape(line.text, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
     text = f"<b>{text}</b>" if font.is_bold else f"<i>{text}</i>" if font.is_italic else text
     return f'<font point-size="{font.size}" color="{font.colour}">{text}</font>'

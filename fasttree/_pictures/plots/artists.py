@@ -1,7 +1,7 @@
 """A scene as matplotlib's artists. Importing this imports matplotlib."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.font_manager import FontProperties
@@ -15,8 +15,8 @@ from fasttree._pictures.drawing.marks import Box, Ribbon, Words
 from fasttree._pictures.drawing.scene import Scene
 
 POINTS_PER_INCH = 72
-# Hinting widens small letters.
-HINTING_ROOM = 1.05
+SPARE_ROOM = 10  # Of the padding around a line.
+SHRINKING = 0.93
 SIDE_CODES = [Path.LINETO, Path.LINETO, Path.CURVE4, Path.CURVE4, Path.CURVE4, Path.LINETO]
 
 
@@ -24,57 +24,71 @@ def measure_with(families: list[str]) -> Measure:
     @cache
     def measure(text: str, style: Style) -> float:
         font = FontProperties(family=families, size=FONTS[style].size, **_shape(style))
-        return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) * HINTING_ROOM
+        return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
 
     return measure
 
 
-def draw_scene(ax: Any, scene: Scene, text_style: dict[str, Any], most_scale: float) -> list[Any]:
+class _Lettering(NamedTuple):
+    text: Any
+    size: float  # Both in the scene's pixels.
+    room: float
+
+
+def draw_scene(
+    ax: Any, scene: Scene, text_style: dict[str, Any], measure: Measure, most_scale: float
+) -> list[Any]:
     """Returns the texts. `most_scale` is in points to a pixel of the scene."""
     ax.clear()
     ax.set(xlim=(0, scene.width), ylim=(scene.height, 0), aspect="equal")
     ax.set_axis_off()
     for ribbon in scene.ribbons:
         ax.add_artist(_draw_ribbon(ribbon))
-    texts, sizes = [], []
+    letterings = []
     for (x, y), panel in scene.panels:
         for mark in panel.marks:
             mark = mark._replace(x=x + mark.x, y=y + mark.y)
             if isinstance(mark, Box):
                 ax.add_artist(_draw_box(mark))
             else:
-                texts.append(_draw_words(ax, mark, text_style))
-                sizes.append(FONTS[mark.style].size)
-    scaler = ax.add_artist(_Scaler(texts, sizes, list(ax.patches), most_scale))
+                text, room = _draw_words(ax, mark, text_style), measure(mark.text, mark.style) + SPARE_ROOM
+                letterings.append(_Lettering(text, FONTS[mark.style].size, room))
     ax.apply_aspect()
-    scaler.rescale()
-    return texts
+    ax.add_artist(_Scaler(ax, letterings, most_scale)).rescale()
+    return [lettering.text for lettering in letterings]
 
 
-class _Scaler(Artist):  # type: ignore[misc]
+class _Scaler(Artist):  # type: ignore[misc, unused-ignore]
     """Sizes text and lines to the axes before they are drawn, so that nothing overlaps in any figure."""
 
     zorder = -1
 
-    def __init__(self, texts: list[Any], sizes: list[float], patches: list[Any], most_scale: float) -> None:
+    def __init__(self, ax: Any, letterings: list[_Lettering], most_scale: float) -> None:
         super().__init__()
-        self.texts, self.sizes, self.patches, self.most_scale = texts, sizes, patches, most_scale
+        self.ax, self.letterings, self.patches, self.most_scale = ax, letterings, list(ax.patches), most_scale
         self.set_in_layout(False)
 
     def draw(self, renderer: Any) -> None:
-        self.rescale()
+        dots = self.rescale()
+        # Hinting rounds each letter to whole dots, which can widen a small line by half.
+        for text, _, room in self.letterings:
+            while text.get_fontsize() > 1 and text.get_window_extent(renderer).width > room * dots:
+                text.set_fontsize(max(1, text.get_fontsize() * SHRINKING))
 
-    def rescale(self) -> None:
-        start, end = self.axes.transData.transform([(0, 0), (1, 0)])[:, 0]
-        scale = abs(end - start) * POINTS_PER_INCH / self.figure.dpi
-        for text, size in zip(self.texts, self.sizes, strict=True):
+    def rescale(self) -> float:
+        """Returns the figure's dots to a pixel of the scene."""
+        start, end = self.ax.transData.transform([(0, 0), (1, 0)])[:, 0]
+        dots = float(abs(end - start))
+        scale = dots * POINTS_PER_INCH / self.ax.figure.dpi
+        for text, size, _ in self.letterings:
             points = size * min(scale, self.most_scale)
-            text.set(fontsize=points, visible=points >= 1)  # matplotlib would enlarge it to 1.
+            text.set(fontsize=max(points, 1), visible=points >= 1)  # matplotlib draws none smaller.
         for patch in self.patches:
             patch.set_linewidth(scale)
+        return dots
 
 
-def _shape(style: Style) -> dict[str, str]:
+def _shape(style: Style) -> dict[str, Any]:
     font = FONTS[style]
     return {"weight": "bold" if font.is_bold else "normal", "style": "italic" if font.is_italic else "normal"}
 

@@ -74,9 +74,10 @@ def _read_importances(model: Any, kind: str) -> tuple[Any, str]:
         return by_impurity, "Share of the fall in impurity"
     if kind != "permutation":
         raise ValueError(f"kind must be 'impurity' or 'permutation', got {kind!r}.")
-    if not hasattr(model, "oob_importances_"):
+    by_permutation = getattr(model, "oob_importances_", None)
+    if by_permutation is None:
         raise ValueError("kind='permutation' needs a forest that was fitted with oob_importance=True.")
-    if np.isnan(model.oob_importances_).any():
+    if np.isnan(by_permutation).any():
         raise ValueError("oob_importances_ is NaN: no tree of this forest left out two rows.")
     error = "error rate" if hasattr(model, "classes_") else "mean squared error"
-    return model.oob_importances_, f"Rise in out-of-bag {error} when the column is shuffled"
+    return by_permutation, f"Rise in out-of-bag {error} when the column is shuffled"

@@ -42,10 +42,11 @@ def plot_tree(
         raise ValueError(f"fontsize must be None or a positive number, got {fontsize!r}.")
     content = describe_tree(model, "plot_tree", options)
     text_style = style_text(_list_texts(content))
-    scene = compose(content, rotate, measure_with(text_style["fontfamily"]))
+    measure = measure_with(text_style["fontfamily"])
+    scene = compose(content, rotate, measure)
     per_inch = max(PIXELS_PER_INCH, max(scene.width, scene.height) / MOST_INCHES)
     ax = open_axes(ax, (max(scene.width / per_inch, 1), max(scene.height / per_inch, 1)))
-    return draw_scene(ax, scene, text_style, (fontsize or math.inf) / FONTS["heading"].size)
+    return draw_scene(ax, scene, text_style, measure, (fontsize or math.inf) / FONTS["heading"].size)
 
 
 def _list_texts(content: Content) -> Iterator[str]:
