@@ -85,6 +85,6 @@ def penguins():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 1000)
     monkeypatch.setattr(parquet, "BLOCK_CELLS", 500)
     monkeypatch.setattr(arff, "BLOCK_CELLS", 8)

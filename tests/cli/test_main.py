@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 import fasttree
 from fasttree._cli.commands import train
+from fasttree._cli.commands.inputs import EXAMPLE_FILE
 
 COMMAND = [sys.executable, "-m", "fasttree"]
 
@@ -89,3 +91,55 @@ def test_only_polars_is_needed_and_any_terminal_will_do(write):
     assert process.returncode == 0, process.stderr
     assert "\\u8272" in process.stdout
     assert "Held-out accuracy: 1.0000 on 4 rows" in process.stdout
+
+
+def test_every_command_works_after_a_plain_install(write, tmp_path):
+    script = """
+import sys
+extras = ["sklearn", "scipy", "pandas", "pyarrow", "matplotlib", "onnx"]
+sys.modules.update(dict.fromkeys(extras))
+from fasttree._cli.main import main
+for command in sys.argv[1:]:
+    assert main(command.split()) == ("onnx" in command), command
+"""
+    write("@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n" + "1,a\n2,b\n" * 40, "t.arff")
+    commands = [
+        "train t.arff --target y -o m",
+        "predict m t.arff --keep all --probabilities --explain -o t.parquet",
+        "evaluate m t.parquet",
+        "rank t.parquet --target y",
+        "show m -o t.txt t.rules t.sql t.c t.dot t.svg t.html",
+        "show m -o t.onnx",
+        "train t.arff --target y --algorithm forest --trees 3",
+    ]
+    process = subprocess.run(
+        [sys.executable, "-c", script, *commands], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert process.returncode == 0, process.stderr
+    assert "pip install" in process.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.parametrize(("ending", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_stopped_stream_leaves_no_file(model_of, tmp_path, ending, code):
+    model, folder = model_of("x,y\n1.5,a\n2.5,b\n"), tmp_path / "output"
+    folder.mkdir()
+    command = [*COMMAND, "predict", model, "-", "-o", folder / "out.csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"x,note\n")
+        while not any(folder.iterdir()):
+            process.stdin.write((b"1.5," + b"n" * 95 + b"\n") * 1000)
+        process.send_signal(ending)
+        notes = process.communicate()[1]
+    assert (process.returncode, notes, list(folder.iterdir())) == (code, b"", [])
+
+
+def test_only_a_terminal_gets_progress_bars(succeed, penguin_model, monkeypatch):
+    commands = {"Training": ["train", "--example"], "Predicting": ["predict", penguin_model, EXAMPLE_FILE]}
+    plain = {action: succeed(*command) for action, command in commands.items()}
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    for action, command in commands.items():
+        watched = succeed(*command)
+        assert f"\r{action}:" in watched.err
+        assert "\r" not in plain[action].err
+        assert watched.out == plain[action].out

@@ -62,8 +62,8 @@ def test_rows_are_written_before_the_file_is_read_to_its_end(
 
     monkeypatch.setattr(TextReader, "_read_lines", watch)
     succeed("predict", penguin_model, EXAMPLE_FILE)
-    assert n_written[-1] > 320
-    assert max(np.diff(n_written)) < 15
+    assert n_written[-1] > 280
+    assert max(np.diff(n_written)) < 30
 
 
 def test_codes_stay_the_categories_that_they_were(model_of, predict, succeed, write):

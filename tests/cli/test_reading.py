@@ -154,6 +154,7 @@ def test_an_unusual_separator_needs_its_flag(read):
         (["1,234,567", "1,000"], [1234567, 1000]),
         (["\N{MINUS SIGN}1.5", "(2.5)", "3.5-", "+4"], [-1.5, -2.5, -3.5, 4]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
+        (["\uff11\uff12\uff0e\uff15", "3"], [12.5, 3]),
         (["12.3%", "0.5"], [0.123, 0.5]),
         (["2E-01", "inf", "nan"], [0.2, float("inf"), None]),
         ([2**60, 2**60 + 1], [2**60, 2**60 + 1]),
@@ -329,3 +330,17 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
     with contextlib.suppress(UserError):
         table, roles, _ = read_table(path, Roles("1"), TextOptions())
         assert roles.target in table.columns
+
+
+def test_a_numeric_mark_is_missing_however_it_is_written(read, tmp_path):
+    assert read("a, x\n1, 0.5\n2, -999\n3, -999.0\n", missing=("-999",))["x"].to_list() == [0.5, None, None]
+    pl.DataFrame({"x": [1, -999], "y": ["a", "gap"]}).write_parquet(tmp_path / "t")
+    table = read_table(tmp_path / "t", Roles("y"), TextOptions(missing=("-999", "gap"))).table
+    assert table.rows() == [(1, "a"), (None, None)]
+
+
+def test_zeros_in_front_make_codes(read_column, capsys, write):
+    assert read_column(["007", "120", ""]) == ["007", "120", None]
+    assert "--numeric x" in capsys.readouterr().err
+    reading = read_table(write("x,y\n007,a\n120,b\n"), Roles("y", numeric=["x"]), TextOptions())
+    assert reading.table["x"].to_list() == [7, 120]

@@ -66,5 +66,7 @@ def _export(model: Any, format: str, arguments: Namespace) -> Any:
         return f"{describe_importances(model)}\n\n{describe_size(model)} (--tree 1 shows the first)\n"
     if format == "rules":
         return fasttree.export_rules(model)
-    limit = {"max_depth": arguments.show_depth} if "show_depth" in arguments else {}
-    return getattr(fasttree, DRAWINGS[format])(model, **limit)
+    depth = getattr(arguments, "show_depth", None)
+    if depth is None and "show_depth" in arguments:  # Without a limit, a picture would choose its own.
+        depth = model.get_depth()
+    return getattr(fasttree, DRAWINGS[format])(model, max_depth=depth).rstrip("\n") + "\n"

@@ -10,7 +10,6 @@ import polars as pl
 
 from fasttree._cli.messages import UserError, quoted
 from fasttree._cli.reading.layout import Layout
-from fasttree._cli.reading.options import TextOptions
 
 BLOCK_CELLS = 500_000
 ATTRIBUTE = re.compile(r"""@attribute\s+('.*?(?<!\\)'|".*?(?<!\\)"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
@@ -25,11 +24,10 @@ DATE_FIELDS = {
 
 
 class ArffReader:
-    def __init__(self, text: TextIO, options: TextOptions) -> None:
+    def __init__(self, text: TextIO) -> None:
         import arff
 
         self._line_number, self._line = 0, ""
-        self._missing = list(options.missing)
         self._date_patterns: dict[str, str] = {}
         with self._explaining_faults():
             content = arff.load(self._lines(text), return_type=arff.DENSE_GEN)
@@ -53,13 +51,10 @@ class ArffReader:
     def _type_column(self, name: str, values: list[Any], first_row: int) -> pl.Series:
         declared = self._types[name]
         if declared == "NUMERIC":
-            numbers = pl.Series(name, values, pl.Float64)
-            marks = pl.Series(self._missing, dtype=pl.String).cast(pl.Float64, strict=False)
-            return numbers.set(numbers.is_in(marks.implode()), None)
+            return pl.Series(name, values, pl.Float64)
         cells = pl.Series(name, values, pl.String)
-        cells = cells.set(cells.is_in(self._missing), None) if self._missing else cells
         if isinstance(declared, list):
-            levels = [level for level in dict.fromkeys(declared) if level not in (None, *self._missing)]
+            levels = [level for level in dict.fromkeys(declared) if level is not None]
             return cells.cast(pl.Enum(pl.Series(levels, dtype=pl.String)))
         return self._read_dates(cells, first_row) if name in self._date_patterns else cells
 

@@ -23,6 +23,7 @@ from fasttree._cli.reading.kinds import (
 from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.levels import LevelMatcher
 from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.table import without_marks
 from fasttree._data.schema import ColumnType
 
 KINDS = {"number": NUMBER, "boolean": BOOLEAN, "date": DATE, "datetime": DATE, "time": TIME}
@@ -49,11 +50,12 @@ class Conformer:
     def expect(
         self, name: str, trained: ColumnType, trained_name: str | None, is_target: bool = False
     ) -> None:
+        way = self._habits.ways.get(trained_name or "")
         if trained.kind == "category":
             is_exact = self._layout.separator is None and self._habits.separator is None
-            self._matchers[name] = LevelMatcher(trained.levels, self._options, is_exact, is_target)
+            self._matchers[name] = LevelMatcher(trained.levels, self._options, way, is_exact, is_target)
         else:
-            self._values[name] = _Values(KINDS.get(trained.kind), self._habits.ways.get(trained_name or ""))
+            self._values[name] = _Values(KINDS.get(trained.kind), way)
 
     def conform(self, cells: pl.DataFrame, first_row: int) -> dict[str, pl.Series]:
         """The expected columns of one block."""
@@ -62,8 +64,9 @@ class Conformer:
             if columns[name].dtype.is_nested() or columns[name].dtype == pl.Binary:
                 raise UserError(f"column {name!r} holds {columns[name].dtype}, which a tree cannot split.")
         readings = {name: self._read(columns[name], first_row) for name in self._values}
+        chosen = {name: self._choose(columns[name], readings[name], first_row) for name in readings}
         return {
-            **{name: self._choose(columns[name], readings[name], first_row) for name in readings},
+            **{name: without_marks(column, self._options.missing) for name, column in chosen.items()},
             **{name: matcher.match(columns[name], first_row) for name, matcher in self._matchers.items()},
         }
 
@@ -88,7 +91,7 @@ class Conformer:
         return readings
 
     def _parse(self, cells: pl.Series, kind: Kind, way: str | None, first_row: int) -> Readings:
-        plain = None if self._options.missing else kind.read_plain(cells)
+        plain = kind.read_plain(cells)
         if plain and (way is None or way in plain):
             return {way: plain[way]} if way else plain
         distinct = Distinct(cells, self._options.missing_marks)

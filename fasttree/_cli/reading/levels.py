@@ -1,35 +1,42 @@
 """Matching the cells of a new file with a model's categories."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from fasttree._cli.messages import Tally, counted, note, quoted
+from fasttree._cli.reading.dates import read_dates
 from fasttree._cli.reading.distinct import Distinct
 from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.numbers import read_numbers
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.table import as_text
 
-PADDED_CODE = r"^0\d"
+PADDED_CODE = re.compile(r"0\d+")
+DIGIT = re.compile(r"\d")
 
 
 class LevelMatcher:
     """A cell is the level with its text, or else the only one that differs from it just in spelling."""
 
-    def __init__(self, levels: Sequence[Any], options: TextOptions, is_exact: bool, is_target: bool) -> None:
-        """`is_exact`: neither file was text, so that a space or an NA is a part of a value."""
+    def __init__(
+        self, levels: Sequence[Any], options: TextOptions, way: str | None, is_exact: bool, is_target: bool
+    ) -> None:
+        """`way` is that of the training file's numbers or dates.
+
+        `is_exact` means that neither file is text, so that a space or an NA is a part of a value.
+        """
+        self._levels, self._way = levels, way
         self._is_exact, self._is_target, self._unseen = is_exact, is_target, Tally()
-        self._texts = pl.Series([str(level) for level in levels], dtype=pl.String)
         # A model that was fitted in Python may have levels of any type.
         self._is_text = all(isinstance(level, str) for level in levels)
-        self._levels = pl.Series(list(levels), dtype=None if len(set(map(type, levels))) == 1 else pl.Object)
+        self._texts = [str(level) for level in levels]
         self._by_text = {text: index for index, text in enumerate(self._texts)}
-        self._by_fold = _index_unique(list(self._by_text), fold)
-        numbers = _as_numbers(self._texts, self._is_text)
-        self._by_number = {} if None in numbers else _index_unique(numbers, lambda number: number)
+        self._by_fold = _index_unique([fold(text) for text in self._texts])
         self._marks = [
             mark
             for mark in options.missing_marks
@@ -38,21 +45,51 @@ class LevelMatcher:
 
     def match(self, cells: pl.Series, first_row: int) -> pl.Series:
         """The levels or, for a target, their text. A new one stays as it is written where it can."""
-        if self._is_exact and not (self._is_text or self._is_target):
+        gives_text = self._is_text or self._is_target
+        if self._is_exact and not gives_text:
             return cells
-        distinct = Distinct(as_text(cells), () if self._is_exact else self._marks, tidies=not self._is_exact)
-        values = distinct.values
+        cells = as_text(cells)
+        written = cells.unique().drop_nulls().to_list()
+        # Most blocks hold nothing but the levels' own text.
+        if gives_text and all(text in self._by_text and text not in self._marks for text in written):
+            return cells
+
+        distinct = Distinct(cells, () if self._is_exact else self._marks, tidies=not self._is_exact)
+        values = distinct.values.to_list()
         found = [self._by_text.get(value, self._by_fold.get(fold(value))) for value in values]
-        if self._by_number and None in found:
-            numbers = _as_numbers(values, self._is_text)
-            found = [self._by_number.get(n) if i is None else i for i, n in zip(found, numbers, strict=True)]
-        indices = pl.Series(found, dtype=pl.UInt32)
-        if indices.has_nulls():
-            rows = distinct.rows_with(indices.is_null())
-            self._unseen.add(len(rows), first_row + rows[0], distinct.cells[rows[0]].strip())
-        if self._is_text or self._is_target:
-            return distinct.spread(self._texts.gather(indices).fill_null(values))
-        return distinct.spread(self._levels.gather(indices))
+        if None in found and self._by_meaning:
+            meanings = self._read_meanings(distinct.values, self._way)
+            found = [
+                self._by_meaning.get(m) if i is None else i for i, m in zip(found, meanings, strict=True)
+            ]
+        if None in found:
+            rows = distinct.rows_with(pl.Series([index is None for index in found]))
+            self._unseen.add(len(rows), first_row + rows[0], cells[rows[0]].strip())
+        if gives_text:
+            texts = [value if i is None else self._texts[i] for i, value in zip(found, values, strict=True)]
+            return distinct.spread(pl.Series(texts, dtype=pl.String))
+        is_uniform = len(set(map(type, self._levels))) == 1
+        levels = [None if index is None else self._levels[index] for index in found]
+        return distinct.spread(pl.Series(levels, dtype=None if is_uniform else pl.Object))
+
+    @cached_property
+    def _by_meaning(self) -> dict[Any, int]:
+        """Empty unless every level is a number or a date."""
+        if not self._texts or not all(DIGIT.search(text) for text in self._texts):
+            return {}
+        meanings = self._read_meanings(pl.Series(self._texts), "point")
+        return {} if None in meanings else _index_unique(meanings)
+
+    def _read_meanings(self, texts: pl.Series, way: str | None) -> list[Any]:
+        """1.0 is 1, but among codes 007 is not 7. What can be read in two ways means nothing."""
+        readings = read_numbers(texts) | read_dates(texts)
+        meanings = []
+        for text, *parsed in zip(texts, *readings.values(), strict=True):
+            by_way = {name: value for name, value in zip(readings, parsed, strict=True) if value is not None}
+            choices = {by_way[way]} if way in by_way else set(by_way.values())
+            is_code = self._is_text and PADDED_CODE.fullmatch(text)
+            meanings.append(choices.pop() if len(choices) == 1 and not is_code else None)
+        return meanings
 
     def report(self, name: str) -> None:
         if unseen := self._unseen:
@@ -63,17 +100,6 @@ class LevelMatcher:
             )
 
 
-def _index_unique(items: Sequence[Any], key: Callable[[Any], Any]) -> dict[Any, int]:
-    positions = defaultdict(list)
-    for index, item in enumerate(items):
-        positions[key(item)].append(index)
-    return {shared: indices[0] for shared, indices in positions.items() if len(indices) == 1}
-
-
-def _as_numbers(texts: pl.Series, are_codes: bool) -> list[Any]:
-    """1.0 is 1, but among codes 007 is not 7."""
-    if texts.is_empty():
-        return []
-    point, comma = read_numbers(texts).values()
-    numbers = point.fill_null(comma)
-    return (numbers.set(texts.str.contains(PADDED_CODE), None) if are_codes else numbers).to_list()
+def _index_unique(keys: Sequence[Any]) -> dict[Any, int]:
+    counts = Counter(keys)
+    return {key: index for index, key in enumerate(keys) if counts[key] == 1}

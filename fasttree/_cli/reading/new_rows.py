@@ -29,7 +29,7 @@ class NewRows:
     def __init__(
         self, source: Source, model: Any, habits: Habits, options: TextOptions, target: str | None
     ) -> None:
-        self._source, self._options, self.n_rows = source, options, 0
+        self._source, self.n_rows = source, 0
         layout = source.layout
         features, types, _ = read_labels(model)
         is_named = model._schema.names is not None
@@ -66,10 +66,11 @@ class NewRows:
     def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
         layout = self._source.layout
         copied = {name: self._own_names[name] for name in kept}
-        # A mark such as -999 can be told only in the text.
-        typed = set() if self._options.missing else self._conformer.numbers.difference(copied.values())
+        typed = self._conformer.numbers.difference(copied.values())
+        # polars applies a mark to every column, and kept cells must stay as they are written.
+        marks = [""]
         first_row, n_empty = layout.first_row, 0
-        for cells in self._source.blocks(action, typed, [""]):
+        for cells in self._source.blocks(action, typed, marks):
             columns = self._conformer.conform(cells, first_row)
             first_row += cells.height
             features = pl.DataFrame(columns[own].alias(name) for name, own in self._features.items())

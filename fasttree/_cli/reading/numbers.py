@@ -10,6 +10,8 @@ MARKS = {"point": (".", r"[,'\u2019\s]"), "comma": (",", r"[.'\u2019\s]")}
 # A number in which the mark cannot be grouping thousands.
 CLEAR_DECIMAL = r"^[-+ ]*0?{mark}|\d{{4}}{mark}|{mark}(\d{{0,2}}|\d{{4,}})$|{mark}.*[eE]"
 PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", re.ASCII)
+# A Chinese or Japanese keyboard types full-width forms, which lie at a fixed distance from ASCII.
+OTHER_SIGNS = {"\N{MINUS SIGN}": "-"} | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-"}
 PROBE_ROWS = 1000
 LARGEST_EXACT_FLOAT = 2**53
 
@@ -57,7 +59,7 @@ def read_numbers(values: pl.Series) -> dict[str, pl.Series]:
         # Only one sign goes: amounts in several currencies cannot be compared.
         values = values.str.replace(currencies.mode().sort()[0], "", literal=True).str.strip_chars()
     values = (
-        values.str.replace_all("\N{MINUS SIGN}", "-", literal=True)
+        values.str.replace_many(OTHER_SIGNS)
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # Negative amounts as accountants write them.
         .str.replace(r"\s*%$", "e-2")
     )

@@ -36,16 +36,14 @@ class Source:
             raise UserError(f"{path} is a workbook. Save the sheet as CSV first.")
         self._reader: Reader
         if content.peek(len(PARQUET_MAGIC)).startswith(PARQUET_MAGIC):  # type: ignore[attr-defined]
-            if options != TextOptions():
-                note("The flags for text files have no effect on a Parquet file.")
+            if options != TextOptions(missing=options.missing):
+                note("Of the flags for text files, only --missing has an effect on a Parquet file.")
             self._reader = ParquetReader(
                 path if content is self._stored and path.is_file() else content.read()
             )
         else:
             text = stack.enter_context(io.TextIOWrapper(content, options.encoding))
-            self._reader = (
-                ArffReader(text, options) if suffix == ".arff" else TextReader(text, options, familiar)
-            )
+            self._reader = ArffReader(text) if suffix == ".arff" else TextReader(text, options, familiar)
         self.layout = self._reader.layout
 
     def blocks(self, action: str, typed: Collection[str], marks: Sequence[str]) -> Iterator[pl.DataFrame]:

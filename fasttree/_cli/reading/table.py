@@ -1,5 +1,6 @@
 """Reading a whole file to learn from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ def read_table(path: Path, roles: Roles, options: TextOptions) -> Reading:
     else:
         table, ways = type_columns(table, layout, options, roles)
         table = _without_empty_rows(table)
+    table = pl.DataFrame(without_marks(column, options.missing) for column in table)
     names = [name for name in layout.names if name not in unused]
     return Reading(
         table,
@@ -76,6 +78,18 @@ def _check_typed(column: pl.Series, layout: Layout, options: TextOptions, roles:
     if name in roles.numeric and not column.dtype.is_numeric():
         return type_columns(as_text(column).to_frame(), layout, options, roles)[0][name]
     return as_text(column) if name in roles.categorical and column.dtype != pl.Enum else column
+
+
+def without_marks(column: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """--missing for a typed column, in which -999 stands for -999.0 too."""
+    if marks and column.dtype.is_numeric():
+        numbers = pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        is_mark = column.cast(pl.Float64).is_in(numbers)
+    elif marks and isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        is_mark = column.cast(pl.String).is_in(list(marks))
+    else:
+        return column
+    return column.clear(len(column)).zip_with(is_mark.fill_null(False), column)
 
 
 def as_text(column: pl.Series) -> pl.Series:
