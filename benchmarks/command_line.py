@@ -67,7 +67,11 @@ def race(n_rows: int, n_rounds: int, folder: Path) -> dict[str, list[Run]]:
         size = {"min_samples_split": chosen.min_samples_split, "ccp_alpha": chosen.ccp_alpha_}
         theirs.append(run("-c", SCRIPT, table, folder / "model.pickle", json.dumps(size)))
     unfinished = [Run(*whole.result["to_score"], whole.result) for whole in theirs]  # type: ignore[call-arg]
-    return {"fasttree train": ours, "pandas and scikit-learn": theirs, "the same, before its refit": unfinished}
+    return {
+        "fasttree train": ours,
+        "pandas and scikit-learn": theirs,
+        "the same, before its refit": unfinished,
+    }
 
 
 def main() -> None:
@@ -78,8 +82,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         runs = race(arguments.rows, arguments.rounds, Path(folder))
 
-    print(f"{arguments.rows:,} rows. The target for fasttree's share of the time is {TARGET_RATIO} or less.\n")
-    print("| | Seconds | CPU seconds | fasttree's share | Held-out accuracy | Leaves |\n|---|---|---|---|---|---|")
+    print(
+        f"{arguments.rows:,} rows. The target for fasttree's share of the time is {TARGET_RATIO} or less.\n"
+    )
+    print("| | Seconds | CPU seconds | fasttree's share | Held-out accuracy | Leaves |")
+    print("|---|---|---|---|---|---|")
     our_seconds = statistics.median(one.seconds for one in runs["fasttree train"])
     for name, rounds in runs.items():
         seconds, result = statistics.median(one.seconds for one in rounds), rounds[0].result

@@ -49,7 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str] | None) -> None:
     arguments = parse_arguments(argv)
     if arguments.threads and "polars" not in sys.modules:
-        os.environ["POLARS_MAX_THREADS"] = str(arguments.threads)  # polars sizes its pool only once.
+        # polars sizes its pool only once.
+        os.environ["POLARS_MAX_THREADS"] = str(min(arguments.threads, os.cpu_count() or 1))
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *origin, **more: note(str(message))

@@ -117,6 +117,16 @@ def test_columns_are_found_by_name_or_else_by_position(model_of, predict, text):
     assert predict(model_of("a,b,y\n1,u,low\n2,v,low\n8,u,high\n9,v,high\n"), text) == ["low", "high"]
 
 
+def test_a_sparse_last_row_is_not_taken_for_a_remark(model_of, predict):
+    model = model_of("city,a,b,y\nNew York,1,1,p\nRome,1,1,q\n", "--header", "--drop", "b")
+    assert len(predict(model, "city,a,b\nOslo,1,1\nNew York,,\n")) == 2
+    assert len(predict(model, "a,city,b\n1,Oslo,1\n-5,,\n")) == 2
+
+
+def test_a_column_that_was_empty_may_hold_anything(model_of, predict):
+    assert predict(model_of("x,note,y\n1,,p\n2,,q\n"), "x,note\n1,5\n2,late\n") == ["p", "q"]
+
+
 def test_a_model_of_a_file_without_a_header(model_of, predict):
     model = model_of("1,5,low\n2,5,low\n8,5,high\n9,5,high\n", "--drop", 2)
     assert predict(model, "9,5\n1,5\n") == predict(model, "p,q\n9,5\n1,5\n") == ["high", "low"]
@@ -198,6 +208,7 @@ def test_mistakes(model_of, fail, write, tmp_path):
     assert "'income'. Did you mean 'incme'?" in fail("predict", model, write("incme,age\n1,2\n", "typo.csv"))
     assert "Did you mean 'age'?" in fail("predict", model, table, "--keep", "aeg")
     assert "its own column 'prediction'" in fail("predict", model, table, "--keep", "all")
+    assert "for a pattern" in fail("predict", model, write("income,age,^a$\n1,2,3\n", "odd.csv"), "--keep", 3)
     assert "amounts, not classes" in fail("predict", model, table, "--probabilities")
     assert "is also an input" in fail("predict", model, table, "-o", table)
     assert "must end in .csv" in fail("predict", model, table, "-o", tmp_path / "out.xlsx")

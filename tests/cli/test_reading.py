@@ -341,6 +341,7 @@ def test_a_numeric_mark_is_missing_however_it_is_written(read, tmp_path):
 
 def test_zeros_in_front_make_codes(read_column, capsys, write):
     assert read_column(["007", "120", ""]) == ["007", "120", None]
+    assert read_column([" 007", " 120"]) == ["007", "120"]
     assert "--numeric x" in capsys.readouterr().err
     reading = read_table(write("x,y\n007,a\n120,b\n"), Roles("y", numeric=["x"]), TextOptions())
     assert reading.table["x"].to_list() == [7, 120]

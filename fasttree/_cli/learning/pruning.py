@@ -8,12 +8,13 @@ import numpy as np
 import fasttree
 from fasttree._cli.learning.problem import Mask, Problem, draw_rows
 from fasttree._cli.messages import counted, note
+from fasttree._pruning.cross_validation import _score_path
+from fasttree._pruning.losses import choose_unit
 
 VALIDATION_SHARE = 0.2
 MAX_VALIDATION_ROWS = 50_000
 # The share of the best tree's gain over a single leaf that is given up for a smaller tree.
 TOLERANCE = 0.01
-ALPHA_STEP = 2**0.5
 # Most of a full tree's time goes into tiny nodes that pruning removes. So only nodes with these shares of
 # the rows are split, and the next share is tried only if the tree may have been too coarse.
 SPLIT_SHARES = (1 / 1000, 1 / 16_000, 0)
@@ -54,7 +55,7 @@ class PrunedByValidation:
         self._n_validation_rows = 0
 
     def fit_part(self, rows: Mask) -> Any:
-        if rows.sum() < 2:
+        if rows.sum() < 2:  # None can be spared for validation.
             return self._new_model().fit(self._binned, sample_weight=rows)
         share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / rows.sum())
         is_validation = draw_rows(rows, share, self._random)
@@ -63,9 +64,12 @@ class PrunedByValidation:
             least_rows = max(2, int(split_share * fitting.sum()))
             grown = self._new_model(min_samples_split=least_rows).fit(self._binned, sample_weight=fitting)
             pruned = _prune(grown, validation)
-            if least_rows == 2 or pruned.get_n_leaves() <= MAX_KEPT_SHARE * grown.get_n_leaves():
-                break
-            if not grown.tree_.impurity[grown.tree_.children_left < 0].any():
+            is_perfect = not grown.tree_.impurity[grown.tree_.children_left < 0].any()
+            if (
+                least_rows == 2
+                or is_perfect
+                or pruned.get_n_leaves() <= MAX_KEPT_SHARE * grown.get_n_leaves()
+            ):
                 break
         self._size = {"min_samples_split": least_rows, "ccp_alpha": pruned.ccp_alpha_}
         self._n_validation_rows = len(validation)
@@ -79,21 +83,13 @@ class PrunedByValidation:
 
 
 def _prune(grown: Any, validation: Problem) -> Any:
-    weights = None
-    if getattr(grown, "class_weight", None):
-        classes = validation.target.rank("dense").to_numpy()
-        weights = 1 / np.bincount(classes)[classes]
-    tree = grown.tree_
-    # Below this price a leaf would pay by setting a fraction of one row right.
-    alpha = max(float(tree.impurity[0]) / tree.n_node_samples[0] / 2, np.finfo(float).smallest_normal)
-    model, models, scores = grown, [], []
-    while not models or model.get_n_leaves() > 1:
-        model, alpha = model.prune(ccp_alpha=float(alpha)), alpha * ALPHA_STEP
-        if not models or model.get_n_leaves() < models[-1].get_n_leaves():
-            models.append(model)
-            scores.append(model.score(validation.features, validation.target, weights))
-    enough = max(scores) - TOLERANCE * (max(scores) - scores[-1])
-    return next(model for model, score in zip(models[::-1], scores[::-1], strict=True) if not score < enough)
+    tree, loss = grown.tree_, grown._name_loss()
+    rows = grown._read_validation(tree, validation.features, validation.target)
+    path, (losses, _) = _score_path(tree, rows, loss, choose_unit(tree, loss))
+    alphas = np.unique(path.alphas)
+    losses = losses[path.step_at(alphas)]
+    enough = losses.min() + TOLERANCE * (losses[-1] - losses.min())
+    return grown.prune(ccp_alpha=float(alphas[losses <= enough][-1]))
 
 
 def _announce(model: Any, judge: str) -> Any:

@@ -10,6 +10,7 @@ import polars as pl
 
 from fasttree._cli.messages import Tally, UserError, counted, note, quoted
 from fasttree._cli.reading.layout import Familiar, find_layout, lines_of
+from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.options import TextOptions
 
 # Enough for polars to share among threads. The first block also has to show the layout.
@@ -18,6 +19,7 @@ MAX_FOOTER_ROWS = 10
 TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 # What tells a remark from a row that holds nothing but its identifier.
 REMARK = re.compile(r"^\W|\w:|\S\s+\S")
+VALUE = re.compile(r"[\W\d]*\d[\W\d]*([AP]M)?", re.IGNORECASE)
 
 
 class TextReader:
@@ -28,6 +30,7 @@ class TextReader:
         self._head = self._read_lines().removeprefix("\N{BYTE ORDER MARK}")
         self.layout = find_layout(self._head, options, familiar)
         self._separator = self.layout.separator or ""
+        self._levels = familiar.levels if familiar else frozenset()
         self._short_rows = Tally()
 
     def blocks(self, typed: Collection[str], marks: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -44,7 +47,7 @@ class TextReader:
             if cells is None:
                 body, unfinished = self._regularise(body, row, is_last)
                 cells = self._read_csv(body, as_text, marks)
-            yield _without_footer(cells, row) if is_last else cells
+            yield _without_footer(cells, row, self._levels) if is_last else cells
             row += cells.height
         if self._short_rows:
             note(
@@ -139,8 +142,8 @@ class TextReader:
         return regular.getvalue(), ""
 
 
-def _without_footer(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
-    """Leaves out totals and remarks below the table."""
+def _without_footer(cells: pl.DataFrame, first_row: int, levels: Collection[str]) -> pl.DataFrame:
+    """Leaves out totals and remarks below the table, but nothing that a model knows among its `levels`."""
     end = cells.height
     for index in reversed(range(max(1, cells.height - MAX_FOOTER_ROWS), cells.height)):
         row = enumerate(cells.row(index))
@@ -148,7 +151,7 @@ def _without_footer(cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
         if not filled:
             continue
         column, label = filled[0]
-        if not isinstance(label, str):
+        if not isinstance(label, str) or fold(label) in levels or VALUE.fullmatch(label.strip()):
             break
         is_remark = column == 0 and len(filled) == 1 and cells.width > 2 and REMARK.search(label.strip())
         if not (is_remark or TOTAL_LABEL.fullmatch(label.strip())) or label in cells[:index, column]:

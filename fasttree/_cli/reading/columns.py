@@ -86,6 +86,8 @@ def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: 
     name = cells.name
     if cells.dtype.is_float():
         return _Column(cells, NUMBER, {"point": cells.fill_nan(None).rechunk()})
+    if not cells.count():
+        return _Column(cells, None, {"text": cells})
     is_text, is_numeric = name in roles.categorical, name in roles.numeric
     if not is_text and (is_numeric or not are_codes(cells)):
         for kind in (NUMBER,) if is_numeric else (NUMBER, DATE):

@@ -40,7 +40,7 @@ class LevelMatcher:
         self._marks = [
             mark
             for mark in options.missing_marks
-            if mark in options.missing or fold(mark) not in self._by_fold
+            if mark in options.missing or not (is_exact or fold(mark) in self._by_fold)
         ]
 
     def match(self, cells: pl.Series, first_row: int) -> pl.Series:
@@ -54,7 +54,7 @@ class LevelMatcher:
         if gives_text and all(text in self._by_text and text not in self._marks for text in written):
             return cells
 
-        distinct = Distinct(cells, () if self._is_exact else self._marks, tidies=not self._is_exact)
+        distinct = Distinct(cells, self._marks, tidies=not self._is_exact)
         values = distinct.values.to_list()
         found = [self._by_text.get(value, self._by_fold.get(fold(value))) for value in values]
         if None in found and self._by_meaning:

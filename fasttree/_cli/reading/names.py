@@ -24,6 +24,12 @@ def find_columns(values: Iterable[str], names: Sequence[str], flag: str) -> list
     ]
 
 
+def refuse_patterns(names: Iterable[str], remedy: str) -> None:
+    for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            raise UserError(f"polars takes the column name {name!r} for a pattern. {remedy}")
+
+
 def _match(typed: str, names: Sequence[str]) -> str | None:
     if typed in names:
         return typed

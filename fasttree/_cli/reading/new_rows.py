@@ -12,7 +12,7 @@ from fasttree._cli.messages import UserError, counted, listed, note, suggest
 from fasttree._cli.reading.conforming import Conformer
 from fasttree._cli.reading.habits import Habits
 from fasttree._cli.reading.layout import Familiar, Layout
-from fasttree._cli.reading.names import find_column, fold
+from fasttree._cli.reading.names import find_column, fold, refuse_patterns
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._data.schema import ColumnType
@@ -67,10 +67,10 @@ class NewRows:
         layout = self._source.layout
         copied = {name: self._own_names[name] for name in kept}
         typed = self._conformer.numbers.difference(copied.values())
-        # polars applies a mark to every column, and kept cells must stay as they are written.
-        marks = [""]
         first_row, n_empty = layout.first_row, 0
-        for cells in self._source.blocks(action, typed, marks):
+        refuse_patterns([*self._features, *self._features.values(), *kept], "Rename it.")
+        # No marks but the empty cell, since polars would apply them to the kept columns too.
+        for cells in self._source.blocks(action, typed, [""]):
             columns = self._conformer.conform(cells, first_row)
             first_row += cells.height
             features = pl.DataFrame(columns[own].alias(name) for name, own in self._features.items())

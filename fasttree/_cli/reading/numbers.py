@@ -23,11 +23,13 @@ def are_plain_decimals(cells: Collection[str]) -> bool:
 
 def are_codes(cells: pl.Series) -> bool:
     """Whether the cells are all digits, and some have zeros in front that a number would lose."""
-    return bool(
-        (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any()
-        and cells.head(PROBE_ROWS).str.contains(r"^\d+$").all()
-        and cells.str.contains(r"^\d+$").all()
-    )
+    probe = cells.head(PROBE_ROWS)
+    if not probe.str.contains(r"^ *\d+ *$").all():
+        return False
+    if probe.str.contains(" ", literal=True).any():
+        cells = cells.str.strip_chars()
+    is_padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
+    return is_padded.any() and cells.str.contains(r"^\d+$").all()
 
 
 def read_plain_numbers(cells: pl.Series) -> dict[str, pl.Series] | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fasttree._cli.messages import UserError
-from fasttree._cli.reading.names import find_column, find_columns
+from fasttree._cli.reading.names import find_column, find_columns, refuse_patterns
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,7 @@ class Roles:
         drop = find_columns(self.drop, names, "--drop")
         if target in drop:
             raise UserError(f"--drop: {target!r} is the target.")
-        for name in names:
-            if name.startswith("^") and name.endswith("$") and name not in drop:
-                raise UserError(f"polars takes the column name {name!r} for a pattern. Rename or --drop it.")
+        refuse_patterns((name for name in names if name not in drop), "Rename or --drop it.")
         categorical = find_columns(self.categorical, names, "--categorical")
         numeric = find_columns(self.numeric, names, "--numeric")
         for name in numeric:
