@@ -12,7 +12,8 @@ from polars.testing import assert_frame_equal
 from fasttree._cli.messages import UserError
 from fasttree._cli.reading import cells
 from fasttree._cli.reading.options import TextOptions
-from fasttree._cli.reading.table import Roles, read_table
+from fasttree._cli.reading.roles import Roles
+from fasttree._cli.reading.table import read_table
 
 CLEAN = """\
 city,income,joined,member,label
@@ -40,7 +41,8 @@ def separated_by(separator):
 def read(write):
     def read_text(text, target="1", drop=(), categorical=(), **options):
         path = write(text, encoding=options.get("encoding", "utf-8"))
-        return read_table(path, Roles(target, drop, categorical), TextOptions(**options))[0]
+        table = read_table(path, Roles(target, drop, categorical), TextOptions(**options)).table
+        return table.cast({pl.Enum: pl.String})
 
     return read_text
 
@@ -105,7 +107,7 @@ def test_nothing_is_dropped_or_merged_in_silence(read, capsys, spelling, expecte
 
 
 def test_a_clean_file_goes_straight_to_polars(read, monkeypatch, capsys):
-    monkeypatch.delattr(cells, "_regularise")
+    monkeypatch.delattr(cells.TextReader, "_regularise")
     table = read(CLEAN + '"two\nlines",1,2024-01-01,true,\n')
     assert table.row(-1) == ("two\nlines", 1, date(2024, 1, 1), True, None)
     assert capsys.readouterr().err == ""
@@ -152,6 +154,7 @@ def test_an_unusual_separator_needs_its_flag(read):
         (["1,234,567", "1,000"], [1234567, 1000]),
         (["\N{MINUS SIGN}1.5", "(2.5)", "3.5-", "+4"], [-1.5, -2.5, -3.5, 4]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
+        (["\uff11\uff12\uff0e\uff15", "3"], [12.5, 3]),
         (["12.3%", "0.5"], [0.123, 0.5]),
         (["2E-01", "inf", "nan"], [0.2, float("inf"), None]),
         ([2**60, 2**60 + 1], [2**60, 2**60 + 1]),
@@ -325,5 +328,20 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text(text, encoding="utf-8")
     with contextlib.suppress(UserError):
-        table, roles = read_table(path, Roles("1"), TextOptions())
+        table, roles, _ = read_table(path, Roles("1"), TextOptions())
         assert roles.target in table.columns
+
+
+def test_a_numeric_mark_is_missing_however_it_is_written(read, tmp_path):
+    assert read("a, x\n1, 0.5\n2, -999\n3, -999.0\n", missing=("-999",))["x"].to_list() == [0.5, None, None]
+    pl.DataFrame({"x": [1, -999], "y": ["a", "gap"]}).write_parquet(tmp_path / "t")
+    table = read_table(tmp_path / "t", Roles("y"), TextOptions(missing=("-999", "gap"))).table
+    assert table.rows() == [(1, "a"), (None, None)]
+
+
+def test_zeros_in_front_make_codes(read_column, capsys, write):
+    assert read_column(["007", "120", ""]) == ["007", "120", None]
+    assert read_column([" 007", " 120"]) == ["007", "120"]
+    assert "--numeric x" in capsys.readouterr().err
+    reading = read_table(write("x,y\n007,a\n120,b\n"), Roles("y", numeric=["x"]), TextOptions())
+    assert reading.table["x"].to_list() == [7, 120]

@@ -1,10 +1,13 @@
+import json
 import re
 
 import numpy as np
 import polars as pl
 import pytest
 
-from fasttree._cli.train import EXAMPLE_FILE
+import fasttree
+from fasttree._cli.commands.inputs import EXAMPLE_FILE
+from fasttree._cli.learning import fitting, pruning
 
 
 @pytest.fixture
@@ -67,14 +70,18 @@ def test_r_squared_needs_a_target_that_varies(train, write):
     assert "undefined on 1 row" in train(write("x,y\n1,0.5\n2,1.5\n3,2.5\n"), "--target", "y").out
 
 
-def test_the_chosen_depth_fits_the_signal_and_not_the_noise(train, write):
+@pytest.mark.parametrize(
+    ("least_rows", "judge"), [(50_000, "cross-validation"), (100, "640 validation rows")]
+)
+def test_pruning_keeps_the_signal_and_not_the_noise(train, write, monkeypatch, least_rows, judge):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", least_rows)
     random = np.random.default_rng(0)
     x = random.integers(10, size=(4000, 5))
     label = ((x[:, 0] > 3) & (x[:, 1] > 3)) ^ (random.random(len(x)) < 0.1)
     path = write(pl.DataFrame(x, schema=list("abcde")).with_columns(label=label).write_csv())
     chosen, full = (train(path, "--target", "label", *flags) for flags in ([], ["--max-depth", "none"]))
-    assert "Chose depth 2 after trying up to 6 on 800 validation rows" in chosen.err
-    assert size(chosen) == (2, 4)
+    assert f"Pruned to 3 leaves by {judge}" in chosen.err
+    assert size(chosen) == (2, 3)
     assert scores(chosen)[0] == pytest.approx(0.9, abs=0.03)
     assert scores(full)[0] < scores(chosen)[0] - 0.05
 
@@ -84,13 +91,13 @@ def test_the_chosen_depth_fits_the_signal_and_not_the_noise(train, write):
     [
         ("--max-depth 1", (1, 2)),
         ("--max-leaf-nodes 3 --criterion entropy", (2, 3)),
-        ("--min-samples-leaf 100 --max-bins 16", (1, 2)),
+        ("--min-samples-leaf 120 --max-bins 16", (1, 2)),
     ],
 )
 def test_a_size_flag_replaces_the_search(train, flags, expected):
     outcome = train("--example", *flags.split())
     assert size(outcome) == expected
-    assert "Chose depth" not in outcome.err
+    assert "Pruned" not in outcome.err
 
 
 def test_only_the_top_of_a_large_tree_is_shown(train):
@@ -147,3 +154,77 @@ def test_large_tables(train, shared_data, name, task, least_gain):
     score, baseline = scores(outcome)
     assert task in outcome.err
     assert score > baseline + least_gain
+
+
+@pytest.mark.parametrize(
+    ("flags", "estimator", "parameters"),
+    [
+        (
+            "--ccp-alpha 0.01 --class-weight balanced",
+            "DecisionTreeClassifier",
+            {"ccp_alpha": 0.01, "class_weight": "balanced"},
+        ),
+        ("--algorithm id3 --max-depth 2", "ID3Classifier", {"max_depth": 2}),
+        (
+            "--algorithm C4.5 --min-samples-leaf 5 --confidence 0.1",
+            "C45Classifier",
+            {"min_cases": 5, "confidence": 0.1},
+        ),
+        ("--algorithm forest --trees 7", "RandomForestClassifier", {"n_estimators": 7, "random_state": 0}),
+        (
+            "--algorithm extra-trees --trees 7 --seed 3",
+            "ExtraTreesClassifier",
+            {"n_estimators": 7, "random_state": 3},
+        ),
+    ],
+)
+def test_the_saved_model_is_that_of_python_on_all_rows(
+    train, penguins, tmp_path, flags, estimator, parameters
+):
+    result = json.loads(train("--example", *flags.split(), "-o", tmp_path / "m", "--json").out)
+    features = penguins.drop("species")
+    expected = getattr(fasttree, estimator)(**parameters).fit(features, penguins["species"])
+    saved = fasttree.load(tmp_path / "m")
+    np.testing.assert_array_equal(saved.predict_proba(features), expected.predict_proba(features))
+    assert (result["estimator"], result["n_rows"], result["held_out"]["n_rows"]) == (estimator, 344, 69)
+    assert result["importances"] == pytest.approx(
+        dict(zip(features.columns, expected.feature_importances_, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "flags", ["--test-size 0.2", "--test-size 0 --class-weight balanced", "--task regression"]
+)
+def test_a_large_table_is_split_as_finely_as_its_pattern_needs(train, write, monkeypatch, tmp_path, flags):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
+    monkeypatch.setattr(pruning, "SPLIT_SHARES", (1 / 4, 0))
+    table = pl.DataFrame({"x": np.arange(4000) % 40}).with_columns(y=pl.col("x") // 2 % 2)
+    outcome = train(write(table.write_csv()), "--target", "y", *flags.split(), "-o", tmp_path / "m")
+    assert size(outcome)[1] == 20
+    assert fasttree.load(tmp_path / "m").score(table, table["y"]) == 1
+
+
+def test_held_out_rows_do_not_shape_the_scored_tree(train, write, monkeypatch):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.random(4000), "y": random.integers(2, size=4000)})
+    assert scores(train(write(table.write_csv()), "--target", "y"))[0] < 0.55
+
+
+def test_a_bad_output_is_found_before_the_file_is_read(fasttree_command, fail, write, tmp_path):
+    table = write("x,y\n1,a\n2,b\n", "table")
+    for output, message in [
+        (tmp_path / "no" / "m", "cannot write"),
+        (tmp_path, "cannot write"),
+        (table, "also an input"),
+    ]:
+        outcome = fasttree_command("train", table, "--target", "y", "-o", output)
+        assert (outcome.code, outcome.err.count("\n")) == (1, 1)
+        assert message in outcome.err
+    assert "fasttree show" in fail("train", "--example", "-o", tmp_path / "tree.svg", code=2)
+
+
+def test_flags_that_do_not_suit_the_model(fail):
+    assert "needs --algorithm forest or extra-trees" in fail("train", "--example", "--trees", 5, code=2)
+    assert "needs classes" in fail("train", "--example", "--target", "body_mass_g", "--algorithm", "c45")
+    assert "Did you mean '--max-depth'?" in fail("train", "--example", "--maxdepth", 5, code=2)
