@@ -73,6 +73,15 @@ def allocate_codes(
     return Codes(allocate(n_rows, narrow_bytes), wide, columns)
 
 
+def join_codes(parts: Sequence[Codes], groups: Sequence[Group]) -> Codes:
+    columns = [own.columns for own in parts if own.columns is not None]
+    n_rows = sum(len(own.narrow) for own in parts)
+    codes = allocate_codes(groups, n_rows)
+    np.concatenate([own.narrow for own in parts], out=codes.narrow)
+    np.concatenate([own.wide[: len(own.narrow)] for own in parts], out=codes.wide[:n_rows])
+    return codes._replace(columns=np.concatenate(columns, axis=1)) if len(columns) == len(parts) else codes
+
+
 def copy_codes(matrix: NDArray[np.integer[Any]], groups: Sequence[Group], codes: Codes) -> None:
     """Fill in codes that are already worked out, as matrix[row, feature]."""
     assert codes.columns is not None

@@ -39,21 +39,18 @@ def weigh_rows(sample_weight: Any, class_weight: Any, target: Target) -> NDArray
         )
     with np.errstate(over="ignore", invalid="ignore"):
         for rule, classes, codes in zip(class_weight, target.classes, target.values.T, strict=True):
-            factors = class_weights(rule, classes, codes)[codes]
+            factors = class_weights(rule, classes, np.bincount(codes, minlength=len(classes)))[codes]
             weights = factors if weights is None else weights * factors
         assert weights is not None
         total = weights.sum()
-    if not 0 < total < np.inf:
-        raise ValueError(
-            f"sample_weight times class_weight adds up to {total}. It must be positive and finite."
-        )
+    check_total_weight(total, has_factors=True)
     return weights
 
 
-def class_weights(class_weight: Any, classes: NDArray[Any], codes: NDArray[np.int32]) -> NDArray[np.float64]:
+def class_weights(class_weight: Any, classes: NDArray[Any], n_rows: NDArray[Any]) -> NDArray[np.float64]:
     """One weight per class. As in scikit-learn's tree, "balanced" counts rows and ignores sample weights."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return len(codes) / (len(classes) * np.bincount(codes, minlength=len(classes)).astype(np.float64))
+        return float(n_rows.sum()) / (len(classes) * n_rows.astype(np.float64))
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     labels = classes.tolist()
@@ -69,15 +66,34 @@ def class_weights(class_weight: Any, classes: NDArray[Any], codes: NDArray[np.in
     return weights
 
 
-def _check_weights(parameter: str, weights: NDArray[np.float64]) -> None:
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = weights.sum()
-    if 0 < total < np.inf and weights.min() >= 0:
-        return
+def balance_totals(totals: NDArray[Any]) -> NDArray[np.float64]:
+    """The factors that give every class that has any weight the same."""
+    even = totals.sum() / max(np.count_nonzero(totals), 1)
+    return np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)
+
+
+def check_each_weight(parameter: str, weights: NDArray[np.float64]) -> None:
     causes = {"missing (NaN)": np.isnan(weights), "infinite": np.isinf(weights), "negative": weights < 0}
     for cause, found in causes.items():
         if found.any():
             raise ValueError(f"{parameter} has {np.count_nonzero(found)} {cause} value(s).")
+
+
+def check_total_weight(total: float, has_factors: bool, parameter: str = "sample_weight") -> None:
+    if 0 < total < np.inf:
+        return
+    if has_factors:
+        raise ValueError(
+            f"{parameter} times class_weight adds up to {total}. It must be positive and finite."
+        )
     if total:
         raise ValueError(f"The sum of {parameter} is too large for float64. Rescale it.")
     raise ValueError(f"{parameter} is zero for every row. At least one weight must be positive.")
+
+
+def _check_weights(parameter: str, weights: NDArray[np.float64]) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = weights.sum()
+    if not (0 < total < np.inf and weights.min() >= 0):
+        check_each_weight(parameter, weights)
+        check_total_weight(total, False, parameter)

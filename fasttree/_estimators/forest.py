@@ -37,6 +37,9 @@ class BaseForest(BaseModel):
         "oob_importances_",
     )
 
+    # What `_study` finds when no option asks for anything.
+    _UNSTUDIED: ClassVar[dict[str, Any]] = {}
+
     n_estimators: int
     bootstrap: bool
     max_samples: float | None
@@ -52,7 +55,7 @@ class BaseForest(BaseModel):
     oob_importances_: NDArray[np.float64]
     _forest: Forest
     _members: Members
-    _sampler: Sampler
+    _sampler: Sampler | None  # None if the rows were drawn on several machines.
     _seed: int
 
     @abstractmethod
@@ -66,28 +69,13 @@ class BaseForest(BaseModel):
         """
         reading = self._read(X, y, sample_weight)
         earlier = self._find_earlier_trees(reading)
-        n_rows = reading.table.n_rows
-        sampler = Sampler(n_rows, None, None)
-        if self.bootstrap:
-            sampler = plan_bootstrap(n_rows, reading.weights, self.max_samples)
+        sampler = self._make_sampler(reading)
         training = self._bin(reading)
-
-        origins = [] if earlier is None else list(self._members.origins)
-        seeds = [seed_of_tree(training.seed, number) for number in range(len(origins), self.n_estimators)]
+        seeds = self._list_seeds(training, earlier)
         forest = grow_forest(self._plan(training, sampler), seeds, earlier, self.n_jobs, bool(self.verbose))
-
-        described = self._describe(training)
-        pruning = {"ccp_alpha_": float(self.ccp_alpha), "ccp_table_": None}
-        origins += [Origin(self._make_template(), described | pruning)] * len(seeds)
-        fitted = {
-            "estimator_": self._make_template(),
-            "_forest": forest,
-            "_members": Members(forest.members, origins),
-            "_sampler": sampler,
-            "_seed": training.seed,
-        }
+        fitted = self._describe_forest(training, forest, sampler, len(seeds))
         del training  # Frees the bins.
-        self._keep_fitted(described | fitted | self._study(forest, sampler, reading))
+        self._keep_fitted(fitted | self._study(forest, sampler, reading))
         return self
 
     def apply(self, X: Any) -> NDArray[np.int64]:
@@ -114,7 +102,10 @@ class BaseForest(BaseModel):
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """For each tree, the rows that were drawn for it."""
-        return [self._sampler.draw(tree.seed) for tree in self._fitted_forest().members]
+        members = self._fitted_forest().members
+        if self._sampler is None:
+            raise AttributeError("This forest's rows were drawn on several machines, and are not kept.")
+        return [self._sampler.draw(tree.seed) for tree in members]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -143,6 +134,30 @@ class BaseForest(BaseModel):
             counts_constants=counts_constants, discounts_levels=discounts_levels
         )
 
+    def _make_sampler(self, reading: Reading) -> Sampler:
+        if self.bootstrap:
+            return plan_bootstrap(reading.table.n_rows, reading.weights, self.max_samples)
+        return Sampler(reading.table.n_rows, None, None)
+
+    def _list_seeds(self, training: Training, earlier: Forest | None) -> list[int]:
+        n_earlier = 0 if earlier is None else len(earlier.members)
+        return [seed_of_tree(training.seed, number) for number in range(n_earlier, self.n_estimators)]
+
+    def _describe_forest(
+        self, training: Training, forest: Forest, sampler: Sampler | None, n_new: int
+    ) -> dict[str, Any]:
+        described = self._describe(training)
+        pruning = {"ccp_alpha_": float(self.ccp_alpha), "ccp_table_": None}
+        origins = list(self._members.origins) if n_new < len(forest.members) else []
+        origins += [Origin(self._make_template(), described | pruning)] * n_new
+        return described | {
+            "estimator_": self._make_template(),
+            "_forest": forest,
+            "_members": Members(forest.members, origins),
+            "_sampler": sampler,
+            "_seed": training.seed,
+        }
+
     def _plan(self, training: Training, sampler: Sampler) -> Plan:
         return Plan(
             training.table,
@@ -158,14 +173,13 @@ class BaseForest(BaseModel):
     def _balances_samples(self) -> bool:
         return False
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Reading:
+    def _check_parameters(self) -> None:
         if isinstance(self.ccp_alpha, str):
             raise ValueError(f"ccp_alpha must be a number of at least 0 in a forest, got {self.ccp_alpha!r}.")
-        reading = super()._read(X, y, sample_weight)
+        super()._check_parameters()
         for name in ("max_samples", "oob_score", "oob_importance"):
             if getattr(self, name) and not self.bootstrap:
                 raise ValueError(f"{name} needs bootstrap=True. Without it, every tree is grown on all rows.")
-        return reading
 
     def _is_warm(self) -> bool:
         return self.warm_start and "_forest" in vars(self)
@@ -202,7 +216,7 @@ class BaseForest(BaseModel):
 
     def _study(self, forest: Forest, sampler: Sampler, reading: Reading) -> dict[str, Any]:
         """The fitted attributes that come from sending the training rows down the trees."""
-        table, truth, found = reading.table, reading.target.values, {}
+        table, truth, found = reading.table, reading.target.values, dict(self._UNSTUDIED)
         if self.oob_score:
             values, has_votes = predict_out_of_bag(forest, sampler, table, self.n_jobs)
             if n_lacking := np.count_nonzero(~has_votes):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.dataset import MaxBins
+from fasttree._data.targets import Target
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.outputs import BaseRegressor, r_squared
 from fasttree._estimators.regressor import DecisionTreeRegressor
@@ -20,6 +21,7 @@ from fasttree._growth.limits import CategoricalSplit, NumericSplit
 
 class BaseForestRegressor(BaseRegressor, BaseForest):
     _TREE: ClassVar = DecisionTreeRegressor
+    _UNSTUDIED: ClassVar = {"_leaf_targets": None}
 
     quantiles: bool
     oob_prediction_: NDArray[np.float64]
@@ -53,18 +55,19 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
             raise ValueError(f"coverage must be a number in (0, 1], got {coverage!r}.")
         return self.predict_quantiles(X, [(1 - float(coverage)) / 2, (1 + float(coverage)) / 2])
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Reading:
-        reading = super()._read(X, y, sample_weight)
-        if self.quantiles and (n_outputs := reading.target.values.shape[1]) > 1:
+    def _weigh_and_check(self, sample_weight: Any, target: Target) -> NDArray[np.float64] | None:
+        if self.quantiles and (n_outputs := target.values.shape[1]) > 1:
             raise ValueError(f"quantiles=True needs one output, but y has {n_outputs}.")
-        return reading
+        return super()._weigh_and_check(sample_weight, target)
 
     def _study(self, forest: Forest, sampler: Sampler, reading: Reading) -> dict[str, Any]:
-        leaf_targets = None
+        found = super()._study(forest, sampler, reading)
         if self.quantiles:
             targets = reading.target.values[:, 0]
-            leaf_targets = collect_targets(forest, reading.table, targets, reading.weights, self.n_jobs)
-        return {**super()._study(forest, sampler, reading), "_leaf_targets": leaf_targets}
+            found["_leaf_targets"] = collect_targets(
+                forest, reading.table, targets, reading.weights, self.n_jobs
+            )
+        return found
 
     def _describe_out_of_bag(self, values: NDArray[np.float64], truth: NDArray[Any]) -> dict[str, Any]:
         predicted, actual = (

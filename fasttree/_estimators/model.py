@@ -138,7 +138,7 @@ class BaseModel(BaseEstimator, ABC):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Reading:
         """Check and read the arguments of `fit`, without changing the estimator."""
-        check_parameters(self)
+        self._check_parameters()
         if isinstance(X, Dataset):
             self._check_dataset(X)
             table: Table | BinnedTable = X._binned
@@ -147,10 +147,16 @@ class BaseModel(BaseEstimator, ABC):
             table = read_training_table(X, self.categorical_features)
         target = self._read_target(y)
         check_length(len(target.values), table.n_rows)
+        max_bins = X.max_bins if isinstance(X, Dataset) else self.max_bins
+        return Reading(table, max_bins, target, self._weigh_and_check(sample_weight, target))
+
+    def _check_parameters(self) -> None:
+        check_parameters(self)
+
+    def _weigh_and_check(self, sample_weight: Any, target: Target) -> NDArray[np.float64] | None:
         weights = self._weigh(sample_weight, target)
         check_target(self.criterion, target, weights)
-        max_bins = X.max_bins if isinstance(X, Dataset) else self.max_bins
-        return Reading(table, max_bins, target, weights)
+        return weights
 
     def _weigh(self, sample_weight: Any, target: Target) -> NDArray[np.float64] | None:
         return weigh_rows(sample_weight, getattr(self, "class_weight", None), target)
@@ -171,8 +177,10 @@ class BaseModel(BaseEstimator, ABC):
         return Training(table, max_bins, target, weights, kept, limits_for, seed, self.n_jobs)
 
     def _draw_seed(self, n_features: int) -> int:
-        is_random = self.splitter == "random" or count_features(self.max_features, n_features) < n_features
-        return draw_seed(self.random_state) if is_random else 0
+        return draw_seed(self.random_state) if self._is_random(n_features) else 0
+
+    def _is_random(self, n_features: int) -> bool:
+        return self.splitter == "random" or count_features(self.max_features, n_features) < n_features
 
     def _describe(self, training: Training) -> dict[str, Any]:
         """The fitted attributes that tell of the table and the target."""

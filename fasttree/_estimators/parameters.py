@@ -127,11 +127,15 @@ def check_parameters(model: "BaseModel") -> None:
 def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | None) -> None:
     if criterion == "gain_ratio" and target.values.shape[1] > 1:
         raise ValueError("criterion='gain_ratio' is not supported with multiple outputs.")
-    if criterion != "poisson":
-        return
-    if n_negative := np.count_nonzero(target.values < 0):
+    if criterion == "poisson":
+        counted = target.values if weights is None else target.values[weights > 0]
+        check_poisson_targets(int(np.count_nonzero(target.values < 0)), int(np.count_nonzero(counted)))
+
+
+def check_poisson_targets(n_negative: int, n_positive: int) -> None:
+    if n_negative:
         raise ValueError(f"y has {n_negative} negative value(s), which criterion='poisson' does not allow.")
-    if not (target.values if weights is None else target.values[weights > 0]).any():
+    if not n_positive:
         raise ValueError("The sum of y is not positive, which criterion='poisson' needs.")
 
 

@@ -117,7 +117,10 @@ class PruningMixin:
             folds = self._make_folds(training)
             tree, alpha, table = prune_by_folds(training, folds, self._name_loss(), self.ccp_rule)
             return {"tree_": tree, "ccp_alpha_": alpha, "ccp_table_": table}
-        tree, alpha = training.grow(), float(self.ccp_alpha)
+        return self._prune_as_asked(training.grow())
+
+    def _prune_as_asked(self, tree: Tree) -> dict[str, Any]:
+        alpha = float(self.ccp_alpha)
         if alpha > 0:
             tree = rules.prune_to_alpha(tree, alpha)
         return {"tree_": tree, "ccp_alpha_": alpha, "ccp_table_": None}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,12 @@ from fasttree._growth.grow import Brake, grow_tree
 from fasttree._growth.limits import Limits
 from fasttree._pruning.rules import prune_to_alpha
 from fasttree._threads import TaskQueue, count_threads
+from fasttree._tree.tree import Tree
 
 # Trees that each take less than this many cells are mostly Python's work, which threads do not share.
 MIN_CELLS_PER_TREE = 1 << 11
+
+Grown: TypeAlias = tuple[Member, NDArray[np.float64]]  # A tree, and its feature importances.
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,18 @@ class Plan:
             counts = counts[self.kept]
         return balance_classes(self.target, counts) if self.balances_samples else counts
 
-    def grow(self, seed: int, n_jobs: int, brake: Brake) -> tuple[Member, NDArray[np.float64]]:
-        """A tree, and its feature importances."""
+    def grow(self, seed: int, n_jobs: int, brake: Brake) -> Grown:
         weights, n_rows = self.weigh(seed, brake), self.table.n_rows
         # As in scikit-learn, a fraction of the rows is of the whole table's.
         limits = self.limits_for(n_rows, n_rows if weights is None else float(weights.sum()))
         tree = grow_tree(self.table, self.target, weights, limits, seed, n_jobs, brake)
-        if self.ccp_alpha > 0:
-            tree = prune_to_alpha(tree, self.ccp_alpha)
-        return compact_tree(seed, tree, limits), tree.compute_feature_importances()
+        return make_member(seed, tree, limits, self.ccp_alpha)
+
+
+def make_member(seed: int, tree: Tree, limits: Limits, ccp_alpha: float) -> Grown:
+    if ccp_alpha > 0:
+        tree = prune_to_alpha(tree, ccp_alpha)
+    return compact_tree(seed, tree, limits), tree.compute_feature_importances()
 
 
 def grow_forest(
@@ -63,10 +69,10 @@ def grow_forest(
     n_cells = plan.table.n_rows * n_features
     n_threads = count_threads(n_jobs, n_cells * len(seeds)) if n_cells >= MIN_CELLS_PER_TREE else 1
     n_side_by_side = max(min(n_threads, len(seeds)), 1)
-    grown: dict[int, tuple[Member, NDArray[np.float64]]] = {}
+    grown: dict[int, Grown] = {}
     brake = Brake()
 
-    with _progress_bar(len(seeds), shows_progress) as show:
+    with progress_bar(len(seeds), shows_progress) as show:
 
         def work(thread: int, index: int) -> tuple[()]:
             # Threads beyond the number of trees are dealt out among them.
@@ -77,17 +83,20 @@ def grow_forest(
 
         TaskQueue(work, range(len(seeds)), lambda index: index, brake.pull).drain(n_side_by_side)
         show(len(grown))
+    return gather_forest(earlier, [grown[index] for index in range(len(seeds))])
 
+
+def gather_forest(earlier: Forest | None, grown: Sequence[Grown]) -> Forest:
     members = [] if earlier is None else list(earlier.members)
-    importances = np.zeros(n_features) if earlier is None else earlier.importances.copy()
-    for index in range(len(seeds)):
-        members.append(grown[index][0])
-        importances += grown[index][1]
+    importances = np.zeros(len(grown[0][1])) if earlier is None else earlier.importances.copy()
+    for member, own in grown:
+        members.append(member)
+        importances += own
     return Forest(members, importances)
 
 
 @contextmanager
-def _progress_bar(n_trees: int, is_shown: bool) -> Iterator[Callable[[int], object]]:
+def progress_bar(n_trees: int, is_shown: bool) -> Iterator[Callable[[int], object]]:
     if not is_shown:
         yield lambda n_done: None
         return

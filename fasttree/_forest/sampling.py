@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import Target
+from fasttree._data.weights import balance_totals
 from fasttree._kernels.forest.bootstrap import draw_rows
 
 # Large weights can ask for billions of draws. So many are held at once, or one for each row if that is more.
@@ -51,32 +52,36 @@ class Sampler:
 
 def plan_bootstrap(n_rows: int, weights: NDArray[np.float64] | None, max_samples: float | None) -> Sampler:
     """As in scikit-learn 1.9, weights are the rows' chances of being drawn."""
+    if weights is None:
+        return Sampler(n_rows, count_draws(n_rows, n_rows, n_rows, max_samples), None)
+    n_draws = count_draws(n_rows, int(np.count_nonzero(weights)), float(weights.sum()), max_samples)
+    return Sampler(n_rows, n_draws, np.cumsum(weights / weights.max()))
+
+
+def count_draws(n_rows: int, n_with_weight: int, weight: float, max_samples: float | None) -> int:
     if max_samples is None:
-        wanted: float = n_rows if weights is None else int(np.count_nonzero(weights))
+        wanted: float = n_with_weight
     elif isinstance(max_samples, int | Integral):
         wanted = max_samples
     else:
-        wanted = float(max_samples) * (n_rows if weights is None else float(weights.sum()))
+        wanted = float(max_samples) * weight
         if wanted < LEAST_SOUND_DRAWS <= float(max_samples) * n_rows:
             warnings.warn(
                 f"max_samples={max_samples} is a share of the sum of the weights, which leaves "
                 f"{max(int(wanted), 1)} row(s) for each tree. Give an integer, or scale the weights up.",
-                stacklevel=3,
+                stacklevel=5,
             )
     if wanted > MAX_ROWS:
         raise ValueError(
             f"max_samples={max_samples} asks for more than {MAX_ROWS:,} rows a tree. "
             "A float is a share of the sum of the weights."
         )
-    running = None if weights is None else np.cumsum(weights / weights.max())
-    return Sampler(n_rows, max(int(wanted), 1), running)
+    return max(int(wanted), 1)
 
 
 def balance_classes(target: Target, weights: NDArray[Any] | None) -> NDArray[np.float64]:
     """The weights, scaled so that in each output every class that has any has the same."""
     balanced = np.ones(len(target.values)) if weights is None else weights.astype(np.float64)
     for codes in target.values.T:
-        totals = np.bincount(codes, weights)
-        even = totals.sum() / np.count_nonzero(totals)
-        balanced *= np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)[codes]
+        balanced *= balance_totals(np.bincount(codes, weights))[codes]
     return balanced

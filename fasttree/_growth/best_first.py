@@ -7,18 +7,30 @@ branches than the leaves that remain is passed over.
 
 import heapq
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-from fasttree._growth.crew import Crew
-from fasttree._kernels.growth.worker import OpenNode
+from fasttree._kernels.growth.job import Fit
 from fasttree._threads import TaskQueue, count_threads
 
+OpenNode: TypeAlias = Any  # Whatever the crew makes.
 # Highest decrease first; among equals, the leftmost.
 Entry: TypeAlias = tuple[float, int, OpenNode]
 
 # Looking ahead over half of the splits that remain wastes little, since few of those get overtaken.
 LOOK_AHEAD_SHARE = 0.5
 BATCHES_PER_THREAD = 4
+
+
+class Crew(Protocol):
+    """The threads of this machine, or the workers of a cluster."""
+
+    fit: Fit
+    n_threads: int
+    n_features: int
+
+    def is_shared(self, node: OpenNode) -> bool: ...
+    def search(self, nodes: list[OpenNode], thread: Any) -> list[OpenNode]: ...
+    def divide(self, nodes: list[OpenNode], thread: Any) -> list[OpenNode]: ...
 
 
 def grow_best_first(crew: Crew, root: OpenNode, max_leaves: int) -> list[int]:

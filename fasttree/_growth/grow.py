@@ -7,16 +7,17 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
+from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
 from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.branches import add_branches
 from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
-from fasttree._growth.response import lay_out_values, to_response
+from fasttree._growth.response import Response, lay_out_values, to_response
 from fasttree._kernels.base.pulse import Cancelled
 from fasttree._kernels.growth.job import Fit
-from fasttree._kernels.growth.records import assemble
+from fasttree._kernels.growth.records import Log, assemble
 from fasttree._kernels.growth.worker import root_of
 from fasttree._tree.tree import Tree
 
@@ -67,8 +68,14 @@ def grow_tree(
             undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
     logs = [worker.log for worker in crew.workers]
     del crew  # Frees the row lists and scratch space before the tree's arrays are made.
+    return assemble_tree(logs, undone, table.schema, target, response, limits)
+
+
+def assemble_tree(
+    logs: list[Log], undone: list[int], schema: Schema, target: Target, response: Response, limits: Limits
+) -> Tree:
     arrays = assemble(logs, undone, response.n_classes or response.values.shape[1], limits.has_branches)
     if limits.has_branches:
-        add_branches(arrays, table.schema, limits.stops_unmatched)
+        add_branches(arrays, schema, limits.stops_unmatched)
     n_classes, arrays["value"] = lay_out_values(target, arrays["value"])
-    return Tree(len(table.schema.types), n_classes, **arrays)
+    return Tree(len(schema.types), n_classes, **arrays)

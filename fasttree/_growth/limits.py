@@ -40,3 +40,8 @@ class Limits(NamedTuple):
     @property
     def has_branches(self) -> bool:
         return self.numeric_split != "threshold" or self.categorical_split == "multiway"
+
+    @property
+    def counts_distinct_rows(self) -> bool:
+        """Whether a limit on rows is in force. A row that a bootstrap repeats must then be listed once."""
+        return self.min_leaf_rows > 1 or self.min_rows_to_split > 2

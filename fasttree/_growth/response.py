@@ -46,9 +46,9 @@ def _divide_weights(
     """Counting is faster than weighing. So integers, which are a bootstrap, become repeats where they can."""
     if weights is None:
         return None, None
-    # The limits on rows are on distinct rows.
-    limits_rows = limits.min_leaf_rows > 1 or limits.min_rows_to_split > 2
-    is_bootstrap = weights.dtype.kind != "f" and not limits_rows and weights.max() <= MAX_REPEATS
+    is_bootstrap = (
+        weights.dtype.kind != "f" and not limits.counts_distinct_rows and weights.max() <= MAX_REPEATS
+    )
     if is_bootstrap and weights.sum() <= min(MAX_MEAN_REPEATS * len(weights), MAX_ROWS):
         return None, weights.astype(np.uint8)
     included = weights > 0

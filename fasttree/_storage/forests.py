@@ -44,11 +44,7 @@ def describe_forest(attributes: dict[str, Any]) -> dict[str, Any]:
         "seed": attributes["_seed"],
         "tree_parameters": _describe_template(attributes["estimator_"]),
         "importances": forest.importances,
-        "sampling": {
-            "n_rows": int(sampler.n_rows),
-            "n_draws": sampler.n_draws,
-            "running_weights": sampler.running_weights,
-        },
+        "sampling": None if sampler is None else _describe_sampler(sampler),
         "batches": batches,
         "quantiles": None if leaf_targets is None else _describe_leaf_targets(leaf_targets),
     }
@@ -79,7 +75,7 @@ def restore_forest(
         "estimator_": tree_type(**restore_parameters(tree_type, record, "tree_parameters")),
         "_forest": forest,
         "_members": Members(forest.members, origins),
-        "_sampler": _restore_sampler(record.record("sampling")),
+        "_sampler": _restore_sampler(record.record("sampling")) if record.has("sampling") else None,
         "_seed": record.integer("seed", 0, SEED_RANGE - 1),
     }
     if record.has("quantiles"):
@@ -93,6 +89,14 @@ def restore_forest(
 
 def _describe_template(template: object) -> dict[str, Any]:
     return describe_parameters(type(template), vars(template))
+
+
+def _describe_sampler(sampler: Sampler) -> dict[str, Any]:
+    return {
+        "n_rows": int(sampler.n_rows),
+        "n_draws": sampler.n_draws,
+        "running_weights": sampler.running_weights,
+    }
 
 
 def _restore_sampler(record: Record) -> Sampler:

@@ -1,0 +1,93 @@
+"""The ordinary estimators, with methods that take Dask collections too."""
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from dask.base import is_dask_collection
+
+import fasttree
+from fasttree.dask._fitting import fit_on_cluster
+from fasttree.dask._prediction import map_rows, score_on_cluster
+
+_ROW_METHODS = (
+    "apply",
+    "predict",
+    "predict_interval",
+    "predict_log_proba",
+    "predict_proba",
+    "predict_quantiles",
+)
+
+
+def _divert(method: Callable[..., Any], instead: Callable[..., Any]) -> Callable[..., Any]:
+    """It keeps the method's signature, which scikit-learn reads."""
+
+    @wraps(method)
+    def call(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        return (instead if is_dask_collection(X) else method)(self, X, *arguments, **options)
+
+    return call
+
+
+def _fit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, check_input: bool = True) -> Any:
+    local = model.to_local()
+    fit_on_cluster(local, X, y, sample_weight)
+    model.__dict__ = vars(local)
+    return model
+
+
+def _score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    return score_on_cluster(model.to_local(), X, y, sample_weight)
+
+
+def _lazily(name: str) -> Callable[..., Any]:
+    return lambda model, X, *arguments, **options: map_rows(model.to_local(), name, X, arguments, options)
+
+
+class _OnDask:
+    _LOCAL: type
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        if _OnDask in cls.__bases__:
+            cls._LOCAL = cls.__bases__[1]
+            diversions = {"fit": _fit, "score": _score} | {name: _lazily(name) for name in _ROW_METHODS}
+            for name, instead in diversions.items():
+                if hasattr(cls, name):
+                    setattr(cls, name, _divert(getattr(cls, name), instead))
+        super().__init_subclass__(**options)
+
+    def to_local(self) -> Any:
+        """The ordinary estimator, with the same parameters and fit. It does not need Dask."""
+        local: Any = object.__new__(self._LOCAL)
+        vars(local).update(vars(self))
+        return local
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the ordinary model to a file that `fasttree.load` opens."""
+        self.to_local().save(path)
+
+
+class DecisionTreeClassifier(_OnDask, fasttree.DecisionTreeClassifier):
+    """`fasttree.DecisionTreeClassifier`, fitted on the current Dask client. Predictions are lazy."""
+
+
+class DecisionTreeRegressor(_OnDask, fasttree.DecisionTreeRegressor):
+    """`fasttree.DecisionTreeRegressor`, fitted on the current Dask client. Predictions are lazy."""
+
+
+class RandomForestClassifier(_OnDask, fasttree.RandomForestClassifier):
+    """`fasttree.RandomForestClassifier`, fitted on the current Dask client. Predictions are lazy."""
+
+
+class RandomForestRegressor(_OnDask, fasttree.RandomForestRegressor):
+    """`fasttree.RandomForestRegressor`, fitted on the current Dask client. Predictions are lazy."""
+
+
+class ExtraTreesClassifier(_OnDask, fasttree.ExtraTreesClassifier):
+    """`fasttree.ExtraTreesClassifier`, fitted on the current Dask client. Predictions are lazy."""
+
+
+class ExtraTreesRegressor(_OnDask, fasttree.ExtraTreesRegressor):
+    """`fasttree.ExtraTreesRegressor`, fitted on the current Dask client. Predictions are lazy."""

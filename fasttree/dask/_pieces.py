@@ -1,0 +1,111 @@
+"""On the workers: from partitions to pieces, which are their codes, targets and weights."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.codes import Codes, allocate_codes, encode, join_codes
+from fasttree._data.layout import Layout, Sample, Sightings, plan_layout, revise_layout
+from fasttree._data.parts import Glimpse, Rows, agree_on_sample, glimpse_part, join_tables, read_part
+from fasttree._data.schema import Table
+from fasttree._data.targets import Target, encode_labels
+from fasttree._data.vectors import read_floats
+from fasttree._data.weights import check_each_weight
+
+ReadTarget = Callable[[Any], Target]
+
+
+class Piece(NamedTuple):
+    first_row: int
+    cells: Codes | Table  # The values themselves, if the search is to be exact.
+    target: Target
+    weights: NDArray[np.float64] | None
+    seen: list[Sightings]
+
+
+class Terms(NamedTuple):
+    """What all pieces agree on. It holds no row."""
+
+    layout: Layout
+    target: Target
+
+    @property
+    def table(self) -> BinnedTable:
+        return BinnedTable.from_codes(self.layout, allocate_codes(self.layout.groups, 0))
+
+
+def glimpse(
+    X: Any, y: Any, read_target: ReadTarget, categorical_features: Any, rows: Rows
+) -> tuple[Glimpse, Target]:
+    target = read_target(y)
+    return glimpse_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
+
+
+def pool_sample(glimpses: list[tuple[Glimpse, Target]], n_rows: int, max_bins: int) -> tuple[Sample, Target]:
+    targets = [target for _, target in glimpses]
+    target = targets[0]
+    if len({own.values.shape[1] for own in targets}) > 1:
+        raise ValueError("The partitions of y differ in their number of columns.")
+    if target.classes is not None:
+        outputs = zip(*(own.classes or () for own in targets), strict=True)
+        target = target._replace(classes=tuple(map(_join_classes, outputs)))
+    return agree_on_sample([own for own, _ in glimpses], n_rows, max_bins), target
+
+
+def _join_classes(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    is_mixed = len({isinstance(own[0], str) for own in parts}) > 1  # NumPy would turn the numbers into text.
+    return encode_labels(np.concatenate(parts, dtype=object if is_mixed else None))[0]
+
+
+def plan_terms(pooled: tuple[Sample, Target]) -> Terms:
+    return Terms(plan_layout(pooled[0], 1), pooled[1])
+
+
+def revise_terms(
+    pooled: tuple[Sample, Target], terms: Terms, seen: list[list[Sightings]]
+) -> tuple[Terms, bool]:
+    """The new terms, and whether the pieces must be made again under them."""
+    layout, stale = revise_layout(pooled[0], terms.layout, [own for part in seen for own in part], 1)
+    return terms._replace(layout=layout), bool(stale)
+
+
+def make_piece(
+    X: Any, y: Any, weights: Any, first_row: int, terms: Terms, read_target: ReadTarget, is_exact: bool
+) -> Piece:
+    target = read_target(y)
+    if target.classes is not None and terms.target.classes is not None:
+        outputs = zip(target.values.T, target.classes, terms.target.classes, strict=True)
+        numbers = [
+            codes if len(own) == len(known) else known.searchsorted(own).astype(np.int32)[codes]
+            for codes, own, known in outputs
+        ]
+        target = Target(np.column_stack(numbers), terms.target.classes)
+    if weights is not None:
+        weights = read_floats("sample_weight", weights)
+        check_each_weight("sample_weight", weights)
+    table = read_part(X, terms.layout.schema)
+    if is_exact:
+        return Piece(first_row, table, target, weights, [])
+    columns = range(len(terms.layout.bins))
+    codes = allocate_codes(terms.layout.groups, table.n_rows, len(columns))
+    return Piece(first_row, codes, target, weights, encode(table, terms.layout, codes, columns, 1))
+
+
+def list_sightings(piece: Piece) -> list[Sightings]:
+    return piece.seen
+
+
+def join_pieces(pieces: list[Piece], terms: Terms) -> tuple[Table | BinnedTable, Target, Any]:
+    """The whole table, its target and its sample weights."""
+    target = terms.target._replace(values=np.concatenate([own.target.values for own in pieces]))
+    weights = [own.weights for own in pieces if own.weights is not None]
+    table: Table | BinnedTable
+    if raw := [own.cells for own in pieces if isinstance(own.cells, Table)]:
+        table = join_tables(raw)
+    else:
+        parts = [own.cells for own in pieces if isinstance(own.cells, Codes)]
+        table = BinnedTable.from_codes(terms.layout, join_codes(parts, terms.layout.groups))
+    return table, target, np.concatenate(weights) if weights else None

@@ -1,0 +1,74 @@
+"""What shards tell of the frontier's nodes, and how their reports add up."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.codes import aligned_matrix
+
+# The fields of `Figures` in the kernels. The first four are sums, and so are classes' values.
+N_LISTED, N_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VALUES = range(8)
+
+
+class Report(NamedTuple):
+    figures: NDArray[np.float64]  # [measured node, field]
+    histograms: NDArray[np.uint8]  # [counted node, byte]
+
+
+class Arithmetic(NamedTuple):
+    runs: list[tuple[int, int, str]]  # The stretches of a histogram, and the type of number in each.
+    n_values: int
+    has_means: bool  # And not classes' weights.
+    uses_deviance: bool
+    impurity_unit: float
+
+    @property
+    def histogram_bytes(self) -> int:
+        return self.runs[-1][1]
+
+    def combine(
+        self, operation: np.ufunc, one: NDArray[np.uint8], other: NDArray[np.uint8], out: NDArray[np.uint8]
+    ) -> None:
+        """Add or subtract histograms. Their sums are exact, so the order makes no difference."""
+        for start, stop, dtype in self.runs:
+            operation(*(cells[..., start:stop].view(dtype) for cells in (one, other, out)))
+
+    def merge_figures(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From [part, node, field]. Impurity is that within the parts plus that between their means."""
+        merged: NDArray[np.float64] = parts.sum(axis=0)
+        if not self.has_means:
+            return merged
+        weights, means = parts[..., WEIGHT], parts[..., VALUES:]
+        shares = np.divide(weights, merged[:, WEIGHT], out=np.zeros_like(weights), where=weights > 0)
+        # Means far from zero keep their digits when measured from one of them.
+        anchor = np.take_along_axis(means, weights.argmax(axis=0)[None, :, None], axis=0)
+        means = np.where(weights[..., None] > 0, means, anchor)
+        mean = anchor[0] + (shares[..., None] * (means - anchor)).sum(axis=0)
+        gaps = np.where(weights[..., None] > 0, means - mean, 0)
+        between = _find_deviances(gaps, mean) if self.uses_deviance else gaps**2
+        merged[:, IMPURITY] = (
+            shares * (parts[..., IMPURITY] + self.impurity_unit * between.sum(axis=2))
+        ).sum(axis=0)
+        merged[:, SPREAD] = (shares * (parts[..., SPREAD] + np.abs(gaps).sum(axis=2))).sum(axis=0)
+        merged[:, SPAN] = (parts[..., SPAN] + np.abs(gaps).max(axis=2)).max(axis=0)
+        merged[:, VALUES:] = mean
+        return merged
+
+
+def _find_deviances(gaps: NDArray[np.float64], mean: NDArray[np.float64]) -> NDArray[Any]:
+    excess = np.divide(gaps, mean, out=np.zeros_like(gaps), where=mean > 0)
+    logs = np.log1p(excess, out=np.zeros_like(gaps), where=excess > -1)
+    return np.maximum(mean * ((1 + excess) * logs - excess), 0)  # type: ignore[no-any-return]
+
+
+def merge_reports(reports: list[Report], arithmetic: Arithmetic) -> Report:
+    """The result shares no memory with them, as in one process they are the tasks' own results."""
+    histograms = aligned_matrix(*reports[0].histograms.shape)
+    if len(reports) == 1:
+        histograms[:] = reports[0].histograms
+    for number, report in enumerate(reports[1:]):
+        arithmetic.combine(
+            np.add, histograms if number else reports[0].histograms, report.histograms, histograms
+        )
+    return Report(arithmetic.merge_figures(np.stack([report.figures for report in reports])), histograms)

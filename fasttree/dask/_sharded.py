@@ -1,0 +1,106 @@
+"""Grow trees on a table that stays spread over the workers."""
+
+from typing import Any
+
+import numpy as np
+
+from fasttree._data.weights import balance_totals, check_total_weight, class_weights
+from fasttree._estimators.forest import BaseForest
+from fasttree._estimators.model import BaseModel
+from fasttree._estimators.parameters import check_poisson_targets
+from fasttree._estimators.training import Training
+from fasttree._forest.growth import Grown, make_member
+from fasttree._forest.sampling import count_draws
+from fasttree._growth.best_first import grow_best_first
+from fasttree._growth.grow import assemble_tree
+from fasttree._growth.limits import Limits
+from fasttree._growth.response import MAX_MEAN_REPEATS, to_response
+from fasttree._kernels.growth.records import Log
+from fasttree._kernels.shards.chooser import SharedNode
+from fasttree._tree.tree import Tree
+from fasttree.dask._binning import Binned
+from fasttree.dask._cluster import Cluster
+from fasttree.dask._crew import ShardedCrew
+from fasttree.dask._shards import deal_shards
+from fasttree.dask._subtrees import Mover
+from fasttree.dask._weighing import Factors, Totals, Weighing, add_totals, make_responses, total_weights
+
+
+class ShardedTable:
+    def __init__(
+        self, cluster: Cluster, binned: Binned, model: BaseModel, training: Training, has_weights: bool
+    ) -> None:
+        """`training` has the table's bins and classes, and no rows."""
+        self._cluster, self._binned, self._training = cluster, binned, training
+        self._shards, self._n_rows = deal_shards(cluster, binned), sum(binned.lengths)
+        self._weighing = Weighing(self._find_factors(model))
+        self._is_weighted = has_weights or self._weighing.factors is not None
+        self._totals = Totals(self._n_rows, self._n_rows, 0, 0, [], [])
+        if self._is_weighted or model.criterion == "poisson":
+            self._totals = self._add_up(self._weighing)
+            check_total_weight(self._totals.weight, has_factors=self._weighing.factors is not None)
+            if model.criterion == "poisson":
+                check_poisson_targets(self._totals.n_negative, self._totals.n_positive)
+
+    def grow_tree(self) -> Tree:
+        limits = self._training.limits_for(self._totals.n_rows, self._totals.weight)
+        return self._grow(self._weighing, self._is_weighted, self._totals.n_rows, limits, self._training.seed)
+
+    def grow_member(self, forest: BaseForest, seed: int) -> Grown:
+        """Each row is drawn a Poisson number of times, which unlike a plain bootstrap needs no other row."""
+        weighing, totals, is_weighted = self._weighing, self._totals, self._is_weighted
+        if forest.bootstrap:
+            n_draws = count_draws(self._n_rows, totals.n_rows, totals.weight, forest.max_samples)
+            weighing = weighing._replace(seed=seed, draws_per_weight=n_draws / totals.weight)
+            totals = self._add_up(weighing)
+            if not totals.n_rows:
+                raise ValueError(f"max_samples={forest.max_samples} has left a tree without rows. Raise it.")
+            if forest._balances_samples():
+                weighing = weighing._replace(balance=list(map(balance_totals, totals.class_weights)))
+                totals = self._add_up(weighing)
+        limits = self._training.limits_for(self._n_rows, totals.weight)
+        if forest.bootstrap:
+            is_plain = not (is_weighted or weighing.balance or limits.counts_distinct_rows)
+            weighing = weighing._replace(repeats_rows=is_plain and n_draws <= MAX_MEAN_REPEATS * self._n_rows)
+            is_weighted = not weighing.repeats_rows
+        n_listed = int(totals.weight) if weighing.repeats_rows else totals.n_rows
+        tree = self._grow(weighing, is_weighted, n_listed, limits, seed)
+        return make_member(seed, tree, limits, float(forest.ccp_alpha))
+
+    def _grow(self, weighing: Weighing, is_weighted: bool, n_listed: int, limits: Limits, seed: int) -> Tree:
+        target = self._binned.terms.target
+        blank = to_response(target, None, limits)._replace(weights=np.empty(0) if is_weighted else None)
+        responses = [shard.submit(self._cluster, make_responses, weighing, limits) for shard in self._shards]
+        crew = ShardedCrew(
+            self._cluster, self._binned, self._shards, responses, blank, limits, weighing.repeats_rows
+        )
+        root = crew.make_root(n_listed, seed)
+        logs = [] if limits.max_leaves else _grow_by_levels(crew, root)
+        undone = grow_best_first(crew, root, limits.max_leaves) if limits.max_leaves else []
+        schema = self._binned.terms.layout.schema
+        return assemble_tree([crew.chooser.log, *logs], undone, schema, target, blank, limits)
+
+    def _add_up(self, weighing: Weighing) -> Totals:
+        futures = [shard.submit(self._cluster, total_weights, weighing) for shard in self._shards]
+        return add_totals(self._cluster.fetch(self._cluster.reduce(add_totals, futures), "weights"))
+
+    def _find_factors(self, model: BaseModel) -> Factors | None:
+        """What `class_weight` means for each class. As in scikit-learn, trees and forests balance differently."""
+        rules: Any = getattr(model, "class_weight", None)
+        classes, is_forest = self._binned.terms.target.classes, isinstance(model, BaseForest)
+        if rules is None or classes is None or (isinstance(model, BaseForest) and model._balances_samples()):
+            return None
+        if len(classes) == 1 or isinstance(rules, str):
+            rules = [rules] * len(classes)
+        totals = self._add_up(Weighing())
+        if is_forest and isinstance(rules[0], str):
+            return list(map(balance_totals, totals.class_weights))
+        return [class_weights(*own) for own in zip(rules, classes, totals.class_rows, strict=True)]
+
+
+def _grow_by_levels(crew: ShardedCrew, root: SharedNode) -> list[Log]:
+    """Split every node that the limits allow. Return the logs of the subtrees that workers have finished."""
+    mover, frontier = Mover(crew, root.n_rows), [root]
+    while frontier:
+        frontier = crew.divide(crew.search([node for node in frontier if not mover.takes(node)]))
+    return mover.finish()
