@@ -85,6 +85,11 @@ cdef int64_t list_rows(const Job* job, const uint8_t* repeats, int64_t n_rows, i
     """Fill job.rows, by class and then by row, and return their number."""
     cdef int64_t i, start = 0, n_listed = 0, n_runs = job.n_classes * STREAMS
     cdef int64_t gap = 0 if repeats == NULL else SPARE_COPIES
+    cdef row_t* rows = job.rows
+    if job.labels == NULL and repeats == NULL:
+        for i in range(n_rows):
+            rows[i] = i
+        return n_rows
     for i in range(n_runs):
         cursors[i] = 0
     visit_rows(job, repeats, n_rows, cursors, NULL)
