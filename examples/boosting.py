@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 import fasttree
 from fasttree import engine
 
+# It keeps the steps of nearly pure leaves small.
+L2_PENALTY = 1.0
+
 
 class Booster:
     """Each tree fits the gradient of the log loss, and each of its leaves then takes a Newton step."""
@@ -27,17 +30,21 @@ class Booster:
         self.bins = engine.Bins(dataset)
         self.start = np.log(y.mean() / (1 - y.mean()))
         self.stages = []
-        log_odds, leaves = np.full(len(y), self.start), np.empty(len(y), np.int64)
+        # These are reused, since a new array takes longer to get than to fill.
+        p, work, leaves = np.empty(len(y)), np.empty(len(y)), np.empty(len(y), np.int64)
+        odds, y = np.full(len(y), np.exp(self.start)), y.astype(np.float64)
         for _ in range(n_trees):
-            p = 1 / (1 + np.exp(-log_odds))
+            np.divide(odds, np.add(1, odds, out=work), out=p)
+            residuals = np.subtract(y, p, out=work)
             # The engine writes each row's leaf into `leaves`, so the training rows need no predicting.
             tree = engine.grow(
-                self.bins, y - p, max_depth=max_depth, min_samples_leaf=20, n_jobs=n_jobs, leaves=leaves
+                self.bins, residuals, max_depth=max_depth, min_samples_leaf=20, n_jobs=n_jobs, leaves=leaves
             )
-            gradients = tree.value[:, 0, 0] * tree.n_node_samples
-            curvatures = np.bincount(leaves, p * (1 - p), tree.node_count)
-            steps = learning_rate * gradients / (curvatures + 1e-3)
-            log_odds += steps.take(leaves)
+            gradients = np.where(tree.children_left < 0, tree.value[:, 0, 0] * tree.n_node_samples, 0)
+            p *= np.subtract(1, p, out=work)
+            curvatures = np.bincount(leaves, p, tree.node_count)
+            steps = learning_rate * gradients / (curvatures + L2_PENALTY)
+            odds *= np.exp(steps).take(leaves, out=work, mode="clip")
             self.stages.append((tree, steps))
 
     def predict_probability(self, X: Any) -> NDArray[np.float64]:

@@ -53,10 +53,10 @@ class Bins:
     def from_codes(
         cls, codes: ArrayLike, *, n_bins: ArrayLike | None = None, categorical_features: Any = "auto"
     ) -> Self:
-        """Check and copy a matrix of integer codes. A bin's value is its code, so thresholds fall between them.
+        """Check and copy a matrix of integer codes. Thresholds then fall between codes.
 
-        `n_bins` is one number, or one for each column. Without it, a column's highest code is its last bin and
-        nothing is missing. `categorical_features` lists the columns whose codes have no order, or masks them.
+        `n_bins` is one number, or one for each column. Without it, a column's highest code is its last bin
+        and nothing is missing. `categorical_features` lists or masks the columns whose codes have no order.
         """
         matrix = as_typed_array("codes", codes, "biu", "integers (engine.Bins(X) makes them from values)")
         if matrix.ndim != 2 or not (0 < len(matrix) <= MAX_ROWS and 0 < matrix.shape[1] <= MAX_COLUMNS):
@@ -131,14 +131,14 @@ class Bins:
 
     @property
     def address(self) -> int:
-        """Its `fasttree_table *`, for `capi`. The table lasts as long as this object, and is not to be freed."""
+        """Its `fasttree_table *`, for `capi`. It lasts as long as this object, and is not to be freed."""
         return self._open()[1].address
 
     def as_numbers(self, X: Any) -> NDArray[np.float64]:
         """New rows as the matrix that a grown tree's `apply` and `predict` take.
 
-        Columns are matched as by an estimator. Dates become seconds and categories their codes, with NaN for a
-        level that is new.
+        Columns are matched as by an estimator. Dates become seconds and categories their codes, with NaN
+        for a level that is new.
         """
         table = conform_table(X.toarray() if is_sparse(X) else X, self._binned.schema, "Bins")
         matrix = np.empty((table.n_rows, self.shape[1]))
@@ -191,9 +191,8 @@ def _count_bins(matrix: NDArray[Any], n_bins: ArrayLike | None) -> tuple[list[in
     for column, (low, high, count) in enumerate(zip(lowest, highest, counts, strict=True)):
         most = MAX_BINS - 1 if n_bins is None else count
         if low < 0 or high > most:
-            raise ValueError(
-                f"Column {column} has the code {low if low < 0 else high}, but its codes must be from 0 to {most}."
-            )
+            wrong = low if low < 0 else high
+            raise ValueError(f"Column {column} has the code {wrong}, but its codes must be from 0 to {most}.")
     return counts, [high == count for high, count in zip(highest, counts, strict=True)]
 
 

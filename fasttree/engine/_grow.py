@@ -63,9 +63,9 @@ def grow(
 ) -> Tree:
     """The `tree_` that an estimator with these parameters would have.
 
-    Its `apply` and `predict` take a matrix of values, such as `Bins.as_numbers` gives. The other arguments are
-    as for `best_split`, except that all of `y` and `sample_weight` is checked, and that a row listed twice
-    weighs double but is one row to `min_samples_leaf`.
+    Its `apply` and `predict` take a matrix of values, such as `Bins.as_numbers` gives. The other arguments
+    are as for `best_split`, except that all of `y` and `sample_weight` is checked, and that a row listed
+    twice weighs double but is one row to `min_samples_leaf`.
 
     `leaves`, an int64 array with an entry for each of the table's rows, gets the node that each ends in. That
     includes rows left out of the fit: if a threshold cuts through the bin of one, it goes right.
@@ -117,7 +117,7 @@ def _check_values(given: RowTargets) -> Target:
 
 
 def _weigh(sample_weight: NDArray[np.float64] | None, rows: Rows | None, n_rows: int) -> NDArray[Any] | None:
-    """Each row's weight times how often it is listed. Growth takes bare counts as a bootstrap, which is faster."""
+    """Each row's weight times how often it is listed. Bare counts are a bootstrap, which is faster."""
     weights = read_weights(sample_weight, n_rows)
     if rows is None:
         return weights

@@ -46,8 +46,8 @@ def histogram(
 ) -> NDArray[np.float64]:
     """Sums over the rows that have each code, as float64 [feature, code, channel].
 
-    For classes, a channel is a class's weight. For numbers, the first is the weight, and then come the weighted
-    sums of each column of `y`. Without `y` there is only the weight. Unless weighted, a row weighs 1.
+    For classes, a channel is a class's weight. For numbers, the first is the weight, and then come the
+    weighted sums of `y`'s columns. Without `y` there is only the weight. Unless weighted, a row weighs 1.
 
     Parameters
     ----------

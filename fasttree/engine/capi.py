@@ -1,6 +1,6 @@
 """The functions and constants of `fasttree.h`, without their prefix, for ctypes and Numba.
 
-Every pointer is a `void *`: pass `array.ctypes.data`, `bins.address`, or 0 for NULL. Nothing here can tell
+Every pointer is a `void *`: pass `array.ctypes`, `bins.address`, or 0 for NULL. Nothing here can tell
 an array's type or length, so these are as unforgiving as C is.
 """
 

@@ -2,6 +2,9 @@
 
 import ctypes
 import re
+import subprocess
+import sys
+import time
 from ctypes import byref, c_int64, c_void_p
 from pathlib import Path
 
@@ -33,8 +36,8 @@ FUNCTIONS = {
         ("partition", "PPNNPNPP"),
     ]
 }
-ERRORS = """OK NOT_IMPORTED NO_MEMORY BAD_ARGUMENT SHORT_BUFFER BAD_CODE BAD_ROW BAD_FEATURE BAD_LABEL BAD_VALUE
-    BAD_WEIGHT BAD_CRITERION NO_TARGET NOT_NUMERIC"""
+ERRORS = """OK NOT_IMPORTED NO_MEMORY BAD_ARGUMENT SHORT_BUFFER BAD_CODE BAD_ROW BAD_FEATURE BAD_LABEL
+    BAD_VALUE BAD_WEIGHT BAD_CRITERION NO_TARGET NOT_NUMERIC"""
 CRITERIA = "GINI ENTROPY GAIN_RATIO SQUARED_ERROR ABSOLUTE_ERROR POISSON"
 SPLIT_FIELDS = ("feature", "code", "missing_left", "n_left", "threshold", "score")
 
@@ -212,42 +215,56 @@ def test_null_pointers(name):
     assert status == (None if name.endswith("_free") else capi.BAD_ARGUMENT)
 
 
-def test_numba_calls_them_without_the_gil():
-    @numba.njit(nogil=True)
-    def split_once(table, labels, n_features, counts, split, rows):
-        made, n_left, n_rows = np.zeros(1, np.uintp), np.zeros(1, np.int64), len(labels)
-        flags, scored = np.empty(counts.shape[1], np.uint8), np.empty((2, counts.shape[1]))
-        status = capi.context_new(table, made.ctypes.data)
-        context = made[0]
-        status |= capi.set_classes(context, labels.ctypes.data, 2, 0, capi.GINI)
-        status |= capi.set_leaf_limits(context, 5, 0.0)
-        status |= capi.histogram(context, 0, n_rows, 0, n_features, counts.ctypes.data, counts.size)
-        status |= capi.best_split(
-            context, 0, n_rows, 0, n_features, split.ctypes.data, flags.ctypes.data, len(flags)
-        )
-        feature = split[0].feature
-        status |= capi.score_thresholds(
-            context,
-            0,
-            n_rows,
-            feature,
-            scored.ctypes.data,
-            scored[1].ctypes.data,
-            len(flags),
-            n_left.ctypes.data,
-        )
-        best = scored[1, : n_left[0]].max()
-        status |= capi.partition(
-            context, 0, n_rows, feature, flags.ctypes.data, len(flags), rows.ctypes.data, n_left.ctypes.data
-        )
-        capi.context_free(context)
-        return status, best, n_left[0]
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits memory as Linux does")
+def test_running_out_of_memory():
+    script = """if True:
+        import resource, numpy as np
+        from fasttree.engine import capi
+        codes, n_bins, table = np.zeros(1, np.uint8), np.array([2]), np.zeros(1, np.intp)
+        in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + (1 << 25),) * 2)
+        for n_rows in (1 << 24, 10):
+            print(capi.table_new(codes.ctypes, 1, n_rows, 1, 0, 0, n_bins.ctypes, None, table.ctypes))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script])
+    assert list(map(int, printed.split())) == [capi.NO_MEMORY, capi.OK]
 
-    codes = np.random.default_rng(0).integers(0, 20, (500, 3))
+
+def call_while_holding_the_gil(routine):
+    """Run a C function on a new thread, and say whether it finished. PyDLL's calls keep the GIL."""
+    library, thread, deadline = ctypes.PyDLL(None), c_void_p(), (ctypes.c_long * 2)(int(time.time()) + 30, 0)
+    assert library.pthread_create(byref(thread), None, c_void_p(routine), None) == 0
+    return library.pthread_timedjoin_np(thread, None, deadline) == 0
+
+
+def test_numba_calls_them_and_they_need_no_gil():
+    codes = np.random.default_rng(0).integers(0, 20, (40_000, 3))
     bins, labels = engine.Bins.from_codes(codes), (codes[:, 1] > 6).astype(np.int64)
-    counts, split, rows = np.empty((3, 20, 2)), np.empty(1, capi.SPLIT), np.empty(500, np.int64)
-    status, best, n_left = split_once(bins.address, labels, 3, counts, split, rows)
-    assert (status, split["feature"][0], split["code"][0]) == (capi.OK, 1, 6)
-    assert best == pytest.approx(2 * labels.mean() * (1 - labels.mean()))
-    np.testing.assert_array_equal(rows[:n_left], np.flatnonzero(labels == 0))
+    counts, scores, flags = np.empty((3, 20, 2)), np.empty((2, 20)), np.empty(20, np.uint8)
+    split, rows, numbers = np.empty(1, capi.SPLIT), np.empty_like(labels), np.zeros(2, np.int64)
+    table, n_rows = bins.address, len(labels)
+    y, to_counts, to_thresholds, to_scores, to_flags = map(at, (labels, counts, *scores, flags))
+    to_split, to_rows, n_scores, n_left = map(at, (split, rows, numbers, numbers[1:]))
+
+    @numba.cfunc("intp(voidptr)")
+    def split_once(_):
+        made = np.zeros(1, np.intp)
+        capi.context_new(table, made.ctypes)
+        context = made[0]
+        capi.set_classes(context, y, 2, 0, capi.GINI)
+        capi.set_leaf_limits(context, 5, 0.0)
+        capi.histogram(context, 0, n_rows, 0, 3, to_counts, 120)
+        capi.score_thresholds(context, 0, n_rows, 1, to_thresholds, to_scores, 20, n_scores)
+        capi.best_split(context, 0, n_rows, 0, 3, to_split, to_flags, 20)
+        capi.partition(context, 0, n_rows, 1, to_flags, 20, to_rows, n_left)
+        capi.context_free(context)
+        return 0
+
+    if sys.platform == "linux":
+        assert call_while_holding_the_gil(split_once.address)
+    else:
+        split_once.ctypes(None)
+    assert (split["feature"][0], split["code"][0], numbers[0]) == (1, 6, 19)
+    assert scores[1, 6] == pytest.approx(2 * labels.mean() * (1 - labels.mean()))
+    np.testing.assert_array_equal(rows[: numbers[1]], np.flatnonzero(labels == 0))
     np.testing.assert_array_equal(counts[0, :, 1], np.bincount(codes[:, 0], labels))

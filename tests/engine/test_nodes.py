@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from oracle import CLASS_CRITERIA, as_target, candidate_sides, draw_weights, gains_of, mixed_table, tree_for
 
 from fasttree import Dataset, engine
@@ -207,3 +208,30 @@ def test_any_layout_of_input(dtype):
     for values in (y.astype(">f8")[::-1], unaligned):
         found = engine.histogram(codes.astype(dtype)[::-1, ::2], values, rows=rows.astype("u2")[::2])
         np.testing.assert_array_equal(found, expected)
+
+
+AWKWARD_TABLES = {
+    "all missing": np.array([[np.nan, 1], [np.nan, 2], [np.nan, 3], [np.nan, 4]]),
+    "constant or missing": np.array([[7], [7], [np.nan], [np.nan]]),
+    "infinite": np.array([[-np.inf], [1e308], [np.inf], [np.inf]]),
+    "sparse": scipy.sparse.csr_matrix([[0, -1.0], [0, 0], [0, 2], [0, 2]]),
+    "no levels": pd.DataFrame({"a": pd.Categorical([None] * 4), "b": list("xxyz")}),
+    "dates": pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-01-02", "2021-01-01", None])}),
+}
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+@pytest.mark.parametrize("X", AWKWARD_TABLES.values(), ids=AWKWARD_TABLES)
+def test_awkward_tables(X, max_bins):
+    bins, y, leaves = engine.Bins(X, max_bins=max_bins), np.array([0, 0, 1, 1]), np.empty(4, np.int64)
+    expected = count_slowly(bins.codes, np.eye(2)[y], bins.n_codes)
+    np.testing.assert_array_equal(engine.histogram(bins, y), expected)
+    split = engine.best_split(bins, y)
+    assert sorted(map(list, engine.partition(bins, split.feature, split.goes_left))) == [[0, 1], [2, 3]]
+    for feature, edges in enumerate(bins.edges):
+        if edges is not None:
+            thresholds = engine.score_thresholds(bins, y, feature=feature).thresholds
+            np.testing.assert_array_equal(thresholds[thresholds < np.inf], edges)
+    tree = engine.grow(bins, y, leaves=leaves)
+    np.testing.assert_array_equal(tree.apply(bins.as_numbers(X)), leaves)
+    np.testing.assert_array_equal(tree.value[leaves, 0, 1], y)
