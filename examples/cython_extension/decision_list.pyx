@@ -32,8 +32,9 @@ def fit(bins, const int64_t[::1] labels not None, int64_t n_classes, int max_rul
     """Each rule's feature, threshold, side and number of rows, from an engine.Bins of numeric columns."""
     cdef int64_t n_rows = bins.shape[0], n_features = bins.shape[1], n_codes = bins.n_codes, n_left
     cdef int64_t[::1] rows = np.arange(n_rows, dtype=np.int64)
-    cdef uint8_t[::1] goes_left = np.empty(n_codes, np.uint8)
+    cdef uint8_t[::1] flags = np.empty(n_codes, np.uint8)
     cdef int64_t* rest = &rows[0]
+    cdef uint8_t* goes_left = &flags[0]
     cdef fasttree_context* context
     cdef fasttree_split split
     if len(labels) != n_rows:
@@ -45,10 +46,10 @@ def fit(bins, const int64_t[::1] labels not None, int64_t n_classes, int max_rul
         check(fasttree_set_classes(context, &labels[0], n_classes, NULL, FASTTREE_GINI))
         for _ in range(max_rules):
             with nogil:
-                check(fasttree_best_split(context, rest, n_rows, NULL, n_features, &split, &goes_left[0], n_codes))
+                check(fasttree_best_split(context, rest, n_rows, NULL, n_features, &split, goes_left, n_codes))
                 if split.feature < 0:
                     break
-                check(fasttree_partition(context, rest, n_rows, split.feature, &goes_left[0], n_codes, rest, &n_left))
+                check(fasttree_partition(context, rest, n_rows, split.feature, goes_left, n_codes, rest, &n_left))
             if 2 * n_left <= n_rows:
                 rules.append((split.feature, split.threshold, "<=", n_left))
                 rest, n_rows = rest + n_left, n_rows - n_left
