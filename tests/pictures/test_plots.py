@@ -37,7 +37,7 @@ def legend(ax):
 
 
 @pytest.mark.parametrize("name", ["cart", "outputs", "wide", "leaf", "c45_gaps", "markup", "scripts", "long"])
-def test_text_stays_in_its_card_at_any_size_of_figure(name):
+def test_text_stays_in_its_card_at_any_size_of_figure(name, caplog):
     if name in ("scripts", "long"):
         require_fonts("Noto Sans CJK", "Symbola")
     ax = new_axes()
@@ -54,6 +54,7 @@ def test_text_stays_in_its_card_at_any_size_of_figure(name):
         for text, box in zip(texts, boxes, strict=True):
             is_inside = ((frames[:, :2] <= box[:2]) & (frames[:, 2:] >= box[2:])).all(axis=1).any()
             assert is_inside == (text.get_horizontalalignment() == "center"), text
+    assert not caplog.records
 
 
 def test_dollars_are_drawn_as_dollars(ax):
@@ -169,4 +170,6 @@ def test_columns_without_thresholds(ax):
     ]:
         with pytest.raises(ValueError, match=message):
             ft.plot_thresholds(table, [0, 1], column, ax=ax)
+    with pytest.raises(TypeError, match="not a Dataset"):
+        ft.plot_thresholds(ft.Dataset(table), [0, 1], "gap", ax=ax)
     assert legend(ft.plot_thresholds(table, [0, 1], "gap", ax=ax)) == ["Missing against the rest"]

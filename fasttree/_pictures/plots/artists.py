@@ -4,9 +4,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
-from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from fasttree._pictures.content.cards import Style
@@ -20,10 +20,10 @@ SHRINKING = 0.93
 SIDE_CODES = [Path.LINETO, Path.LINETO, Path.CURVE4, Path.CURVE4, Path.CURVE4, Path.LINETO]
 
 
-def measure_with(families: list[str]) -> Measure:
+def measure_with(text_style: dict[str, Any]) -> Measure:
     @cache
     def measure(text: str, style: Style) -> float:
-        font = FontProperties(family=families, size=FONTS[style].size, **_shape(style))
+        font = Text(size=FONTS[style].size, **_shape(style) | text_style).get_fontproperties()
         return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
 
     return measure
@@ -103,8 +103,7 @@ def _draw_words(ax: Any, words: Words, text_style: dict[str, Any]) -> Any:
         va="baseline",
         clip_on=True,
         in_layout=False,
-        **_shape(words.style),
-        **text_style,
+        **_shape(words.style) | text_style,
     )
 
 

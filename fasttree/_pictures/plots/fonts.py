@@ -9,6 +9,7 @@ from typing import Any
 from fasttree._pictures.content.words import JOINERS
 
 MOST_SHOWN_LETTERS = 8
+BOLD = 700
 # matplotlib's own font of placeholder boxes claims every letter.
 PLACEHOLDERS = "Last Resort"
 
@@ -18,6 +19,7 @@ def style_text(texts: Iterable[str]) -> dict[str, Any]:
     from matplotlib import font_manager, rcParams
 
     families = list(rcParams["font.family"])
+    style = {"family": families, "parse_math": False, "usetex": False}
     lacking = set("".join(texts)) - set(JOINERS)
     for family in families:
         lacking -= _find_letters(font_manager.findfont(font_manager.FontProperties(family=[family])), lacking)
@@ -30,6 +32,10 @@ def style_text(texts: Iterable[str]) -> dict[str, Any]:
         while lacking & offers[best := max(offers, key=lambda name: len(offers[name] & lacking))]:
             families.append(best)
             lacking -= offers[best]
+            if not any(
+                font.name == best and font.weight == BOLD for font in font_manager.fontManager.ttflist
+            ):
+                style["weight"] = "normal"  # Or matplotlib logs a complaint for each bold text.
     if lacking:
         warnings.warn(
             f"No font that matplotlib can use has {' '.join(sorted(lacking)[:MOST_SHOWN_LETTERS])}. Install a"
@@ -37,7 +43,7 @@ def style_text(texts: Iterable[str]) -> dict[str, Any]:
             " emoji), or use export_svg, which draws with the browser's fonts.",
             stacklevel=3,
         )
-    return {"fontfamily": families, "parse_math": False, "usetex": False}
+    return style
 
 
 def _rank_font(font: Any) -> tuple[Any, ...]:

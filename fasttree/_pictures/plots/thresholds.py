@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import MaxBins, read_training_table
+from fasttree._data.dataset import Dataset, MaxBins, read_training_table
 from fasttree._data.schema import ColumnType, Schema, SparseCells, Table
 from fasttree._export.conditions import EPOCH, SECONDS_PER_DAY, _in_zone
 from fasttree._pictures.content.cards import Line
@@ -45,7 +45,7 @@ def plot_thresholds(
     Parameters
     ----------
     X, y, sample_weight
-        As for `fit`.
+        As for `fit`, but not a `Dataset`, which keeps only bins.
     column : str or int
         The name or position of a column of numbers, dates, times or durations.
     criterion, max_bins
@@ -53,6 +53,8 @@ def plot_thresholds(
     ax : matplotlib axes, optional
     """
     require_matplotlib("plot_thresholds")
+    if isinstance(X, Dataset):
+        raise TypeError("plot_thresholds needs the table itself, not a Dataset.")
     table = read_training_table(X, "auto")
     index = _find_column(table.schema, column)
     name, kind = show_name(table.schema.name(index)), table.schema.types[index]

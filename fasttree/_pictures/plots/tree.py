@@ -16,6 +16,8 @@ from fasttree._pictures.plots.fonts import style_text
 PIXELS_PER_INCH = 96
 # A larger tree is scaled down, since a figure's memory grows with its area.
 MOST_INCHES = 50
+# Unless more are asked for: each is about ten artists, and by then too small to read.
+USUAL_MOST_NODES = 1000
 
 
 def plot_tree(
@@ -40,9 +42,11 @@ def plot_tree(
 
     if fontsize is not None and not (isinstance(fontsize, Real) and fontsize > 0):
         raise ValueError(f"fontsize must be None or a positive number, got {fontsize!r}.")
+    if options.get("max_depth") is not None and options.get("max_nodes") is None:
+        options["max_nodes"] = USUAL_MOST_NODES
     content = describe_tree(model, "plot_tree", options)
     text_style = style_text(_list_texts(content))
-    measure = measure_with(text_style["fontfamily"])
+    measure = measure_with(text_style)
     scene = compose(content, rotate, measure)
     per_inch = max(PIXELS_PER_INCH, max(scene.width, scene.height) / MOST_INCHES)
     ax = open_axes(ax, (max(scene.width / per_inch, 1), max(scene.height / per_inch, 1)))
