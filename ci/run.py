@@ -68,6 +68,7 @@ def main(job: str = "", *arguments: str) -> None:
         run("fasttree", "train", *(arguments or ["--example"]), cwd=None)
     elif job == "test":
         install("test")
+        run("python", "ci/picture_tools.py")
         run("python", "ci/postgres.py", "pytest", *arguments)
     elif job == "lint":
         install("lint")

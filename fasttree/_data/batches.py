@@ -42,7 +42,7 @@ def cut_into_batches(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
 def bin_batches(
     batches: Batches, max_bins: int | None, categorical_features: Any, n_jobs: int | None, allocate: Allocator
 ) -> Digest:
-    """The bins are those of the table in one piece. It is read twice, or again if the sample missed values."""
+    """The bins are those of the table in one piece. It is read twice, and again if a sample missed values."""
     lengths = [length for length in batches.lengths if length]
     n_rows = sum(lengths)
     check_size(n_rows, 1)

@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Vectors:
-    """An argument such as y, read but not yet taken for labels or numbers. It is accepted wherever that is."""
+    """An argument such as y, read but not yet taken for labels or numbers. It can stand in for y."""
 
     columns: list[Column]
     declared: list[Any]  # The categories that the first one's type declared.

@@ -144,7 +144,7 @@ class Dataset:
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Check a file that `save` wrote, and map it into memory. It must not be changed while it is in use."""
+        """Check a file that `save` wrote, and map it into memory. It must not change while in use."""
         from fasttree._storage.datasets import load_dataset
 
         return cls._hold(*load_dataset(Path(path)))

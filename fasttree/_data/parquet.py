@@ -28,7 +28,7 @@ class Scan(NamedTuple):
         for start, stop in cut_into_batches(self.n_rows, len(names)):
             with _naming(self.title):
                 yield (
-                    self.frame.select(pl.nth(map(self.names.index, names)))
+                    self.frame.select(pl.nth([self.names.index(name) for name in names]))
                     .slice(start, stop - start)
                     .collect()
                 )
@@ -41,6 +41,7 @@ def open_parquet(paths: Any, target: str | Sequence[str] | None, columns: Sequen
     targets = [target] if isinstance(target, str) else list(target or ())
     if columns is None:
         columns = list(dict.fromkeys(name for scan in scans for name in scan.names))
+        columns = [name for name in columns if not _INDEX_NAME.fullmatch(name)]
     features = [name for name in columns if name not in targets]
     if not features:
         raise ValueError("There are no columns to learn from, besides the target.")
@@ -70,8 +71,7 @@ def scan_files(paths: Any) -> list[Scan]:
         for source in [Path(path)] if is_partitioned else files:
             with _naming(title := repr(str(source))):
                 frame = pl.scan_parquet(source, glob=False)
-                names = [name for name in frame.collect_schema().names() if not _INDEX_NAME.fullmatch(name)]
-                frame = frame.select(pl.nth(map(frame.collect_schema().names().index, names)))
+                names = frame.collect_schema().names()
                 scans.append(Scan(title, frame, names, frame.select(pl.len()).collect().item()))
     if not scans:
         raise ValueError("paths is empty.")
@@ -79,7 +79,7 @@ def scan_files(paths: Any) -> list[Scan]:
 
 
 def _list_files(path: Path) -> list[Path]:
-    """In the order of the numbers in their names. Writers hide their own notes behind a dot or an underscore."""
+    """In the order of the numbers in their names. Writers' own notes start with a dot or an underscore."""
     if path.is_file():
         return [path]
     if path.is_dir():

@@ -69,7 +69,9 @@ def class_weights(class_weight: Any, classes: NDArray[Any], n_rows: NDArray[Any]
 def balance_totals(totals: NDArray[Any]) -> NDArray[np.float64]:
     """The factors that give every class that has any weight the same."""
     even = totals.sum() / max(np.count_nonzero(totals), 1)
-    return np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)
+    factors = np.zeros(len(totals))
+    np.divide(even, totals, out=factors, where=totals > 0)
+    return factors
 
 
 def check_each_weight(parameter: str, weights: NDArray[np.float64]) -> None:

@@ -49,7 +49,8 @@ def describe_dataset(digest: Digest, max_bins: int | None) -> tuple[dict[str, An
         "targets": [{"type": own.values.dtype.name, "labels": own.dictionary} for own in targets],
         "declared_classes": [] if y is None else list(to_levels(y.declared)),
     }
-    values = [read_column(table.values, feature, table.n_rows) for feature in sorted(table.coarse_features)]
+    cells = [] if table.values is None else table.values
+    values = [read_column(cells, feature, table.n_rows) for feature in sorted(table.coarse_features)]
     return description, [table.narrow, table.wide, *values, *(own.values for own in targets)]
 
 

@@ -1,4 +1,4 @@
-"""A Dataset's file: a description, and then its large arrays as they lie in memory, so that they can be mapped.
+"""A Dataset's file: a description, then its large arrays as they lie in memory, ready to be mapped.
 
 docs/scaling-out.md gives the layout.
 """

@@ -24,7 +24,7 @@ logger = logging.getLogger("fasttree.dask")
 
 
 class Parcel:
-    """A value whose size Dask can see, which it does not search for futures, and whose arrays stay aligned."""
+    """A value that Dask can weigh and does not search for futures. Its arrays arrive aligned."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -76,7 +76,7 @@ class Cluster:
     def submit(
         self, work: Callable[..., Any], *arguments: Any, near: str | None = None, rank: int = 0
     ) -> Future:
-        """`work` gets the values of futures and of lists of them. `near` is a worker to prefer, if it lives."""
+        """`work` gets the values of futures and of lists of them. `near` is a worker to prefer."""
         key = f"fasttree-{work.__name__.strip('_')}-{uuid.uuid4().hex}"
         hint = {"workers": [near], "allow_other_workers": True} if near else {}
         return self.client.submit(_run, work, *map(_wrap, arguments), key=key, priority=-rank, **hint)

@@ -28,7 +28,7 @@ class Family(NamedTuple):
 
 
 class ShardedCrew:
-    """To a growth policy it is a `Crew` whose every node is shared. A node is searched before the next division."""
+    """A crew whose every node is shared. Children must be searched before any more nodes are divided."""
 
     n_threads = 1
 

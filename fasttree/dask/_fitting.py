@@ -11,7 +11,7 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.training import Reading, Training
-from fasttree._forest.growth import gather_forest, progress_bar
+from fasttree._forest.growth import Grown, gather_forest, progress_bar
 from fasttree._growth.crew import HISTOGRAM_BUDGET
 from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree.dask import _whole
@@ -77,7 +77,8 @@ def _fit_forest(
     blank = Reading(training.table, training.max_bins, training.target, None)
     earlier = model._find_earlier_trees(blank)
     seeds, twin = model._list_seeds(training, earlier), _copy_for_workers(model, training.seed)
-    grown, sampler = [], None
+    grown: list[Grown] = []
+    sampler = None
     with progress_bar(len(seeds), bool(model.verbose)) as show:
         if sharded is None:
             arguments = binned.pieces, binned.shared_terms, twin, training.max_bins

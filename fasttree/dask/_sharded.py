@@ -85,7 +85,7 @@ class ShardedTable:
         return add_totals(self._cluster.fetch(self._cluster.reduce(add_totals, futures), "weights"))
 
     def _find_factors(self, model: BaseModel) -> Factors | None:
-        """What `class_weight` means for each class. As in scikit-learn, trees and forests balance differently."""
+        """Each class's `class_weight`. As in scikit-learn, trees and forests balance differently."""
         rules: Any = getattr(model, "class_weight", None)
         classes, is_forest = self._binned.terms.target.classes, isinstance(model, BaseForest)
         if rules is None or classes is None or (isinstance(model, BaseForest) and model._balances_samples()):

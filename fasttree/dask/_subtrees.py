@@ -22,7 +22,7 @@ from fasttree.dask._pieces import Piece, Terms
 
 # The rows that one task takes in, and so also the largest node that is moved.
 BATCH_BYTES = 1 << 27
-# A node of this many cells grows in less time than a round trip takes, so it need not wait for smaller pieces.
+# A node of this many cells grows in less time than a round trip takes, so it need not be cut finer.
 TINY_CELLS = 1 << 15
 # A label or target, a weight and a count.
 RESPONSE_BYTES = 12

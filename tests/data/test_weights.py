@@ -54,7 +54,7 @@ def test_bad_weights_are_refused(weights, message):
 )
 def test_class_weights_agree_with_scikit_learn(y, class_weight):
     classes, codes = encode_labels(y)
-    weights = class_weights(class_weight, classes, codes)
+    weights = class_weights(class_weight, classes, np.bincount(codes))
     assert_array_equal(weights[codes], compute_sample_weight(class_weight, y), strict=True)
 
 
@@ -69,4 +69,4 @@ def test_class_weights_agree_with_scikit_learn(y, class_weight):
 )
 def test_bad_class_weights_are_refused(class_weight, message):
     with pytest.raises(ValueError, match=message):
-        class_weights(class_weight, *encode_labels([0, 1]))
+        class_weights(class_weight, np.array([0, 1]), np.ones(2))
