@@ -1,0 +1,45 @@
+import logging
+
+import pytest
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="session")
+def threaded_cluster():
+    """Three workers in this process, which is quick. test_processes.py has real ones."""
+    options = {"n_workers": 3, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(threaded_cluster):
+    with distributed.Client(threaded_cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def trips(caplog):
+    """What each round trip of a fit was for."""
+    caplog.set_level(logging.DEBUG, "fasttree.dask")
+    return lambda: [record.args[0] for record in caplog.records if record.name == "fasttree.dask"]
+
+
+@pytest.fixture(params=["summed", "moved"])
+def subtrees(request, monkeypatch):
+    """Either every node is searched on summed histograms, or small ones go to a worker."""
+    from fasttree.dask import _subtrees
+
+    monkeypatch.setattr(_subtrees, "TINY_CELLS", 0)
+    if request.param == "summed":
+        monkeypatch.setattr(_subtrees, "SUBTREES_PER_THREAD", 10**9)
+    return request.param
+
+
+@pytest.fixture
+def small_workers(monkeypatch):
+    """No table fits on one worker."""
+    from fasttree.dask import _fitting
+
+    monkeypatch.setattr(_fitting, "WHOLE_TABLE_SHARE", 0.0)

@@ -1,0 +1,123 @@
+"""Real worker processes on loopback: a lost one, an empty one, and two fits at once."""
+
+import os
+import pickle
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, wait
+from mixed_tables import as_dask, assert_same_tree, make_table
+
+import fasttree
+import fasttree.dask
+from fasttree.dask import _cluster
+
+X, LABELS, NUMBER = make_table(40_000)
+ENDS = [5000, 5000, 15_000, 30_000]
+N_WORKERS = 3
+TIMEOUT = 120
+
+
+@pytest.fixture(scope="module")
+def process_cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    with LocalCluster(n_workers=N_WORKERS, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(process_cluster):
+    with Client(process_cluster) as client:
+        client.wait_for_workers(N_WORKERS, TIMEOUT)
+        yield client
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return fasttree.DecisionTreeClassifier(max_bins=255).fit(X, LABELS).tree_
+
+
+def in_time(*calls):
+    """A hang fails the test."""
+    pool = ThreadPoolExecutor(len(calls))
+    try:
+        return [future.result(TIMEOUT) for future in [pool.submit(call) for call in calls]]
+    finally:
+        pool.shutdown(wait=False)
+
+
+def fit(model, y=LABELS):
+    return lambda: model.fit(as_dask(X, ENDS), as_dask(y, ENDS))
+
+
+def kill_before(monkeypatch, client, purposes):
+    """Kill the worker that holds most, while the tasks of each such round trip are under way."""
+    fetch, killed = _cluster.Cluster.fetch, []
+
+    def fetch_after_a_loss(cluster, futures, purpose):
+        if purposes and purposes[0] in purpose:
+            purposes.pop(0)
+            held = client.has_what()
+            victim = max(held, key=lambda worker: len(held[worker]))
+            killed.append(client.run(os.getpid, workers=[victim])[victim])
+            os.kill(killed[-1], signal.SIGKILL)
+        return fetch(cluster, futures, purpose)
+
+    monkeypatch.setattr(_cluster.Cluster, "fetch", fetch_after_a_loss)
+    return killed
+
+
+@pytest.mark.parametrize("purposes", [["codes", "subtrees"], ["depth 2"]], ids=str)
+def test_a_tree_survives_lost_workers(purposes, client, expected, monkeypatch):
+    killed = kill_before(monkeypatch, client, list(purposes))
+    (model,) = in_time(fit(fasttree.dask.DecisionTreeClassifier(max_bins=255)))
+    assert len(set(killed)) == len(purposes)
+    assert_same_tree(model.tree_, expected)
+
+
+def test_a_forest_survives_a_lost_worker(client, monkeypatch):
+    killed = kill_before(monkeypatch, client, ["trees"])
+    (model,) = in_time(fit(fasttree.dask.RandomForestRegressor(6, random_state=0, max_depth=8), NUMBER))
+    local = fasttree.RandomForestRegressor(6, random_state=0, max_depth=8).fit(X, NUMBER)
+    assert killed
+    np.testing.assert_array_equal(model.predict(as_dask(X, ENDS)).compute(), local.predict(X))
+
+
+@pytest.mark.parametrize("ends", [[], ENDS])
+def test_workers_without_data(ends, client, expected):
+    only = next(iter(client.nthreads()))
+    table, y = client.persist([as_dask(X, ends), as_dask(LABELS, ends)], workers=[only])
+    wait([table, y], TIMEOUT)
+    assert [worker for worker, keys in client.has_what().items() if keys] == [only]
+    (model,) = in_time(lambda: fasttree.dask.DecisionTreeClassifier(max_bins=255).fit(table, y))
+    assert_same_tree(model.tree_, expected)
+
+
+def test_fits_at_once(client, expected):
+    trees = [fasttree.dask.DecisionTreeClassifier(max_bins=255) for _ in range(2)]
+    regressor = fasttree.dask.DecisionTreeRegressor(max_bins=255, max_depth=6)
+    in_time(*map(fit, trees), fit(regressor, NUMBER))
+    for model in trees:
+        assert_same_tree(model.tree_, expected)
+    local = fasttree.DecisionTreeRegressor(max_bins=255, max_depth=6).fit(X, NUMBER)
+    assert_same_tree(regressor.tree_, local.tree_, 1e-9)
+
+
+def test_no_row_reaches_the_client_and_nothing_stays_behind(client, monkeypatch):
+    """With 8 bins, 14 of a column's values bound them. No other may be in anything that is fetched."""
+    table = da.random.default_rng(0).random((20_000, 2), chunks=(5000, 2))
+    fetched, gather = [], client.gather
+    monkeypatch.setattr(client, "gather", lambda futures: fetched.append(gather(futures)) or fetched[-1])
+    fasttree.dask.DecisionTreeClassifier(max_bins=8).fit(table, table.sum(axis=1) > 1)
+    monkeypatch.undo()
+    content = b"".join(pickle.dumps(parcels, 4) for parcels in fetched)
+    words = [np.frombuffer(content[i : i + (len(content) - i) // 8 * 8], np.uint64) for i in range(8)]
+    assert 0 < np.isin(table.compute().view(np.uint64), np.concatenate(words)).sum() <= 2 * 16
+    deadline = time.monotonic() + TIMEOUT
+    while any(client.has_what().values()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(client.has_what().values())
