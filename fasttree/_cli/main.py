@@ -61,6 +61,9 @@ def _run(argv: Sequence[str] | None) -> None:
 def _take_over_process() -> None:
     # The estimators would import scikit-learn for its base classes, which takes longer than most commands.
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed by the caller.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     # An exception lets an unfinished output file be removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(EXIT_TERMINATED))
 

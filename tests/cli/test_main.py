@@ -76,6 +76,12 @@ def test_a_closed_pipe_ends_quietly():
     assert "Error" not in process.stderr
 
 
+@pytest.mark.skipif(os.name != "posix", reason="a shell's redirection")
+def test_notes_stay_out_of_the_result_when_standard_error_is_closed():
+    command = ["sh", "-c", '"$@" 2>&-', "sh", *COMMAND, "rank", "--example"]
+    assert subprocess.check_output(command, text=True).startswith("Column")
+
+
 def test_only_polars_is_needed_and_any_terminal_will_do(write):
     path = write("色,label\n" + "红,是\n绿,否\n" * 10)
     script = (
