@@ -19,6 +19,12 @@ from fasttree._data.codes import CACHE_LINE, aligned_matrix
 
 # Results that one task merges. More would make it wait on its network link, and fewer would add steps.
 FAN_IN = 8
+# Even without a dashboard, Dask serves status pages, and by default on a fixed port of every interface.
+UNOBTRUSIVE = {
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+}
 
 logger = logging.getLogger("fasttree.dask")
 
@@ -116,6 +122,5 @@ def open_cluster() -> Iterator[Cluster]:
     if client is not None:
         yield Cluster(client)
         return
-    options = {"dashboard_address": None, "worker_dashboard_address": None, "set_as_default": False}
-    with Client(processes=False, **options) as client, client.as_current():
+    with Client(processes=False, set_as_default=False, **UNOBTRUSIVE) as client, client.as_current():
         yield Cluster(client)

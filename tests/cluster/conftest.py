@@ -8,8 +8,11 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture(scope="session")
 def threaded_cluster():
     """Three workers in this process, which is quick. test_processes.py has real ones."""
-    options = {"n_workers": 3, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
+    from fasttree.dask._cluster import UNOBTRUSIVE
+
+    with distributed.LocalCluster(
+        n_workers=3, threads_per_worker=1, processes=False, **UNOBTRUSIVE
+    ) as cluster:
         yield cluster
 
 

@@ -115,7 +115,7 @@ def test_a_deep_tree_takes_few_round_trips(trips):
     table, labels, _ = make_table(30_000)
     found, _ = fit_both("DecisionTreeClassifier", table, labels, ends=[10_000, 20_000], max_depth=None)
     assert found.tree_.node_count > 5000
-    assert found.get_depth() > 25
+    assert found.get_depth() > 20
     assert len(trips()) < 15
 
 

@@ -24,7 +24,7 @@ TIMEOUT = 120
 
 @pytest.fixture(scope="module")
 def process_cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    options = {"host": "127.0.0.1", "silence_logs": 60, **_cluster.UNOBTRUSIVE}
     with LocalCluster(n_workers=N_WORKERS, threads_per_worker=1, **options) as cluster:
         yield cluster
 
