@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 SYNTHETIC_COLUMNS = 28
 
 
-def synthetic_table(n_rows: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+def synthetic_table(n_rows: int, seed: int = 0) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     """Normal columns, every fourth one log-normal, and a noisy label with interactions."""
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(seed)
     X = generator.standard_normal((n_rows, SYNTHETIC_COLUMNS), dtype=np.float32)
     x = X.T
     x[::4] = np.exp(x[::4])

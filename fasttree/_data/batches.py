@@ -31,7 +31,11 @@ class Digest(NamedTuple):
 
 
 def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+    if getattr(X, "shape", ()):
+        return int(X.shape[0])
+    if not isinstance(X, list | tuple):
+        raise ValueError(f"A part of X must be a 2-D array or a data frame, not {type(X).__name__}.")
+    return len(X)
 
 
 def cut_into_batches(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
@@ -55,7 +59,7 @@ def bin_batches(
         declared.append({glimpses[-1].schema.name(j): levels for j, levels in read_declarations(X).items()})
         if y is not None:
             targets.append(read_vectors("y", y))
-            check_length(len(targets[-1]), count_rows(X))
+            check_length(targets[-1].shape[0], count_rows(X))
         del X, y
     if 0 < len(targets) < len(lengths):
         raise ValueError("Some batches have a y, and others have none.")

@@ -37,8 +37,9 @@ class Vectors:
     columns: list[Column]
     declared: list[Any]  # The categories that the first one's type declared.
 
-    def __len__(self) -> int:
-        return len(self.columns[0].values)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.columns[0].values), len(self.columns)
 
 
 def find_missing(column: Column) -> NDArray[np.bool_]:

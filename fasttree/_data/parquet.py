@@ -61,21 +61,28 @@ def open_parquet(paths: Any, target: str | Sequence[str] | None, columns: Sequen
 
 
 def scan_files(paths: Any) -> list[Scan]:
-    """Each file is scanned by itself, so that a column's type may differ among them."""
+    """Each file is scanned by itself, so that a column's type may differ among them.
+
+    The exception is a folder whose own folders, such as year=2024, stand for columns.
+    """
     scans = []
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        files = _list_files(Path(path))
-        is_partitioned = Path(path).is_dir() and any(
-            "=" in str(file.parent.relative_to(path)) for file in files
-        )
-        for source in [Path(path)] if is_partitioned else files:
-            with _naming(title := repr(str(source))):
-                frame = pl.scan_parquet(source, glob=False)
-                names = frame.collect_schema().names()
-                scans.append(Scan(title, frame, names, frame.select(pl.len()).collect().item()))
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        files = _list_files(path)
+        if path.is_dir() and any("=" in str(file.parent.relative_to(path)) for file in files):
+            scans.append(_scan(path, files, is_partitioned=True))
+        else:
+            scans += [_scan(file, [file], is_partitioned=False) for file in files]
     if not scans:
         raise ValueError("paths is empty.")
     return scans
+
+
+def _scan(path: Path, files: list[Path], is_partitioned: bool) -> Scan:
+    with _naming(title := repr(str(path))):
+        frame = pl.scan_parquet(files, glob=False, hive_partitioning=is_partitioned)
+        if is_partitioned:  # polars reads the folders above it too.
+            frame = frame.drop([part.partition("=")[0] for part in path.parts if "=" in part], strict=False)
+        return Scan(title, frame, frame.collect_schema().names(), frame.select(pl.len()).collect().item())
 
 
 def _list_files(path: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ def open_source(source: Any) -> Batches:
     def read() -> Iterator[tuple[Any, Any]]:
         return map(_as_pair, source() if callable(source) else source)
 
-    return Batches(read, list(map(lambda batch: count_rows(batch[0]), read())))  # noqa: C417 - Lets go of each.
+    # Unlike a loop, map lets go of each batch before it asks for the next.
+    return Batches(read, list(map(count_rows, map(itemgetter(0), read()))))
 
 
 def _as_pair(batch: Any) -> tuple[Any, Any]:

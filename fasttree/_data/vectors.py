@@ -15,7 +15,7 @@ from fasttree._data.declared import read_declarations
 def read_vector(title: str, data: Any) -> Column:
     """Read a series, a frame of one column, or an array of shape (n,) or (n, 1)."""
     if isinstance(data, Vectors):
-        _check_shape(title, (len(data), len(data.columns)))
+        _check_shape(title, data.shape)
         return data.columns[0]._replace(title=title)
     if not isinstance(data, np.ndarray | list | tuple):
         # These import narwhals, which arrays do not need.

@@ -83,7 +83,7 @@ def test_without_a_bootstrap_a_spread_table_gives_the_local_forest(kind, y, smal
     ],
 )
 def test_a_spread_table_gets_a_poisson_bootstrap(weights, options, small_workers, subtrees):
-    """Each tree is the local one on the same counts. The columns are numbers, whose gains no forest lowers."""
+    """Each tree is the local one on the same counts. It has no categories, whose gains a forest lowers."""
     table = X.drop(columns=["town", "shop"])
     parts = [None if data is None else as_dask(data, ENDS) for data in (table, LABELS, weights)]
     forest = fasttree.dask.RandomForestClassifier(**OPTIONS | options).fit(*parts)

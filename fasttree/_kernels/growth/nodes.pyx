@@ -1,6 +1,5 @@
 """Search a node, large or small, for its best split."""
 
-from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 

@@ -1,0 +1,118 @@
+"""A saved Dataset. tests/data/test_batches.py fits every kind of tree on one."""
+
+import datetime as dt
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mixed_tables import assert_same_tree, make_table
+
+import fasttree
+from fasttree import Dataset
+from fasttree._storage.datasets import OPENING
+
+X, LABELS, NUMBER = make_table(700)
+KEPT = Path(__file__).with_name("dataset-1.bins")
+
+
+@pytest.fixture(scope="module")
+def content():
+    return KEPT.read_bytes()
+
+
+def reseal(content):
+    return bytes(content[:-4]) + struct.pack("<I", zlib.crc32(content[:-4]))
+
+
+def test_the_first_version_still_opens():
+    """It holds 300 rows. Row i has i in `step`, i % 3 in `rest`, and is "big" from 100 on."""
+    dataset = Dataset.load(KEPT)
+    assert (dataset.shape, dataset.feature_names) == ((300, 4), ("step", "rest", "name", "half"))
+    model = fasttree.DecisionTreeClassifier().fit(dataset)
+    assert (model.tree_.threshold[0], model.tree_.n_node_samples.tolist()) == (99.5, [300, 100, 200])
+    assert model.classes_.tolist() == ["big", "small"]
+
+
+def test_the_codes_are_mapped_and_the_file_can_be_replaced(tmp_path):
+    Dataset(X, NUMBER, max_bins=99).save(tmp_path / "bins")
+    dataset, model = Dataset.load(str(tmp_path / "bins")), fasttree.DecisionTreeRegressor()
+    base = dataset._binned.narrow
+    while isinstance(base, np.ndarray):
+        base = base.base
+    assert type(base).__name__ == "mmap"
+    dataset.save(tmp_path / "bins")
+    assert_same_tree(model.fit(dataset).tree_, model.fit(Dataset.load(tmp_path / "bins")).tree_)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.array([3, 1, 3], np.uint8),
+        [True, False, True],
+        [10**30, 1, 10**30],
+        [dt.date(2020, 1, 2), dt.date(1999, 1, 1), dt.date(2020, 1, 2)],
+        pd.Series([5, 6, 5], dtype="Int64"),
+        pd.Series(["长", "=1", "长"], dtype="category"),
+    ],
+)
+def test_labels(y, tmp_path):
+    Dataset([[0], [1], [2]], y).save(tmp_path / "bins")
+    found = fasttree.DecisionTreeClassifier().fit(Dataset.load(tmp_path / "bins")).predict([[0], [1], [2]])
+    np.testing.assert_array_equal(
+        found, fasttree.DecisionTreeClassifier().fit([[0], [1], [2]], y).predict([[0], [1], [2]])
+    )
+
+
+def test_without_y_and_with_gaps_in_it(tmp_path):
+    for y, message in [(None, "requires y"), (pd.Series([1, None], dtype="Int8"), "1 missing")]:
+        Dataset([[0], [1]], y).save(tmp_path / "bins")
+        dataset = Dataset.load(tmp_path / "bins")
+        with pytest.raises(ValueError, match=message):
+            fasttree.DecisionTreeRegressor().fit(dataset)
+        assert fasttree.DecisionTreeRegressor().fit(dataset, [4, 6]).predict([[1]]) == 6
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: b"", "not a saved Dataset"),
+        (lambda content: b"a,b\n" * 99, "not a saved Dataset"),
+        (lambda content: content[:-1], "should have"),
+        (lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "checksum"),
+        (lambda content: content[:8] + b"\2" + content[9:], "later release"),
+        (lambda content: reseal(content.replace(b'"n_rows": 300', b'"n_rows": 999')), "larger than the file"),
+    ],
+)
+def test_damage_is_named(damage, message, content, tmp_path):
+    (tmp_path / "bins").write_bytes(damage(content))
+    with pytest.raises(ValueError, match=message):
+        Dataset.load(tmp_path / "bins")
+
+
+def test_whatever_loads_can_be_fitted(content, tmp_path):
+    """Changes under a true checksum, a third each to the JSON, the bins and the codes."""
+    header_size, small_size = OPENING.unpack_from(content)[3:]
+    assert json.loads(content[OPENING.size :][:header_size])["n_rows"] == 300
+    ends = [*np.cumsum([OPENING.size, header_size, small_size]), len(content)]
+    rng, flaws, n_fitted = np.random.default_rng(0), set(), 0
+    for trial in range(600):
+        changed, part = bytearray(content), trial % 3
+        for place in rng.integers(ends[part], ends[part + 1], 1 + part):
+            changed[place] = rng.choice(list(b"0123456789")) if part == 0 else rng.integers(256)
+        (path := tmp_path / str(trial)).write_bytes(reseal(changed))
+        try:
+            dataset = Dataset.load(path)
+        except ValueError as error:
+            flaws.add(str(error).rpartition(" ")[2])
+            continue
+        try:
+            fasttree.DecisionTreeClassifier(max_features=1, random_state=trial).fit(dataset)
+            n_fitted += 1
+        except (ValueError, RuntimeError) as error:
+            flaws.add(str(error))
+    assert n_fitted > 20
+    assert {"bins.", "order.", "JSON."} <= flaws
