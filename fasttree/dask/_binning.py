@@ -10,13 +10,15 @@ from fasttree.dask import _pieces
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._partitions import Part
 from fasttree.dask._pieces import ReadTarget, Terms
+from fasttree.dask._shards import Shard, deal_shards
 
 
 class Binned(NamedTuple):
     terms: Terms
     shared_terms: Future
     pieces: list[Future]
-    lengths: list[int]
+    shards: list[Shard]
+    n_rows: int
 
 
 class Binner:
@@ -34,29 +36,32 @@ class Binner:
         self._is_exact, self._lengths = max_bins is None, [part.n_rows for part in parts]
         max_bins = max_bins or COARSE_BINS
         glimpses = [
-            cluster.submit(_pieces.glimpse, part.X, part.y, read_target, categorical_features, rows)
+            cluster.submit(
+                _pieces.glimpse, part.X, part.y, part.n_rows, read_target, categorical_features, rows
+            )
             for part, rows in zip(parts, share_sample(self._lengths, max_bins), strict=True)
         ]
         self._pooled = cluster.submit(_pieces.pool_sample, glimpses, sum(self._lengths), max_bins)
         self._first_terms = cluster.submit(_pieces.plan_terms, self._pooled)
+        self._first_pieces = self._make_pieces(self._first_terms)  # The workers need not wait for the client.
         self.draft: Terms = cluster.fetch([self._first_terms], "bins")[0]
 
     def encode(self) -> Binned:
-        cluster, terms, shared, is_stale = self._cluster, self.draft, self._first_terms, True
-        while is_stale:
-            common = shared, self._read_target, self._is_exact
-            pieces = [
-                cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.first_row, *common)
-                for part in self._parts
-            ]
-            if self._is_exact:
-                break
-            seen = [cluster.submit(_pieces.list_sightings, piece) for piece in pieces]
-            revised = cluster.submit(_pieces.revise_terms, self._pooled, shared, seen)
-            shared = cluster.submit(_take_terms, revised)
-            terms, is_stale = cluster.fetch([revised], "codes")[0]
-        return Binned(terms, shared, pieces, self._lengths)
+        cluster, terms, shared, pieces = self._cluster, self.draft, self._first_terms, self._first_pieces
+        del self._first_pieces
+        while not self._is_exact:
+            shards = deal_shards(cluster, pieces, self._lengths)
+            seen = [shard.submit(cluster, _pieces.list_sightings) for shard in shards]
+            shared = cluster.submit(_pieces.revise_terms, self._pooled, shared, seen)
+            terms = cluster.fetch([shared], "codes")[0]
+            if not terms.outdates_pieces:
+                return Binned(terms, shared, pieces, shards, sum(self._lengths))
+            pieces = self._make_pieces(shared)
+        return Binned(terms, shared, pieces, [], sum(self._lengths))
 
-
-def _take_terms(revised: tuple[Terms, bool]) -> Terms:
-    return revised[0]
+    def _make_pieces(self, terms: Future) -> list[Future]:
+        common = terms, self._read_target, self._is_exact
+        return [
+            self._cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.first_row, *common)
+            for part in self._parts
+        ]

@@ -12,7 +12,7 @@ from typing import Any, SupportsIndex
 
 import cloudpickle
 import numpy as np
-from distributed import Client, Future, get_client
+from distributed import Client, Future, LocalCluster, get_client, wait
 from distributed.system import MEMORY_LIMIT
 
 from fasttree._data.codes import CACHE_LINE, aligned_matrix
@@ -89,10 +89,17 @@ class Cluster:
 
     def fetch(self, futures: Sequence[Future], purpose: str) -> list[Any]:
         """One round trip. It is logged at the debug level, with the bytes that came to the client."""
-        parcels = self.client.gather(list(futures))
+        # Elsewhere the workers may be out of the client's reach, and results go through the scheduler.
+        is_direct = True if isinstance(self.client.cluster, LocalCluster) else None
+        parcels = self.client.gather(list(futures), direct=is_direct)
         if logger.isEnabledFor(logging.DEBUG):
             logger.debug("%s: %d bytes", purpose, sum(parcel.__sizeof__() for parcel in parcels))
         return [parcel.value for parcel in parcels]
+
+    def wait(self, futures: list[Future]) -> None:
+        """Until they have ended, well or not."""
+        with self.client.as_current():
+            wait(futures)
 
     def reduce(self, merge: Callable[..., Any], futures: list[Future], *arguments: Any) -> list[Future]:
         """Merge neighbours on the workers, until few enough are left for one more `merge`."""

@@ -1,10 +1,14 @@
 """On the workers: one round of a tree's growth, for one shard."""
 
+import io
+import pickle
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fasttree._data.codes import Codes, aligned_matrix
 from fasttree._growth.limits import Limits
@@ -13,59 +17,72 @@ from fasttree._kernels.growth.job import Fit
 from fasttree._kernels.shards.counter import Counter
 from fasttree.dask._pieces import Piece, Terms
 from fasttree.dask._reports import VALUES, Arithmetic, Report
+from fasttree.dask._weighing import Weighing, make_response
 
 
 class Request(NamedTuple):
     """Nodes go by their numbers."""
 
-    limits: Limits
+    history: bytes  # Every division so far: pickled lists of (node, rule), one after another.
     arithmetic: Arithmetic
-    repeats_rows: bool
-    n_nodes: int
-    divisions: list[tuple[int, int, tuple[Any, ...]]]  # A node, its first child and its rule.
     measured: list[int]
     counted: list[tuple[int, tuple[Any, ...]]]  # With their scales.
 
 
 class Standing(NamedTuple):
-    """Where a shard's rows are in the tree, as `Counter` takes it, and its report on the latest request."""
+    """Where a shard's rows are in the tree."""
 
-    rows: list[NDArray[np.uint32]]
-    spans: NDArray[np.int64]
-    report: Report
+    counter: Counter
+    responses: list[Response]
+    n_followed: int  # Bytes of the history.
 
 
-def advance(
-    pieces: list[Piece], terms: Terms, responses: list[Response], before: Standing | None, request: Request
-) -> Standing:
-    blank, fits, rows = terms.table, [], []
-    for number, (piece, response) in enumerate(zip(pieces, responses, strict=True)):
-        assert isinstance(piece.cells, Codes)
-        table = replace(blank, **piece.cells._asdict())
-        fits.append(Fit(table, response._replace(repeats=None), request.limits, 0))
-        if before is None:
-            whole = Fit(replace(table, n_rows=len(table.narrow)), response, request.limits, 0)
-            rows.append(whole.rows[: whole.n_rows])
-        else:
-            rows.append(before.rows[number].copy() if request.divisions else before.rows[number])
-    spans = np.zeros((request.n_nodes, len(pieces), 2), np.int64)
-    if before is None:
-        spans[0, :, 1] = list(map(len, rows))
-    else:
-        spans[: len(before.spans)] = before.spans
+class Cursor:
+    """A cache of one shard's `Standing`, which spares each round a copy of the row lists.
 
-    counter, arithmetic = Counter(fits, rows, spans, request.repeats_rows), request.arithmetic
-    for division in request.divisions:
-        counter.divide(*division)
+    No result depends on it: moved to another worker it arrives empty, and follows the history from the start.
+    """
+
+    def __init__(self, weighing: Weighing, limits: Limits) -> None:
+        self.weighing, self.limits = weighing, limits
+        self._standing: Standing | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cursor, (self.weighing, self.limits)
+
+    @contextmanager
+    def follow(self, pieces: list[Piece], terms: Terms, history: bytes) -> Iterator[Standing]:
+        with self._lock:
+            standing, self._standing = self._standing, None  # A failure leaves nothing half done.
+            if standing is None or standing.n_followed > len(history):
+                standing = self._start(pieces, terms)
+            stream = io.BytesIO(history)
+            stream.seek(standing.n_followed)
+            while stream.tell() < len(history):
+                for division in pickle.load(stream):
+                    standing.counter.divide(*division)
+            yield standing
+            self._standing = standing._replace(n_followed=len(history))
+
+    def _start(self, pieces: list[Piece], terms: Terms) -> Standing:
+        blank, fits = terms.table, []
+        responses = [make_response(piece, self.weighing, self.limits) for piece in pieces]
+        for piece, response in zip(pieces, responses, strict=True):
+            assert isinstance(piece.cells, Codes)
+            table = replace(blank, n_rows=len(piece.cells.narrow), **piece.cells._asdict())
+            fits.append(Fit(table, response, self.limits, 0))
+        return Standing(Counter(fits, self.weighing.repeats_rows), responses, 0)
+
+
+def advance(pieces: list[Piece], terms: Terms, cursor: Cursor, request: Request) -> Report:
+    arithmetic = request.arithmetic
     figures = np.zeros((len(request.measured), len(pieces), VALUES + arithmetic.n_values))
-    for node, own in zip(request.measured, figures, strict=True):
-        counter.measure(node, own)
     histograms = aligned_matrix(len(request.counted), arithmetic.histogram_bytes)
-    for (node, scale), histogram in zip(request.counted, histograms, strict=True):
-        histogram[:] = 0
-        counter.count(node, scale, histogram)
-    return Standing(rows, spans, Report(arithmetic.merge_figures(figures.swapaxes(0, 1)), histograms))
-
-
-def take_report(standing: Standing) -> Report:
-    return standing.report
+    with cursor.follow(pieces, terms, request.history) as (counter, _, _):
+        for node, own in zip(request.measured, figures, strict=True):
+            counter.measure(node, own)
+        for (node, scale), histogram in zip(request.counted, histograms, strict=True):
+            histogram[:] = 0
+            counter.count(node, scale, histogram)
+    return Report(arithmetic.merge_figures(figures.swapaxes(0, 1)), arithmetic.shrink(histograms))

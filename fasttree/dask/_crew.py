@@ -1,10 +1,10 @@
 """On the client: search and divide nodes whose rows are on the workers, a batch to a round trip."""
 
+import pickle
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from distributed import Future
 from numpy.typing import NDArray
 
 from fasttree._growth.crew import HISTOGRAM_BUDGET
@@ -14,9 +14,9 @@ from fasttree._kernels.growth.job import Fit
 from fasttree._kernels.shards.chooser import Chooser, SharedNode
 from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
-from fasttree.dask._counting import Request, advance, take_report
+from fasttree.dask._counting import Cursor, Request, advance
 from fasttree.dask._reports import Arithmetic, Report, merge_reports
-from fasttree.dask._shards import Shard
+from fasttree.dask._weighing import Weighing
 
 # The histograms in one shard's report. A worker holds a few reports for each of its threads.
 REPORT_BYTES = 1 << 26
@@ -33,20 +33,14 @@ class ShardedCrew:
     n_threads = 1
 
     def __init__(
-        self,
-        cluster: Cluster,
-        binned: Binned,
-        shards: list[Shard],
-        responses: list[Future],
-        blank: Response,
-        limits: Limits,
-        repeats_rows: bool,
+        self, cluster: Cluster, binned: Binned, weighing: Weighing, blank: Response, limits: Limits
     ) -> None:
         """`blank` is a response like the pieces', without rows."""
-        self.cluster, self.binned, self.shards, self.responses = cluster, binned, shards, responses
+        self.cluster, self.binned, self.shards = cluster, binned, binned.shards
+        self.cursors = [cluster.submit(Cursor, weighing, limits, near=shard.worker) for shard in self.shards]
         self.limits, self.n_features = limits, len(binned.terms.layout.bins)
         self.fit = Fit(binned.terms.table, blank, limits, 0)
-        self.chooser = Chooser(self.fit)
+        self.chooser = Chooser(self.fit, weighing.repeats_rows)
         self.arithmetic = Arithmetic(
             self.chooser.list_runs(),
             blank.n_classes or blank.values.shape[1],
@@ -54,11 +48,10 @@ class ShardedCrew:
             limits.criterion in ("entropy", "poisson"),
             blank.impurity_unit,
         )
-        self.standings: list[Future | None] = [None] * len(shards)
-        self._repeats_rows = repeats_rows
+        self.history = b""
         self._needs_scale = self.arithmetic.has_means or blank.weights is not None
         self._batch_nodes = max(REPORT_BYTES // self.arithmetic.histogram_bytes, 1)
-        self._divisions: list[tuple[int, int, tuple[Any, ...]]] = []
+        self._divisions: list[tuple[int, tuple[Any, ...]]] = []
         self._families: list[Family] = []
         self._histograms: dict[SharedNode, NDArray[np.uint8]] = {}
 
@@ -85,7 +78,7 @@ class ShardedCrew:
         for node in nodes:
             rule, children = self.chooser.divide(node)
             histogram = self._histograms.pop(node, None)
-            self._divisions.append((node.number, children[0].number, rule))
+            self._divisions.append((node.number, rule))
             if len(children) <= self._batch_nodes + 1:
                 self._families.append(Family(children, histogram))
             else:
@@ -93,25 +86,23 @@ class ShardedCrew:
             everyone += children
         return everyone
 
-    def send(self, measured: list[SharedNode], counted: list[SharedNode]) -> None:
+    def update_history(self) -> None:
+        if self._divisions:
+            self.history += pickle.dumps(self._divisions)
+            self._divisions = []
+
+    def _ask(self, measured: list[SharedNode], counted: list[SharedNode]) -> Report:
+        self.update_history()
         request = Request(
-            self.limits,
+            self.history,
             self.arithmetic,
-            self._repeats_rows,
-            self.chooser.n_nodes,
-            self._divisions,
             [node.number for node in measured],
             [(node.number, node.scale) for node in counted],
         )
-        self._divisions = []
-        self.standings = [
-            shard.submit(self.cluster, advance, self.binned.shared_terms, responses, standing, request)
-            for shard, responses, standing in zip(self.shards, self.responses, self.standings, strict=True)
+        reports = [
+            shard.submit(self.cluster, advance, self.binned.shared_terms, cursor, request)
+            for shard, cursor in zip(self.shards, self.cursors, strict=True)
         ]
-
-    def _ask(self, measured: list[SharedNode], counted: list[SharedNode]) -> Report:
-        self.send(measured, counted)
-        reports = [self.cluster.submit(take_report, standing) for standing in self.standings]
         reports = self.cluster.reduce(merge_reports, reports, self.arithmetic)
         depth = max(node.depth for node in (*measured, *counted))
         purpose = f"depth {depth}, {len(counted)} histograms"
@@ -138,6 +129,8 @@ class ShardedCrew:
             for node in measured
             if self.chooser.may_split(node) and (node.depth or not self._needs_scale)
         }
+        if not needed and all(node.figures is not None for node in measured):
+            return [node for node in measured if self.chooser.search(node, node.figures, None)]
         counted, heirs = [], []
         for children, histogram in families:
             largest = max(children, key=lambda child: child.n_rows)

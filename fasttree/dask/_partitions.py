@@ -37,9 +37,8 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = {"X": X, "y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
     blocks = {name: _list_blocks(cluster, name, data) for name, data in given.items()}
-    counting = [cluster.submit(count_rows, block) for own in blocks.values() for block in own]
-    counts = iter(cluster.fetch(counting, "lengths"))
-    bounds = {name: [0, *accumulate(next(counts) for _ in own)] for name, own in blocks.items()}
+    lengths = _list_lengths(cluster, given, blocks)
+    bounds = {name: [0, *accumulate(own)] for name, own in lengths.items()}
     check_size(bounds["X"][-1], 1)
     for name, own in bounds.items():
         if own[-1] != bounds["X"][-1]:
@@ -76,6 +75,18 @@ def _list_blocks(cluster: Cluster, name: str, data: Any) -> list[Future]:
             data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
         return list(cluster.client.compute(data.to_delayed().ravel().tolist()))
     return list(cluster.client.compute(data.to_delayed()))
+
+
+def _list_lengths(
+    cluster: Cluster, given: dict[str, Any], blocks: dict[str, list[Future]]
+) -> dict[str, list[int]]:
+    """Arrays that are chunked alike are taken at their word, which is checked as they are read."""
+    chunks = {data.chunks[0] if isinstance(data, da.Array) else (np.nan,) for data in given.values()}
+    if len(chunks) == 1 and not np.isnan(declared := list(chunks.pop())).any():
+        return dict.fromkeys(given, declared)
+    counting = [cluster.submit(count_rows, block) for own in blocks.values() for block in own]
+    counts = iter(cluster.fetch(counting, "lengths"))
+    return {name: [next(counts) for _ in own] for name, own in blocks.items()}
 
 
 def _splice(name: str, blocks: list[Any], rows: list[slice]) -> Vectors:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.batches import count_rows
 from fasttree._data.binning import BinnedTable
 from fasttree._data.codes import Codes, allocate_codes, encode, join_codes
 from fasttree._data.layout import Layout, Sample, Sightings, plan_layout, revise_layout
@@ -31,6 +32,7 @@ class Terms(NamedTuple):
 
     layout: Layout
     target: Target
+    outdates_pieces: bool = False  # They were made under earlier terms, and must be made again.
 
     @property
     def table(self) -> BinnedTable:
@@ -38,10 +40,20 @@ class Terms(NamedTuple):
 
 
 def glimpse(
-    X: Any, y: Any, read_target: ReadTarget, categorical_features: Any, rows: Rows
+    X: Any, y: Any, n_rows: int, read_target: ReadTarget, categorical_features: Any, rows: Rows
 ) -> tuple[Glimpse, Target]:
     target = read_target(y)
+    _check_chunk("X", count_rows(X), n_rows)
+    _check_chunk("y", len(target.values), n_rows)
     return glimpse_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
+
+
+def _check_chunk(name: str, n_found: int, n_declared: int) -> None:
+    if n_found != n_declared:
+        raise ValueError(
+            f"A chunk of {name} has {n_found} rows, but its Dask array says {n_declared}. "
+            f"Call {name}.compute_chunk_sizes()."
+        )
 
 
 def pool_sample(glimpses: list[tuple[Glimpse, Target]], n_rows: int, max_bins: int) -> tuple[Sample, Target]:
@@ -64,12 +76,9 @@ def plan_terms(pooled: tuple[Sample, Target]) -> Terms:
     return Terms(plan_layout(pooled[0], 1), pooled[1])
 
 
-def revise_terms(
-    pooled: tuple[Sample, Target], terms: Terms, seen: list[list[Sightings]]
-) -> tuple[Terms, bool]:
-    """The new terms, and whether the pieces must be made again under them."""
+def revise_terms(pooled: tuple[Sample, Target], terms: Terms, seen: list[list[Sightings]]) -> Terms:
     layout, stale = revise_layout(pooled[0], terms.layout, [own for part in seen for own in part], 1)
-    return terms._replace(layout=layout), bool(stale)
+    return terms._replace(layout=layout, outdates_pieces=bool(stale))
 
 
 def make_piece(
@@ -86,6 +95,7 @@ def make_piece(
     if weights is not None:
         weights = read_floats("sample_weight", weights)
         check_each_weight("sample_weight", weights)
+        _check_chunk("sample_weight", len(weights), len(target.values))
     table = read_part(X, terms.layout.schema)
     if is_exact:
         return Piece(first_row, table, target, weights, [])
@@ -94,8 +104,8 @@ def make_piece(
     return Piece(first_row, codes, target, weights, encode(table, terms.layout, codes, columns, 1))
 
 
-def list_sightings(piece: Piece) -> list[Sightings]:
-    return piece.seen
+def list_sightings(pieces: list[Piece]) -> list[Sightings]:
+    return [own for piece in pieces for own in piece.seen]
 
 
 def join_pieces(pieces: list[Piece], terms: Terms) -> tuple[Table | BinnedTable, Target, Any]:

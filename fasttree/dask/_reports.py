@@ -13,7 +13,7 @@ N_LISTED, N_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VALUES = range(8)
 
 class Report(NamedTuple):
     figures: NDArray[np.float64]  # [measured node, field]
-    histograms: NDArray[np.uint8]  # [counted node, byte]
+    histograms: NDArray[Any]  # [counted node, byte], or on their way [counted node, count] as uint16.
 
 
 class Arithmetic(NamedTuple):
@@ -33,6 +33,13 @@ class Arithmetic(NamedTuple):
         """Add or subtract histograms. Their sums are exact, so the order makes no difference."""
         for start, stop, dtype in self.runs:
             operation(*(cells[..., start:stop].view(dtype) for cells in (one, other, out)))
+
+    def shrink(self, histograms: NDArray[np.uint8]) -> NDArray[Any]:
+        """Nodes are many only once they are small, and then their counts fit in half the bytes."""
+        counts = histograms.view(np.int32)
+        if len(self.runs) == 1 and counts.max(initial=0) <= np.iinfo(np.uint16).max:
+            return counts.astype(np.uint16)
+        return histograms
 
     def merge_figures(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
         """From [part, node, field]. Impurity is that within the parts plus that between their means."""
@@ -64,11 +71,13 @@ def _find_deviances(gaps: NDArray[np.float64], mean: NDArray[np.float64]) -> NDA
 
 def merge_reports(reports: list[Report], arithmetic: Arithmetic) -> Report:
     """The result shares no memory with them, as in one process they are the tasks' own results."""
-    histograms = aligned_matrix(*reports[0].histograms.shape)
-    if len(reports) == 1:
-        histograms[:] = reports[0].histograms
-    for number, report in enumerate(reports[1:]):
-        arithmetic.combine(
-            np.add, histograms if number else reports[0].histograms, report.histograms, histograms
-        )
+    histograms = aligned_matrix(len(reports[0].histograms), arithmetic.histogram_bytes)
+    counts = histograms.view(np.int32)
+    for number, (_, own) in enumerate(reports):
+        if not number:
+            (histograms if own.dtype == np.uint8 else counts)[:] = own
+        elif own.dtype == np.uint8:
+            arithmetic.combine(np.add, histograms, own, histograms)
+        else:
+            counts += own
     return Report(arithmetic.merge_figures(np.stack([report.figures for report in reports])), histograms)

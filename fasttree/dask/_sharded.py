@@ -21,9 +21,8 @@ from fasttree._tree.tree import Tree
 from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._crew import ShardedCrew
-from fasttree.dask._shards import deal_shards
 from fasttree.dask._subtrees import Mover
-from fasttree.dask._weighing import Factors, Totals, Weighing, add_totals, make_responses, total_weights
+from fasttree.dask._weighing import Factors, Totals, Weighing, add_totals, total_weights
 
 
 class ShardedTable:
@@ -32,7 +31,7 @@ class ShardedTable:
     ) -> None:
         """`training` has the table's bins and classes, and no rows."""
         self._cluster, self._binned, self._training = cluster, binned, training
-        self._shards, self._n_rows = deal_shards(cluster, binned), sum(binned.lengths)
+        self._shards, self._n_rows = binned.shards, binned.n_rows
         self._weighing = Weighing(self._find_factors(model))
         self._is_weighted = has_weights or self._weighing.factors is not None
         self._totals = Totals(self._n_rows, self._n_rows, 0, 0, [], [])
@@ -70,10 +69,7 @@ class ShardedTable:
     def _grow(self, weighing: Weighing, is_weighted: bool, n_listed: int, limits: Limits, seed: int) -> Tree:
         target = self._binned.terms.target
         blank = to_response(target, None, limits)._replace(weights=np.empty(0) if is_weighted else None)
-        responses = [shard.submit(self._cluster, make_responses, weighing, limits) for shard in self._shards]
-        crew = ShardedCrew(
-            self._cluster, self._binned, self._shards, responses, blank, limits, weighing.repeats_rows
-        )
+        crew = ShardedCrew(self._cluster, self._binned, weighing, blank, limits)
         root = crew.make_root(n_listed, seed)
         logs = [] if limits.max_leaves else _grow_by_levels(crew, root)
         undone = grow_best_first(crew, root, limits.max_leaves) if limits.max_leaves else []

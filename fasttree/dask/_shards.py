@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
-from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
 
 # A piece leaves its worker only if staying would make a shard this much larger than its fair share.
@@ -20,12 +19,13 @@ class Shard(NamedTuple):
         return cluster.submit(work, self.pieces, *arguments, near=self.worker, rank=rank)
 
 
-def deal_shards(cluster: Cluster, binned: Binned) -> list[Shard]:
-    threads, homes = cluster.list_threads(), cluster.client.who_has(binned.pieces)
+def deal_shards(cluster: Cluster, pieces: list[Future], lengths: list[int]) -> list[Shard]:
+    cluster.wait(pieces)
+    threads, homes = cluster.list_threads(), cluster.client.who_has(pieces)
     loads, dealt = [0] * len(threads), {}
-    most_rows = TOLERATED_LOAD * sum(binned.lengths) / len(threads)
-    for number in sorted(range(len(binned.pieces)), key=lambda number: -binned.lengths[number]):
-        n_rows, home = binned.lengths[number], homes.get(binned.pieces[number].key, ())
+    most_rows = TOLERATED_LOAD * sum(lengths) / len(threads)
+    for number in sorted(range(len(pieces)), key=lambda number: -lengths[number]):
+        n_rows, home = lengths[number], homes.get(pieces[number].key, ())
         thread = min(
             range(len(threads)),
             key=lambda own: (
@@ -36,6 +36,6 @@ def deal_shards(cluster: Cluster, binned: Binned) -> list[Shard]:
         dealt[number] = thread
         loads[thread] += n_rows
     shards = [Shard(worker, []) for worker in threads]
-    for number, piece in enumerate(binned.pieces):
+    for number, piece in enumerate(pieces):
         shards[dealt[number]].pieces.append(piece)
     return [shard for shard in shards if shard.pieces]

@@ -1,11 +1,11 @@
 """Move the binned rows of small nodes to one worker each, and finish their subtrees there."""
 
 import heapq
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
 from fasttree._data.codes import Codes, count_row_bytes, join_codes
@@ -16,7 +16,7 @@ from fasttree._growth.response import Response
 from fasttree._kernels.growth.records import Log
 from fasttree._kernels.growth.worker import subtree_root
 from fasttree._kernels.shards.chooser import SharedNode
-from fasttree.dask._counting import Standing
+from fasttree.dask._counting import Cursor
 from fasttree.dask._crew import ShardedCrew
 from fasttree.dask._pieces import Piece, Terms
 
@@ -26,14 +26,18 @@ BATCH_BYTES = 1 << 27
 TINY_CELLS = 1 << 15
 # A label or target, a weight and a count.
 RESPONSE_BYTES = 12
-BATCHES_PER_SHARD = 2
+# A second batch for each shard evens out the load, which is worth its tasks from this size on.
+BALANCED_BYTES = 1 << 25
 # More levels than this make no difference to the choice.
 MAX_LEVELS_AHEAD = 40
 
 
 class Cargo(NamedTuple):
+    """One piece's rows in some nodes."""
+
     codes: Codes
     response: Response
+    counts: NDArray[np.int64]  # The rows of each node in turn.
 
 
 class Mover:
@@ -53,6 +57,7 @@ class Mover:
         if node.n_rows * self._row_bytes > n_counted * len(crew.shards) * crew.arithmetic.histogram_bytes:
             return False
         self._nodes.append(node)
+        crew.update_history()
         return True
 
     def finish(self) -> list[Log]:
@@ -60,16 +65,14 @@ class Mover:
         crew, futures, first_log = self._crew, [], 1
         if not self._nodes:
             return []
-        crew.send([], [])
+        terms = crew.binned.shared_terms
         for rank, batch in enumerate(self._deal()):
             numbers, places = [node.number for node in batch], [node.place for node in batch]
             cargoes = [
-                shard.submit(crew.cluster, _load, responses, standing, numbers, rank=rank)
-                for shard, responses, standing in zip(
-                    crew.shards, crew.responses, crew.standings, strict=True
-                )
+                shard.submit(crew.cluster, _load, terms, cursor, crew.history, numbers, rank=rank)
+                for shard, cursor in zip(crew.shards, crew.cursors, strict=True)
             ]
-            arguments = cargoes, crew.binned.shared_terms, crew.limits, places, first_log
+            arguments = cargoes, terms, crew.limits, places, first_log
             near = crew.shards[rank % len(crew.shards)].worker
             futures.append(crew.cluster.submit(_grow_subtrees, *arguments, near=near, rank=rank))
             first_log += len(batch)
@@ -78,7 +81,8 @@ class Mover:
 
     def _deal(self) -> list[list[SharedNode]]:
         n_bytes = sum(node.n_rows for node in self._nodes) * self._row_bytes
-        n_batches = max(BATCHES_PER_SHARD * len(self._crew.shards), -(-n_bytes // BATCH_BYTES))
+        n_shards = len(self._crew.shards)
+        n_batches = max(n_shards * (1 + (n_bytes > n_shards * BALANCED_BYTES)), -(-n_bytes // BATCH_BYTES))
         batches: list[list[SharedNode]] = [[] for _ in range(min(n_batches, len(self._nodes)))]
         loads = [(0, number) for number in range(len(batches))]
         for node in sorted(self._nodes, key=lambda node: -node.n_rows):
@@ -89,42 +93,42 @@ class Mover:
 
 
 def _load(
-    pieces: list[Piece], responses: list[Response], standing: Standing, numbers: list[int]
-) -> list[list[Cargo]]:
-    """[node][piece]"""
-    cargoes: list[list[Cargo]] = [[] for _ in numbers]
-    for place, (piece, response) in enumerate(zip(pieces, responses, strict=True)):
-        assert isinstance(piece.cells, Codes)
-        for own, (start, stop) in zip(cargoes, standing.spans[numbers, place].tolist(), strict=True):
-            if start == stop:
-                continue
-            rows = standing.rows[place][start:stop]
-            if response.repeats is not None:
-                rows = rows[np.append(True, rows[1:] != rows[:-1])]
+    pieces: list[Piece], terms: Terms, cursor: Cursor, history: bytes, numbers: list[int]
+) -> list[Cargo]:
+    cargoes = []
+    with cursor.follow(pieces, terms, history) as (counter, responses, _):
+        for place, (piece, response) in enumerate(zip(pieces, responses, strict=True)):
+            assert isinstance(piece.cells, Codes)
+            rows, counts = counter.list_rows(numbers, place)
             codes = Codes(piece.cells.narrow.take(rows, axis=0), piece.cells.wide.take(rows, axis=0), None)
-            own.append(Cargo(codes, _map_arrays([response], lambda arrays: arrays[0].take(rows, axis=0))))  # noqa: B023
+            arrays = {name: own.take(rows, axis=0) for name, own in _list_arrays(response).items()}
+            cargoes.append(Cargo(codes, response._replace(**arrays), counts))
     return cargoes
 
 
 def _grow_subtrees(
-    shards: list[list[list[Cargo]]],
-    terms: Terms,
-    limits: Limits,
-    places: list[tuple[Any, ...]],
-    first_log: int,
+    shards: list[list[Cargo]], terms: Terms, limits: Limits, places: list[tuple[Any, ...]], first_log: int
 ) -> list[Log]:
-    logs, blank = [], terms.table
+    logs, blank, cargoes = [], terms.table, [cargo for shard in shards for cargo in shard]
+    bounds = [[0, *cargo.counts.cumsum().tolist()] for cargo in cargoes]
     for number, place in enumerate(places):
-        cargoes = [cargo for shard in shards for cargo in shard[number]]
-        codes = join_codes([cargo.codes for cargo in cargoes], blank.groups)
+        runs = [
+            (cargo, slice(*own[number : number + 2]))
+            for cargo, own in zip(cargoes, bounds, strict=True)
+            if own[number] < own[number + 1]
+        ]
+        parts = [Codes(cargo.codes.narrow[rows], cargo.codes.wide[rows], None) for cargo, rows in runs]
+        codes, response = join_codes(parts, blank.groups), cargoes[0].response
         table: BinnedTable = replace(blank, n_rows=len(codes.narrow), **codes._asdict())
-        response = _map_arrays([cargo.response for cargo in cargoes], np.concatenate)
-        crew = Crew(table, response, limits, 1, first_log + number)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(cargo.response, name)[rows] for cargo, rows in runs])
+            for name in _list_arrays(response)
+        }
+        crew = Crew(table, response._replace(**arrays), limits, 1, first_log + number)
         grow_depth_first(crew, subtree_root(crew.fit, place))
         logs.append(crew.workers[0].log)
     return logs
 
 
-def _map_arrays(responses: list[Response], make: Callable[[list[Any]], Any]) -> Response:
-    names = [name for name in ("values", "weights", "repeats") if getattr(responses[0], name) is not None]
-    return responses[0]._replace(**{name: make([getattr(own, name) for own in responses]) for name in names})
+def _list_arrays(response: Response) -> dict[str, Any]:
+    return {name: own for name, own in response._asdict().items() if isinstance(own, np.ndarray)}

@@ -75,16 +75,11 @@ def add_totals(parts: list[Totals]) -> Totals:
     return Totals(sum(fields[0]), sum(fields[1]), sum(fields[2]), sum(fields[3]), *by_class)
 
 
-def make_responses(pieces: list[Piece], weighing: Weighing, limits: Limits) -> list[Response]:
-    """Unlike a whole table's, their form does not depend on the weights' values, so that all pieces agree."""
-    responses = []
-    for piece in pieces:
-        response, weights = to_response(piece.target, None, limits), weighing.weigh(piece)
-        if weights is not None and weighing.repeats_rows:
-            response = response._replace(repeats=weights.astype(np.uint8))
-        elif weights is not None:
-            response = response._replace(
-                weights=weights.astype(float, copy=False), repeats=(weights > 0).view(np.uint8)
-            )
-        responses.append(response)
-    return responses
+def make_response(piece: Piece, weighing: Weighing, limits: Limits) -> Response:
+    """Unlike a whole table's, its form does not depend on the weights' values, so that all pieces agree."""
+    response, weights = to_response(piece.target, None, limits), weighing.weigh(piece)
+    if weights is None:
+        return response
+    if weighing.repeats_rows:
+        return response._replace(repeats=weights.astype(np.uint8))
+    return response._replace(weights=weights.astype(float, copy=False), repeats=(weights > 0).view(np.uint8))

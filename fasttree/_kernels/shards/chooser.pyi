@@ -8,6 +8,7 @@ from fasttree._kernels.growth.records import Log
 
 class SharedNode:
     number: int
+    figures: NDArray[np.float64] | None
     n_rows: int
     first_row: int
     depth: int
@@ -19,8 +20,7 @@ class SharedNode:
 
 class Chooser:
     log: Log
-    n_nodes: int
-    def __init__(self, fit: Fit) -> None: ...
+    def __init__(self, fit: Fit, repeats_rows: bool) -> None: ...
     def list_runs(self) -> list[tuple[int, int, str]]: ...
     def make_root(self, n_listed: int, seed: int) -> SharedNode: ...
     def may_split(self, shared: SharedNode) -> bool: ...

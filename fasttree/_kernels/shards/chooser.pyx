@@ -5,6 +5,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+import numpy as np
+
 from fasttree._kernels.base.arrays cimport data_of
 from fasttree._kernels.base.buffers cimport Buffer, release, release_all, reserve
 from fasttree._kernels.base.structs cimport (
@@ -37,7 +39,7 @@ from fasttree._kernels.growth.nodes cimport choose_split, log_node, may_split, r
 from fasttree._kernels.growth.records cimport Log
 from fasttree._kernels.growth.workspace cimport Workspace, release_workspace
 from fasttree._kernels.search.criteria cimport no_split, rows_in, weight_in
-from fasttree._kernels.shards.figures cimport Figures, store_every_group, values_of
+from fasttree._kernels.shards.figures cimport Figures, count_fields, store_every_group, values_of
 
 cnp.import_array()
 
@@ -55,7 +57,9 @@ cdef class SharedNode:
     # Once it has a split.
     cdef Buffer children
     cdef double threshold
+    cdef object child_figures
     cdef readonly int64_t number
+    cdef readonly object figures  # If its parent's histogram tells them, and else None.
 
     def __dealloc__(self):
         release_split(&self.node)
@@ -167,14 +171,19 @@ cdef double prepare_tally(Workspace* space, const Node* node, const Figures* fig
 
 
 cdef int size_children(
-    Workspace* space, StandIns* memory, Node* node, Node* children, double* threshold
+    Workspace* space, StandIns* memory, Node* node, Node* children, double* threshold, double* figures
 ) except -1 nogil:
-    """Partition a table with one row for each of the node's levels, and add up the rows that each child's stand for."""
+    """Partition a table with one row for each of the node's levels, and add up the rows that each child's stand for.
+
+    Unweighted classes are added up too, in figures[branch][field], which come in as zeros.
+    """
     cdef Job* job = space.job
     cdef Group* group = <Group*>&job.groups[node.split.group]
     cdef Group real_group = group[0]
     cdef Planes planes = stored_planes(job, group, node.histogram)
-    cdef int64_t i, branch, n_rows, start = node.start, stop = node.stop
+    cdef int64_t i, k, branch, n_rows, start = node.start, stop = node.stop
+    cdef const double* sums
+    cdef Figures* own
     cdef Levels levels
     gather_levels(job, &space.tally, group, &planes, node.split.lane, &space.scratch, &levels)
     job.rows = <row_t*>reserve(&memory.rows, 2 * levels.n * sizeof(row_t))
@@ -188,9 +197,13 @@ cdef int size_children(
     finally:
         group[0], node.start, node.stop = real_group, start, stop
     for branch in range(node.n_branches):
-        n_rows = 0
+        n_rows, own = 0, <Figures*>(figures + branch * count_fields(job))
         for i in range(children[branch].start, children[branch].stop):
-            n_rows += <int64_t>rows_in(&space.tally, sums_of(&space.tally, &levels, job.rows[i]))
+            sums = sums_of(&space.tally, &levels, job.rows[i])
+            n_rows += <int64_t>rows_in(&space.tally, sums)
+            for k in range(space.tally.n_layers if job.kind == COUNTS else 0):
+                values_of(own)[space.tally.layers[k].stored_slot] += sums[k]
+        own.n_listed = own.n_rows = own.weight = n_rows
         children[branch].start, children[branch].stop, start = start, start + n_rows, start + n_rows
     return 0
 
@@ -202,10 +215,10 @@ cdef class Chooser:
     cdef StandIns stand_ins
     cdef Fit fit
     cdef readonly Log log
-    cdef readonly int64_t n_nodes
+    cdef int64_t n_nodes
 
-    def __init__(self, Fit fit):
-        self.fit, self.log = fit, Log()
+    def __init__(self, Fit fit, bint repeats_rows):
+        self.fit, self.log, fit.job.repeats_rows = fit, Log(), repeats_rows
         store_every_group(&fit.job)
         self.space.job, self.space.records = &fit.job, &self.log.records
         self.space.scratch.pulse.cancelled = fit.job.cancelled
@@ -279,11 +292,17 @@ cdef class Chooser:
         node.histogram = <char*>data_of(histogram, cnp.NPY_UINT8)  # Only lent.
         with nogil:
             choose_split(space, node, prepare_tally(space, node, figures))
-            if node.split.gain >= 0:
-                children = <Node*>reserve(&shared.children, node.n_branches * sizeof(Node))
-                memset(children, 0, node.n_branches * sizeof(Node))
-                size_children(space, &self.stand_ins, node, children, &shared.threshold)
-        return node.split.gain >= 0
+        if node.split.gain < 0:
+            return False
+        children = <Node*>reserve(&shared.children, node.n_branches * sizeof(Node))
+        memset(children, 0, node.n_branches * sizeof(Node))
+        child_figures = np.zeros((node.n_branches, count_fields(space.job)))
+        size_children(
+            space, &self.stand_ins, node, children, &shared.threshold, <double*>data_of(child_figures, cnp.NPY_FLOAT64)
+        )
+        if space.job.kind == COUNTS and not space.job.repeats_rows:
+            shared.child_figures = child_figures
+        return True
 
     def divide(self, SharedNode shared not None):
         """Log a node's split. Return its rule, for `Counter.divide`, and its children, whose numbers follow on."""
@@ -301,4 +320,6 @@ cdef class Chooser:
         family = [self.new_node(shared.centres) for _ in range(node.n_branches)]
         for branch in range(node.n_branches):
             (<SharedNode>family[branch]).node = children[branch]
+            if shared.child_figures is not None:
+                (<SharedNode>family[branch]).figures = shared.child_figures[branch]
         return rule, family

@@ -4,8 +4,10 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, release, reserve
+from operator import attrgetter
+
+from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.base.buffers cimport Buffer, append, release, reserve
 from fasttree._kernels.base.structs cimport COUNTS, MEANS, Job, Node, Scale, Segment, Split, Tally, row_t
 from fasttree._kernels.counting.histogram cimport count_stored
 from fasttree._kernels.counting.summary cimport Summary, summarise
@@ -14,7 +16,7 @@ from fasttree._kernels.growth.dividing cimport partition_node
 from fasttree._kernels.growth.job cimport Fit
 from fasttree._kernels.growth.nodes cimport count_rows
 from fasttree._kernels.growth.workspace cimport Workspace, release_workspace
-from fasttree._kernels.shards.figures cimport Figures, count_values, store_every_group, values_of
+from fasttree._kernels.shards.figures cimport Figures, count_fields, store_every_group, values_of
 
 cnp.import_array()
 
@@ -42,43 +44,38 @@ cdef int measure_node(Workspace* space, Node* node, Figures* figures) except -1 
 
 
 cdef class Counter:
-    """Works on the pieces of one shard. Piece p's part of node n is rows[p][spans[n, p, 0]:spans[n, p, 1]].
-
-    It reorders `rows` and fills in `spans`. Each piece comes as a Fit of its own, whose row list is not used.
-    """
+    """Works on the pieces of one shard, each of which comes as a Fit. Nodes are numbered as they are made."""
 
     cdef Workspace space
     cdef Buffer children
     cdef Job* jobs
     cdef Buffer job_memory
-    cdef Buffer spare_rows
+    cdef Buffer spans  # [node][piece][start, stop] in the piece's row list.
     cdef int64_t n_pieces
-    cdef int64_t* spans
-    cdef object arrays
+    cdef list fits
 
-    def __init__(self, list fits, list rows, spans, bint repeats_rows):
-        cdef Fit fit
+    def __init__(self, list fits, bint repeats_rows):
+        cdef Fit fit, longest = max(fits, key=attrgetter("n_rows"))
         cdef int64_t p
-        self.arrays, self.n_pieces = (fits, rows, spans), len(fits)
-        self.spans = <int64_t*>data_of(spans, cnp.NPY_INT64)
+        self.fits, self.n_pieces = fits, len(fits)
         self.jobs = <Job*>reserve(&self.job_memory, self.n_pieces * sizeof(Job))
-        cdef row_t* spare_rows = <row_t*>reserve(&self.spare_rows, max(map(len, rows)) * sizeof(row_t))
+        append(&self.spans, 2 * self.n_pieces * sizeof(int64_t))
         for p, fit in enumerate(fits):
             store_every_group(&fit.job)
             self.jobs[p] = fit.job
-            self.jobs[p].rows, self.jobs[p].spare_rows = <row_t*>data_of(rows[p], cnp.NPY_UINT32), spare_rows
-            self.jobs[p].n_rows, self.jobs[p].repeats_rows = len(rows[p]), repeats_rows
+            self.jobs[p].spare_rows, self.jobs[p].repeats_rows = longest.job.spare_rows, repeats_rows
             self.jobs[p].directions = NULL  # Predictions are clipped once they are merged.
+            self.span_of(0, p)[0], self.span_of(0, p)[1] = 0, fit.job.n_rows
         self.space.scratch.pulse.cancelled = self.jobs[0].cancelled
 
     def __dealloc__(self):
         release_workspace(&self.space)
         release(&self.children)
         release(&self.job_memory)
-        release(&self.spare_rows)
+        release(&self.spans)
 
     cdef inline int64_t* span_of(self, int64_t number, int64_t piece) noexcept nogil:
-        return self.spans + 2 * (number * self.n_pieces + piece)
+        return <int64_t*>self.spans.block + 2 * (number * self.n_pieces + piece)
 
     cdef inline bint enter(self, int64_t number, int64_t piece, Node* node) noexcept nogil:
         """Turn to one piece's part of a node, and return whether it has rows."""
@@ -86,12 +83,13 @@ cdef class Counter:
         node.start, node.stop = self.span_of(number, piece)[0], self.span_of(number, piece)[1]
         return node.start < node.stop
 
-    def divide(self, int64_t number, int64_t first_child, tuple rule):
+    def divide(self, int64_t number, tuple rule):
         """Carry out a split that `Chooser.divide` has described."""
         cdef bytes split, levels, segments
         cdef Node node
         cdef double threshold
-        cdef int64_t piece, branch
+        cdef int64_t piece, branch, node_bytes = 2 * self.n_pieces * sizeof(int64_t)
+        cdef int64_t first_child = self.spans.size // node_bytes
         memset(&node, 0, sizeof(Node))
         split, node.n_branches, missing_branch, levels, segments = rule
         node.missing_branch = missing_branch
@@ -100,6 +98,7 @@ cdef class Counter:
         if segments:
             node.segments, node.n_segments = <Segment*><char*>segments, len(segments) // sizeof(Segment)
         cdef Node* children = <Node*>reserve(&self.children, node.n_branches * sizeof(Node))
+        append(&self.spans, node.n_branches * node_bytes)
         with nogil:
             for piece in range(self.n_pieces):
                 memset(children, 0, node.n_branches * sizeof(Node))
@@ -112,7 +111,7 @@ cdef class Counter:
     def measure(self, int64_t number, figures):
         """Fill figures[piece, field], which come in as zeros."""
         cdef double* out = <double*>data_of(figures, cnp.NPY_FLOAT64)
-        cdef int64_t piece, n_fields = sizeof(Figures) // sizeof(double) + count_values(self.jobs)
+        cdef int64_t piece, n_fields = count_fields(self.jobs)
         cdef Node node
         with nogil:
             for piece in range(self.n_pieces):
@@ -132,3 +131,24 @@ cdef class Counter:
                 if self.enter(number, piece, &node):
                     load_layers(self.space.job, &node, &self.space.tally_memory, &self.space.tally)
                     count_stored(self.space.job, &self.space.tally, 0, node.stop - node.start, 1, cells)
+
+    def list_rows(self, numbers, int64_t piece):
+        """One piece's rows in some nodes, without repeats, and how many of them each node has."""
+        cdef const Job* job = &self.jobs[piece]
+        cdef int64_t i, row, n_listed = 0
+        cdef Node node
+        for number in numbers:
+            self.enter(number, piece, &node)
+            n_listed += node.stop - node.start
+        rows, counts = new_array(n_listed, cnp.NPY_UINT32), new_array(len(numbers), cnp.NPY_INT64)
+        cdef row_t* listed = <row_t*>data_of(rows, cnp.NPY_UINT32)
+        cdef int64_t* n_own = <int64_t*>data_of(counts, cnp.NPY_INT64)
+        n_listed = 0
+        for i, number in enumerate(numbers):
+            self.enter(number, piece, &node)
+            n_own[i] = 0
+            for row in range(node.start, node.stop):
+                listed[n_listed + n_own[i]] = job.rows[row]
+                n_own[i] += row == node.start or job.rows[row] != job.rows[row - 1]
+            n_listed += n_own[i]
+        return rows[:n_listed], counts

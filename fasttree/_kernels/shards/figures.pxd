@@ -23,8 +23,8 @@ cdef inline double* values_of(const Figures* figures) noexcept nogil:
     return <double*>(figures + 1)
 
 
-cdef inline int64_t count_values(const Job* job) noexcept nogil:
-    return job.n_outputs if job.kind == MEANS else job.n_classes
+cdef inline int64_t count_fields(const Job* job) noexcept nogil:
+    return sizeof(Figures) // sizeof(double) + (job.n_outputs if job.kind == MEANS else job.n_classes)
 
 
 cdef inline void store_every_group(Job* job) noexcept nogil:
