@@ -45,13 +45,14 @@ class BuildKernels(build_ext):  # type: ignore[misc]
 
 
 def extension(source: Path) -> Extension:
-    headers = [*KERNELS.rglob("*.h"), *[PUBLIC_HEADER] * (source.parent.name == "api")]
+    headers = {*KERNELS.glob("base/*.h"), *source.parent.glob("*.h")}
+    headers.update([PUBLIC_HEADER] * (source.parent.name == "api"))
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix(), PUBLIC_HEADER.parent.as_posix(), np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        depends=[header.as_posix() for header in headers],
+        depends=[header.as_posix() for header in sorted(headers)],
     )
 
 

@@ -101,7 +101,7 @@ def encode(
             [np.zeros(len(own.lowest), bool) if own.watched is None else own.watched for own in layout.bins]
         )
     outputs, order = _list_outputs(layout.groups, codes), _order_narrow(layout.groups)
-    encoder = Encoder(table.cells, columns, outputs, codes.narrow, order, offsets, highest, watched)
+    encoder = Encoder(table.cells, columns, outputs, codes.narrow, order, offsets, lowest, highest, watched)
     findings = [Findings(lowest if layout.is_sampled else None, len(outputs)) for _ in range(n_threads)]
     n_rows = table.n_rows
     step = max(min(CELLS_PER_TASK // len(columns), -(-n_rows // n_threads)), MIN_ROWS_PER_TASK)

@@ -23,6 +23,10 @@ ctypedef fused number:
     float
     double
 
+ctypedef fused real:
+    float
+    double
+
 
 cdef int view_array(array, Column* column) except -1:
     """A 1-D array, or the first column of a 2-D one."""
@@ -111,7 +115,7 @@ cdef inline void convert_sparse_list(
 
 
 cdef inline void convert_dense(
-    const number* data, int64_t stride, const uint32_t* rows, int64_t start, int64_t n, double* out
+    const number* data, int64_t stride, const uint32_t* rows, int64_t start, int64_t n, real* out
 ) noexcept nogil:
     cdef const char* first = <const char*>data + start * stride
     cdef int64_t i
@@ -165,6 +169,18 @@ cdef void read_cells(
         convert(<signed char*>column.data, column, rows, start, n, out)
     else:
         convert(<unsigned char*>column.data, column, rows, start, n, out)
+
+
+cdef bint has_floats(const Column* column) noexcept nogil:
+    return column.stored_rows == NULL and column.type_number in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE)
+
+
+cdef void read_floats(const Column* column, int64_t start, int64_t n, float* out) noexcept nogil:
+    """Read a column that `has_floats`, rounded to float32."""
+    if column.type_number == cnp.NPY_FLOAT:
+        convert_dense(<float*>column.data, column.stride, NULL, start, n, out)
+    else:
+        convert_dense(<double*>column.data, column.stride, NULL, start, n, out)
 
 
 cdef void read_stored(const Column* column, int64_t first, int64_t n, double* out) noexcept nogil:

@@ -21,6 +21,7 @@ class Encoder:
         narrow: NDArray[np.uint8],
         narrow_order: Sequence[int],
         bin_offsets: NDArray[np.int64],
+        bin_lowest: NDArray[np.float64],
         bin_highest: NDArray[np.float64],
         watched: NDArray[np.bool_] | None,
     ) -> None: ...

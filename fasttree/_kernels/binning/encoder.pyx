@@ -8,22 +8,35 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, append, release, release_all, reserve
-from fasttree._kernels.base.columns cimport Column, count_stored_before, find_column, read_cells, read_stored
+from fasttree._kernels.base.buffers cimport Buffer, append, release, release_all, reserve, reserve_zeros
+from fasttree._kernels.base.columns cimport (
+    Column,
+    count_stored_before,
+    find_column,
+    has_floats,
+    read_cells,
+    read_floats,
+    read_stored,
+)
 from fasttree._kernels.base.compiler cimport is_rare, prefetch
 from fasttree._kernels.base.structs cimport LANES, code_t
 from fasttree._kernels.binning.finder cimport BinFinder, FinderMemory, build_finder
+from fasttree._kernels.binning.sieve cimport build_sieve
 from fasttree._kernels.vector.dispatch cimport vector
+from fasttree._kernels.vector.table cimport TILE_ROWS, Sieve
 
 cnp.import_array()
 
 
 cdef enum:
-    # Rows encoded in one column before the next: enough to repay loading its tables, few enough to stay cached.
-    TILE_ROWS = 1024
     # A row-major table is read this many rows by LANES columns at a time, so that a cache line serves them all.
     STRIP_ROWS = 64
     TILE_STRIDE = TILE_ROWS + 2 * LANES  # Keeps the columns of a tile out of each other's cache sets.
+    # A sieve pays if it settles two values in three. After a tile where it has not, it rests for some.
+    MAX_DOUBTS = TILE_ROWS // 3
+    RESTING_TILES = 63
+    # The next tile of a row-major table is fetched during this one, if both fit in a level 2 cache.
+    MAX_FETCHED_ROW_BYTES = 256
 
 
 cdef struct Stray:
@@ -34,6 +47,8 @@ cdef struct Stray:
 cdef struct Lookup:
     Column column
     BinFinder finder
+    Sieve sieve  # Without entries if the column has none.
+    int64_t ahead  # From a tile's first cell to this column's share of the memory that the next tile is in.
     int64_t feature
     int64_t first_bin
     double ceiling  # Values above this are strays of the last bin.
@@ -58,6 +73,7 @@ cdef class Findings:
 
     cdef Buffer stray_log
     cdef Buffer values
+    cdef Buffer rests
     # Each bin's lowest value. Missing values read the entry after their feature's last, and never write.
     cdef readonly object lowest
     cdef readonly object has_missing
@@ -69,6 +85,7 @@ cdef class Findings:
     def __dealloc__(self):
         release(&self.stray_log)
         release(&self.values)
+        release(&self.rests)
 
     def strays(self):
         """Rows of (feature, value), for the values that fell in a watched bin without being its value."""
@@ -177,34 +194,61 @@ cdef int encode_column(const Lookup* lookup, int64_t start, const Tile* tile) ex
     return encode_rows(<uint8_t*>codes, 1, lookup, start, tile)
 
 
-cdef void read_tile(const Lookup* lookups, int64_t n_columns, int64_t start, int64_t n, double* values) noexcept nogil:
-    """Fill values[column][row], padded with zeros to whole vectors."""
+cdef int sift_column(const Lookup* lookup, int64_t start, const Tile* tile) except -1 nogil:
+    """Encode a tile that was read as float32, and return for how many tiles the sieve is to rest."""
+    cdef uint8_t* codes = <uint8_t*>lookup.codes + start
+    cdef uint32_t doubts[TILE_ROWS + LANES]
+    cdef uint8_t found[TILE_ROWS]
+    cdef Tile part = tile[0]
+    cdef int64_t i
+    cdef const char* ahead = lookup.column.data + start * lookup.column.stride + lookup.ahead
+    part.n_rows = vector.sift(&lookup.sieve, <float*>tile.values, tile.n_rows, codes, &doubts[0], ahead)
+    read_cells(&lookup.column, &doubts[0], start, part.n_rows, part.values)
+    pad_to_vectors(part.values, part.n_rows)
+    encode_tile(&found[0], 1, lookup, &part)
+    for i in range(part.n_rows):
+        codes[doubts[i]] = found[i]
+    return RESTING_TILES if part.n_rows > MAX_DOUBTS else 0
+
+
+cdef inline bint is_sifted(const Lookup* lookup, uint8_t rest) noexcept nogil:
+    return lookup.sieve.entries != NULL and not rest
+
+
+cdef void read_tile(
+    const Lookup* lookups, const uint8_t* rests, int64_t n_columns, int64_t start, int64_t n, double* values
+) noexcept nogil:
+    """Fill values[column][row], padded with zeros to whole vectors. For a sieve they are float32."""
     cdef int64_t lane, first = 0, strip = STRIP_ROWS if lookups[0].column.stride > <int64_t>sizeof(double) else n
     cdef const Column* last = &lookups[n_columns - 1].column
-    cdef int64_t row
+    cdef int64_t row, n_own
+    cdef double* own
     while first < n:
         for row in range(first + strip, min(first + 2 * strip, n)):  # Long rows defeat the processor's own guess.
             prefetch(last.data + (start + row) * last.stride)
         for lane in range(n_columns):
-            read_cells(
-                &lookups[lane].column, NULL, start + first, min(strip, n - first), values + lane * TILE_STRIDE + first
-            )
+            own, n_own = values + lane * TILE_STRIDE, min(strip, n - first)
+            if is_sifted(lookups + lane, rests[lane]):
+                read_floats(&lookups[lane].column, start + first, n_own, <float*>own + first)
+            else:
+                read_cells(&lookups[lane].column, NULL, start + first, n_own, own + first)
         first += strip
     for lane in range(n_columns):
         pad_to_vectors(values + lane * TILE_STRIDE, n)
 
 
-cdef void interleave(
-    const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes
-) noexcept nogil:
-    """Copy LANES columns of codes into the rows. In two steps, because compilers vectorise the first."""
-    cdef uint8_t together[TILE_ROWS * LANES]
-    cdef int64_t i, lane
-    for i in range(n):
-        for lane in range(LANES):
-            together[i * LANES + lane] = columns[lane][start + i]
-    for i in range(n):
-        memcpy(rows + (start + i) * row_bytes, together + i * LANES, LANES)
+cdef bint is_smooth(const double* lowest, const double* highest, int64_t n_bins) noexcept nogil:
+    """Whether most bins hold several values."""
+    cdef int64_t i, n_merging = 0
+    for i in range(n_bins):
+        n_merging += lowest[i] < highest[i]
+    return n_bins > 1 and 2 * n_merging > n_bins
+
+
+cdef int64_t find_ahead(const Column* column, int64_t feature) noexcept nogil:
+    if column.stride <= <int64_t>sizeof(double):
+        return TILE_ROWS * column.stride
+    return TILE_ROWS * (column.stride + feature * sizeof(float)) if column.stride <= MAX_FETCHED_ROW_BYTES else 0
 
 
 cdef class Encoder:
@@ -222,14 +266,15 @@ cdef class Encoder:
     cdef int64_t narrow_bytes
     cdef object arrays
 
-    def __init__(self, cells, features, outputs, narrow, narrow_order, bin_offsets, bin_highest, watched):
+    def __init__(self, cells, features, outputs, narrow, narrow_order, bin_offsets, bin_lowest, bin_highest, watched):
+        cdef const double* lowest = <double*>data_of(bin_lowest, cnp.NPY_FLOAT64)
         cdef const double* highest = <double*>data_of(bin_highest, cnp.NPY_FLOAT64)
         cdef const int64_t* offsets = <int64_t*>data_of(bin_offsets, cnp.NPY_INT64)
         cdef size_t size = len(features) * sizeof(FinderMemory)
         cdef FinderMemory* finders = <FinderMemory*>memset(append(&self.finders, size), 0, size)
         cdef Lookup* lookup
         cdef cnp.ndarray output
-        cdef int64_t i, feature, stop, n_bins, n_rows
+        cdef int64_t i, feature, first, stop, n_bins, n_rows
 
         self.arrays = (cells, outputs, narrow, watched)
         self.watched = NULL if watched is None else <uint8_t*>data_of(watched, cnp.NPY_BOOL)
@@ -243,6 +288,11 @@ cdef class Encoder:
             lookup.ceiling = highest[stop - 1] if self.watched != NULL and self.watched[stop - 1] else INFINITY
             n_bins, n_rows = stop - lookup.first_bin, cnp.PyArray_DIM(output, 0)
             lookup.finder = build_finder(highest + lookup.first_bin, n_bins, n_rows, lookup.is_wide, &finders[i])
+            lookup.sieve.entries, first = NULL, lookup.first_bin
+            if self.watched != NULL and not lookup.is_wide and has_floats(&lookup.column):
+                if is_smooth(lowest + first, highest + first, n_bins):
+                    build_sieve(lowest + first, highest + first, n_bins, &finders[i].sieve, &lookup.sieve)
+                    lookup.ahead = find_ahead(&lookup.column, feature)
 
         self.narrow, self.narrow_bytes = <uint8_t*>data_of(narrow, cnp.NPY_UINT8), len(narrow_order)
         for feature in narrow_order:
@@ -259,6 +309,7 @@ cdef class Encoder:
         cdef double* lowest = NULL if findings.lowest is None else <double*>data_of(findings.lowest, cnp.NPY_FLOAT64)
         cdef double* values = <double*>reserve(&findings.values, LANES * TILE_STRIDE * sizeof(double))
         cdef const uint8_t** sources = <const uint8_t**>self.narrow_sources.block
+        cdef uint8_t* rests = <uint8_t*>reserve_zeros(&findings.rests, self.n_columns)
         cdef const Lookup* lookup
         cdef int32_t cells[TILE_ROWS]
         cdef Tile tile = Tile(0, NULL, &cells[0], NULL, NULL, &findings.stray_log, NULL)
@@ -270,11 +321,17 @@ cdef class Encoder:
                 for i in range(self.n_columns):
                     lookup = <Lookup*>self.lookups.block + i
                     if i % LANES == 0 and lookup.column.stored_rows == NULL:
-                        read_tile(lookup, min(self.n_columns - i, <int64_t>LANES), start, tile.n_rows, values)
+                        read_tile(lookup, rests + i, min(self.n_columns - i, <int64_t>LANES), start, tile.n_rows, values)
                     tile.values, tile.has_missing = values + i % LANES * TILE_STRIDE, has_missing + lookup.feature
                     if lowest != NULL:
                         tile.lowest, tile.watched = lowest + lookup.first_bin, self.watched + lookup.first_bin
-                    encode_column(lookup, start, &tile)
+                    if is_sifted(lookup, rests[i]):
+                        rests[i] = sift_column(lookup, start, &tile)
+                    else:
+                        encode_column(lookup, start, &tile)
+                        rests[i] -= rests[i] > 0
                 for i in range(self.narrow_bytes // LANES):
-                    interleave(sources + i * LANES, start, tile.n_rows, self.narrow + i * LANES, self.narrow_bytes)
+                    vector.interleave(
+                        sources + i * LANES, start, tile.n_rows, self.narrow + i * LANES, self.narrow_bytes
+                    )
                 start += tile.n_rows

@@ -14,6 +14,7 @@ cdef struct BinFinder:
 cdef struct FinderMemory:
     Buffer first_bins
     Buffer edges
+    Buffer sieve
 
 
 cdef BinFinder build_finder(

@@ -1,4 +1,10 @@
-# The first step of binning: from values to cells of a look-up table.
+# The vector steps of binning: from values to cells of a look-up table, and from columns of codes to rows.
+
+cdef enum:
+    LINE_FLOATS = 16  # In a cache line.
+
+cdef int32_t[LANES] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
+
 
 cdef bint locate(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil:
     """Find each value's cell and say whether any was NaN. Both arrays are padded to whole vectors."""
@@ -21,8 +27,54 @@ cdef bint locate(const Grid* grid, const double* values, int64_t n, int32_t* cel
     return lane_bits(any_missing) != 0
 
 
+cdef int64_t sift(
+    const Sieve* sieve, const float* values, int64_t n, uint8_t* codes, uint32_t* doubts, const char* ahead
+) noexcept nogil:
+    """Encode a tile, and list the rows whose codes are in doubt. Meanwhile, fetch n floats from `ahead`."""
+    cdef uint32_t places[TILE_ROWS]
+    cdef uint16_t cells[TILE_ROWS]
+    cdef uint32_t entries[TILE_ROWS]
+    cdef uint8_t found[TILE_ROWS]
+    cdef volatile uint32_t* one_by_one = &entries[0]  # Compilers would make a slower gather of this.
+    cdef Sieve own = sieve[0]
+    cdef int32_t fine, first, last
+    cdef int64_t i, line, n_doubts = 0, n_lines = (n + LINE_FLOATS - 1) // LINE_FLOATS
+    for i in range(n):
+        places[i] = sieve_place(&own, values[i])
+        cells[i] = places[i] >> FINE_BITS
+    for i in range(n, n_lines * LINE_FLOATS):
+        cells[i] = places[i] = 0
+    for line in range(n_lines):
+        prefetch(ahead + line * LINE_FLOATS * sizeof(float))
+        for i in range(LINE_FLOATS):
+            one_by_one[line * LINE_FLOATS + i] = own.entries[cells[line * LINE_FLOATS + i]]
+    for i in range(n):
+        fine, first, last = places[i] & LAST_FINE, entries[i] >> FINE_BITS & LAST_FINE, entries[i] & LAST_FINE
+        found[i] = (entries[i] >> 2 * FINE_BITS) + (<uint32_t>(last - fine) >> 31)
+        places[i] = ~((fine - first) | (last - fine)) >> 31
+    memcpy(codes, &found[0], n)
+    cdef ints rows = (<const ints*>LANE_NUMBERS)[0]
+    for i in range((n + LANES - 1) // LANES):
+        n_doubts += store_chosen(doubts + n_doubts, rows, lane_bits((<const ints*>places)[i]))
+        rows = add_ints(rows, all_ints(LANES))
+    return n_doubts
+
+
 cdef bint exceeds(const double* values, int64_t n, double ceiling) noexcept nogil:
     cdef int64_t i, n_above = 0
     for i in range(n):
         n_above += values[i] > ceiling
     return n_above > 0
+
+
+cdef void interleave(
+    const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes
+) noexcept nogil:
+    """Copy LANES columns of codes into the rows. In two steps, because compilers vectorise the first."""
+    cdef uint8_t together[TILE_ROWS * LANES]
+    cdef int64_t i, lane
+    for i in range(n):
+        for lane in range(LANES):
+            together[i * LANES + lane] = columns[lane][start + i]
+    for i in range(n):
+        memcpy(rows + (start + i) * row_bytes, together + i * LANES, LANES)

@@ -3,13 +3,14 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
 
-from fasttree._kernels.base.compiler cimport lowest_bit
+from fasttree._kernels.base.compiler cimport lowest_bit, prefetch
 from fasttree._kernels.base.structs cimport *
 from fasttree._kernels.counting.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
-from fasttree._kernels.vector.table cimport Grid, Hurdle, VectorKernels
+from fasttree._kernels.vector.table cimport FINE_BITS, LAST_FINE, TILE_ROWS, Grid, Hurdle, Sieve, VectorKernels, sieve_place
 
 include "grid.pxi"
 include "rows.pxi"
@@ -18,6 +19,18 @@ include "screen.pxi"
 include "bounds.pxi"
 
 cdef VectorKernels table = VectorKernels(
-    locate, exceeds, combine, accumulate, pack, compare, add_missing, screen, select_passing, bound, deal_rows
+    locate,
+    sift,
+    interleave,
+    exceeds,
+    combine,
+    accumulate,
+    pack,
+    compare,
+    add_missing,
+    screen,
+    select_passing,
+    bound,
+    deal_rows,
 )
 capsule = PyCapsule_New(&table, "fasttree vector kernels", NULL)

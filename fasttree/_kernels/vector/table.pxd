@@ -1,6 +1,8 @@
 # The kernels that are compiled once per instruction set.
 
+from libc.math cimport fabsf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 from fasttree._kernels.base.structs cimport Group, Planes, Tally, row_t
 
@@ -12,6 +14,38 @@ cdef struct Grid:
     int32_t high
     int shift
     int32_t missing_cell
+
+
+cdef enum:
+    # Rows encoded in one column before the next: enough to repay loading its tables, few enough to stay cached.
+    TILE_ROWS = 1024
+    FINE_BITS = 12
+    LAST_FINE = (1 << FINE_BITS) - 1
+
+
+cdef struct Sieve:
+    # A monotone map from float32 values to places: a cell, and FINE_BITS more that say where in it. NaN is at an end.
+    float knee  # Cells are even in the value below this magnitude, and in its logarithm above.
+    int32_t low
+    int32_t high
+    int shift
+    # For each cell: a code, and the first and last fine place in doubt. Beyond those, the next code applies.
+    const uint32_t* entries
+
+
+cdef inline int32_t float_bits(float value) noexcept nogil:
+    cdef int32_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
+
+
+cdef inline int32_t sieve_key(float value, float knee) noexcept nogil:
+    return (float_bits(fabsf(value) + knee) - float_bits(knee)) ^ (float_bits(value) >> 31)
+
+
+cdef inline uint32_t sieve_place(const Sieve* sieve, float value) noexcept nogil:
+    cdef uint32_t offset = <uint32_t>min(max(sieve_key(value, sieve.knee), sieve.low), sieve.high) - <uint32_t>sieve.low
+    return offset >> max(sieve.shift - FINE_BITS, 0) << max(FINE_BITS - sieve.shift, 0)
 
 
 cdef struct Hurdle:
@@ -27,6 +61,10 @@ cdef struct Hurdle:
 
 cdef struct VectorKernels:
     bint (*locate)(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil
+    int64_t (*sift)(
+        const Sieve* sieve, const float* values, int64_t n, uint8_t* codes, uint32_t* doubts, const char* ahead
+    ) noexcept nogil
+    void (*interleave)(const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes) noexcept nogil
     bint (*exceeds)(const double* values, int64_t n, double ceiling) noexcept nogil
     void (*combine)(
         const Tally* tally, const Group* group, const Planes* into, const Planes* other, bint subtract
