@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import Table
+from fasttree._explanation.ledgers import Ledger, open_ledgers
 from fasttree._forest.forest import Forest
 from fasttree._kernels.prediction.credit import credit_parts, credit_paths
 from fasttree._threads import count_threads, map_tasks
@@ -48,17 +49,17 @@ def account_for_forest(forest: Forest, table: Table, n_jobs: int | None) -> Acco
     baseline = np.zeros(prediction.shape[1:])
     sums = np.zeros((table.n_rows, members[0].n_features, *baseline.shape))
 
-    def credit(trees: list[Tree], _: int, run: tuple[int, int]) -> None:
-        for tree in trees:
-            credit_paths(tree, tree._router.find_leaves(table.cells, *run), sums[slice(*run)])
+    def credit(ledgers: list[Ledger], _: int, run: tuple[int, int]) -> None:
+        own_sums = sums[slice(*run)]
+        for ledger in ledgers:
+            credit_paths(ledger, ledger.router.find_leaves(table.cells, *run), own_sums)
 
-    # A forest does not store the values of splits. All its trees in full would take much memory.
-    n_threads = count_threads(n_jobs, sum(tree.node_count + table.n_rows * tree.depth for tree in members))
-    for first in range(0, len(members), n_threads):
-        trees = map_tasks(lambda _, tree: tree.rebuild_tree(), members[first : first + n_threads], n_threads)
-        for tree in trees:
-            baseline += tree.value[0]
-        map_tasks(partial(credit, trees), _cut_into_runs(table.n_rows), n_threads)
+    n_threads = count_threads(n_jobs, table.n_rows * sum(tree.depth for tree in members))
+    # Many rows take the trees one by one, so that each stays in cache and Ctrl-C is soon heard.
+    for ledgers in open_ledgers(forest, max(ROWS_PER_TASK // (table.n_rows or 1), 1), n_jobs):
+        for ledger in ledgers:
+            baseline += ledger.value[0]
+        map_tasks(partial(credit, ledgers), _cut_into_runs(table.n_rows), n_threads)
     sums /= len(members)
     return Account(baseline / len(members), sums, prediction)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.categories import UNSEEN_LEVEL
 from fasttree._explanation.values import Row
-from fasttree._export.conditions import describe_split, show_text
+from fasttree._export.conditions import describe_split, quote_level, show_share, show_text
 from fasttree._export.subject import Labels
 from fasttree._tree.splits import Branch, list_branches
 from fasttree._tree.tree import Tree
@@ -93,21 +93,24 @@ def _describe_steps(
         branch = branches[child]
         condition = conditions[child].removesuffix(" or is missing").removesuffix(" or is another level")
         is_default = branch.takes_other_levels and not branch.levels and len(branches) == 2
-        is_long = (n_levels if is_default else len(branch.levels)) > MAX_LISTED_LEVELS
+        size = len(labels.types[index].levels) - n_levels if is_default else len(branch.levels)
+        is_long = size > 1 and (n_levels if is_default else size) > MAX_LISTED_LEVELS
         if is_long:
-            size = len(labels.types[index].levels) - n_levels if is_default else len(branch.levels)
-            condition = f"a group of {size:,} level{'s' * (size != 1)}"
+            condition = f"a group of {size:,} levels"
+        elif is_default and size == 1:
+            (level,) = set(range(n_levels + 1)).difference(*(other.levels for other in branches.values()))
+            condition = f"{name} == {quote_level(labels.types[index].levels[level])}"
 
         if _takes(branch, value) or (is_default and value >= 0):
             if is_long:
                 texts[child] = f"{fact}, in {condition}"
-            elif len(branch.levels) == 1 or condition == fact:
+            elif size == 1 or condition == fact:
                 texts[child] = fact
             else:
                 texts[child] = f"{condition} (it is {shown})"
         elif tree.unmatched == "blend":
-            texts[child] = f"{fact}; {shares[child] / shares[node]:.0%} goes with {condition}"
-        elif math.isnan(branch.upper) and not branch.levels and not is_default:
+            texts[child] = f"{fact}; {show_share(shares[child] / shares[node])} goes with {condition}"
+        elif math.isnan(branch.upper) and not size:
             texts[child] = fact if math.isnan(value) else f"{fact}; it goes with the missing values"
         else:
             texts[child] = f"{fact}; it goes with {condition}"

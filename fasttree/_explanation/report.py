@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fasttree._explanation.paths import Step
 from fasttree._explanation.values import Row
-from fasttree._export.conditions import show_text
+from fasttree._export.conditions import mark_class, show_text
 from fasttree._export.subject import Labels
 from fasttree._tree.tree import Tree
 
@@ -41,7 +41,7 @@ def write_report(
             show, quantity = _choose_format(start, end, changes), "value"
             blocks.append(f"{title}: {show(end)}")
         else:
-            label = show_text(labels.classes[output][number])
+            label = mark_class(show_text(labels.classes[output][number]))
             show, quantity = f"{{:z.{PROBABILITY_DECIMALS}f}}".format, f"probability of {label}"
             blocks.append(f"{title}: {label}, with probability {show(end)}")
         if way is not None:

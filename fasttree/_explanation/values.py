@@ -10,7 +10,7 @@ from fasttree._data.categories import UNSEEN_LEVEL
 from fasttree._data.cells import read_block, take_rows
 from fasttree._data.schema import ColumnType, SparseCells, Table
 from fasttree._data.tables import read_own_levels
-from fasttree._export.conditions import SECONDS_PER_DAY, _show_level, _show_threshold
+from fasttree._export.conditions import SECONDS_PER_DAY, _show_threshold, quote_level
 
 MISSING = "missing"
 
@@ -49,9 +49,9 @@ class KeptRows:
             return MISSING
         if column.kind == "category" and value == UNSEEN_LEVEL:
             levels, indices = self.own_levels[index]
-            return _show_level(levels[indices[row]])
+            return quote_level(levels[indices[row]])
         if column.kind == "category":
-            return _show_level(column.levels[int(value)])
+            return quote_level(column.levels[int(value)])
         if column.kind == "boolean" and value in (0, 1):
             return "true" if value else "false"
         if column.kind == "date" and value % SECONDS_PER_DAY:  # Predicting accepts datetimes for dates.

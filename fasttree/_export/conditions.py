@@ -1,6 +1,7 @@
 """A split in words, with the column's own name and units."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
@@ -18,6 +19,7 @@ SECONDS_PER_DAY = 86_400
 MICROSECONDS = 10**6
 NANOSECONDS = 10**9
 EPOCH = datetime(1970, 1, 1)
+NUMBER = re.compile(r"-?[\d.]+")
 
 
 def show_text(value: Any) -> str:
@@ -29,6 +31,30 @@ def show_text(value: Any) -> str:
 def show_number(value: float) -> str:
     """Every digit that it takes to read the same number back."""
     return repr(float(value)).removesuffix(".0")
+
+
+def show_share(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    text = f"{share:.0%}"
+    if text == "100%" and not math.isclose(share, 1):
+        return ">99%"
+    return "<1%" if text == "0%" and share > 0 else text
+
+
+def mark_class(label: str) -> str:
+    """A bare number would be lost among counts and shares."""
+    return f"class {label}" if NUMBER.fullmatch(label) else label
+
+
+def show_level(level: Any) -> str:
+    """As it is written, without quotes."""
+    if isinstance(level, datetime | timedelta):
+        return _drop_midnight(str(level))
+    return show_number(level) if isinstance(level, float) else str(level)
+
+
+def quote_level(level: Any) -> str:
+    return repr(level) if isinstance(level, str) else show_level(level)
 
 
 def describe_split(
@@ -110,20 +136,15 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
 
 
 def _describe_levels(name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool) -> str:
-    levels = ", ".join(_show_level(column.levels[code]) for code in codes)
+    levels = ", ".join(quote_level(column.levels[code]) for code in codes)
     if len(codes) == 1:
         return f"{name} {'==' if is_wanted else '!='} {levels}"
     return f"{name} {'in' if is_wanted else 'not in'} {{{levels}}}" if len(codes) else ""
 
 
-def _show_level(level: Any) -> str:
-    return (
-        repr(level)
-        if isinstance(level, str)
-        else show_number(level)
-        if isinstance(level, float)
-        else str(level)
-    )
+def _drop_midnight(text: str) -> str:
+    """pandas keeps dates as datetimes. A duration of whole days loses its clock too."""
+    return text.removesuffix(" 00:00:00").removesuffix(", 0:00:00")
 
 
 def _show_threshold(threshold: float, column: ColumnType) -> str:
@@ -149,12 +170,12 @@ def _show_ticks(nanoseconds: int, column: ColumnType) -> str:
     seconds, fraction = divmod(nanoseconds, NANOSECONDS)
     digits = f".{fraction:09}".removesuffix("000") if fraction else ""
     if column.kind == "duration":
-        return f"{timedelta(seconds=seconds)}{digits}"
+        return _drop_midnight(f"{timedelta(seconds=seconds)}{digits}")
     moment = EPOCH + timedelta(seconds=seconds)
     if column.kind == "time":
         return f"{moment.time()}{digits}"
     if column.time_zone is None:
-        return f"{moment}{digits}"
+        return _drop_midnight(f"{moment}{digits}")
     moment = _in_zone(moment, column.time_zone)
     clock = str(moment.replace(tzinfo=None))
     return f"{clock}{digits}{str(moment).removeprefix(clock)}"

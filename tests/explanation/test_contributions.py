@@ -1,3 +1,7 @@
+import gc
+import pickle
+import weakref
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,8 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
-from fasttree._explanation import contributions
+from fasttree._explanation import contributions, ledgers
 from fasttree._export.subject import read_trees
+from fasttree._forest.member import Member
 from fasttree._tree import blending
 from fasttree._tree.splits import list_branches
 
@@ -97,6 +102,32 @@ def test_threads_and_blocks_change_no_bit(name, monkeypatch):
     shared = case.model.explain(case.X)
     assert_array_equal(shared.contributions, alone.contributions)
     assert_array_equal(shared.baseline, alone.baseline)
+
+
+@pytest.mark.parametrize("n_kept", [0, 2, 6])
+def test_a_forest_is_unpacked_once_as_far_as_there_is_room(n_kept, monkeypatch):
+    case = load_case("forest")
+    model, expected = pickle.loads(saved := pickle.dumps(case.model)), case.model.explain(case.X)
+    room = sum(ledger.n_bytes for ledger in ledgers._KEPT[case.model._forest][:n_kept])
+    monkeypatch.setattr(ledgers, "MAX_KEPT_BYTES", room)
+    unpacked, unpack = [], Member.rebuild_tree
+    monkeypatch.setattr(Member, "rebuild_tree", lambda member: unpacked.append(1) or unpack(member))
+    for rows in (slice(None), slice(1), slice(None)):
+        found = model.explain(case.X[rows])
+        assert_array_equal(found.contributions, expected.contributions[rows])
+        assert_array_equal(found.baseline, expected.baseline)
+    assert len(unpacked) == 6 + 2 * (6 - n_kept)
+    assert len(pickle.dumps(case.model)) == len(saved)
+
+
+def test_what_is_kept_follows_a_refit_and_goes_with_the_forest():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    model = ft.RandomForestRegressor(2, warm_start=True, random_state=0).fit(X, X[:, 0])
+    check_sums(model, X)
+    values = weakref.ref(ledgers._KEPT[model._forest][0].value)
+    check_sums(model.set_params(n_estimators=4).fit(X, X[:, 1]), X)
+    gc.collect()
+    assert values() is None
 
 
 @pytest.mark.parametrize("kind", [ft.C45Classifier, ft.RandomForestClassifier])

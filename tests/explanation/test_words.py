@@ -64,6 +64,39 @@ def test_a_datetime_in_a_column_of_dates_keeps_its_time():
     assert words(model, {"v": datetime(2024, 1, 2, 13)}) == ["v > 2024-01-02 (it is 2024-01-02 13:00:00)"]
 
 
+@pytest.mark.parametrize("as_levels", [[], [0, 1]])
+def test_pandas_dates_and_whole_days_have_no_clock(as_levels):
+    X = pd.DataFrame(
+        {"day": pd.to_datetime(["2020-01-02", "2020-01-04"]), "wait": pd.to_timedelta([2, 4], "D")}
+    )
+    model = ft.DecisionTreeClassifier(categorical_features=as_levels).fit(X, [0, 1])
+    found = model.explain(X)
+    assert found[0].values == {"day": "2020-01-02", "wait": "2 days"}
+    assert "00:00" not in str(found) + ft.export_text(model) + ft.export_svg(model)
+
+
+def test_a_branch_of_one_level_or_none_is_named_so():
+    model = fit(ft.DecisionTreeClassifier, ["f", "m", "m"], [0, 1, 1])
+    assert words(model, {"v": "m"}) == ["v is 'm'"]
+    assert words(model, {"v": None}) == ["v is missing; it goes with v == 'm'"]
+    for levels in ("ab", "abcdefgh"):
+        model = fit(ft.DecisionTreeClassifier, [*levels, None], [0] * len(levels) + [1])
+        assert words(model, {"v": None}) == ["v is missing"]
+        assert words(model, {"v": "z"}) == [
+            "v is 'z' (not seen in training); it goes with the missing values"
+        ]
+
+
+def test_a_class_that_is_a_number_is_called_a_class():
+    report = str(ft.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).explain([[1]]))
+    assert report.startswith("Prediction: class 1, with") and "the probability of class 1:" in report
+
+
+def test_a_small_share_is_not_shown_as_none():
+    model = fit(ft.C45Classifier, ["a"] * 998 + ["b"] * 2, [0] * 998 + [1] * 2)
+    assert [text.split()[3] for text in words(model, {"v": None})] == [">99%", "<1%"]
+
+
 def test_long_lists_of_levels_are_counted():
     model = fit(ft.DecisionTreeClassifier, [f"c{n}" for n in range(30)], np.arange(30) < 10)
     assert words(model, {"v": "c3"}) == ["v is 'c3', in a group of 10 levels"]

@@ -1,5 +1,6 @@
 """The SVG and the HTML page in Chromium, opened as files."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,12 +9,12 @@ from picture_cases import MARKUP, NAMES, count_overlaps, load_tree
 
 import fasttree as ft
 
-# For each panel, its frame and its texts, as the browser lays them out.
-MEASURE = """selector => [...document.querySelectorAll(selector)].map(panel =>
+# For each panel, its frame and its texts, as the browser lays them out. Playwright is slow to pass lists.
+MEASURE = """selector => JSON.stringify([...document.querySelectorAll(selector)].map(panel =>
     [panel.querySelector("rect"), ...panel.querySelectorAll("text")].filter(Boolean).map(part => {
         const box = part.getBoundingClientRect();
         return [box.left, box.top, box.right, box.bottom];
-    }))"""
+    })))"""
 # A text's box includes the space that its font leaves between lines.
 LEADING = np.array([0, 2, 0, -2])
 
@@ -73,7 +74,7 @@ def test_nothing_overlaps_in_the_svg(show, name):
     # The reader's fonts are not known, so also in a wide one.
     for font in ("", "DejaVu Sans"):
         page.evaluate("font => document.documentElement.style.fontFamily = font", font)
-        heading, *panels = page.evaluate(MEASURE, "g")
+        heading, *panels = json.loads(page.evaluate(MEASURE, "g"))
         check_panels(panels)
         boxes = np.array([*np.add(heading[1:], LEADING), *(panel[0] for panel in panels)])
         assert count_overlaps(boxes) == 0
@@ -87,7 +88,7 @@ def test_nothing_overlaps_in_the_page(show, name):
     page = show(ft.export_html(model))
     page.click("#unfold")
     assert count_shown(page) == model.tree_.node_count
-    check_panels(page.evaluate(MEASURE, ".node svg"))
+    check_panels(json.loads(page.evaluate(MEASURE, ".node svg")))
 
 
 @pytest.mark.parametrize(("export", "suffix"), [(ft.export_svg, ".svg"), (ft.export_html, ".html")])
@@ -148,7 +149,8 @@ def fit_large():
 @pytest.mark.parametrize("fit", [fit_large, lambda: load_tree("chain")], ids=["10,001 nodes", "depth 2,399"])
 def test_a_large_page_holds_every_node_and_draws_only_those_in_view(show, fit):
     model = fit()
-    page = show(ft.export_html(model))
+    page = show(text := ft.export_html(model))
+    assert len(text) < 400 * model.tree_.node_count
     assert count_shown(page) <= 20
     page.focus('[data-index="0"]')
     page.keyboard.press("*")

@@ -2,19 +2,23 @@
 
 import re
 from datetime import date, timedelta
+from inspect import signature
 
 import numpy as np
 import polars as pl
 import pytest
+import sklearn.tree
 from hypothesis import given
 from hypothesis import strategies as st
 from picture_cases import NAMES, load_tree
 
 import fasttree as ft
 from fasttree._data.schema import ColumnType
+from fasttree._export.conditions import show_share
 from fasttree._pictures.content.cards import Line, describe_tree
 from fasttree._pictures.content.colours import CLASS_COLOURS
-from fasttree._pictures.content.words import show_limit, show_name, show_share
+from fasttree._pictures.content.options import DEFAULTS
+from fasttree._pictures.content.words import show_limit, show_name
 
 
 def describe(model, **options):
@@ -115,12 +119,35 @@ def test_options():
     model = ft.DecisionTreeRegressor().fit([[0], [1], [1]], [2001.25, 2003, 2005], sample_weight=[2, 1, 1])
     cards = describe(model, feature_names=["a"], impurity=True, node_ids=True, proportion=True).cards
     assert texts(cards[0])[0] == "a"
-    assert texts(cards[1])[0] == "2001.2"
-    assert texts(cards[2]) == ["2004", "67% of rows", "weight 2", "impurity 1", "node 2"]
+    assert texts(cards[1]) == ["2001.2", "33% of rows", "weight 2", "impurity 0", "node 1"]
+    assert texts(cards[2]) == ["2004", "67% of rows", "impurity 1", "node 2"]
     plain = describe(load_tree("cart"), filled=False, class_names=True)
     assert not {card.outline for card in plain.cards} & set(CLASS_COLOURS)
     assert describe(load_tree("nine_outputs")).notes == ["Showing the first 4 of 9 outputs."]
     assert "takes all the split's branches" in describe(load_tree("c45")).notes[-1]
+
+
+def test_label_says_which_cards_name_their_figures():
+    model = ft.DecisionTreeRegressor().fit([[0], [1]], [2, 6])
+    named = [["x0", "2 rows · value 4", "impurity 4"], ["2", "1 row", "impurity 0"]]
+    bare = [["x0", "2 · 4", "4"], ["2", "1", "0"]]
+    for label, expected in {"all": named, "root": [named[0], bare[1]], "none": bare}.items():
+        assert list(map(texts, describe(model, label=label, impurity=True).cards[:2])) == expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(ft.plot_tree, sklearn.tree.plot_tree), (ft.export_graphviz, sklearn.tree.export_graphviz)],
+)
+def test_every_option_of_scikit_learn_is_known(ours, theirs):
+    _, *names = signature(theirs).parameters
+    assert set(names) <= {*signature(ours).parameters, *DEFAULTS}
+
+
+def test_a_branch_without_rows_says_whose_answer_it_gives():
+    table = pl.DataFrame({"v": pl.Series(list("aaaabbb"), dtype=pl.Enum(list("abc")))})
+    model = ft.C45Classifier().fit(table, list("ppppqqq"))
+    assert texts(describe(model).cards[-1]) == ["p", "0 rows · as its parent"]
 
 
 @pytest.mark.parametrize("export", [ft.export_svg, ft.export_html, ft.export_graphviz])
@@ -131,6 +158,7 @@ def test_bad_arguments(export):
         {"max_nodes": 0},
         {"max_nodes": 10**6},
         {"precision": 1.5},
+        {"label": "some"},
         {"class_names": ["a"]},
     ]:
         with pytest.raises(ValueError, match=next(iter(bad))):

@@ -135,6 +135,23 @@ def test_threshold_scores_by_hand(ax, wrap):
     assert (legend(ax), ax.get_xlabel()) == (["Best threshold: ≤ 2.5"], "x1")
 
 
+@pytest.mark.parametrize(
+    ("criterion", "max_bins"), [("gini", None), ("entropy", 16), ("absolute_error", None)]
+)
+def test_a_dataset_gives_the_curve_of_its_table(criterion, max_bins):
+    y, weights = make_targets(table := gappy()), np.random.default_rng(0).random(len(table)) + 0.1
+    y = y if criterion == "absolute_error" else np.where(y > 0.5, "high", "low")
+    dataset, options = (
+        ft.Dataset(table, y, max_bins=max_bins),
+        {"criterion": criterion, "sample_weight": weights},
+    )
+    for column in ("wide", "day"):
+        found = ft.plot_thresholds(dataset, column=column, ax=new_axes(), **options)
+        expected = ft.plot_thresholds(table, y, column, max_bins=max_bins, ax=new_axes(), **options)
+        assert found.lines[0].get_xydata() == pytest.approx(expected.lines[0].get_xydata())
+        assert legend(found) == legend(expected)
+
+
 def test_thresholds_of_dates_lie_on_a_calendar(ax):
     table = pl.DataFrame({"signup": [*(date(2024, 3, day) for day in (1, 3, 5, 7)), None]})
     ft.plot_thresholds(table, list("aabbb"), "signup", ax=ax).figure.canvas.draw()
@@ -170,6 +187,8 @@ def test_columns_without_thresholds(ax):
     ]:
         with pytest.raises(ValueError, match=message):
             ft.plot_thresholds(table, [0, 1], column, ax=ax)
-    with pytest.raises(TypeError, match="not a Dataset"):
-        ft.plot_thresholds(ft.Dataset(table), [0, 1], "gap", ax=ax)
+    with pytest.raises(TypeError, match="needs column="):
+        ft.plot_thresholds(ft.Dataset(table, [0, 1]), "gap", ax=ax)
+    with pytest.raises(ValueError, match="already settled"):
+        ft.plot_thresholds(ft.Dataset(table), [0, 1], "gap", max_bins=8, ax=ax)
     assert legend(ft.plot_thresholds(table, [0, 1], "gap", ax=ax)) == ["Missing against the rest"]

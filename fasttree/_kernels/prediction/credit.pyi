@@ -1,9 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._explanation.ledgers import Ledger
 from fasttree._tree.tree import Tree
 
-def credit_paths(tree: Tree, ends: NDArray[np.int64], sums: NDArray[np.float64]) -> None: ...
+def credit_paths(tree: Tree | Ledger, ends: NDArray[np.int64], sums: NDArray[np.float64]) -> None: ...
 def credit_parts(
     tree: Tree,
     rows: NDArray[np.int64],

@@ -1,16 +1,17 @@
 """A tree as cards: the one description from which every kind of picture is made."""
 
+import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fasttree._export.conditions import describe_split
+from fasttree._export.conditions import describe_split, show_share
 from fasttree._export.subject import read_labels, read_tree
 from fasttree._pictures.content.colours import OUTLINE, PAPER, tint
 from fasttree._pictures.content.options import Options, read_options
 from fasttree._pictures.content.outcomes import Bar, ClassReader, Key, NumberReader, Outcome
 from fasttree._pictures.content.selection import Place, select_places
-from fasttree._pictures.content.words import count, label_branch, show_amount, show_name, show_share
+from fasttree._pictures.content.words import count, label_branch, show_amount, show_name
 from fasttree._tree.splits import Branch, list_branches
 
 MOST_OUTPUTS = 4
@@ -64,7 +65,6 @@ class _Describer:
         class_names: Any = options["class_names"]
         self.names, self.types, classes = read_labels(model, options["feature_names"], class_names)
         self.places = select_places(tree, options["max_depth"], options["max_nodes"])
-        self.is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
         self.leaves_before = np.append(0, np.cumsum(tree.children_left < 0))
         self.branches: dict[int, tuple[list[str], str, str]] = {}
         # By node and column, the levels that the splits above let through.
@@ -114,9 +114,12 @@ class _Describer:
             )
         ]
         heading = show_name(self.names[tree.feature[node]]) if place.is_open else None
-        size = self._show_size(place.nodes)
-        rows = _arrange(heading, outcomes, size) + self._list_extras(place, is_cut)
-        tip = [condition, size, *(outcome.in_full for outcome in outcomes)]
+        is_named = self.options["label"] == "all" or (self.options["label"] == "root" and not index)
+        size = self._show_size(place.nodes, is_named)
+        rows = _arrange(heading, outcomes, size, is_named) + self._list_extras(place, is_cut, is_named)
+        if self._borrows_answer(place):
+            rows[2] = Line(f"{size} · as its parent", "fact")
+        tip = [condition, self._show_size(place.nodes, True), *(outcome.in_full for outcome in outcomes)]
         if heading:
             tip.append(f"Splits on {heading}")
 
@@ -158,22 +161,26 @@ class _Describer:
                 branches[index] = branch._replace(levels=tuple(sorted(levels)))
         return branches
 
-    def _show_size(self, nodes: list[int]) -> str:
+    def _borrows_answer(self, place: Place) -> bool:
+        """C4.5 has a branch for every level, even one that no training row took."""
+        return self.tree.unmatched == "blend" and not self.tree.n_node_samples[place.nodes].any()
+
+    def _show_size(self, nodes: list[int], is_named: bool) -> str:
         n_rows = int(self.tree.n_node_samples[nodes].sum())
         if self.options["proportion"]:
-            return f"{show_share(n_rows / self.tree.n_node_samples[0])} of rows"
-        return count(n_rows, "row")
+            return show_share(n_rows / self.tree.n_node_samples[0]) + " of rows" * is_named
+        return count(n_rows, "row") if is_named else f"{n_rows:,}"
 
-    def _list_extras(self, place: Place, is_cut: bool) -> list[Line | Bar]:
+    def _list_extras(self, place: Place, is_cut: bool, is_named: bool) -> list[Line | Bar]:
         tree, node, precision = self.tree, place.nodes[0], self.options["precision"]
-        facts = []
-        if self.is_weighted:
-            facts.append(f"weight {show_amount(tree.weighted_n_node_samples[place.nodes].sum(), precision)}")
+        facts, weight = {}, tree.weighted_n_node_samples[place.nodes].sum()
+        if not math.isclose(weight, tree.n_node_samples[place.nodes].sum()):
+            facts["weight"] = show_amount(weight, precision)
         if self.options["impurity"] and len(place.nodes) == 1:
-            facts.append(f"impurity {show_amount(tree.impurity[node], precision)}")
+            facts["impurity"] = show_amount(tree.impurity[node], precision)
         if self.options["node_ids"] and len(place.nodes) == 1:
-            facts.append(f"node {node}")
-        rows: list[Line | Bar] = [Line(fact, "fact") for fact in facts]
+            facts["node"] = str(node)
+        rows: list[Line | Bar] = [Line(f"{name} " * is_named + fact, "fact") for name, fact in facts.items()]
         if is_cut:
             n_leaves = sum(map(self._count_leaves, place.nodes))
             rows.append(Line(f"{count(n_leaves, 'leaf', 'leaves')} not shown", "remark"))
@@ -201,11 +208,11 @@ class _Describer:
         return notes
 
 
-def _arrange(column: str | None, outcomes: list[Outcome], size: str) -> list[Line | Bar]:
+def _arrange(column: str | None, outcomes: list[Outcome], size: str, is_named: bool) -> list[Line | Bar]:
     """A split is headed by its column, and any other card by its answer."""
     if len(outcomes) == 1:
         answer, share, _, bar, _ = outcomes[0]
-        detail = share if column is None else f"{share or 'value'} {answer}"
+        detail = share if column is None else f"{share or 'value' * is_named} {answer}".lstrip()
         return [
             Line(column or answer, "heading"),
             bar,

@@ -1,7 +1,7 @@
 """The keyword arguments that every picture of a tree takes."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from fasttree._export.subject import check_count
 
@@ -12,6 +12,7 @@ class Options(TypedDict, total=False):
     feature_names: Sequence[str] | None
     class_names: Sequence[Any] | bool | None
     title: str | None
+    label: Literal["all", "root", "none"]
     filled: bool
     rounded: bool
     impurity: bool
@@ -26,6 +27,7 @@ DEFAULTS: Options = {
     "feature_names": None,
     "class_names": None,
     "title": None,
+    "label": "all",
     "filled": True,
     "rounded": True,
     "impurity": False,
@@ -44,6 +46,8 @@ def read_options(given: Options, caller: str) -> Options:
     for name, number in (("max_depth", options["max_depth"]), ("max_nodes", options["max_nodes"])):
         if number is not None:
             check_count(name, number)
+    if options["label"] not in ("all", "root", "none"):
+        raise ValueError(f"label must be 'all', 'root' or 'none', got {options['label']!r}.")
     if isinstance(options["class_names"], bool):  # scikit-learn's switch. Classes are always named here.
         options["class_names"] = None
     return options

@@ -1,16 +1,15 @@
 """What a node predicts, as words and as a coloured bar: one reader for each output."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._export.conditions import mark_class, show_share
 from fasttree._pictures.content.colours import CLASS_COLOURS, OTHER_CLASSES, TRACK, colour_at
-from fasttree._pictures.content.words import count, show_amount, show_name, show_share
+from fasttree._pictures.content.words import count, show_amount, show_name
 
 MOST_LISTED_CLASSES = 12
-NUMBER = re.compile(r"-?[\d.]+")
 RAMP_STEPS = 64
 # The least value's bar keeps this much, so that its colour shows.
 SHORTEST_BAR = 0.06
@@ -38,8 +37,7 @@ class Key(NamedTuple):
 class ClassReader:
     def __init__(self, names: list[str], root: NDArray[np.float64], winners: NDArray[np.intp]) -> None:
         """The colours go to classes that win a card, and then to the most common."""
-        # A bare number would be lost among the counts and shares.
-        self.names = [f"class {name}" if NUMBER.fullmatch(name) else show_name(name) for name in names]
+        self.names = [mark_class(show_name(name)) for name in names]
         wins = np.bincount(winners, minlength=len(names)) > 0
         chosen = np.sort(np.lexsort((-root[: len(names)], ~wins))[: len(CLASS_COLOURS)])
         self.colours = dict(zip(chosen.tolist(), CLASS_COLOURS, strict=False))

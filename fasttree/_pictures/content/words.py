@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.conditions import _show_threshold, show_number
+from fasttree._export.conditions import _show_threshold, show_level, show_number
 from fasttree._tree.splits import Branch
 
 # Python calls the joiners unprintable, but Persian, the Indic scripts and emoji are spelt with them.
@@ -31,14 +31,6 @@ def _is_drawable(letter: str) -> bool:
 
 def count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
-def show_share(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
-    text = f"{share:.0%}"
-    if text == "100%" and not math.isclose(share, 1):
-        return ">99%"
-    return "<1%" if text == "0%" and share > 0 else text
 
 
 def show_amount(number: float, precision: int) -> str:
@@ -82,7 +74,7 @@ def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[li
 
 
 def _show_level(level: Any) -> str:
-    text = show_name(show_number(level) if isinstance(level, float) else level)
+    text = show_name(show_level(level))
     return f"'{text}'" if "," in text else text
 
 

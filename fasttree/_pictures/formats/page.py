@@ -1,6 +1,7 @@
 """A tree as one HTML file, whose branches fold. The cards are the SVG's; `page.html` stacks those in view."""
 
 import json
+import re
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -16,6 +17,8 @@ from fasttree._pictures.drawing.marks import Panel, draw_card, draw_heading, dra
 from fasttree._pictures.formats.svg import FONT_FAMILY, write_marks
 
 HEADING_WIDTH = 760
+# A tag, or a text with its closing tag. Names are escaped, so they hold neither bracket.
+PIECE = re.compile(r"[^<]*<[^>]*>")
 
 
 def export_html(model: BaseDecisionTree, **options: Unpack[Options]) -> str:
@@ -30,6 +33,12 @@ def export_html(model: BaseDecisionTree, **options: Unpack[Options]) -> str:
     cards = [draw_card(card, content.is_rounded, estimate_width) for card in content.cards]
     labels = [draw_label(card, content.is_rounded, estimate_width) for card in content.cards]
     depths = [card.depth for card in content.cards]
+    pieces: dict[str, int] = {}
+
+    def number_pieces(panel: Panel) -> list[int]:
+        """Most tags recur on many cards, and the page holds each once."""
+        return [pieces.setdefault(piece, len(pieces)) for piece in PIECE.findall(_write_panel(panel))]
+
     tree = {
         "cardWidths": find_bands(depths, [panel.width for panel in cards]),
         "labelWidths": find_bands(depths, [panel.width for panel in labels]),
@@ -40,11 +49,12 @@ def export_html(model: BaseDecisionTree, **options: Unpack[Options]) -> str:
                 card.ribbon,
                 card.tip,
                 max(panel.height, label.height),
-                _write_panel(label),
-                _write_panel(panel),
+                number_pieces(label),
+                number_pieces(panel),
             ]
             for card, panel, label in zip(content.cards, cards, labels, strict=True)
         ],
+        "pieces": list(pieces),
     }
     data = json.dumps(tree, ensure_ascii=False, separators=(",", ":"))
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(

@@ -31,6 +31,8 @@ def export_svg(model: BaseDecisionTree, *, rotate: bool | None = None, **options
         Colour leaves and branches by their prediction; round the corners.
     impurity, node_ids, proportion : bool, default False
         Show each node's impurity; its number in `tree_`; its share of the rows in place of their count.
+    label : "all", "root" or "none"
+        The cards on which figures have their names, such as "rows" and "impurity".
     precision : int, default 3
         Significant digits of values, and decimals of thresholds. A threshold that has more ends in "…".
     """

@@ -8,10 +8,11 @@ import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
+from fasttree._export.conditions import show_share
 from fasttree._export.subject import read_labels
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED
-from fasttree._pictures.content.words import count, show_amount, show_name, show_share
+from fasttree._pictures.content.words import count, show_amount, show_name
 from fasttree._pictures.drawing.lettering import estimate_width, wrap
 from fasttree._pictures.plots.canvas import CHART_INCHES, MAIN, open_chart, require_matplotlib
 from fasttree._pictures.plots.fonts import style_text

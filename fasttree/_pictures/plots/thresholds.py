@@ -1,6 +1,7 @@
 """One column's score at every threshold."""
 
 from difflib import get_close_matches
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,14 @@ from numpy.typing import NDArray
 
 from fasttree._data.dataset import Dataset, MaxBins, read_training_table
 from fasttree._data.schema import ColumnType, Schema, SparseCells, Table
+from fasttree._data.targets import read_classes, read_numbers
 from fasttree._export.conditions import EPOCH, SECONDS_PER_DAY, _in_zone
+from fasttree._inspection.criteria import (
+    NUMERIC_CRITERIA,
+    REGRESSION_ADVICE,
+    check_criterion,
+    explaining_fractions,
+)
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED
 from fasttree._pictures.content.words import show_limit, show_name
@@ -32,8 +40,8 @@ SCORE_NAMES = {
 
 def plot_thresholds(
     X: Any,
-    y: Any,
-    column: str | int,
+    y: Any = None,
+    column: str | int | None = None,
     *,
     criterion: str = "gini",
     sample_weight: Any = None,
@@ -45,7 +53,7 @@ def plot_thresholds(
     Parameters
     ----------
     X, y, sample_weight
-        As for `fit`, but not a `Dataset`, which keeps only bins.
+        As for `fit`. A `Dataset` brings its own bins and, unless another is given, its own y.
     column : str or int
         The name or position of a column of numbers, dates, times or durations.
     criterion, max_bins
@@ -53,18 +61,25 @@ def plot_thresholds(
     ax : matplotlib axes, optional
     """
     require_matplotlib("plot_thresholds")
-    if isinstance(X, Dataset):
-        raise TypeError("plot_thresholds needs the table itself, not a Dataset.")
-    table = read_training_table(X, "auto")
-    index = _find_column(table.schema, column)
-    name, kind = show_name(table.schema.name(index)), table.schema.types[index]
+    if column is None:
+        raise TypeError("plot_thresholds needs column=, the name or position of the column to score.")
+    table = X if isinstance(X, Dataset) else read_training_table(X, "auto")
+    schema = table._binned.schema if isinstance(table, Dataset) else table.schema
+    index = _find_column(schema, column)
+    name, kind = show_name(schema.name(index)), schema.types[index]
     if kind.kind in ("category", "boolean"):
         raise ValueError(
             f"Column {name!r} is a {kind.kind}, which has no thresholds. rank_features scores it."
         )
-    thresholds, scores = score_thresholds(
-        _read_column(table, index), y, criterion=criterion, sample_weight=sample_weight, max_bins=max_bins
-    )
+    score = partial(score_thresholds, criterion=criterion, sample_weight=sample_weight)
+    if not isinstance(table, Dataset):
+        thresholds, scores = score(_read_column(table, index), y, max_bins=max_bins)
+    elif max_bins not in (None, table.max_bins):
+        raise ValueError("X is a Dataset, so its max_bins is already settled.")
+    else:
+        thresholds, scores = score(
+            table, _read_target(table._y if y is None else y, criterion), feature=index
+        )
     if not len(scores):
         raise ValueError(f"Column {name!r} offers no split.")
 
@@ -108,6 +123,14 @@ def _read_column(table: Table, index: int) -> NDArray[Any]:
     values, stored = np.zeros(table.n_rows), slice(*cells.offsets[index : index + 2])
     values[cells.indices[stored]] = cells.values[stored]
     return values
+
+
+def _read_target(y: Any, criterion: str) -> NDArray[Any]:
+    """As the numbers or class numbers that the engine takes beside a table."""
+    check_criterion(criterion)
+    with explaining_fractions(REGRESSION_ADVICE):
+        values = (read_numbers(y) if criterion in NUMERIC_CRITERIA else read_classes(y)).values
+    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def _scale_axis(ax: Any, limits: NDArray[np.float64], column: ColumnType) -> tuple[NDArray[Any], str]:
