@@ -2,7 +2,8 @@
 
 usage: python3 ci/picture_tools.py
 
-It needs root on Debian. Elsewhere, or without a network, the tests that need them are skipped.
+It needs root on Debian. Elsewhere, or with a network that is absent or stalls, it still succeeds, and the
+tests that need them are skipped.
 """
 
 import os
@@ -19,17 +20,27 @@ PACKAGES = {
     "fonts-noto-color-emoji": "/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf",
     "fonts-symbola": "/usr/share/fonts/truetype/ancient-scripts/Symbola_hint.ttf",
 }
+UPDATE_SECONDS, DOWNLOAD_SECONDS, UNPACK_SECONDS = 30, 90, 180
 
 
 def list_missing() -> list[str]:
     return [package for package, path in PACKAGES.items() if not Path(path).exists()]
 
 
+def run_apt(seconds: float, *arguments: str) -> bool:
+    """Whether it worked in time. `timeout` also ends apt's children, which would hold the output open."""
+    command = ["timeout", "--kill-after=5", str(seconds), "apt-get", "-qq", *arguments]
+    variables = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    return not subprocess.run(command, stdin=subprocess.DEVNULL, env=variables).returncode
+
+
 def main() -> None:
     if list_missing() and shutil.which("apt-get") and os.geteuid() == 0:
-        apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        subprocess.run([*apt, "update"])
-        subprocess.run([*apt, "install", "--no-install-recommends", *list_missing()])
+        install = "install", "--no-install-recommends", *list_missing()
+        run_apt(UPDATE_SECONDS, "update")
+        # Apart, so that a slow network is cut off before anything is half installed.
+        if run_apt(DOWNLOAD_SECONDS, *install, "--download-only"):
+            run_apt(UNPACK_SECONDS, *install, "--no-download")
     if missing := list_missing():
         print(f"Not installed, so some picture tests may be skipped: {', '.join(missing)}.", file=sys.stderr)
 
