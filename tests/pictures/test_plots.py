@@ -57,6 +57,14 @@ def test_text_stays_in_its_card_at_any_size_of_figure(name, caplog):
     assert not caplog.records
 
 
+@pytest.mark.parametrize(("inches", "is_turned"), [((16, 5), False), ((6, 10), True)])
+def test_a_tree_is_turned_to_suit_its_axes(inches, is_turned):
+    model = ft.DecisionTreeRegressor().fit(np.arange(16.0)[:, None], np.arange(16))
+    leaves = [text for text in ft.plot_tree(model, ax=new_axes(inches)) if text.get_text() == "1 row"]
+    assert len(leaves) == 16
+    assert len({text.get_position()[0 if is_turned else 1] for text in leaves}) == 1
+
+
 def test_dollars_are_drawn_as_dollars(ax):
     model = ft.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     ft.plot_tree(model, ax=ax, feature_names=["$\\bad{$"], class_names=["$a$", "\0\n"])

@@ -7,7 +7,7 @@ from fasttree._tree.tree import Tree
 # What can be read on one screen.
 READABLE_NODES = 40
 READABLE_DEPTH = 8
-# The most that any picture holds. A page of that many is about 20 MB.
+# The most that any picture holds. A page of that many is about 6 MB.
 MOST_NODES = 25_000
 # In a tree that does not fit, one split's branches may take this part of the room.
 SPLIT_SHARE = 1 / 4

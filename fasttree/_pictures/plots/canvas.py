@@ -16,19 +16,25 @@ def require_matplotlib(caller: str) -> None:
         )
 
 
-def open_axes(ax: Any, inches: tuple[float, float]) -> Any:
-    """Those given; or the current ones if they are unused, as after `plt.figure()`; or a new figure's."""
+def find_axes(ax: Any) -> Any:
+    """Those given; or the current ones if they are unused, as after `plt.figure()`; or None."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
     if pyplot.get_fignums() and not (pyplot.gca().has_data() or pyplot.gca().texts):
         return pyplot.gca()
+    return None
+
+
+def open_axes(inches: tuple[float, float]) -> Any:
+    from matplotlib import pyplot
+
     return pyplot.figure(figsize=inches, layout="constrained").add_subplot()
 
 
 def open_chart(ax: Any, grid: str, inches: tuple[float, float] = CHART_INCHES) -> Any:
-    ax = open_axes(ax, inches)
+    ax = find_axes(ax) or open_axes(inches)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(MUTED)
     ax.grid(axis=grid, color=TRACK)
