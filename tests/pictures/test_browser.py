@@ -1,4 +1,4 @@
-"""The SVG and the HTML page in Chromium, opened as files."""
+"""The SVG and the HTML page in Chromium."""
 
 import json
 import shutil
@@ -15,6 +15,14 @@ MEASURE = """selector => JSON.stringify([...document.querySelectorAll(selector)]
         const box = part.getBoundingClientRect();
         return [box.left, box.top, box.right, box.bottom];
     })))"""
+# Parsed as strictly as a file would be, but without the wait for a new page.
+OPEN_SVG = """text => {
+    const picture = new DOMParser().parseFromString(text, "image/svg+xml");
+    if (picture.querySelector("parsererror")) throw new Error("not XML");
+    const root = picture.documentElement;
+    document.documentElement.replaceWith(root);
+    return [root.width.baseVal.value, root.height.baseVal.value];
+}"""
 # A text's box includes the space that its font leaves between lines.
 LEADING = np.array([0, 2, 0, -2])
 
@@ -69,16 +77,18 @@ def focused(page):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_nothing_overlaps_in_the_svg(show, name):
-    page = show(ft.export_svg(load_tree(name), rotate=bool(NAMES.index(name) % 2), title=name), ".svg")
+@pytest.mark.usefixtures("show")
+def test_nothing_overlaps_in_the_svg(tab, name):
+    size = tab.evaluate(
+        OPEN_SVG, ft.export_svg(load_tree(name), rotate=bool(NAMES.index(name) % 2), title=name)
+    )
     # The reader's fonts are not known, so also in a wide one.
     for font in ("", "DejaVu Sans"):
-        page.evaluate("font => document.documentElement.style.fontFamily = font", font)
-        heading, *panels = json.loads(page.evaluate(MEASURE, "g"))
+        tab.evaluate("font => document.documentElement.style.fontFamily = font", font)
+        heading, *panels = json.loads(tab.evaluate(MEASURE, "g"))
         check_panels(panels)
         boxes = np.array([*np.add(heading[1:], LEADING), *(panel[0] for panel in panels)])
         assert count_overlaps(boxes) == 0
-        size = page.evaluate("['width', 'height'].map(side => +document.documentElement.getAttribute(side))")
         assert (boxes >= 0).all() and (boxes[:, 2:] <= size).all()
 
 
