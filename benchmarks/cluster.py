@@ -1,4 +1,4 @@
-"""One tree on single-threaded Dask workers, beside XGBoost's and LightGBM's Dask trainers and our own threads.
+"""One tree on single-threaded Dask workers, beside XGBoost's and LightGBM's trainers and our own threads.
 
 The table is in the workers' memory before the clock starts. Every fit has a new cluster, on loopback.
 """
@@ -47,6 +47,11 @@ def make_table(n_rows: int, n_parts: int) -> tuple[Any, Any]:
     )
 
 
+def make_held_out() -> Any:
+    X = synthetic_table(1)[0]
+    return da.from_delayed(delayed(synthetic_table)(HELD_OUT_ROWS)[0], (HELD_OUT_ROWS, X.shape[1]), X.dtype)
+
+
 def time_fit(name: str, arguments: argparse.Namespace, shows_trips: bool) -> tuple[float, float]:
     table, model = make_table(arguments.rows, arguments.partitions), make_model(name, arguments.depth or None)
     X_held_out, y_held_out = synthetic_table(HELD_OUT_ROWS)
@@ -68,9 +73,7 @@ def time_fit(name: str, arguments: argparse.Namespace, shows_trips: bool) -> tup
         model.fit(X, y)
         seconds = time.perf_counter() - start
         logger.setLevel(logging.WARNING)
-        return seconds, float(
-            np.mean(model.predict(da.from_array(X_held_out, 10_000)).compute() == y_held_out)
-        )
+        return seconds, float(np.mean(model.predict(make_held_out()).compute() == y_held_out))
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Train on Parquet files that are never held whole, beside a fit in memory: time for each row, and peak memory.
+"""Train on Parquet files that are never held whole, beside a fit in memory: time a row, and peak memory.
 
 Each measurement is a fresh process. The files take 5.6 GB for 50,000,000 rows.
 """

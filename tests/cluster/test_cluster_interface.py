@@ -153,3 +153,9 @@ print(model.score(X, X[:, 0] > 99), model.predict(X).sum().compute(), distribute
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=True
     )
     assert (done.stdout, done.stderr) == ("1.0 150 None\n", "")
+
+
+def test_an_array_that_is_wrong_about_its_chunks():
+    X = da.from_array(MATRIX, (1000, -1)).map_blocks(lambda block: block[1:])
+    with pytest.raises(ValueError, match=r"A chunk of X has \d+ rows, but its Dask array says"):
+        DecisionTreeClassifier().fit(X, da.from_array(np.arange(len(MATRIX)) % 2, 1000))

@@ -1,5 +1,7 @@
 """A tree grown on partitions is the tree that one machine grows."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
 import fasttree.dask
-from fasttree.dask import _cluster, _crew
+from fasttree.dask import _cluster, _counting, _crew
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -126,6 +128,30 @@ def test_small_batches_no_kept_histograms_and_merging_in_steps(monkeypatch, subt
     for options in ({}, {"numeric_split": "equal_width", "max_depth": 2}):
         found, expected = fit_both("DecisionTreeClassifier", X, LABELS, **options)
         assert_same_tree(found.tree_, expected.tree_)
+
+
+@pytest.mark.parametrize("mishap", ["moved", "ahead"])
+def test_a_cursor_that_is_lost_or_too_far_on_starts_again(monkeypatch, subtrees, mishap):
+    follow = _counting.Cursor.follow
+
+    def follow_after_a_mishap(cursor, pieces, terms, history):
+        if mishap == "moved":
+            return follow(pickle.loads(pickle.dumps(cursor)), pieces, terms, history)
+        with follow(cursor, pieces, terms, history + pickle.dumps([])):
+            pass
+        return follow(cursor, pieces, terms, history)
+
+    monkeypatch.setattr(_counting.Cursor, "follow", follow_after_a_mishap)
+    found, expected = fit_both("DecisionTreeClassifier", X, LABELS)
+    assert_same_tree(found.tree_, expected.tree_)
+
+
+def test_counts_too_large_for_two_bytes():
+    rng = np.random.default_rng(0)
+    table = (rng.random((300_000, 3)) < [0.02, 0.1, 0.5]).astype(np.float32)
+    labels = rng.random(len(table)) < 0.02 + table @ [0.3, 0.2, 0.01]
+    found, expected = fit_both("DecisionTreeClassifier", table, labels, ends=[1000, 290_000])
+    assert_same_tree(found.tree_, expected.tree_)
 
 
 def test_a_class_and_a_category_that_one_partition_holds():

@@ -111,7 +111,9 @@ def test_no_row_reaches_the_client_and_nothing_stays_behind(client, monkeypatch)
     """With 8 bins, 14 of a column's values bound them. No other may be in anything that is fetched."""
     table = da.random.default_rng(0).random((20_000, 2), chunks=(5000, 2))
     fetched, gather = [], client.gather
-    monkeypatch.setattr(client, "gather", lambda futures: fetched.append(gather(futures)) or fetched[-1])
+    monkeypatch.setattr(
+        client, "gather", lambda futures, **how: fetched.append(gather(futures, **how)) or fetched[-1]
+    )
     fasttree.dask.DecisionTreeClassifier(max_bins=8).fit(table, table.sum(axis=1) > 1)
     monkeypatch.undo()
     content = b"".join(pickle.dumps(parcels, 4) for parcels in fetched)

@@ -1,6 +1,7 @@
 """A Dataset that is built in batches is the one that the whole table gives."""
 
 import weakref
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -153,8 +154,8 @@ def test_one_batch_is_held_at_a_time():
         ([X[:5], X[:5].drop(columns="flag")], ValueError, "others lack: 'flag'"),
         ([np.ones((2, 2)), np.ones((2, 3))], ValueError, "2 columns, and another 3"),
         ([X[:5], X[:5].assign(day=1)], ValueError, "'day' holds datetimes in one part of X and numbers"),
-        (lambda sizes=iter([5, 6]): [X[: next(sizes)]], ValueError, "batches changed"),
-        (lambda parts=iter([X[:5]]): parts, ValueError, "batches changed"),
+        (partial(next, iter([[X[:5]], [X[:6]]])), ValueError, "batches changed"),
+        (partial(next, iter([[X[:5]], []])), ValueError, "batches changed"),
     ],
 )
 def test_bad_sources(source, error, message):

@@ -21,6 +21,14 @@ COLUMNS = {
     "256 and one missing": lambda rng: np.append(rng.integers(0, 256, N - 1), np.nan),
     "mostly missing": lambda rng: rng.permutation(np.append(np.full(N - 3, np.nan), [-1, 2, 3])),
     "half missing": lambda rng: np.where(rng.random(N) < 0.5, -np.nan, rng.random(N)),
+    "a few missing": lambda rng: np.where(
+        rng.random(N) < 0.1, rng.choice([np.nan, -np.nan], N), rng.random(N)
+    ),
+    "a few float32 steps": lambda rng: 1 + rng.random(N) * 1e-4,
+    "far apart": lambda rng: rng.standard_normal(N) + rng.choice([-1e6, 0, 1e3], N),
+    "tiny, with zeros": lambda rng: rng.standard_normal(N) * 1e-42 * rng.choice([-0.0, 1], N, p=[0.05, 0.95]),
+    "rounded, then not": lambda rng: np.append(rng.random(N // 2).round(3), rng.random(N - N // 2)),
+    "ascending": lambda rng: np.sort(rng.standard_t(1, N)),
     "all missing": lambda rng: np.full(N, np.nan),
 }
 
@@ -51,6 +59,20 @@ def test_codes_and_bin_limits(vector_level, max_bins):
     rng = np.random.default_rng(0)
     X = np.column_stack([make(rng) for make in COLUMNS.values()])
     assert_faithful(Dataset(X, max_bins=max_bins, n_jobs=3), X, max_bins)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("order", "CF")
+def test_codes_of_float32(vector_level, order):
+    rng = np.random.default_rng(1)
+    X = np.column_stack([make(rng) for make in COLUMNS.values()]).astype(np.float32, order)
+    assert_faithful(Dataset(X, max_bins=255), X.astype(float), 255)
+
+
+@given(st.floats(-1e39, 1e39), st.floats(-45, 39), st.sampled_from([1, 3, 30]), st.sampled_from([3, 255]))
+def test_smooth_columns_of_any_place_and_scale(centre, exponent, freedom, max_bins):
+    X = centre + 10**exponent * np.random.default_rng(0).standard_t(freedom, (33_333, 1))
+    assert_faithful(Dataset(X, max_bins=max_bins), X, max_bins)
 
 
 @given(st.lists(st.floats(), min_size=1, max_size=60), st.sampled_from([2, 3, 10, None]))
