@@ -101,7 +101,7 @@ def test_quoted_line_breaks_survive_the_ends_of_blocks(write, small_blocks, rows
     text = io.StringIO()
     csv.writer(text).writerows([("p", "q"), *rows])
     with open_source(write(text.getvalue()), TextOptions(separator=",", header=True, skip_rows=0)) as source:
-        assert pl.concat(source.blocks("", (), [""])).rows() == rows
+        assert pl.concat(source.blocks("", (), (), [""])).rows() == rows
 
 
 WILD_FLAGS = {

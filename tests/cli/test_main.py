@@ -146,6 +146,6 @@ def test_only_a_terminal_gets_progress_bars(succeed, penguin_model, monkeypatch)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     for action, command in commands.items():
         watched = succeed(*command)
-        assert f"\r{action}:" in watched.err
+        assert f"\r{action}" in watched.err
         assert "\r" not in plain[action].err
         assert watched.out == plain[action].out

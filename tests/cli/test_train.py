@@ -7,7 +7,7 @@ import pytest
 
 import fasttree
 from fasttree._cli.commands.inputs import EXAMPLE_FILE
-from fasttree._cli.learning import fitting, pruning
+from fasttree._cli.learning import fitting
 
 
 @pytest.fixture
@@ -195,13 +195,24 @@ def test_the_saved_model_is_that_of_python_on_all_rows(
 @pytest.mark.parametrize(
     "flags", ["--test-size 0.2", "--test-size 0 --class-weight balanced", "--task regression"]
 )
-def test_a_large_table_is_split_as_finely_as_its_pattern_needs(train, write, monkeypatch, tmp_path, flags):
+def test_a_large_table_gets_the_leaves_that_its_pattern_needs(train, write, monkeypatch, tmp_path, flags):
     monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
-    monkeypatch.setattr(pruning, "SPLIT_SHARES", (1 / 4, 0))
     table = pl.DataFrame({"x": np.arange(4000) % 40}).with_columns(y=pl.col("x") // 2 % 2)
     outcome = train(write(table.write_csv()), "--target", "y", *flags.split(), "-o", tmp_path / "m")
     assert size(outcome)[1] == 20
     assert fasttree.load(tmp_path / "m").score(table, table["y"]) == 1
+
+
+@pytest.mark.parametrize("least_rows", [50_000, 100])
+def test_the_default_tree_stays_readable(train, write, monkeypatch, least_rows):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", least_rows)
+    table = pl.DataFrame({"x": np.arange(4000) % 100}).with_columns(y=pl.col("x") % 2)
+    default, best = (
+        train(write(table.write_csv()), "--target", "y", *f) for f in ([], ["--ccp-alpha", "cv"])
+    )
+    assert 40 <= size(default)[1] <= 50
+    assert "--ccp-alpha cv" in default.err
+    assert size(best)[1] == 100
 
 
 def test_held_out_rows_do_not_shape_the_scored_tree(train, write, monkeypatch):

@@ -1,6 +1,7 @@
 """What the commands start from: a table to learn from, or a saved model."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ EXAMPLE_TARGET = "species"
 EXAMPLE_CREDIT = "Example data: Palmer penguins, by Kristen Gorman, Allison Horst and Alison Hill (CC0)."
 
 
-def read_problem(arguments: Namespace) -> tuple[Problem, Habits]:
+def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[Problem, Habits]:
+    """Given a `stack`, a large table stays on disk until the stack closes."""
     criterion = getattr(arguments, "criterion", None)
     known = [name for names in CRITERIA.values() for name in names]
     if criterion not in (None, *known):
@@ -30,7 +32,7 @@ def read_problem(arguments: Namespace) -> tuple[Problem, Habits]:
         note(EXAMPLE_CREDIT)
         path, target = EXAMPLE_FILE, target or EXAMPLE_TARGET
     roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric)
-    table, roles, habits = read_table(path, roles, text_options(arguments))
+    table, roles, habits = read_table(path, roles, text_options(arguments), stack)
     describe_table(path, table)
     problem = pose_problem(table, roles, arguments.task)
     if criterion not in (None, *CRITERIA[problem.task]):

@@ -2,6 +2,7 @@
 
 import textwrap
 from argparse import Namespace
+from contextlib import ExitStack
 
 import fasttree
 from fasttree._cli.commands.inputs import read_problem
@@ -14,12 +15,12 @@ MAX_SPLIT_WIDTH = 70
 
 
 def run(arguments: Namespace) -> None:
-    problem, _ = read_problem(arguments)
-    criterion = arguments.criterion or CRITERIA[problem.task][0]
-    with relaying_refusals():
-        ranking = fasttree.rank_features(
-            problem.features, problem.target, criterion, n_jobs=arguments.threads
-        )
+    with ExitStack() as stack:
+        problem, _ = read_problem(arguments, stack)
+        criterion = arguments.criterion or CRITERIA[problem.task][0]
+        with relaying_refusals():
+            features = problem.prepare("auto", arguments.threads)
+            ranking = fasttree.rank_features(features, problem.target, criterion, n_jobs=arguments.threads)
     if arguments.json:
         columns = [
             {

@@ -1,6 +1,7 @@
 """`fasttree train`: read a table, score a model on held-out rows, and fit it on all of them."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,7 @@ from fasttree._cli.commands.inputs import read_problem
 from fasttree._cli.learning.fitting import choose_learner
 from fasttree._cli.learning.metrics import HeldOutScore, score_held_out
 from fasttree._cli.learning.problem import Problem, draw_rows
-from fasttree._cli.learning.summary import name_kind
 from fasttree._cli.messages import counted, note, relaying_refusals
-from fasttree._cli.progress import progress
 from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.models import describe_importances, describe_size, record_model
 from fasttree._cli.writing.reports import print_json, show_score
@@ -23,9 +22,10 @@ from fasttree._export.conditions import show_text
 def run(arguments: Namespace) -> None:
     if arguments.output:
         check_destination("--output", arguments.output, [arguments.file])
-    problem, habits = read_problem(arguments)
-    with relaying_refusals():
-        model, score = _train(problem, arguments)
+    with ExitStack() as stack:
+        problem, habits = read_problem(arguments, stack)
+        with relaying_refusals():
+            model, score = _train(problem, arguments)
 
     # The file comes first, so that a reader who closes the pipe early does not lose it.
     if arguments.output:
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> None:
             {
                 "target": problem.target.name,
                 "n_rows": len(problem),
-                "columns": {column.name: name_kind(column) for column in problem.features},
+                "columns": problem.kinds,
                 **record_model(model),
                 "held_out": score and score._asdict(),
                 "output": arguments.output,
@@ -49,15 +49,12 @@ def run(arguments: Namespace) -> None:
 
 
 def _train(problem: Problem, arguments: Namespace) -> tuple[Any, HeldOutScore | None]:
-    random, every_row = np.random.default_rng(arguments.seed), np.ones(len(problem), np.bool_)
-    score = None
-    with progress("Training", 2 if arguments.test_size else 1, "fit") as show:
-        learner = choose_learner(problem, arguments, random)
-        if arguments.test_size:
-            held = draw_rows(every_row, arguments.test_size, random)
-            score = score_held_out(learner.fit_part(~held), problem, held)
-            show(1)
-        return learner.fit_all(), score
+    random, score = np.random.default_rng(arguments.seed), None
+    learner = choose_learner(problem, arguments, random)
+    if arguments.test_size:
+        held = draw_rows(np.ones(len(problem), np.bool_), arguments.test_size, random)
+        score = score_held_out(learner.fit_part(~held), problem, held)
+    return learner.fit_all(), score
 
 
 def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, show_depth: int | None) -> None:

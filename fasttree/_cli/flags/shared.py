@@ -17,7 +17,10 @@ CRITERION_HELP = (
     "gini (default), entropy or gain_ratio; for regression, squared_error (default), "
     "absolute_error or poisson"
 )
-FILE_HELP = "a local CSV, TSV, Parquet or ARFF file, which may be compressed; - is standard input"
+FILE_HELP = (
+    "a local CSV, TSV, Parquet or ARFF file, which may be compressed, or a folder of Parquet files; "
+    "- is standard input"
+)
 MODEL_HELP = "a file from 'fasttree train --output' or model.save()"
 MAX_BINS = 65_535
 MAX_SEED = 2**32 - 1

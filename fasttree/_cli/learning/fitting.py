@@ -48,7 +48,7 @@ class AsGiven:
         return self._fit(self._problem)
 
     def _fit(self, problem: Problem) -> Any:
-        model = self._new_model().fit(problem.features, problem.target)
+        model = problem.fit(self._new_model())
         # The saved model must not depend on whether a terminal was watching.
         return model.set_params(verbose=0) if getattr(model, "verbose", 0) else model
 

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fasttree._cli.learning.problem import Mask, Problem
+from fasttree._cli.reading.stored import read_batches
 
 
 class HeldOutScore(NamedTuple):
@@ -20,13 +21,17 @@ class HeldOutScore(NamedTuple):
 def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
     """Beside the score of the best constant for the other rows."""
     held_out, known = problem.rows(held), problem.target.filter(pl.Series(~held))
+    batches = (batch for batch in read_batches(held_out.features, "Scoring") if batch.height)
     if problem.is_classification:
-        guess = known.mode().sort()[0]
-        accuracy = model.score(held_out.features, held_out.target)
+        counts = known.alias("label").value_counts().sort("count", "label", descending=[True, False])
+        guess, n_right, start = counts[0, "label"], 0, 0
+        for batch in batches:
+            n_right += round(model.score(batch, held_out.target.slice(start, batch.height)) * batch.height)
+            start += batch.height
         baseline = (held_out.target == guess).sum() / len(held_out)
-        return HeldOutScore("accuracy", accuracy, float(baseline), guess, len(held_out))
+        return HeldOutScore("accuracy", n_right / len(held_out), float(baseline), guess, len(held_out))
     truth, mean = held_out.target.to_numpy(), float(known.to_numpy().mean())
-    score = r_squared(truth, model.predict(held_out.features))
+    score = r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]))
     return HeldOutScore("r2", score, r_squared(truth, mean), mean, len(held_out))
 
 

@@ -1,15 +1,20 @@
 """From a table to a learning problem: which rows, which columns and which task."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fasttree._cli.learning.summary import count_levels, holds_categories
+from fasttree._cli.learning.summary import count_levels, holds_categories, name_kind
 from fasttree._cli.messages import UserError, counted, flag, note, quoted
+from fasttree._cli.progress import status
 from fasttree._cli.reading.roles import Roles
+from fasttree._cli.reading.stored import StoredTable, Table, read_batches, select
+from fasttree._data.dataset import Dataset, MaxBins
 
 # Whole numbers with more distinct values than this are more often counts or amounts than labels.
 MAX_GUESSED_CLASSES = 20
@@ -22,7 +27,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Problem:
-    features: pl.DataFrame
+    features: Table
+    kinds: dict[str, str]  # By feature, in words.
     target: pl.Series
     is_classification: bool
 
@@ -37,7 +43,23 @@ class Problem:
         if chosen.all():
             return self
         mask = pl.Series(chosen)
-        return Problem(self.features.filter(mask), self.target.filter(mask), self.is_classification)
+        return replace(self, features=self.features.filter(mask), target=self.target.filter(mask))
+
+    def bin(self, max_bins: MaxBins, n_jobs: int | None) -> Dataset:
+        """Without the target, of which a large table cannot spare the room for a copy."""
+        if isinstance(self.features, StoredTable):
+            batches = partial(read_batches, self.features, "Binning")
+            return Dataset.from_batches(batches, max_bins=max_bins, n_jobs=n_jobs)
+        return Dataset(self.features, max_bins=max_bins, n_jobs=n_jobs)
+
+    def prepare(self, max_bins: MaxBins, n_jobs: int | None) -> Any:
+        """The features in a form that the library takes."""
+        return self.bin(max_bins, n_jobs) if isinstance(self.features, StoredTable) else self.features
+
+    def fit(self, model: Any) -> Any:
+        features = self.prepare(model.max_bins, model.n_jobs)
+        with status(f"Training on {counted(len(self), 'row')}"):
+            return model.fit(features, self.target)
 
 
 def draw_rows(among: Mask, share: float, random: np.random.Generator) -> Mask:
@@ -48,27 +70,27 @@ def draw_rows(among: Mask, share: float, random: np.random.Generator) -> Mask:
     return drawn
 
 
-def pose_problem(table: pl.DataFrame, roles: Roles, task: str | None) -> Problem:
-    target = table[roles.target]
+def pose_problem(table: Table, roles: Roles, task: str | None) -> Problem:
+    target = table.get_column(roles.target)
     if target.count() < 2:
         raise UserError(
             f"{roles.target!r} has a value in {counted(target.count(), 'row')}, too few to train on."
         )
     if target.has_nulls():
         note(f"Left out {counted(target.null_count(), 'row')} with no value for {roles.target!r}.")
-        table = table.filter(target.is_not_null())
-        target = table[roles.target]
+        table, target = table.filter(target.is_not_null()), target.drop_nulls()
 
-    features = [
-        column
-        for column in table
-        if column.name != roles.target and (column.name in roles.categorical or _is_worth_learning(column))
-    ]
-    if not features:
+    others = [name for name in table.columns if name != roles.target]
+    kinds = {
+        column.name: name_kind(column)
+        for column in (select(table, others) if others else ())
+        if column.name in roles.categorical or _is_worth_learning(column)
+    }
+    if not kinds:
         raise UserError(f"there is no column left from which to predict {roles.target!r}.")
     is_classification = _choose_classification(target, task)
     target = _as_labels(target) if is_classification else _as_amounts(target)
-    return Problem(pl.DataFrame(features), target, is_classification)
+    return Problem(select(table, kinds), kinds, target, is_classification)
 
 
 def _is_worth_learning(column: pl.Series) -> bool:
@@ -144,7 +166,7 @@ def _as_labels(target: pl.Series) -> pl.Series:
     if target.dtype.is_numeric() and _is_whole(target):
         return target.cast(pl.Int64)
     # The classifier refuses fractions as labels, as scikit-learn's does.
-    return target if target.dtype == pl.Boolean else target.cast(pl.String)
+    return target if target.dtype == pl.Boolean else target.cast(pl.String).cast(pl.Categorical)
 
 
 def _as_amounts(target: pl.Series) -> pl.Series:

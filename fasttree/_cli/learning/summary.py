@@ -6,6 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from fasttree._cli.messages import counted, listed, note
+from fasttree._cli.reading.files import STANDARD_INPUT
+from fasttree._cli.reading.stored import Table
 
 CATEGORY_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
@@ -18,11 +20,12 @@ def count_levels(column: pl.Series) -> int:
     return column.drop_nulls().n_unique()
 
 
-def describe_table(path: Path, table: pl.DataFrame) -> None:
-    note(f"Read {counted(table.height, 'row')} and {counted(table.width, 'column')} from {path.name}.")
+def describe_table(path: Path, table: Table) -> None:
     by_kind = defaultdict(list)
     for column in table:
         by_kind[name_kind(column)].append(_describe_column(column))
+    origin = "standard input" if path == STANDARD_INPUT else path.name or path
+    note(f"Read {counted(table.height, 'row')} and {counted(table.width, 'column')} from {origin}.")
     for kind, descriptions in by_kind.items():
         note(f"  {kind}: {listed(descriptions)}")
 

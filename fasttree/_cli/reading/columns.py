@@ -1,6 +1,8 @@
 """Deciding what each column of text holds: numbers, dates, times, true and false, or categories."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -33,6 +35,8 @@ MIXED_SHARE = 0.5
 # A kind is ruled out if it fits none of so many rows and so many distinct values, drawn at random.
 PROBE_SIZE = 500
 
+Kept = TypeVar("Kept")
+
 
 @dataclass(frozen=True)
 class _Column:
@@ -42,24 +46,62 @@ class _Column:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Pending(Generic[Kept]):
+    """A column that waits to hear how the file's others are written. It has let go of its cells."""
+
+    name: str
+    kind: Kind | None
+    readings: dict[str, Kept]
+    notes: list[str]
+    unaided_way: str | UserError | None  # If they do not tell. `None` if the readings agree.
+
+
 def type_columns(
-    cells: pl.DataFrame, layout: Layout, options: TextOptions, roles: Roles
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The typed columns, and for those of numbers and dates the way of writing them, where it is known."""
-    columns = _read_columns(cells, layout, options, roles)
+    groups: Iterable[pl.DataFrame],
+    layout: Layout,
+    options: TextOptions,
+    roles: Roles,
+    keep: Callable[[pl.Series], Kept],
+) -> tuple[dict[str, Kept], dict[str, str]]:
+    """The typed columns, and for those of numbers and dates the way of writing them, where it is known.
+
+    Each group has some whole columns. `keep` puts a typed one by until all have been read.
+    """
+    columns = [
+        _put_by(column, layout, keep)
+        for cells in groups
+        for column in _read_columns(cells, layout, options, roles)
+    ]
     conventions = {
         NUMBER: options.decimal or _shown_convention(columns, NUMBER),
         DATE: options.date_order or _shown_convention(columns, DATE),
     }
-    typed, ways = [], {}
+    typed, ways = {}, {}
     for column in columns:
         for remark in column.notes:
             note(remark)
-        way = column.kind and column.kind.flag and _choose_way(column, column.kind, conventions, layout)
+        way = column.kind and column.kind.flag and _choose_way(column, conventions[column.kind])
         if way:
-            ways[column.cells.name] = way
-        typed.append(column.readings[way or next(iter(column.readings))].alias(column.cells.name))
-    return pl.DataFrame(typed), ways
+            ways[column.name] = way
+        typed[column.name] = column.readings[way or next(iter(column.readings))]
+    return typed, ways
+
+
+def _put_by(column: _Column, layout: Layout, keep: Callable[[pl.Series], Kept]) -> _Pending[Kept]:
+    cells, kind, readings = column.cells, column.kind, column.readings
+    if kind is None or (index := find_ambiguity(readings)) is None:
+        kept = keep(next(iter(readings.values())).alias(cells.name))
+        return _Pending(cells.name, kind, dict.fromkeys(readings, kept), column.notes, None)
+    return _Pending(
+        cells.name,
+        kind,
+        {way: keep(parsed.alias(cells.name)) for way, parsed in readings.items()},
+        column.notes,
+        "point"
+        if is_usual_point(cells[index], kind, layout.separator)
+        else ambiguity_error(cells, index, readings, kind, layout.first_row),
+    )
 
 
 def _read_columns(cells: pl.DataFrame, layout: Layout, options: TextOptions, roles: Roles) -> list[_Column]:
@@ -164,7 +206,7 @@ def _as_categories(distinct: Distinct, levels: pl.Series) -> pl.Series:
     return distinct.spread(levels.cast(pl.Enum(levels.unique().sort())))
 
 
-def _shown_convention(columns: list[_Column], kind: Kind) -> str | None:
+def _shown_convention(columns: list[_Pending[Kept]], kind: Kind) -> str | None:
     """The way of writing that the file's unambiguous columns agree on."""
     ways = {
         way
@@ -175,13 +217,10 @@ def _shown_convention(columns: list[_Column], kind: Kind) -> str | None:
     return ways.pop() if len(ways) == 1 else None
 
 
-def _choose_way(
-    column: _Column, kind: Kind, conventions: dict[Kind, str | None], layout: Layout
-) -> str | None:
+def _choose_way(column: _Pending[Kept], convention: str | None) -> str | None:
     if len(column.readings) == 1:
         return next(iter(column.readings))
-    if conventions[kind] or (index := find_ambiguity(column.readings)) is None:
-        return conventions[kind]
-    if is_usual_point(column.cells[index], kind, layout.separator):
-        return "point"
-    raise ambiguity_error(column.cells, index, column.readings, kind, layout.first_row)
+    way = convention or column.unaided_way
+    if isinstance(way, UserError):
+        raise way
+    return way

@@ -69,8 +69,10 @@ class NewRows:
         typed = self._conformer.numbers.difference(copied.values())
         first_row, n_empty = layout.first_row, 0
         refuse_patterns([*self._features, *self._features.values(), *kept], "Rename it.")
+        read = {*self._features.values(), *copied.values(), self._own_names.get(self.target or "")}
+        needed = [name for name in layout.names if name in read]
         # No marks but the empty cell, since polars would apply them to the kept columns too.
-        for cells in self._source.blocks(action, typed, [""]):
+        for cells in self._source.blocks(action, needed, typed, [""]):
             columns = self._conformer.conform(cells, first_row)
             first_row += cells.height
             features = pl.DataFrame(columns[own].alias(name) for name, own in self._features.items())

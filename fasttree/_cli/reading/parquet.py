@@ -1,42 +1,127 @@
-"""Parquet files, whose columns keep their own types."""
+"""A Parquet file or a folder of them, whose columns keep their own types."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
-from fasttree._cli.messages import UserError
-from fasttree._cli.reading.layout import Layout
+from fasttree._cli.messages import UserError, relaying_refusals
+from fasttree._data.parquet import Scan, scan_files
 
 PARQUET_MAGIC = b"PAR1"
 # polars decodes a row group again for each block that cuts into it, so blocks are large.
 BLOCK_CELLS = 8_000_000
 
 
-class ParquetReader:
-    def __init__(self, content: Path | bytes) -> None:
-        with _explaining_damage():
-            # polars would fetch a path that looks like a URL, which an absolute one never does.
-            self._rows = pl.scan_parquet(
-                content.resolve() if isinstance(content, Path) else content,
-                glob=False,
-                hive_partitioning=False,
-            )
-            self.layout = Layout(self._rows.collect_schema().names())
-            self.n_rows: int = self._rows.select(pl.len()).collect().item()
+class ParquetFiles:
+    """The rows of one file after another's. Columns are matched by name, and take a type that suits all."""
 
-    def blocks(self, typed: Collection[str], marks: Sequence[str]) -> Iterator[pl.DataFrame]:
-        step = BLOCK_CELLS // max(len(self.layout.names), 1) + 1
+    def __init__(self, scans: Sequence[Scan], mixes_text: bool = False) -> None:
+        """With `mixes_text`, a column that is text in any file is text, whatever it is in the others."""
+        self._scans, self._mixes_text = [scan for scan in scans if scan.n_rows] or scans[:1], mixes_text
+        self._schemas = [scan.frame.collect_schema() for scan in self._scans]
+        self._types: dict[str, pl.DataType] = {}
+        self.names = list(dict.fromkeys(name for scan in self._scans for name in scan.names))
+        self.n_rows = sum(scan.n_rows for scan in scans)
+
+    def read(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
+        for name in set(names).difference(self._types):
+            self._types[name] = self._agree_on_type(name)
+        parts = []
+        for scan in self._scans:
+            if start < scan.n_rows and stop > 0:
+                part = _read(scan, names, max(start, 0), min(stop, scan.n_rows))
+                parts.append(pl.DataFrame(_convert(column, self._types[column.name]) for column in part))
+            start, stop = start - scan.n_rows, stop - scan.n_rows
+        if not parts:
+            return pl.DataFrame(schema={name: self._types[name] for name in names})
+        return pl.concat(parts, rechunk=False)
+
+    def blocks(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        step = BLOCK_CELLS // max(len(names), 1) + 1
         for start in range(0, max(self.n_rows, 1), step):
-            with _explaining_damage():
-                block = self._rows.slice(start, step).collect()
-            yield block
+            yield self.read(names, start, start + step)
+
+    def _agree_on_type(self, name: str) -> pl.DataType:
+        for scan in self._scans:
+            if name not in scan.names:
+                raise UserError(f"{scan.title} lacks the column {name!r}, which other files have.")
+        types = [schema[name] for schema in self._schemas]
+        if len(set(types)) == 1:
+            return types[0]
+        if self._mixes_text:
+            return pl.String()
+        # Where a column has no values, its type is whatever the file's writer guessed.
+        titles = {
+            own: scan.title
+            for scan, own in zip(self._scans, types, strict=True)
+            if _read(scan, [name], 0, scan.n_rows).to_series().count()
+        }
+        first, *others = titles or types[:1]
+        for other in others:
+            if _find_family(other) != _find_family(first):
+                raise UserError(
+                    f"column {name!r} holds {first} in {titles[first]} and {other} in {titles[other]}. "
+                    "Give it one type."
+                )
+        if others and _find_family(first) == "text":
+            return pl.String()
+        empty = [pl.DataFrame(schema={"": own}) for own in (first, *others)]
+        return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+
+
+def scan_file(content: Path | bytes) -> Scan:
+    with _explaining_damage(title := "the Parquet file"):
+        # polars would fetch a path that looks like a URL, which an absolute one never does.
+        rows = pl.scan_parquet(
+            content.resolve() if isinstance(content, Path) else content, glob=False, hive_partitioning=False
+        )
+        return Scan(title, rows, rows.collect_schema().names(), rows.select(pl.len()).collect().item())
+
+
+def scan_folder(folder: Path) -> list[Scan]:
+    with _explaining_damage(f"a file in {folder}"), relaying_refusals():
+        try:
+            return scan_files(folder.resolve())
+        except FileNotFoundError:
+            raise UserError(
+                f"the folder {folder} has no Parquet files. For other formats, name one file."
+            ) from None
+
+
+def _read(scan: Scan, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
+    places = {name: place for place, name in enumerate(scan.names)}
+    with _explaining_damage(scan.title):
+        return (
+            scan.frame.select(pl.nth([places[name] for name in names])).slice(start, stop - start).collect()
+        )
+
+
+def _convert(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if column.dtype == dtype:
+        return column
+    with _explaining_damage(f"column {column.name!r}"):
+        return (
+            column.cast(dtype) if column.count() else pl.Series(column.name, dtype=dtype).clear(len(column))
+        )
+
+
+def _find_family(dtype: pl.DataType) -> object:
+    """Types of one family convert to each other and keep their meaning."""
+    if dtype.is_numeric():
+        return "numbers"
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return "text"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "moments", getattr(dtype, "time_zone", None)
+    return "durations" if isinstance(dtype, pl.Duration) else dtype
 
 
 @contextmanager
-def _explaining_damage() -> Iterator[None]:
+def _explaining_damage(title: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise UserError(f"the Parquet file is damaged or incomplete: {str(error).splitlines()[0]}") from error
+        cause = str(error).partition("\n")[0]
+        raise UserError(f"{title} is damaged or incomplete: {cause}") from error

@@ -1,48 +1,58 @@
 """Reading a whole file to learn from."""
 
+import re
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from fasttree._cli.messages import UserError, counted, flag, note
+from fasttree._cli.reading import stored
 from fasttree._cli.reading.columns import type_columns
 from fasttree._cli.reading.habits import Habits
 from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
-from fasttree._cli.reading.source import open_source
+from fasttree._cli.reading.source import Source, open_source
+from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
+
+# A table with more cells stays on disk. This many are 540 MB as float64.
+MAX_HELD_CELLS = 1 << 26
+# What pandas and Dask call an unnamed index in a Parquet file.
+INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class Reading(NamedTuple):
-    table: pl.DataFrame  # Typed, and without the dropped columns.
+    table: Table  # Typed, and without the dropped columns.
     roles: Roles  # Under the file's own names.
     habits: Habits
 
 
-def read_table(path: Path, roles: Roles, options: TextOptions) -> Reading:
+def read_table(path: Path, roles: Roles, options: TextOptions, stack: ExitStack | None = None) -> Reading:
+    """Given a `stack`, a large table stays on disk, where it can be read until the stack closes."""
+    scratch = None if stack is None else Scratch(stack)
     with open_source(path, options) as source:
         layout = source.layout
         roles = roles.resolve(layout.used_names)
-        wanted = [name for name in layout.names if name not in roles.drop]
-        typed = set(layout.names).difference(roles.categorical)
-        blocks = [
-            [block[name] for name in wanted]
-            for block in source.blocks("Reading", typed, options.missing_marks)
-        ]
-    columns = [_join(parts) for parts in zip(*blocks, strict=True)]
-    del blocks
-    unused = {column.name for column in columns if column.name in layout.spare and not column.count()}
-    table = pl.DataFrame(column for column in columns if column.name not in unused)
+        wanted = [name for name in layout.names if name not in roles.drop and not _is_index(name, roles)]
+        table = _gather(source, wanted, roles, options, scratch)
+    unused = {name for name in layout.spare.intersection(wanted) if not table.get_column(name).count()}
+    table = select(table, (name for name in wanted if name not in unused))
 
     ways: dict[str, str] = {}
     if layout.separator is None:
-        table = pl.DataFrame(_check_typed(column, layout, options, roles) for column in table)
+        table = map_cells(table, partial(_check_typed, roles=roles))
+        texts = [name for name in roles.numeric if name in wanted and not _holds_numbers(table, name)]
+        table, _ = _type_texts(table, list(dict.fromkeys(texts)), layout, options, roles, scratch)
     else:
-        table, ways = type_columns(table, layout, options, roles)
+        table, ways = _type_texts(table, table.columns, layout, options, roles, scratch)
         table = _without_empty_rows(table)
-    table = pl.DataFrame(without_marks(column, options.missing) for column in table)
+    table = map_cells(table, partial(without_marks, marks=options.missing))
     names = [name for name in layout.names if name not in unused]
     return Reading(
         table,
@@ -51,32 +61,88 @@ def read_table(path: Path, roles: Roles, options: TextOptions) -> Reading:
     )
 
 
-def _join(parts: tuple[pl.Series, ...]) -> pl.Series:
+def _is_index(name: str, roles: Roles) -> bool:
+    if not INDEX_NAME.fullmatch(name) or name in (roles.target, *roles.numeric, *roles.categorical):
+        return False
+    note(f"Left out column {name!r}, a data frame's index ({flag('--numeric', name)} keeps it).")
+    return True
+
+
+def _gather(
+    source: Source, wanted: list[str], roles: Roles, options: TextOptions, scratch: Scratch | None
+) -> Table:
+    """The cells as the file has them. The size of a text file shows only as it is read."""
+    if isinstance(source.reader, ParquetFiles):
+        table = StoredTable(dict.fromkeys(wanted, source.reader))
+        return table if scratch and table.height * table.width > MAX_HELD_CELLS else hold(table)
+    typed = set(source.layout.names).difference(roles.categorical)
+    blocks, scans, n_cells = [], [], 0
+    for block in source.blocks("Reading", wanted, typed, options.missing_marks):
+        if scratch and n_cells > (stored.BATCH_CELLS if scans else MAX_HELD_CELLS):
+            scans.append(scratch.write(_join(blocks)))
+            blocks, n_cells = [], 0
+        blocks.append([block[name] for name in wanted])
+        n_cells += block.height * len(wanted)
+    if not (scratch and scans):
+        return _join(blocks)
+    files = ParquetFiles([*scans, scratch.write(_join(blocks))], mixes_text=True)
+    return StoredTable(dict.fromkeys(wanted, files))
+
+
+def _join(blocks: list[list[pl.Series]]) -> pl.DataFrame:
     """A column of decimals goes back to text if any block of it had to stay text."""
-    is_mixed = len({part.dtype for part in parts}) > 1
-    return pl.concat([part.cast(pl.String) for part in parts] if is_mixed else parts, rechunk=False)
+
+    def join_column(*parts: pl.Series) -> pl.Series:
+        is_mixed = len({part.dtype for part in parts}) > 1
+        return pl.concat([part.cast(pl.String) for part in parts] if is_mixed else parts, rechunk=False)
+
+    return pl.DataFrame(map(join_column, *blocks))
 
 
-def _without_empty_rows(table: pl.DataFrame) -> pl.DataFrame:
-    if not all(column.has_nulls() for column in table):
-        return table
-    filled = table.filter(pl.any_horizontal(pl.all().is_not_null()))
-    if filled.height < table.height:
-        note(f"Left out {counted(table.height - filled.height, 'empty row')}.")
-    return filled
+def _type_texts(
+    table: Table,
+    names: list[str],
+    layout: Layout,
+    options: TextOptions,
+    roles: Roles,
+    scratch: Scratch | None,
+) -> tuple[Table, dict[str, str]]:
+    if not names:
+        return table, {}
+    cells = select(table, names)
+    if layout.separator is None:
+        cells = map_cells(cells, as_text)
+    if isinstance(cells, pl.DataFrame):
+        columns, ways = type_columns([cells], layout, options, roles, lambda column: column)
+        return pl.DataFrame(columns.get(column.name, column) for column in table), ways
+    assert scratch and isinstance(table, StoredTable)
+    files, ways = type_columns(cells.read_groups(), layout, options, roles, scratch.write_column)
+    return replace(table, files=table.files | files), ways
 
 
-def _check_typed(column: pl.Series, layout: Layout, options: TextOptions, roles: Roles) -> pl.Series:
+def _holds_numbers(table: Table, name: str) -> bool:
+    return table.get_column(name).dtype.is_numeric()
+
+
+def _without_empty_rows(table: Table) -> Table:
+    is_empty = pl.repeat(True, table.height, eager=True)
+    for column in table:
+        is_empty &= column.is_null()
+        if not is_empty.any():
+            return table
+    note(f"Left out {counted(int(is_empty.sum()), 'empty row')}.")
+    return table.filter(~is_empty)
+
+
+def _check_typed(column: pl.Series, roles: Roles) -> pl.Series:
     name = column.name
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise UserError(
             f"column {name!r} holds {column.dtype}, which a tree cannot split. "
             f"Leave it out with {flag('--drop', name)}."
         )
-    if column.dtype.is_float():
+    if column.dtype.is_float() and column.is_nan().any():
         column = column.fill_nan(None)
-    if name in roles.numeric and not column.dtype.is_numeric():
-        return type_columns(as_text(column).to_frame(), layout, options, roles)[0][name]
     return as_text(column) if name in roles.categorical and column.dtype != pl.Enum else column
 
 
