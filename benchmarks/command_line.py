@@ -1,6 +1,6 @@
 """Time `fasttree train` on a large CSV beside a pandas and scikit-learn script, each as a whole process.
 
-Both read the file, score a pruned tree on a held-out fifth, refit it on all rows and save it. fasttree also
+Both read the file, score a small tree on a held-out fifth, refit it on all rows and save it. fasttree also
 chooses the size of the tree. The script is spared that search: it is told what fasttree chose.
 """
 
@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-import fasttree
 from fasttree._benchmark.synthetic import synthetic_table
 
 TARGET_RATIO = 0.1
@@ -63,8 +62,7 @@ def race(n_rows: int, n_rounds: int, folder: Path) -> dict[str, list[Run]]:
     ours, theirs = [], []
     for _ in range(n_rounds):
         ours.append(run("-m", "fasttree", "train", table, "--target", "label", "--output", model, "--json"))
-        chosen = fasttree.load(model)
-        size = {"min_samples_split": chosen.min_samples_split, "ccp_alpha": chosen.ccp_alpha_}
+        size = {"max_leaf_nodes": ours[-1].result["n_leaves"]}
         theirs.append(run("-c", SCRIPT, table, folder / "model.pickle", json.dumps(size)))
     unfinished = [Run(*whole.result["to_score"], whole.result) for whole in theirs]  # type: ignore[call-arg]
     return {

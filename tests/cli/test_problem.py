@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -27,6 +27,7 @@ def pose(target, task=None, categorical=(), **features):
         ([0.5, 1.5] * 5, None, False, 0.5),
         ([Decimal("0.5"), Decimal("1.5")] * 5, None, False, 0.5),
         ([0.5, 1.5] * 5, "classification", True, "0.5"),
+        ([timedelta(1), timedelta(2)], "classification", True, "1d"),
         ([1, 2] * 5, "regression", False, 1.0),
     ],
 )

@@ -58,6 +58,8 @@ def read_column(read):
 
 SAME_TABLE = {
     "clean": CLEAN,
+    "comments": "# Exported\n# by region, town, year, month, day\n" + CLEAN,
+    "two files joined": CLEAN.replace("Oslo,,", CLEAN.partition("\n")[0] + "\nOslo,,"),
     "semicolons": separated_by(";"),
     "tabs": separated_by("\t"),
     "bars": separated_by("|"),
@@ -345,3 +347,23 @@ def test_zeros_in_front_make_codes(read_column, capsys, write):
     assert "--numeric x" in capsys.readouterr().err
     reading = read_table(write("x,y\n007,a\n120,b\n"), Roles("y", numeric=["x"]), TextOptions())
     assert reading.table["x"].to_list() == [7, 120]
+
+
+@pytest.mark.parametrize("text", ["2024年9月1日", "Sun, 1 Sept 2024", "Sunday September 1st, 2024"])
+def test_dates_with_flourishes(read_column, text):
+    assert read_column([text]) == [date(2024, 9, 1)]
+
+
+def test_a_header_may_start_like_a_comment(read):
+    assert read("# of rooms,price\n1,2\n3,4\n").columns == ["# of rooms", "price"]
+
+
+def test_a_first_row_with_gaps_is_not_a_title(read):
+    rows = "2,3,4,5,a\n" * 3
+    assert read("1,,,,a\n" + rows)["column_1"].to_list() == [1, 2, 2, 2]
+    assert read("Exported,2024-01-31,,,\n" + rows)["column_1"].to_list() == [2, 2, 2]
+
+
+def test_files_that_are_not_tables_of_text(fail, write):
+    assert "--encoding" in fail("train", write("x,y\n1,a\n2,b\n", encoding="utf-16-le"), "--target", -1)
+    assert "is JSON" in fail("train", write('{"x":1,"y":2}\n', "rows.jsonl"), "--target", "y")

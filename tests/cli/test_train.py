@@ -238,4 +238,5 @@ def test_a_bad_output_is_found_before_the_file_is_read(fasttree_command, fail, w
 def test_flags_that_do_not_suit_the_model(fail):
     assert "needs --algorithm forest or extra-trees" in fail("train", "--example", "--trees", 5, code=2)
     assert "needs classes" in fail("train", "--example", "--target", "body_mass_g", "--algorithm", "c45")
+    assert "commas between columns" in fail("train", "t.csv", "--drop", "sex", "year", code=2)
     assert "Did you mean '--max-depth'?" in fail("train", "--example", "--maxdepth", 5, code=2)

@@ -45,6 +45,8 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     command = commands.choices.get(arguments.command, parser)
     if unknown:
         hint = suggest(unknown[0].partition("=")[0], command._option_string_actions)
+        if not unknown[0].startswith("-"):
+            hint = "Give one file or folder, put commas between columns, and quote a name that has spaces."
         command.error(f"unrecognized arguments: {' '.join(unknown)}. {hint}".rstrip())
     if arguments.command is None:
         parser.error("name a command, as in: fasttree train --example")

@@ -17,6 +17,7 @@ EXAMPLE = "fasttree train customers.csv --target churn --drop id --output churn.
 
 DEFAULT_TEST_SIZE = 0.2
 DEFAULT_SHOW_DEPTH = 4
+READABLE_LEAVES = 50  # Their rules fill a page or two.
 SIZE_FLAGS = ("max_depth", "min_samples_leaf", "max_leaf_nodes", "ccp_alpha")
 _GROWTH_FLAGS = (*SIZE_FLAGS, "max_bins", "class_weight")
 _FOREST_FLAGS = (*_GROWTH_FLAGS, "criterion", "trees")
@@ -35,7 +36,7 @@ def add_flags(parser: ArgumentParser) -> None:
     # A flag that is not given is absent from the result, so that the estimator's own default holds.
     add = parser.add_argument_group(
         "model",
-        "CART is pruned to the size that validation supports, unless one of the four size flags is given.",
+        f"Without a size flag, CART is pruned by validation, to {READABLE_LEAVES} leaves at most.",
         argument_default=SUPPRESS,
     ).add_argument
     add(

@@ -14,6 +14,7 @@ from fasttree._cli.messages import UserError, counted, flag, note, quoted
 from fasttree._cli.progress import status
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import StoredTable, Table, read_batches, select
+from fasttree._cli.reading.table import as_text
 from fasttree._data.dataset import Dataset, MaxBins
 
 # Whole numbers with more distinct values than this are more often counts or amounts than labels.
@@ -166,7 +167,7 @@ def _as_labels(target: pl.Series) -> pl.Series:
     if target.dtype.is_numeric() and _is_whole(target):
         return target.cast(pl.Int64)
     # The classifier refuses fractions as labels, as scikit-learn's does.
-    return target if target.dtype == pl.Boolean else target.cast(pl.String).cast(pl.Categorical)
+    return target if target.dtype == pl.Boolean else as_text(target).cast(pl.Categorical)
 
 
 def _as_amounts(target: pl.Series) -> pl.Series:

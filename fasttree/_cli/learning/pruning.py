@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fasttree._cli.flags.train import READABLE_LEAVES
 from fasttree._cli.learning.problem import Mask, Problem, draw_rows
 from fasttree._cli.messages import counted, note
 from fasttree._cli.progress import status
 from fasttree._cli.reading.stored import hold
 
-# Its rules fill a page or two.
-READABLE_LEAVES = 50
 # If pruning leaves this many, it was more likely the limit than the data that stopped the tree.
-CRAMPED_LEAVES = 25
+CRAMPED_LEAVES = READABLE_LEAVES // 2
 VALIDATION_SHARE = 0.2
 MAX_VALIDATION_ROWS = 50_000
 # The share of the best tree's gain over a single leaf that is given up for a smaller tree.

@@ -31,7 +31,7 @@ class TextReader:
         self.layout = find_layout(self._head, options, familiar)
         self._separator = self.layout.separator or ""
         self._levels = familiar.levels if familiar else frozenset()
-        self._short_rows = Tally()
+        self._short_rows, self._headers = Tally(), Tally()
 
     def blocks(self, typed: Collection[str], marks: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Cells are text, except that polars parses a `typed` column of plain decimals where it can."""
@@ -47,6 +47,7 @@ class TextReader:
             if cells is None:
                 body, unfinished = self._regularise(body, row, is_last)
                 cells = self._read_csv(body, as_text, marks)
+            cells = self._blank_headers(cells, row)
             yield _without_footer(cells, row, self._levels) if is_last else cells
             row += cells.height
         if self._short_rows:
@@ -54,6 +55,25 @@ class TextReader:
                 f"Found {counted(self._short_rows.count, 'row')} with fewer than {layout.needed_width} "
                 f"cells, first at row {self._short_rows.first_row}. Their last columns are read as missing."
             )
+        if self._headers:
+            note(
+                f"Found the header again in {counted(self._headers.count, 'row')}, first at row "
+                f"{self._headers.first_row}. Such a row is read as empty."
+            )
+
+    def _blank_headers(self, cells: pl.DataFrame, first_row: int) -> pl.DataFrame:
+        """Files that were joined end to end bring a header each."""
+        names = self.layout.used_names
+        if not self.layout.has_header or len(names) < 2 or set(cells.dtypes) != {pl.String()}:
+            return cells
+        is_header = pl.repeat(True, cells.height, eager=True)
+        for name in names:
+            is_header &= cells.get_column(name).eq_missing(name)
+            if not is_header.any():
+                return cells
+        rows = is_header.arg_true()
+        self._headers.add(len(rows), first_row + rows[0])
+        return pl.DataFrame(column.set(is_header, None) for column in cells)
 
     def _read_lines(self) -> str:
         return self._text.read(BLOCK_CHARACTERS) + self._text.readline()

@@ -21,6 +21,13 @@ PLAIN_STAMPS = {
     for gap in " T"
     for fraction, format in {"": "", r"\.\d{3}": "%.3f", r"\.\d{6}": "%.6f"}.items()
 }
+# Patterns, each with its plainer form.
+FLOURISHES = {
+    r"(?i)^(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|sat|sun)[,. ]+": "",
+    r"(\d)(?:st|nd|rd|th)\b": "${1}",
+    r"(?i)\bsept\b": "Sep",
+    r"^(\d{4}) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]": "${1}-${2}-${3}",
+}
 PROBE_ROWS = 1000
 VERSION_NUMBER = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
 
@@ -37,6 +44,9 @@ def read_plain_stamps(cells: pl.Series) -> dict[str, pl.Series] | None:
 
 def read_dates(values: pl.Series) -> dict[str, pl.Series]:
     """The values under each order of day and month, with null for those that are not dates under it."""
+    if values.str.contains(r"\p{L}{2}|[年년]").any():
+        for pattern, plain in FLOURISHES.items():
+            values = values.str.replace(pattern, plain)
     parts = values.set(values.str.contains(VERSION_NUMBER), None).str.extract_groups(DATE_AND_CLOCK)
     year_first, year_last = (
         parts.struct[name].str.replace_all(_GAP, "-") for name in ("year_first", "year_last")

@@ -88,7 +88,9 @@ def find_layout(text: str, options: TextOptions, familiar: Familiar | None = Non
     separator = max(samples, key=lambda separator: _count_regular_rows(samples[separator]))
     rows = samples[separator]
     if _count_regular_rows(rows):
-        rows = _skip_titles(rows) if options.skip_rows is None else rows
+        start = _count_titles(rows, options) if options.skip_rows is None else 0
+        _note_titles(rows, start)
+        rows = rows[start:]
     elif not (rows and familiar and familiar.n_features == 1):
         raise UserError(
             "the file seems to have only one column. If it has more, name the character between them "
@@ -104,6 +106,8 @@ def find_layout(text: str, options: TextOptions, familiar: Familiar | None = Non
 
 def _lay_out(rows: list[_Row], separator: str, has_header: bool, options: TextOptions) -> Layout:
     top = rows[0]
+    if "\0" in "".join(top.cells):
+        raise UserError(f"row {top.number} holds zero bytes. If the file is text, name its --encoding.")
     if has_header:
         header, rows = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in top.cells], rows[1:]
     else:
@@ -187,12 +191,29 @@ def _count_regular_rows(rows: list[_Row]) -> int:
     return max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values(), default=0)
 
 
-def _skip_titles(rows: list[_Row]) -> list[_Row]:
+def _count_titles(rows: list[_Row], options: TextOptions) -> int:
     """Titles, export details and group names fill at most half as many cells as a row of the table."""
     usual_filled = statistics.median_high(row.n_filled for row in rows if len(row.cells) > 1)
     start = next(index for index, row in enumerate(rows) if 2 * row.n_filled > usual_filled)
-    _note_titles(rows, start)
-    return rows[start:]
+    # A header may start with "#" too, so such rows are comments only if another header follows.
+    below = next((i for i in range(start, len(rows)) if not rows[i].cells[0].startswith("#")), start)
+    if below > start and _has_words_above_numbers(rows[below:], options):
+        return below
+    # With no header between them, the rows just above may be data with many gaps.
+    if start and any(map(NUMBER_OR_DATE.fullmatch, rows[start].cells)):
+        is_header = options.header or _has_words_above_numbers(rows[start:], options)
+        while start and not is_header and _is_gappy_data(rows[start - 1], rows[start]):
+            start -= 1
+    return start
+
+
+def _is_gappy_data(row: _Row, below: _Row) -> bool:
+    is_alike = (
+        bool(NUMBER_OR_DATE.fullmatch(cell)) == bool(NUMBER_OR_DATE.fullmatch(other))
+        for cell, other in zip(row.cells, below.cells, strict=True)
+        if cell and other
+    )
+    return len(row.cells) == len(below.cells) and row.n_filled > 1 and all(is_alike)
 
 
 def _note_titles(rows: list[_Row], start: int) -> None:
@@ -204,22 +225,34 @@ def _note_titles(rows: list[_Row], start: int) -> None:
         )
 
 
-def _starts_with_header(rows: list[_Row], options: TextOptions) -> bool:
-    """Whether the first row differs from the rows below it as names differ from values."""
+def _compare_top_row(rows: list[_Row], options: TextOptions) -> tuple[list[str], list[bool]]:
+    """The first row's cells that stand above numbers, and for its others whether they recur below."""
     marks = {mark.lower() for mark in options.missing_marks}
     above_numbers: list[str] = []
     words_recur: list[bool] = []
+    is_repeat = [row.cells == rows[0].cells for row in rows[1:]]  # As a header is, in joined files.
     for top, *cells in zip_longest(*(row.cells for row in rows), fillvalue=""):
         values = [cell for cell in cells if cell.lower() not in marks]
         if top.lower() in marks or not values:
             continue
-        if statistics.fmean(bool(NUMBER_OR_DATE.fullmatch(value)) for value in values) >= NUMERIC_SHARE:
+        others = [cell for cell, skips in zip(cells, is_repeat, strict=True) if not skips]
+        judged = [cell for cell in others if cell.lower() not in marks] or values
+        if statistics.fmean(bool(NUMBER_OR_DATE.fullmatch(value)) for value in judged) >= NUMERIC_SHARE:
             above_numbers.append(top)
         else:
             words_recur.append(top in values)
+    return above_numbers, words_recur
 
-    if not all(NUMBER_OR_DATE.fullmatch(top) for top in above_numbers):
+
+def _has_words_above_numbers(rows: list[_Row], options: TextOptions) -> bool:
+    return not all(map(NUMBER_OR_DATE.fullmatch, _compare_top_row(rows, options)[0]))
+
+
+def _starts_with_header(rows: list[_Row], options: TextOptions) -> bool:
+    """Whether the first row differs from the rows below it as names differ from values."""
+    if _has_words_above_numbers(rows, options):
         return True
+    above_numbers, words_recur = _compare_top_row(rows, options)
     if not above_numbers and 2 * sum(words_recur) <= len(words_recur):
         return True
     # Years and column positions are numbers that serve as names.

@@ -17,6 +17,7 @@ from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import PARQUET_MAGIC, ParquetFiles, scan_file, scan_folder
 
 SPREADSHEETS = (".xlsx", ".xls", ".ods")
+JSON_FILES = (".json", ".jsonl", ".ndjson")
 
 
 class Source:
@@ -40,6 +41,8 @@ class Source:
         content, suffix = unpack(self._stored, path, stack)
         if suffix in SPREADSHEETS:
             raise UserError(f"{path} is a workbook. Save the sheet as CSV first.")
+        if suffix in JSON_FILES:
+            raise UserError(f"{path} is JSON. Save the table as CSV or Parquet first.")
         if content.peek(len(PARQUET_MAGIC)).startswith(PARQUET_MAGIC):  # type: ignore[attr-defined]
             is_seekable = content is self._stored and path.is_file()
             return ParquetFiles([scan_file(path if is_seekable else content.read())])

@@ -20,6 +20,7 @@ from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
+from fasttree._data.parquet import Scan
 
 # A table with more cells stays on disk. This many are 540 MB as float64.
 MAX_HELD_CELLS = 1 << 26
@@ -76,7 +77,9 @@ def _gather(
         table = StoredTable(dict.fromkeys(wanted, source.reader))
         return table if scratch and table.height * table.width > MAX_HELD_CELLS else hold(table)
     typed = set(source.layout.names).difference(roles.categorical)
-    blocks, scans, n_cells = [], [], 0
+    blocks: list[list[pl.Series]] = []
+    scans: list[Scan] = []
+    n_cells = 0
     for block in source.blocks("Reading", wanted, typed, options.missing_marks):
         if scratch and n_cells > (stored.BATCH_CELLS if scans else MAX_HELD_CELLS):
             scans.append(scratch.write(_join(blocks)))
