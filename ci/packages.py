@@ -4,7 +4,6 @@ The sdist's examples are then built and run against the installed wheel.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -57,7 +56,8 @@ def check_declarations(sdist: Path, wheel: Path) -> None:
 
 
 def check_examples(programs: Path, sdist: Path, folder: Path) -> None:
-    shutil.unpack_archive(sdist, folder, filter="data")
+    # Debian 12's Python 3.11.2 has no extraction filters, and 3.12 warns of a call without one.
+    output_of(sys.executable, "-m", "tarfile", "--extract", sdist, folder, cwd=sdist.parent)
     examples = next(folder.glob("*/examples"))
     output_of(programs / "pip", "install", "--quiet", "setuptools", "Cython", cwd=folder)
     for name, expected in EXAMPLES.items():
