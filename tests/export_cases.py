@@ -209,6 +209,14 @@ def fit_many_levels():
     return probe(ft.DecisionTreeClassifier().fit(table, y), table)
 
 
+def fit_extreme_levels():
+    """Levels with no number between them, or none beyond them."""
+    levels = [-math.inf, -1.7976931348623157e308, 0.0, 5e-324, 1.0, math.nextafter(1, 2), math.inf]
+    table = pl.DataFrame({"level": levels * 2})
+    model = ft.ID3Classifier(categorical_features=[0]).fit(table, [1, 2, 0, 1, 0, 2, 3] * 2)
+    return probe(model, table)
+
+
 def fit_near_tie(order):
     """For a missing value the second class of `order` is ahead, but by less than C4.5 counts."""
     y = pl.Series(list(order), dtype=pl.Enum(list(order)))
@@ -244,6 +252,7 @@ TREES = {
     "bands": lambda: fit(cart(numeric_split="multiway", categorical_split="multiway"), gappy()),
     "widths": lambda: fit(regressor(numeric_split="equal_width", max_branches=4, max_depth=4), gappy()),
     "typed_levels": lambda: fit(cart(categorical_features=list(range(9))), with_gaps(level_table())),
+    "extreme_levels": fit_extreme_levels,
     "many_levels": fit_many_levels,
     "awkward": lambda: fit(cart(), awkward_table(), AWKWARD_TEXT),
     "outputs": lambda: fit(cart(max_depth=5), gappy(), n_outputs=2),

@@ -1,4 +1,4 @@
-"""Sets of one column's values, and a split as sets that between them hold every value."""
+"""A split as sets that between them hold every value, for formats that test ranges and lists."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -86,10 +86,10 @@ def _find_rest(regions: Sequence[Region], is_category: bool) -> Region:
     has_missing = not any(region.has_missing for region in regions)
     if is_category:
         return Region((), frozenset().union(*(region.levels for region in regions)), True, has_missing)
-    return Region(find_gaps(span for region in regions for span in region.ranges), has_missing=has_missing)
+    return Region(_find_gaps(span for region in regions for span in region.ranges), has_missing=has_missing)
 
 
-def find_gaps(ranges: Iterable[Range]) -> tuple[Range, ...]:
+def _find_gaps(ranges: Iterable[Range]) -> tuple[Range, ...]:
     gaps, start = [], -math.inf
     for low, high in sorted(ranges):
         if start < low:

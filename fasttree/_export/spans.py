@@ -3,7 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._tree.splits import list_branches
 from fasttree._tree.tree import Tree
@@ -35,6 +38,13 @@ class Halves(NamedTuple):
 
 def place_at_number(level: int) -> tuple[float, float]:
     return level - 0.5, level + 0.5
+
+
+def place_at_values(values: NDArray[np.floating[Any]]) -> Place:
+    """Each level takes its own value, and no other of that type. As in a branch, NaN is no lower limit."""
+    with np.errstate(over="ignore"):
+        lows = np.where(values == -np.inf, np.nan, np.nextafter(values, -np.inf))
+    return list(zip(lows.tolist(), values.tolist(), strict=True)).__getitem__
 
 
 def list_spans(tree: Tree, node: int, place: Place = place_at_number) -> Spans:

@@ -12,7 +12,7 @@ from fasttree._kernels.prediction.traversal import Router
 from fasttree._tree.tree import UNDEFINED, Tree
 
 # What a deviance is multiplied by to give each criterion's impurity. 0 stands for squares.
-_LOG_UNITS = {"entropy": 1 / math.log(2), "gain_ratio": 1 / math.log(2), "poisson": 1.0}
+LOG_UNITS = {"entropy": 1 / math.log(2), "gain_ratio": 1 / math.log(2), "poisson": 1.0}
 
 
 def narrow(values: NDArray[Any]) -> NDArray[Any]:
@@ -66,7 +66,7 @@ def pack_figures(tree: Tree, leaves: NDArray[np.intp], limits: Limits) -> Figure
         narrow(tree.weighted_n_node_samples.take(nodes)),
         np.packbits(is_impure),
         impurities.compress(is_impure),
-        _LOG_UNITS.get(limits.criterion, 0.0),
+        LOG_UNITS.get(limits.criterion, 0.0),
         split_values,
     )
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._forest.member import Member
-from fasttree._forest.packing import Figures, narrow, pack_splits
+from fasttree._forest.packing import LOG_UNITS, Figures, narrow, pack_splits
 from fasttree._tree.tree import Tree
 
 Vectors: TypeAlias = dict[str, NDArray[Any]]
 # The ways in which a split's figures follow from its children's, with their `Figures.log_unit`.
-SUMS = {"squares": 0.0, "entropy": 1 / math.log(2), "poisson": 1.0}
+SUMS = {name: LOG_UNITS.get(name, 0.0) for name in ("squares", "entropy", "poisson")}
 
 
 def _describe_form(tree: Tree | Member) -> dict[str, Any]:

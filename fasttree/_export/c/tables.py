@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttree._export.levels import TIME_KINDS, count_microseconds, find_value_kind, to_seconds
-from fasttree._export.regions import Range, Region, find_gaps, list_routes
+from fasttree._export.spans import Place, Spans, list_spans, place_at_number, place_at_values
 from fasttree._export.subject import Labels
 from fasttree._tree.tree import Tree
 
@@ -30,7 +30,7 @@ class Tables:
         self.values: dict[tuple[float, ...], int] = {}  # Equal leaves share a row.
         self.blends: list[list[tuple[float, int]]] = []  # Each branch's share and link.
         self.text_columns: set[int] = set()
-        self._level_values: dict[int, list[float]] = {}
+        self._places: dict[int, Place] = {}
         self.roots = [self._add_tree(tree) for tree in trees]
 
     def _add_tree(self, tree: Tree) -> int:
@@ -60,21 +60,20 @@ class Tables:
                 shares = zip((weights / weights.sum()).tolist(), children, strict=True)
                 links[node] = ~(len(self.values) + len(self.blends))
                 self.blends.append([(share, links[child]) for share, child in shares if share > 0])
-            routes = list_routes(tree, node, self.labels.types)
-            links[node] = self._add_split(column, [(links[target], region) for target, region in routes])
+            if column not in self._places:
+                self._places[column] = self._place_levels(column)
+            links[node] = self._add_split(column, list_spans(tree, node, self._places[column]), links)
         return links[0]
 
     def _add_test(self, test: Test) -> int:
         self.tests.append(test)
         return len(self.tests) - 1
 
-    def _add_split(self, column: int, routes: list[tuple[int, Region]]) -> int:
-        missing = next(link for link, region in routes if region.has_missing)
-        spans = sorted(
-            (high, link) for link, region in routes for _, high in self._find_ranges(column, region)
-        )
-        bands = [span for span, after in pairwise(spans) if span[1] != after[1]]
-        bands.append(spans[-1])
+    def _add_split(self, column: int, spans: Spans, links: list[int]) -> int:
+        assert spans.missing is not None
+        missing = links[spans.missing]
+        ends = list(zip((*spans.cuts, math.inf), (links[target] for target in spans.targets), strict=True))
+        bands = [end for end, after in pairwise(ends) if end[1] != after[1]] + ends[-1:]
         if len(bands) == 1:
             bands *= 2  # A test is still needed, for the missing values.
         while len(bands) > 1:
@@ -85,24 +84,13 @@ class Tables:
             ] + bands[len(bands) // 2 * 2 :]
         return bands[0][1]
 
-    def _find_ranges(self, column: int, region: Region) -> Sequence[Range]:
-        if self.labels.types[column].kind != "category":
-            return region.ranges
-        if column not in self._level_values:
-            self._level_values[column] = self._value_levels(column)
-        values = [self._level_values[column][code] for code in region.levels]
-        # Text comes as whole numbers, so neighbours can touch and make one band.
-        is_text = column in self.text_columns
-        ranges = [(math.nextafter(value - 1, math.inf) if is_text else value, value) for value in values]
-        return find_gaps(ranges) if region.is_inverted else ranges
-
-    def _value_levels(self, column: int) -> list[float]:
+    def _place_levels(self, column: int) -> Place:
         """What stands for each level in a row: the number or time itself, and for text the level's number."""
         name, column_type = self.labels.columns[column], self.labels.types[column]
         kind, levels = find_value_kind(name, column_type), column_type.levels
         if kind == "category":
             self.text_columns.add(column)
-            return [float(code) for code in range(len(levels))]
+            return place_at_number
         if kind in TIME_KINDS:
             values = [to_seconds(count_microseconds(level)) for level in levels]
         else:
@@ -111,4 +99,4 @@ class Tables:
             raise ValueError(
                 f"Column {name!r} has levels that a C double cannot hold exactly. Make them text."
             )
-        return values
+        return place_at_values(np.array(values))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.schema import Schema
 from fasttree._export.sklearn.binary import BinaryTree, Split, count_nodes, find_irregular_splits, unfold
-from fasttree._export.spans import Place, list_spans, place_at_number
+from fasttree._export.spans import Place, list_spans, place_at_number, place_at_values
 from fasttree._tree.tree import NO_NODE, Tree
 
 WAY_FORWARD = "to_sklearn(encode=True) gives a pipeline that predicts exactly the same."
@@ -67,8 +67,7 @@ def _place_levels(schema: Schema, column: int) -> Place:
     is_held = all(abs(level) < LARGEST_FLOAT32 for level in levels)
     if not is_held or len(set(np.array(levels, np.float32).tolist())) < len(levels):
         raise ValueError(f"float32 cannot hold the levels of column {schema.name(column)!r}. {WAY_FORWARD}")
-    highs = np.array(levels, np.float32)
-    return list(zip(np.nextafter(highs, -np.inf).tolist(), highs.tolist(), strict=True)).__getitem__
+    return place_at_values(np.array(levels, np.float32))
 
 
 def _find_blurred_column(tree: BinaryTree, cuts: NDArray[np.intp]) -> int | None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.tree import _tree
 
 from fasttree._export.sklearn.binary import BinaryTree
-from fasttree._forest.packing import _LOG_UNITS
+from fasttree._forest.packing import LOG_UNITS
 from fasttree._kernels.forest.rebuild import link_children, sum_up_splits
 from fasttree._tree.tree import NO_NODE, Tree
 
@@ -25,7 +25,7 @@ def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion
 
     # The further tests within a split have no figures yet, and every weight must be its children's sum.
     own_figures = [(figures, figures[is_own]) for figures in (n_rows, impurity, flat)]
-    sum_up_splits(binary.right, n_rows, weights, impurity, flat, tree.n_outputs, _LOG_UNITS.get(criterion, 0))
+    sum_up_splits(binary.right, n_rows, weights, impurity, flat, tree.n_outputs, LOG_UNITS.get(criterion, 0))
     for figures, own in own_figures:
         figures[is_own] = own
 
