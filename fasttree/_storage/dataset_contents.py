@@ -26,6 +26,8 @@ Take: TypeAlias = Callable[[np.dtype[Any], tuple[int, ...]], NDArray[Any]]
 
 # NumPy is slow to find the maxima of a few long columns, so it is given this many rows as one.
 ROWS_ABREAST = 256
+# Values are compared with their bins in runs, so that the copies stay in cache.
+ROWS_PER_CHECK = 1 << 15
 _TARGET_TYPES = {dtype.name: dtype for dtype in CELL_DTYPES}
 
 
@@ -70,6 +72,9 @@ def restore_dataset(record: Record, take: Take) -> tuple[Digest, int | None]:
     table = BinnedTable.from_codes(
         Layout(schema, bins, groups), Codes(narrow, wide, None), values if coarse else None
     )
+    for group in groups:
+        for lane, feature in enumerate(group.features if group.is_coarse else ()):
+            _check_values(feature, values[feature], table.view_codes(group, lane), bins[feature])
     targets = [_restore_target(own, n_rows, take) for own in record.records("targets")]
     y = Vectors(targets, _read_levels(record, "declared_classes")) if targets else None
     declared = record.record("declared")
@@ -160,3 +165,16 @@ def _check_codes(narrow: list[int], wide: list[int], groups: list[Group], bins: 
             feature = group.features[lane % len(group.features)]
             highest = (wide if group.is_wide else narrow)[group.position + lane]
             require(highest < bins[feature].n_codes, f"column {feature} has a code beyond its bins")
+
+
+def _check_values(column: int, values: NDArray[np.float64], codes: NDArray[Any], bins: Bins) -> None:
+    """An exact search counts rows by their codes and divides them by their values, so the two must agree."""
+    lowest, highest = np.append(bins.lowest, np.nan), np.append(bins.highest[:-1], [np.inf, np.nan])
+    for start in range(0, len(values), ROWS_PER_CHECK):
+        run, own = (
+            values[start : start + ROWS_PER_CHECK],
+            codes[start : start + ROWS_PER_CHECK].astype(np.intp),
+        )
+        is_inside = (lowest.take(own) <= run) & (run <= highest.take(own))
+        is_missing = np.isnan(run) & (own == len(bins.lowest))
+        require((is_inside | is_missing).all(), f"column {column} has a value outside its bin")
