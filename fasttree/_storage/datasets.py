@@ -29,7 +29,10 @@ CHECKSUM = struct.Struct("<I")
 
 
 def save_dataset(digest: Digest, max_bins: int | None, path: Path) -> None:
-    description, arrays = describe_dataset(digest, max_bins)
+    write_file(*describe_dataset(digest, max_bins), path)
+
+
+def write_file(description: dict[str, Any], arrays: list[NDArray[Any]], path: Path) -> None:
     encoder = Encoder()
     header = json.dumps(encoder.encode(description), allow_nan=False).encode()
     small = b"".join(encoder.blocks)

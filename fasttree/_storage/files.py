@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fasttree import __version__
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.parameters import check_parameters
 from fasttree._files import write_atomically
 from fasttree._storage.envelope import seal, unseal
-from fasttree._storage.errors import Flaw, ModelFileError, require
+from fasttree._storage.errors import Flaw, require
 from fasttree._storage.models import ESTIMATORS, describe_model, is_fitted, name_estimator, restore_model
 from fasttree._storage.values import Unstorable
+from fasttree._storage.versions import explain_flaw
 
 
 def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
@@ -25,7 +25,7 @@ def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
         raise model._not_fitted()
     check_parameters(model)
     try:
-        content = seal({"release": __version__, **describe_model(name, attributes)})
+        content = seal(describe_model(name, attributes))
     except Flaw as flaw:
         raise ValueError(f"This model's fitted attributes do not agree: {flaw}.") from None
     except Unstorable as error:
@@ -38,10 +38,11 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Raises `ModelFileError` if the file is not a model, or is cut short, damaged or from a later release.
     """
-    subject = repr(os.fspath(path))
+    subject, description = repr(os.fspath(path)), None
     try:
         with open(path, "rb") as file:
-            name, attributes = restore_model(unseal(file, subject))
+            description = unseal(file, subject)
+        name, attributes = restore_model(description)
         require(is_fitted(attributes), "it holds no fit")
         model = object.__new__(ESTIMATORS[name])
         vars(model).update(attributes)
@@ -53,7 +54,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             except (ValueError, OverflowError) as error:
                 raise Flaw(str(error).removesuffix(".")) from error
     except Flaw as flaw:
-        raise ModelFileError(f"{subject} is damaged: {flaw}.") from None
+        raise explain_flaw(flaw, subject, description) from None
     return model
 
 

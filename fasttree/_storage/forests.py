@@ -1,5 +1,6 @@
 """A forest's description: its trees, in batches that were grown alike, its samples and its quantiles."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin
 from fasttree._estimators.parameters import SEED_RANGE
 from fasttree._forest.forest import Forest
-from fasttree._forest.member import Member, make_member
+from fasttree._forest.member import make_member
 from fasttree._forest.packing import narrow
 from fasttree._forest.quantiles import LeafTargets
 from fasttree._forest.sampling import Sampler
 from fasttree._kernels.forest.quantiles import group_by_leaf
+from fasttree._storage.errors import require
 from fasttree._storage.parameters import describe_parameters, restore_parameters
 from fasttree._storage.records import LARGEST_FLOAT, Record
 from fasttree._storage.results import describe_results, restore_results
@@ -55,36 +57,40 @@ def restore_forest(
 ) -> dict[str, Any]:
     """`table` holds the attributes that tell of the columns and the target."""
     tree_type = estimator._TREE
-    members: list[Member] = []
+    seeds: list[int] = []
     origins: list[Origin] = []
-    leaf_masks = []
+    readers = []
     for batch in record.records("batches"):
         trees = batch.record("trees")
         trees.choice("unmatched", ("missing",))
-        seeds = batch.integers("seeds", 0, SEED_RANGE - 1, len(trees.numbers("n_nodes"))).tolist()
-        for number, (tree, figures) in enumerate(read_trees(trees, outline)):
-            members.append(make_member(seeds[number], tree, tree if figures is None else figures))
-            leaf_masks.append(tree.children_left < 0)
+        readers.append(read_trees(trees, outline))
+        own_seeds = batch.integers("seeds", 0, SEED_RANGE - 1, len(trees.numbers("n_nodes"))).tolist()
         fitted = table | restore_results(batch.record("results"), outline, is_forest=False)
-        origins += [Origin(tree_type(**restore_parameters(tree_type, batch)), fitted)] * len(seeds)
-    record.require(members, "batches", "holds no tree")
+        origins += [Origin(tree_type(**restore_parameters(tree_type, batch)), fitted)] * len(own_seeds)
+        seeds += own_seeds
+    record.require(seeds, "batches", "holds no tree")
 
-    importances = record.numbers("importances", 0, 2 * len(members), outline.n_features).astype(np.float64)
-    forest = Forest(members, importances)
-    attributes = {
+    importances = record.numbers("importances", 0, 2 * len(seeds), outline.n_features).astype(np.float64)
+    attributes: dict[str, Any] = {
         "estimator_": tree_type(**restore_parameters(tree_type, record, "tree_parameters")),
-        "_forest": forest,
-        "_members": Members(forest.members, origins),
         "_sampler": _restore_sampler(record.record("sampling")) if record.has("sampling") else None,
         "_seed": record.integer("seed", 0, SEED_RANGE - 1),
     }
+    quantiles = None
     if record.has("quantiles"):
         is_suited = not outline.has_classes and len(outline.n_classes) == 1
         record.require(is_suited, "quantiles", "needs one numeric output")
-        attributes["_leaf_targets"] = _restore_leaf_targets(record.record("quantiles"), leaf_masks)
-    elif not outline.has_classes:
-        attributes["_leaf_targets"] = None
-    return attributes
+        quantiles = _read_quantiles(record.record("quantiles"), len(seeds))
+
+    # The trees are built last, as that alone is slow.
+    members, leaf_masks = [], []
+    for seed, (tree, figures) in zip(seeds, chain.from_iterable(readers), strict=True):
+        members.append(make_member(seed, tree, tree if figures is None else figures))
+        leaf_masks.append(tree.children_left < 0)
+    forest = Forest(members, importances)
+    if not outline.has_classes:
+        attributes["_leaf_targets"] = None if quantiles is None else _group_targets(*quantiles, leaf_masks)
+    return attributes | {"_forest": forest, "_members": Members(forest.members, origins)}
 
 
 def _describe_template(template: object) -> dict[str, Any]:
@@ -115,20 +121,30 @@ def _describe_leaf_targets(kept: LeafTargets) -> dict[str, Any]:
     return {"targets": kept.targets, "weights": kept.weights, "leaves": narrow(leaves.ravel())}
 
 
-def _restore_leaf_targets(record: Record, leaf_masks: list[NDArray[np.bool_]]) -> LeafTargets:
+def _read_quantiles(
+    record: Record, n_trees: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64] | None, NDArray[Any]]:
     targets, weights = record.numbers("targets", -TARGET_LIMIT, TARGET_LIMIT).astype(np.float64), None
     record.require(0 < len(targets) <= MAX_ROWS and _ascend(targets), "targets", "does not ascend")
     if record.has("weights"):
         weights = record.numbers("weights", 0, 1, len(targets)).astype(np.float64)
         record.require(weights.all(), "weights", "holds a 0")
-    leaves = record.integers("leaves", 0, MAX_NODES, len(leaf_masks) * len(targets)).reshape(-1, len(targets))
+    leaves = record.integers("leaves", 0, MAX_NODES, n_trees * len(targets))
+    return targets, weights, leaves.reshape(n_trees, len(targets))
 
+
+def _group_targets(
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    leaves: NDArray[Any],
+    leaf_masks: list[NDArray[np.bool_]],
+) -> LeafTargets:
     firsts = np.cumsum([0, *(len(is_leaf) + 1 for is_leaf in leaf_masks)], dtype=np.int64)
     ranks, offsets = np.empty(leaves.shape, np.uint32), np.zeros(firsts[-1], np.uint32)
     for tree, is_leaf in enumerate(leaf_masks):
         ends = leaves[tree].astype(np.int64)
-        record.require(ends.max() < len(is_leaf), "leaves", "names a node that is not there")
-        record.require(is_leaf.take(ends).all(), "leaves", "names a node that is not a leaf")
+        require(ends.max() < len(is_leaf), "quantiles.leaves names a node that is not there")
+        require(is_leaf.take(ends).all(), "quantiles.leaves names a node that is not a leaf")
         group_by_leaf(ends, offsets[firsts[tree] : firsts[tree + 1]], ranks[tree])
     return LeafTargets(targets, weights, ranks, offsets, firsts)
 

@@ -6,6 +6,7 @@ A description is dicts, lists and arrays. It says what a model is, and nothing o
 import sys
 from typing import Any
 
+from fasttree import __version__
 from fasttree._estimators.c45 import C45Classifier
 from fasttree._estimators.classifier import DecisionTreeClassifier
 from fasttree._estimators.forest import BaseForest
@@ -50,6 +51,7 @@ def is_fitted(attributes: dict[str, Any]) -> bool:
 def describe_model(name: str, attributes: dict[str, Any]) -> dict[str, Any]:
     estimator = ESTIMATORS[name]
     return {
+        "release": __version__,
         "estimator": name,
         "parameters": describe_parameters(estimator, attributes),
         "file_reading": attributes.get("_file_reading"),

@@ -47,4 +47,4 @@ def restore_state(version: int, description: Any, others: dict[str, Any]) -> dic
         versions.check_version(version, _SUBJECT)
         return restore_model(versions.upgrade(description, version))[1] | others
     except Flaw as flaw:
-        raise ModelFileError(f"{_SUBJECT} is damaged: {flaw}.") from None
+        raise versions.explain_flaw(flaw, _SUBJECT, description) from None

@@ -82,12 +82,14 @@ class Columns:
     def __init__(self, record: Record, vectors: dict[str, NDArray[Any]]) -> None:
         self._record, self._left = record, vectors
 
+    def expect(self, field: str, count: int | np.integer[Any]) -> NDArray[Any]:
+        """All of a vector, which must be as long as the trees will take between them."""
+        vector = self._left[field]
+        excess = "short" if len(vector) < count else "long"
+        self._record.require(len(vector) == count, field, f"is too {excess} for the trees' sizes")
+        return vector
+
     def take(self, field: str, count: int | np.integer[Any]) -> NDArray[Any]:
         left = self._left[field]
-        self._record.require(0 <= count <= len(left), field, "is too short for the trees' sizes")
         self._left[field] = left[count:]
         return left[:count]
-
-    def finish(self) -> None:
-        for field, left in self._left.items():
-            self._record.require(not len(left), field, "is too long for the trees' sizes")

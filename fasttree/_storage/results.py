@@ -1,4 +1,7 @@
-"""The public attributes that a fit leaves, besides its trees and what it knows of the table."""
+"""The public attributes that a fit leaves, besides its trees and what it knows of the table.
+
+A new one is named below, and restored only if the description has it: older files do not.
+"""
 
 import math
 import sys

@@ -12,10 +12,7 @@ MAX_SECONDS = 2.0**63
 
 
 def check_tree(tree: Tree, outline: Outline) -> None:
-    weights = tree.weighted_n_node_samples
-    # Only C4.5 makes branches that no row took.
-    least = weights[0] if tree.unmatched == "blend" else weights.min()
-    require(least > 0 and weights[0] < np.inf, "a node has an impossible weight")
+    require(tree.weighted_n_node_samples[0] < np.inf, "a node has an impossible weight")
     for output, n_classes in enumerate(outline.n_classes.tolist() if tree.n_outputs > 1 else []):
         require(
             not tree.value[:, output, n_classes:].any(), "a node has a share for a class that is not there"

@@ -18,18 +18,19 @@ from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree
 MAX_NODES = 2**31 - 1
 # Rounding can take a share or an impurity a little past its bounds.
 ROUNDING = 1e-6
+_BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def read_trees(record: Record, outline: Outline) -> Iterator[tuple[Tree, Figures | None]]:
-    """Each tree and, if it has two branches a split, the figures that a forest keeps of it."""
-    sizes = record.integers("n_nodes", 1, MAX_NODES).tolist()
+    """Each tree and, if it has two branches a split, the figures that a forest keeps of it.
+
+    All sizes are checked in this call, which is quick. A tree is built and checked when it is asked for.
+    """
+    sizes = record.integers("n_nodes", 1, MAX_NODES).astype(np.int64)
+    record.require(len(sizes), "n_nodes", "is empty")
     reader = _Reader(record, outline)
-    for n_nodes in sizes:
-        with np.errstate(over="ignore", invalid="ignore"):  # The checks find what would be warned of.
-            tree, figures = reader.read(n_nodes)
-            check_tree(tree, outline)
-        yield tree, figures
-    reader.columns.finish()
+    reader.check_sizes(sizes)
+    return map(reader.read, sizes.tolist())
 
 
 class _Reader:
@@ -73,14 +74,54 @@ class _Reader:
             vectors["takes_missing"] = record.flags("takes_missing")
         self.columns = Columns(record, vectors)
 
+    def check_sizes(self, sizes: NDArray[np.int64]) -> None:
+        """After this, no tree can take more from a vector than it holds."""
+        expect, n_nodes, starts = self.columns.expect, int(sizes.sum()), sizes.cumsum() - sizes
+        if self._is_two_way:
+            splits = np.flatnonzero(expect("is_split", n_nodes))
+            counts = np.diff(splits.searchsorted(starts), append=len(splits))
+            require((sizes == 2 * counts + 1).all(), "a tree's nodes do not form a tree")
+            n_splits = len(splits)
+            n_lists = int(np.count_nonzero(np.isnan(expect("threshold", n_splits))))
+            expect("missing_left", n_splits)
+        else:
+            depths = expect("depth", n_nodes).astype(np.int64)
+            steps, roots = np.diff(depths), np.flatnonzero(depths == 0)
+            require(
+                np.array_equal(roots, starts) and (steps <= 1).all(), "a tree's depths do not form a tree"
+            )
+            n_splits, n_lists = int(np.count_nonzero(steps == 1)), n_nodes - len(sizes)
+            for name in ("lower", "upper", "takes_missing"):
+                expect(name, n_lists)
+        n_leaves, is_stored = n_nodes - n_splits, self._split_figures == "stored"
+        self._expect_sparse("leaf_value", n_leaves, 1 if self._has_second_share else self._width)
+        self._expect_sparse("split_value", n_splits if is_stored else 0, self._width)
+        n_recorded = n_nodes if is_stored else n_leaves
+        self._expect_sparse("impurity", n_recorded, 1)
+        expect("feature", n_splits)
+        expect("levels", expect("n_levels", n_lists).sum(dtype=np.int64))
+        expect("n_rows", n_recorded)
+        weights = expect("weight", n_recorded)
+        # Only C4.5 makes branches that no row took.
+        weighed = weights[starts] if self._unmatched == "blend" else weights
+        require(weighed.all(), "a node has an impossible weight")
+
+    def _expect_sparse(self, name: str, n_nodes: int, width: int) -> None:
+        n_bytes = (width + 7) // 8
+        marks = self.columns.expect(f"{name}_marks", n_nodes * n_bytes)
+        last_bytes = marks[n_bytes - 1 :: n_bytes]
+        require(last_bytes.max(initial=0) >> (width - 1) % 8 <= 1, f"{name}_marks has a bit too many")
+        self.columns.expect(name, _BITS_SET[marks].sum(dtype=np.int64))
+
     def read(self, n_nodes: int) -> tuple[Tree, Figures | None]:
-        return self._read_two_way(n_nodes) if self._is_two_way else (self._read_branches(n_nodes), None)
+        with np.errstate(over="ignore", invalid="ignore"):  # The checks find what would be warned of.
+            found = self._read_two_way(n_nodes) if self._is_two_way else (self._read_branches(n_nodes), None)
+            check_tree(found[0], self._outline)
+        return found
 
     def _read_two_way(self, n_nodes: int) -> tuple[Tree, Figures]:
         take, outline = self.columns.take, self._outline
-        is_split = take("is_split", n_nodes)
-        n_splits = int(np.count_nonzero(is_split))
-        require(n_nodes == 2 * n_splits + 1, "a tree's nodes do not form a tree")
+        is_split, n_splits = take("is_split", n_nodes), n_nodes // 2
         thresholds = _to_floats(take("threshold", n_splits))
         n_levels = take("n_levels", np.count_nonzero(np.isnan(thresholds)))
 
@@ -103,7 +144,6 @@ class _Reader:
                 -1, *self._value_shape
             )
         is_impure = take("impurity_marks", n_recorded)
-        require(is_impure.max() <= 1, "impurity_marks has a bit too many")
         figures = Figures(
             narrow(take("n_rows", n_recorded)),
             narrow(_to_floats(take("weight", n_recorded))),
@@ -162,7 +202,6 @@ class _Reader:
         """[node, number]"""
         n_bytes = (width + 7) // 8
         marks = self.columns.take(f"{name}_marks", n_nodes * n_bytes).reshape(n_nodes, n_bytes)
-        require(not (marks[:, -1] >> ((width - 1) % 8) > 1).any(), f"{name}_marks has a bit too many")
         is_set = marks if width == 1 else np.unpackbits(marks, axis=1, count=width, bitorder="little")
         places = np.flatnonzero(is_set.view(np.bool_))
         values = np.zeros(n_nodes * width)
@@ -178,9 +217,6 @@ def _to_floats(values: NDArray[Any]) -> NDArray[np.float64]:
 def _find_parents(depths: NDArray[np.int64]) -> NDArray[np.int64]:
     """From depths in preorder. Among the nodes of one depth, a first child is followed by its siblings."""
     steps = np.diff(depths)
-    require(
-        depths[0] == 0 and (depths[1:] > 0).all() and (steps <= 1).all(), "a tree's depths do not form a tree"
-    )
     by_depth = depths.argsort(kind="stable")
     is_first = np.append(True, steps == 1)[by_depth]
     firsts = np.maximum.accumulate(np.where(is_first, np.arange(len(depths)), 0))

@@ -3,14 +3,17 @@
 See "Changing the format" in docs/model-format.md.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from fasttree._storage.errors import ModelFileError, require
+from fasttree import __version__
+from fasttree._storage.errors import Flaw, ModelFileError, require
 
 FORMAT_VERSION = 1
-# By version: from a description in it, as yet unchecked, to one in the next. Additions need no step.
+# By version: from a description in it, as yet unchecked, to one in the next.
 UPGRADES: dict[int, Callable[[Any], Any]] = {}
+_RELEASE = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})")
 
 
 def check_version(version: int, subject: str) -> None:
@@ -27,3 +30,19 @@ def upgrade(description: Any, version: int) -> Any:
         if step in UPGRADES:
             description = UPGRADES[step](description)
     return description
+
+
+def explain_flaw(flaw: Flaw, subject: str, description: Any) -> ModelFileError:
+    """A later release may add parameters, values for them and estimators, and keep the format's version."""
+    release = _read_release(description.get("release") if type(description) is dict else None)
+    if release > _read_release(__version__):
+        return ModelFileError(
+            f"{subject} is from a newer fasttree, {'.'.join(map(str, release))}, and {__version__} cannot "
+            f"read it: {flaw}. Upgrade fasttree."
+        )
+    return ModelFileError(f"{subject} is damaged: {flaw}.")
+
+
+def _read_release(text: object) -> tuple[int, ...]:
+    found = _RELEASE.match(text) if type(text) is str else None
+    return tuple(map(int, found.groups())) if found else ()

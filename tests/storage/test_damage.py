@@ -1,57 +1,20 @@
 """Files that are wrong in every way. Most have a valid checksum, so that the checks behind it are reached."""
 
 import gzip
-import hashlib
-import json
 import pickle
 import struct
 import tracemalloc
-import warnings
-from functools import cache, reduce
-from io import BytesIO
-from operator import getitem
 
 import numpy as np
 import pytest
-from saved_models import collect_answers, fit_models, make_new_rows
+from saved_models import fit_models, make_new_rows
+from storage.forgery import assemble, content_of, describe, edit, lengthen, put, take_apart
 
 import fasttree
 from fasttree import ModelFileError
-from fasttree._storage.envelope import seal, unseal
-from fasttree._storage.models import describe_model
+from fasttree._storage.envelope import seal
 
-ROWS = make_new_rows()
 SMALL_MEMORY = 1 << 20
-
-
-@cache
-def content_of(name):
-    model = fit_models()[name]
-    return seal(describe_model(type(model).__name__, vars(model)))
-
-
-def describe(name):
-    return unseal(BytesIO(content_of(name)), name)
-
-
-def take_apart(name):
-    content = content_of(name)
-    end = 28 + struct.unpack_from("<Q", content, 20)[0]
-    return json.loads(content[28:end]), content[end:-32]
-
-
-def assemble(header, data, version=1, header_size=None):
-    header = header if isinstance(header, bytes) else json.dumps(header).encode()
-    opening = struct.pack("<IQQ", version, 60 + len(header) + len(data), header_size or len(header))
-    body = b"\x89FTREE\r\n" + opening + header + data
-    return body + hashlib.sha256(body).digest()
-
-
-def edit(description, place, change):
-    *way, last = [int(key) if key.isdigit() else key for key in place.split(".")]
-    holder = reduce(getitem, way, description)
-    holder[last] = change(holder[last]) if callable(change) else change
-    return description
 
 
 @pytest.fixture
@@ -154,19 +117,6 @@ def test_bombs_and_other_impossible_values(value, words, refuses):
     refuses(assemble({"parameters": value}, b"\xff" * 64), words)
 
 
-def put(index, value):
-    def change(array):
-        array = array.astype(np.result_type(array, np.asarray(value)))
-        array[index] = value
-        return array
-
-    return change
-
-
-def lengthen(array):
-    return np.append(array, array[:1])
-
-
 TREE, TREES = "fit.tree.", "fit.forest.batches.0.trees."
 
 
@@ -214,7 +164,7 @@ TREE, TREES = "fit.tree.", "fit.forest.batches.0.trees."
         ("forest", "fit.forest.batches.0.seeds", lengthen, "seeds has 17 entries, not 16"),
         ("forest", "fit.forest.importances", lengthen, "importances has 8 entries, not 7"),
         ("forest", "fit.results.oob_decision_function_", np.ravel, "does not match the outputs"),
-        ("forest", TREES + "n_nodes", put(0, 1), "do not form a tree"),
+        ("forest", TREES + "n_nodes", put(0, 1), "is_split is too long"),
         ("forest_quantiles", "fit.forest.sampling.running_weights", np.flip, "does not ascend"),
         ("forest_quantiles", "fit.forest.quantiles.leaves", put(0, 7), "names a node that is not there"),
         ("forest_quantiles", "fit.forest.quantiles.leaves", put(0, 0), "names a node that is not a leaf"),
@@ -231,99 +181,49 @@ def test_many_leaves_times_many_classes_must_be_in_the_file(refuses):
     edit(description, "fit.forest.batches.0.seeds", np.array([0]))
     trees = description["fit"]["forest"]["batches"][0]["trees"]
     trees.update(n_nodes=np.array([2 * n + 1]), is_split=np.arange(2 * n + 1) < n, second_share=False)
-    trees.update(threshold=np.zeros(n), leaf_value_marks=np.zeros(n + 1, np.uint8))
+    trees.update(
+        threshold=np.zeros(n), missing_left=np.zeros(n, bool), leaf_value_marks=np.zeros(n + 1, np.uint8)
+    )
     refuses(seal(description), "leaf_value_marks is too short")
 
 
-JUNK = [
-    None,
-    True,
-    0,
-    1,
-    2,
-    -1,
-    7,
-    2**31,
-    2**64,
-    10**400,
-    0.5,
-    "",
-    "x",
-    "stored",
-    "blend",
-    "bool",
-    [],
-    [0],
-    [[]],
-    {},
-]
-NUMBERS = [0, 1, 2, 3, -1, 255, 2**31 - 1, 2**32, 0.5, 5e-324, 1.7e308, -1.7e308, np.inf, -np.inf, np.nan]
+@pytest.mark.parametrize(
+    ("place", "change", "words"),
+    [
+        (TREES + "n_nodes", put(-1, 3), "is_split is too short"),
+        (TREES + "is_split", put(-1, True), "do not form a tree"),
+        (TREES + "weight", put(-1, 0), "impossible weight"),
+        (TREES + "n_rows", lengthen, "n_rows is too long"),
+        (TREES + "leaf_value_marks", put(-1, 1), "leaf_value is too short"),
+        (TREES + "impurity_marks", put(-1, 2), "a bit too many"),
+        ("fit.forest.importances", lengthen, "importances has 8 entries"),
+        ("fit.forest.sampling.n_rows", 0, "n_rows is not from 1"),
+    ],
+)
+def test_a_flaw_after_many_trees_is_found_before_one_is_built(place, change, words, path, monkeypatch):
+    ones, description = np.ones(100_000, np.uint8), describe("forest_poisson")
+    batch = description["fit"]["forest"]["batches"][0]
+    trees, batch["seeds"] = batch["trees"], ones
+    trees.update({name: vector[:0] for name, vector in trees.items() if isinstance(vector, np.ndarray)})
+    trees.update(n_nodes=ones, n_rows=ones, weight=ones, is_split=ones == 0)
+    trees.update(leaf_value_marks=ones - 1, impurity_marks=ones - 1)
+    path.write_bytes(seal(edit(description, place, change)))
+    monkeypatch.delattr("fasttree._storage.tree_reading.unpack_tree")
+    with pytest.raises(ModelFileError, match=words):
+        fasttree.load(path)
 
 
-def list_places(value, place=""):
-    items = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
-    for key, item in items:
-        yield f"{place}{key}", item
-        yield from list_places(item, f"{place}{key}.")
-
-
-def mutate(name, rng):
-    def pick(options):
-        return options[rng.integers(len(options))]
-
-    header, data = take_apart(name)
-    if (way := rng.random()) < 0.3:
-        places = list(list_places(header))
-        return assemble(
-            edit(
-                header, pick(places)[0], pick(JUNK) if way < 0.2 else json.loads(json.dumps(pick(places)[1]))
-            ),
-            data,
-        )
-    if way < 0.55:
-        data = bytearray(data)
-        for place in rng.integers(len(data), size=pick([1, 1, 3])):
-            data[place] ^= pick([1 << rng.integers(8), 255])
-        return assemble(header, data)
-    description = describe(name)
-    places = list(list_places(description))
-    if way < 0.7:
-        return seal(edit(description, pick(places)[0], lambda _: pick(list(list_places(describe(name))))[1]))
-    vectors = [
-        (place, item)
-        for place, item in places
-        if type(item) is np.ndarray and item.dtype.kind in "biuf" and item.size
-    ]
-    place, vector = pick(vectors)
-    one, other = rng.integers(len(vector), size=2)
-    change = pick([put(one, pick(NUMBERS)), put([one, other], vector[[other, one]]), lambda a: np.roll(a, 1)])
-    return seal(edit(description, place, change))
-
-
-def use_in_every_way(model, path):
-    model.save(path)
-    assert repr(pickle.loads(pickle.dumps(model)))
-    tree = model[-1] if hasattr(model, "estimators_") else model
-    tree.prune(ccp_alpha=0.01, max_leaf_nodes=5, merge_leaves=True)
-    fasttree.export_text(tree)
-    str(model.explain(ROWS[:4]))
-    fasttree.export_c(model)
-
-
-@pytest.mark.parametrize("name", fit_models())
-def test_whatever_loads_after_random_damage_can_be_used(name, path):
-    rng, n_loaded, n_tries = np.random.default_rng(list(name.encode())), 0, 120
-    for _ in range(n_tries):
-        path.write_bytes(mutate(name, rng))
-        try:
-            model = fasttree.load(path)
-        except ModelFileError as error:
-            assert "is damaged" in str(error) and "checksum" not in str(error)
-            continue
-        n_loaded += 1
-        if model._schema == fit_models()[name]._schema:
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Sums may overflow.
-                assert len(collect_answers(model, ROWS)["predict"]) == len(ROWS)
-                if n_loaded % 6 == 0:
-                    use_in_every_way(model, path)
-    assert n_tries / 20 < n_loaded < n_tries * 0.9
+@pytest.mark.parametrize("sampling", [None, {"n_rows": 2**23}, {"n_rows": 5, "n_draws": 2**23}])
+def test_nothing_is_allocated_by_the_sampling_until_the_samples_are_asked_for(sampling, path, reload):
+    path.write_bytes(seal(edit(describe("forest"), "fit.forest.sampling", sampling)))
+    rows, original = make_new_rows(), fit_models()["forest"]
+    original.to_sklearn(encode=True)  # What it imports is not to be counted.
+    tracemalloc.start()
+    try:
+        model = pickle.loads(pickle.dumps(reload(fasttree.load(path))))
+        for predictor in (model, model.to_sklearn(encode=True)):
+            np.testing.assert_allclose(predictor.predict_proba(rows), original.predict_proba(rows))
+        assert tracemalloc.get_traced_memory()[1] < 16 * SMALL_MEMORY
+    finally:
+        tracemalloc.stop()
+    assert sampling or not hasattr(model, "estimators_samples_")

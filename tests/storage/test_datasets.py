@@ -1,7 +1,6 @@
 """A saved Dataset. tests/data/test_batches.py fits every kind of tree on one."""
 
 import datetime as dt
-import json
 import struct
 import zlib
 from pathlib import Path
@@ -13,7 +12,6 @@ from mixed_tables import assert_same_tree, make_table
 
 import fasttree
 from fasttree import Dataset
-from fasttree._storage.datasets import OPENING
 
 X, LABELS, NUMBER = make_table(700)
 KEPT = Path(__file__).with_name("dataset-1.bins")
@@ -93,26 +91,21 @@ def test_damage_is_named(damage, message, content, tmp_path):
         Dataset.load(tmp_path / "bins")
 
 
-def test_whatever_loads_can_be_fitted(content, tmp_path):
-    """Changes under a true checksum, a third each to the JSON, the bins and the codes."""
-    header_size, small_size = OPENING.unpack_from(content)[3:]
-    assert json.loads(content[OPENING.size :][:header_size])["n_rows"] == 300
-    ends = [*np.cumsum([OPENING.size, header_size, small_size]), len(content)]
-    rng, flaws, n_fitted = np.random.default_rng(0), set(), 0
-    for trial in range(600):
-        changed, part = bytearray(content), trial % 3
-        for place in rng.integers(ends[part], ends[part + 1], 1 + part):
-            changed[place] = rng.choice(list(b"0123456789")) if part == 0 else rng.integers(256)
-        (path := tmp_path / str(trial)).write_bytes(reseal(changed))
-        try:
-            dataset = Dataset.load(path)
-        except ValueError as error:
-            flaws.add(str(error).rpartition(" ")[2])
-            continue
-        try:
-            fasttree.DecisionTreeClassifier(max_features=1, random_state=trial).fit(dataset)
-            n_fitted += 1
-        except (ValueError, RuntimeError) as error:
-            flaws.add(str(error))
-    assert n_fitted > 20
-    assert {"bins.", "order.", "JSON."} <= flaws
+@pytest.mark.parametrize("value", [151.0, -1.0, np.nan])
+def test_values_must_agree_with_their_codes(value, tmp_path):
+    Dataset(np.arange(1000.0)[:, None] + 0.5).save(tmp_path / "bins")
+    head, _, tail = (tmp_path / "bins").read_bytes().rpartition(struct.pack("<d", 700.5))
+    (tmp_path / "bins").write_bytes(reseal(head + struct.pack("<d", value) + tail))
+    with pytest.raises(ValueError, match="column 0 has a value outside its bin"):
+        Dataset.load(tmp_path / "bins")
+
+
+def test_values_that_the_sample_missed_are_inside_their_bins(tmp_path):
+    rng = np.random.default_rng(0)
+    table = rng.standard_normal((70_000, 4))
+    table[:, 1], table[:, 2] = table[:, 1].clip(-1, 1), rng.integers(250, size=len(table))
+    table[rng.integers(len(table), size=40)] = rng.choice([np.nan, np.inf, -np.inf, -0.0, 9e9], (40, 4))
+    table[:30, 2] = rng.random(30)
+    Dataset(table).save(tmp_path / "bins")
+    y, model = rng.random(len(table)), fasttree.DecisionTreeRegressor(max_depth=3)
+    assert_same_tree(model.fit(Dataset.load(tmp_path / "bins"), y).tree_, model.fit(table, y).tree_)

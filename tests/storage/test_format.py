@@ -2,12 +2,14 @@
 
 import pickle
 import re
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
 from export_cases import load_case
 from saved_models import assert_same, collect_answers, fit_models, make_new_rows
 from storage import keep, reader
+from storage.forgery import describe, edit
 
 import fasttree
 from fasttree._storage import versions
@@ -75,13 +77,60 @@ def test_kept_files_and_pickles_give_their_answers(kept):
     assert_same(pickle.loads(kept.with_name("models.pickle").read_bytes())[kept.stem], model)
 
 
+def read_description(path):
+    with path.open("rb") as file:
+        return unseal(file, path.name)
+
+
+def leave_out_additions(new, old, key=None):
+    if type(old) is list:
+        return [leave_out_additions(*pair) for pair in zip(new, old, strict=True)]
+    if type(old) is not dict:
+        return old if key == "release" else new
+    if key in ("parameters", "tree_parameters", "results"):
+        return {name: value for name, value in new.items() if name in old}
+    return {name: leave_out_additions(value, old.get(name), name) for name, value in new.items()}
+
+
 @pytest.mark.parametrize("name", fit_models())
-def test_what_is_written_does_not_change_within_a_version(name, path, monkeypatch):
+def test_within_a_version_only_parameters_and_results_are_added(name, path):
     kept = keep.KEPT / str(versions.FORMAT_VERSION) / f"{name}.ftree"
-    release = re.search(rb'"release":"(.*?)"', kept.read_bytes())[1].decode()
-    monkeypatch.setattr("fasttree._storage.files.__version__", release)
     fasttree.load(kept).save(path)
-    assert path.read_bytes() == kept.read_bytes()
+    assert seal(leave_out_additions(read_description(path), read_description(kept))) == kept.read_bytes()
+
+
+@pytest.mark.parametrize("name", fit_models())
+def test_parameters_that_a_file_is_too_old_for_have_their_defaults(name, path):
+    description = describe(name)
+    description["parameters"] = {}
+    if forest := description["fit"].get("forest"):
+        forest["tree_parameters"] = {}
+        for batch in forest["batches"]:
+            batch["parameters"] = {}
+    path.write_bytes(seal(description))
+    model, rows = fasttree.load(path), make_new_rows()
+    assert model.get_params() == type(model)().get_params()
+    assert not forest or model[0].get_params() == type(model[0])(random_state=ANY).get_params()
+    assert_same(model.predict(rows), fit_models()[name].predict(rows))
+
+
+@pytest.mark.parametrize(
+    ("place", "value"), [("parameters.novel", 1), ("parameters.criterion", "novel"), ("estimator", "Novel")]
+)
+def test_what_a_later_release_added_is_not_called_damage(place, value, path):
+    description = edit(describe("cart"), place, value)
+    for release, words in [
+        ("999.10.0rc1", r"newer fasttree, 999\.10\.0, .*Upgrade"),
+        ("0.0.9", "is damaged"),
+    ]:
+        path.write_bytes(seal(description | {"release": release}))
+        with pytest.raises(fasttree.ModelFileError, match=words):
+            fasttree.load(path)
+
+
+def test_a_later_release_may_add_results(path):
+    path.write_bytes(seal(edit(describe("cart"), "fit.results.novel_", 1) | {"release": "999.0.0"}))
+    assert_same(fasttree.load(path), fit_models()["cart"])
 
 
 def test_older_files_and_pickles_take_each_later_step(path, monkeypatch):

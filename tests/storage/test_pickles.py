@@ -126,6 +126,13 @@ def test_a_newer_pickle_says_so(monkeypatch):
         pickle.loads(pickle.dumps(fit_models()["id3"]).replace(b"ID3Classifier", b"ID4Classifier"))
 
 
+def test_a_pickle_with_a_later_parameter_says_so(monkeypatch):
+    monkeypatch.setattr("fasttree._storage.models.__version__", "999.0.0")
+    content = pickle.dumps(fit_models()["cart"]).replace(b"ccp_cv", b"ccp_xy")
+    with pytest.raises(fasttree.ModelFileError, match=r"newer fasttree, 999\.0\.0, .*'ccp_xy'.*Upgrade"):
+        pickle.loads(content)
+
+
 def test_a_damaged_pickle_is_checked_as_a_file_is():
     with pytest.raises(fasttree.ModelFileError, match=r"pickled model is damaged: .*n_nodes is missing"):
         pickle.loads(pickle.dumps(fit_models()["cart"]).replace(b"n_nodes", b"n_nudes"))
