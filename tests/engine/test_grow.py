@@ -90,3 +90,19 @@ def test_many_threads_share_one_table():
         results = list(pool.map(work, [shared, dataset] * 24, range(48)))
     for seed, result in enumerate(results):
         np.testing.assert_equal(result, work(alone, seed))
+
+
+@pytest.mark.parametrize("max_bins", [32, 400, None])
+def test_datasets_from_batches_and_files_answer_as_one_in_memory(max_bins, tmp_path):
+    def ask(dataset):
+        bins, leaves = engine.Bins(dataset), np.empty(len(y), np.int64)
+        split, tree = engine.best_split(bins, y), engine.grow(bins, y, rows=slice(600), leaves=leaves)
+        sides = engine.partition(bins, split.feature, split.goes_left)
+        scores = engine.score_thresholds(bins, y, feature=1, criterion="squared_error")
+        return [bins.codes, engine.histogram(bins, y), split.score, *sides, *scores, tree.threshold, leaves]
+
+    X, y = mixed_table(np.random.default_rng(0), 900, 6, 1, 0.1)
+    options = {"max_bins": max_bins, "categorical_features": [6]}
+    for path in (None, tmp_path / "bins"):
+        batched = Dataset.from_batches([X[:200], X[200:]], save_to=path, **options)
+        np.testing.assert_equal(ask(batched), ask(Dataset(X, **options)))

@@ -221,3 +221,13 @@ def test_bad_calls():
     code += "fasttree.ID3Classifier().fit([[0]], [0]).to_sklearn()"
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert errors.strip().endswith("pip install scikit-learn")
+
+
+def test_scikit_learn_prints_it_as_it_prints_its_own():
+    X, y = load_iris(return_X_y=True)
+    ours = ft.DecisionTreeClassifier(max_depth=2).fit(X[:, 3:], y).to_sklearn()
+    theirs = sklearn.tree.DecisionTreeClassifier(max_depth=2).fit(X[:, 3:], y)
+    assert sklearn.tree.export_graphviz(ours) == sklearn.tree.export_graphviz(theirs)
+    assert sklearn.tree.export_text(ours, show_weights=True) == sklearn.tree.export_text(
+        theirs, show_weights=True
+    )
