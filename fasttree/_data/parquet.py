@@ -15,7 +15,7 @@ from fasttree._data.batches import Batches, cut_into_batches
 from fasttree._data.tables import list_names
 
 # pandas and Dask store an unnamed index under these.
-_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
+INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class Scan(NamedTuple):
@@ -41,7 +41,7 @@ def open_parquet(paths: Any, target: str | Sequence[str] | None, columns: Sequen
     targets = [target] if isinstance(target, str) else list(target or ())
     if columns is None:
         columns = list(dict.fromkeys(name for scan in scans for name in scan.names))
-        columns = [name for name in columns if not _INDEX_NAME.fullmatch(name)]
+        columns = [name for name in columns if not INDEX_NAME.fullmatch(name)]
     features = [name for name in columns if name not in targets]
     if not features:
         raise ValueError("There are no columns to learn from, besides the target.")

@@ -129,8 +129,9 @@ class ShardedCrew:
             for node in measured
             if self.chooser.may_split(node) and (node.depth or not self._needs_scale)
         }
-        if not needed and all(node.figures is not None for node in measured):
-            return [node for node in measured if self.chooser.search(node, node.figures, None)]
+        known = {node: node.figures for node in measured if node.figures is not None}
+        if not needed and len(known) == len(measured):
+            return [node for node in measured if self.chooser.search(node, known[node], None)]
         counted, heirs = [], []
         for children, histogram in families:
             largest = max(children, key=lambda child: child.n_rows)

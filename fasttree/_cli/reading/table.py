@@ -1,6 +1,5 @@
 """Reading a whole file to learn from."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -20,12 +19,10 @@ from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
-from fasttree._data.parquet import Scan
+from fasttree._data.parquet import INDEX_NAME, Scan
 
 # A table with more cells stays on disk. This many are 540 MB as float64.
 MAX_HELD_CELLS = 1 << 26
-# What pandas and Dask call an unnamed index in a Parquet file.
-INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class Reading(NamedTuple):
