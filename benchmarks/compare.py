@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from contenders import CONTENDERS, FOREST_CONTENDERS, contenders_for
 from workloads import WORKLOADS, load_split
@@ -107,7 +108,7 @@ def show_seconds(seconds: float) -> str:
 def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
     ours = median_seconds(results[OURS])
     print(
-        f"\n{workload:<20}{'median':>9}{'range':>21}{'runs':>6}{'ratio':>9}{'added memory':>22}{'score':>9}"
+        f"\n{workload:<22}{'median':>9}{'range':>21}{'runs':>6}{'ratio':>9}{'added memory':>22}{'score':>9}"
     )
     for name, runs in sorted(results.items(), key=lambda item: median_seconds(item[1])):
         times = [run["seconds"] for run in runs]
@@ -117,7 +118,7 @@ def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
             "" if runs[0]["added_bytes"] is None else f"{added / 1e6:.0f} MB ({added / input_bytes:.2f} of X)"
         )
         print(
-            f"  {name:<18}{show_seconds(median_seconds(runs)):>9}{spread:>21}{len(runs):>6}"
+            f"  {name:<20}{show_seconds(median_seconds(runs)):>9}{spread:>21}{len(runs):>6}"
             f"{median_seconds(runs) / ours:>8.2f}x{memory:>22}{mean_score(runs):>9.4f}"
         )
     peers = time_peers(results)
@@ -137,6 +138,12 @@ def report(workload: str, results: dict[str, Runs], input_bytes: int) -> None:
             f"score {gap:+.4f} from sklearn's"
         )
     sys.stdout.flush()
+
+
+def count_bytes(X: Any) -> int:
+    if hasattr(X, "indices"):
+        return int(X.data.nbytes + X.indices.nbytes)
+    return int(X.nbytes if hasattr(X, "nbytes") else X.memory_usage().sum())
 
 
 def main() -> None:
@@ -163,9 +170,7 @@ def main() -> None:
             results = run_rounds(name, [OURS, *peers], split_file, arguments)
         if OURS not in results:
             sys.exit(1)
-        report(
-            name, results, split.X.nbytes if hasattr(split.X, "nbytes") else int(split.X.memory_usage().sum())
-        )
+        report(name, results, count_bytes(split.X))
 
 
 if __name__ == "__main__":

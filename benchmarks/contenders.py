@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ BELOW_ALL_VALUES = -1e9
 
 class Setting(NamedTuple):
     depth: int | None
-    max_bins: int | None
+    max_bins: int | Literal["auto"] | None
     n_classes: int
     n_threads: int
     criterion: str | None
@@ -47,7 +47,7 @@ def as_given(X: Any) -> Any:
 
 
 def as_ordinal_codes(X: Any) -> Any:
-    if isinstance(X, np.ndarray):
+    if not hasattr(X, "columns"):
         return X
     codes = {name: X[name].cat.codes.where(X[name].notna()) for name in X.select_dtypes("category")}
     return np.ascontiguousarray(X.assign(**codes).to_numpy(np.float32))
@@ -55,7 +55,8 @@ def as_ordinal_codes(X: Any) -> Any:
 
 def as_filled_codes(X: Any) -> Any:
     """With missing values, oneDAL would hand the job to scikit-learn."""
-    return np.nan_to_num(as_ordinal_codes(X), nan=BELOW_ALL_VALUES)
+    codes = as_ordinal_codes(X)
+    return np.nan_to_num(codes, nan=BELOW_ALL_VALUES) if np.isnan(codes.sum()) else codes
 
 
 def as_named_columns(X: Any) -> dict[str, NDArray[Any]]:

@@ -8,12 +8,14 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from contenders import Setting, contenders_for
 from workloads import WORKLOADS, Split
 
 WARM_UP_ROWS = 2000
+WARM_UP_CELLS = 2_000_000
 # A call shorter than this is repeated for REPEAT_SECONDS, and its median is taken.
 SHORT_SECONDS = 0.03
 REPEAT_SECONDS = 0.5
@@ -64,11 +66,18 @@ def main(
         int(seed),
     )
     model = contender.make(setting)
-    model.fit(contender.prepare(split.X[:WARM_UP_ROWS]), split.y[:WARM_UP_ROWS])
-    X, X_held_out = contender.prepare(split.X), contender.prepare(split.X_held_out)
+    reads_text = workload.table == "strings" and not contender_name.startswith("fasttree")
 
-    if workload.action == "fit":
-        result = measure(lambda: model.fit(X, split.y))
+    def prepare(X: Any) -> Any:
+        return contender.prepare(X.astype("category") if reads_text else X)
+
+    n_warming = min(len(split.y), WARM_UP_ROWS, WARM_UP_CELLS // split.X.shape[1])
+    model.fit(prepare(split.X[:n_warming]), np.arange(n_warming) % 2)
+    X, X_held_out = prepare(split.X), prepare(split.X_held_out)
+    weighing = {} if split.weights is None else {"sample_weight": split.weights}
+
+    if workload.action == "fit":  # A peer's time includes turning text into what it takes.
+        result = measure(lambda: model.fit(prepare(split.X) if reads_text else X, split.y, **weighing))
     else:
         model.fit(X, split.y)
         rows = X_held_out if workload.action == "predict" else contender.prepare(split.X_held_out[:1])

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from shapes import SHAPES
 
 from fasttree._benchmark.synthetic import synthetic_table
 
@@ -12,6 +13,7 @@ SYNTHETIC_HELD_OUT = 200_000
 TRAINING_SHARE = 0.8
 FOREST_TREES = 20
 FOREST_PEERS = ("sklearn", "onedal")
+HISTOGRAM_PEERS = ("lightgbm", "xgboost", "sklearn-hist", "onedal")
 EXACT_PEERS = ("sklearn", "fasttree-255")
 
 
@@ -21,7 +23,7 @@ class Workload(NamedTuple):
     target: float | None  # Times faster than `target_peer`.
     action: Literal["fit", "predict", "predict one"] = "fit"
     n_rows: int = 1_000_000  # Training rows, for the synthetic table.
-    max_bins: int | None = 255
+    max_bins: int | Literal["auto"] | None = 255
     peers: tuple[str, ...] | None = None  # None is all that can do the job.
     criterion: str | None = None  # None is each library's default.
     n_trees: int | None = None  # None is a single tree.
@@ -34,6 +36,10 @@ def forest(table: str, target: float | None, depth: int | None = None, **options
     )
 
 
+def shape(table: str, n_rows: int = 1_000_000, peers: tuple[str, ...] = HISTOGRAM_PEERS) -> Workload:
+    return Workload(table, 10, 1, n_rows=n_rows, max_bins="auto", peers=peers)
+
+
 WORKLOADS = {
     "synthetic-10": Workload("synthetic", 10, 10),
     "synthetic-full": Workload("synthetic", None, 30),
@@ -44,6 +50,7 @@ WORKLOADS = {
     "predict-200k": Workload("synthetic", 10, 2, "predict", n_rows=200_000),
     "predict-one": Workload("synthetic", 10, 10, "predict one", n_rows=200_000, peers=("sklearn",)),
     "iris": Workload("iris", None, 1, peers=("sklearn",)),
+    "synthetic-10-lightgbm": Workload("synthetic", 10, 20, peers=("lightgbm",)),
     "memory-5m": Workload("synthetic", 10, None, n_rows=5_000_000, peers=()),
     "exact-10": Workload("synthetic", 10, 100, max_bins=None, peers=EXACT_PEERS),
     "exact-entropy-10": Workload("synthetic", 10, 100, max_bins=None, peers=EXACT_PEERS, criterion="entropy"),
@@ -64,16 +71,27 @@ WORKLOADS = {
     "forest-diabetes": forest("diabetes130", None),
     "forest-predict-200k": forest("synthetic", 2, action="predict", target_peer="onedal"),
     "forest-predict-one": forest("synthetic", 100, action="predict one", target_peer="sklearn"),
+    "shape-wide": shape("wide", 4000),
+    "shape-classes": shape("classes", 200_000, ("onedal", "sklearn")),
+    "shape-categories": shape("categories", peers=("lightgbm", "xgboost", "onedal")),
+    "shape-sparse": shape("sparse", 200_000, ("lightgbm", "xgboost", "sklearn")),
+    "shape-zeros": shape("zeros", 200_000),
+    **{
+        f"shape-{name}": shape(name)
+        for name in ("missing", "sorted", "rare", "weights", "float64", "fortran", "strings")
+    },
+    "shape-small": shape("small", 200, (*HISTOGRAM_PEERS, "sklearn")),
 }
 
 
 class Split(NamedTuple):
-    """X is a float32 matrix, or a pandas frame if the table has categories."""
+    """X is a matrix, or a pandas frame if the table has categories or text."""
 
     X: Any
     y: NDArray[Any]
     X_held_out: Any
     y_held_out: NDArray[Any]
+    weights: NDArray[np.float64] | None = None
 
     @property
     def n_classes(self) -> int:
@@ -81,7 +99,21 @@ class Split(NamedTuple):
         return 0 if self.y.dtype.kind == "f" else int(self.y.max()) + 1
 
 
+def split_shape(name: str, n_rows: int) -> Split:
+    """Every fifth row is held out, which keeps the rows' order."""
+    X, y, weights = SHAPES[name](round(n_rows / TRAINING_SHARE))
+    is_held = np.arange(len(y)) % 5 == 0
+    training = X[~is_held]
+    if isinstance(X, np.ndarray) and np.isfortran(X):
+        training = np.asfortranarray(training)
+    return Split(
+        training, y[~is_held], X[is_held], y[is_held], None if weights is None else weights[~is_held]
+    )
+
+
 def load_split(workload: Workload, folder: Path) -> Split:
+    if workload.table in SHAPES:
+        return split_shape(workload.table, workload.n_rows)
     if workload.table == "synthetic":
         n_training = workload.n_rows
         X, y = synthetic_table(n_training + SYNTHETIC_HELD_OUT)
