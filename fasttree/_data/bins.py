@@ -1,13 +1,14 @@
 """Plan one column's bins, from all of its values or from a sample."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import SparseCells, Table
 from fasttree._kernels.base.columns import read_column, read_sparse_column
-from fasttree._kernels.binning.edges import choose_edges, count_distinct
+from fasttree._kernels.binning.edges import choose_edges, count_distinct, sort_values
 
 MAX_BINS = 65_535
 NARROW_CODES = 256
@@ -68,16 +69,13 @@ def plan_bins(
     else:
         values = read_column(table.cells, column, table.n_rows, sample)
     n_zeros_left_out = n_read - len(values)
-    values.sort()
+    sort_values(values)
     has_missing = bool(values[-1] != values[-1])
     values, counts = count_distinct(values)
     if n_zeros_left_out:
         counts[values.searchsorted(0.0)] += n_zeros_left_out
     if strays is not None:
-        # A sampled row stands for many, and a stray only for itself.
-        weights = np.concatenate([counts, np.full(len(strays), n_read / table.n_rows)])
-        values, places = np.unique(np.concatenate([values, strays]), return_inverse=True)
-        counts = np.bincount(places, weights).astype(np.float64)
+        values, counts = _add_strays(values, counts, strays, n_read / table.n_rows)
     is_watching = sample is not None and strays is None
 
     if not len(values):
@@ -85,7 +83,32 @@ def plan_bins(
     if len(values) <= max_bins:
         values = values.copy()  # Lets go of the whole sample.
         return Bins(values, values, has_missing, np.ones(len(values), bool) if is_watching else None)
-    lasts = choose_edges(counts, max_bins)
-    lowest, highest = values[np.append(0, lasts[:-1] + 1)], values[lasts]
+    is_even = strays is None and len(values) == n_read
+    firsts, lasts = _span_even_bins(n_read, max_bins) if is_even else _span_bins(counts, max_bins)
+    lowest, highest = values[firsts], values[lasts]
     watched = (lowest == highest) & (counts[lasts] * max_bins >= n_read) if is_watching else None
     return Bins(lowest, highest, has_missing, watched)
+
+
+def _add_strays(
+    values: NDArray[np.float64], counts: NDArray[np.float64], strays: NDArray[np.float64], weight: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """No stray is among the sampled values. A sampled row stands for many, and a stray only for itself."""
+    strays = strays.copy()
+    sort_values(strays)
+    strays, repeats = count_distinct(strays)
+    values = np.concatenate([values, strays])
+    order = values.argsort(kind="stable")
+    return values[order], np.concatenate([counts, repeats * weight])[order]
+
+
+def _span_bins(counts: NDArray[np.float64], max_bins: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each bin's first and last value."""
+    lasts = choose_edges(counts, max_bins)
+    return np.concatenate([[0], lasts[:-1] + 1]), lasts
+
+
+@lru_cache(1)
+def _span_even_bins(n_values: int, max_bins: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """All columns without a repeated value share these."""
+    return _span_bins(np.ones(n_values), max_bins)

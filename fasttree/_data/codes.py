@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from fasttree._data.layout import Group, Layout, Sightings
 from fasttree._data.schema import Table
-from fasttree._kernels.binning.encoder import Encoder, Findings
+from fasttree._kernels.binning.encoder import ROWS_PER_TILE, Encoder, Findings
 from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree._threads import map_tasks
 
 # About a millisecond of encoding: long enough to hide the hand-over, short enough to share out evenly.
 CELLS_PER_TASK = 1 << 20
-MIN_ROWS_PER_TASK = 1024
+# A task of many columns takes this many tiles, to repay loading their tables, if Ctrl-C can wait.
+MIN_TILES_PER_TASK = 8
+MAX_CELLS_PER_TASK = 1 << 25
 CACHE_LINE = 64
 
 Allocator: TypeAlias = Callable[[int, int], NDArray[np.uint8]]  # From rows, and bytes in a row.
@@ -103,8 +105,7 @@ def encode(
     outputs, order = _list_outputs(layout.groups, codes), _order_narrow(layout.groups)
     encoder = Encoder(table.cells, columns, outputs, codes.narrow, order, offsets, lowest, highest, watched)
     findings = [Findings(lowest if layout.is_sampled else None, len(outputs)) for _ in range(n_threads)]
-    n_rows = table.n_rows
-    step = max(min(CELLS_PER_TASK // len(columns), -(-n_rows // n_threads)), MIN_ROWS_PER_TASK)
+    n_rows, step = table.n_rows, _count_task_rows(table.n_rows, len(columns), n_threads)
     map_tasks(
         lambda thread, start: encoder.encode(start, min(start + step, n_rows), findings[thread]),
         range(0, n_rows, step),
@@ -114,6 +115,12 @@ def encode(
         Sightings(own.has_missing, own.lowest, own.strays() if layout.is_sampled else None)
         for own in findings
     ]
+
+
+def _count_task_rows(n_rows: int, n_columns: int, n_threads: int) -> int:
+    wanted = max(CELLS_PER_TASK // n_columns, MIN_TILES_PER_TASK * ROWS_PER_TILE)
+    allowed = min(MAX_CELLS_PER_TASK // n_columns + 1, -(-n_rows // n_threads))
+    return -(-min(wanted, allowed) // ROWS_PER_TILE) * ROWS_PER_TILE
 
 
 def _order_narrow(groups: Sequence[Group]) -> list[int]:

@@ -106,7 +106,7 @@ def revise_layout(
 
 
 def _sort_strays(strays: NDArray[np.float64]) -> dict[int, NDArray[np.float64]]:
-    strays = strays[strays[:, 0].argsort()]
+    strays = strays[strays[:, 0].argsort(kind="stable")]
     features, starts = np.unique(strays[:, 0], return_index=True)
     return dict(zip(map(int, features), np.split(strays[:, 1], starts[1:]), strict=False))
 

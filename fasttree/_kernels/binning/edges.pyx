@@ -2,9 +2,11 @@
 
 cimport numpy as cnp
 from libc.math cimport isnan, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.base.sorting cimport sort_by_high_half
 
 cnp.import_array()
 
@@ -14,6 +16,39 @@ cdef double TAIL_SHARE = 0.1
 cdef enum:
     # Halvings in the search for the bin size; the last leaves it right to one part in 256.
     SIZE_SEARCH_STEPS = 8
+    # A comparison sort is quicker on fewer values than this, or if one value in so many repeats the one before.
+    MIN_RADIX_VALUES = 1024
+    REPEAT_SPACING = 64
+
+
+cdef inline uint64_t rank_bits(float value) noexcept nogil:
+    cdef uint32_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits ^ (<uint32_t>(<int32_t>bits >> 31) | <uint32_t>1 << 31) if value == value else <uint32_t>-1
+
+
+def sort_values(column):
+    """Sort in place, with NaN last.
+
+    A radix sort on float32 leaves little for a merge sort. NumPy's own is four times slower on some processors.
+    """
+    cdef double* values = <double*>data_of(column, cnp.NPY_FLOAT64)
+    cdef int64_t i, n = len(column), n_repeats = 0
+    for i in range(1, min(n, <int64_t>MIN_RADIX_VALUES)):
+        n_repeats += not (values[i] < values[i - 1] or values[i] > values[i - 1])
+    if not MIN_RADIX_VALUES <= n <= <int64_t>UINT32_MAX or n_repeats * REPEAT_SPACING > MIN_RADIX_VALUES:
+        return column.sort()
+    scratch = new_array(2 * n, cnp.NPY_UINT64)
+    cdef uint64_t* items = <uint64_t*>data_of(scratch, cnp.NPY_UINT64)
+    cdef double* unsorted = <double*>(items + n)
+    with nogil:
+        for i in range(n):
+            items[i] = rank_bits(<float>values[i]) << 32 | <uint64_t>i
+        sort_by_high_half(items, items + n, n)
+        memcpy(unsorted, values, n * sizeof(double))
+        for i in range(n):
+            values[i] = unsorted[<uint32_t>items[i]]
+    column.sort(kind="stable")
 
 
 def count_distinct(sorted_values):

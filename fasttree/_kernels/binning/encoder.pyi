@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 from fasttree._data.schema import Cells
 
+ROWS_PER_TILE: int
+
 class Findings:
     lowest: NDArray[np.float64]
     has_missing: NDArray[np.bool_]

@@ -6,6 +6,27 @@ cdef enum:
 cdef int32_t[LANES] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
+cdef inline int64_t list_flagged(const uint32_t* flags, int64_t n, uint32_t* listed) noexcept nogil:
+    """List the rows whose flag has all bits set. Both arrays are padded to whole vectors, the flags with zeros."""
+    cdef ints rows = (<const ints*>LANE_NUMBERS)[0]
+    cdef int64_t i, n_listed = 0
+    for i in range((n + LANES - 1) // LANES):
+        n_listed += store_chosen(listed + n_listed, rows, lane_bits((<const ints*>flags)[i]))
+        rows = add_ints(rows, all_ints(LANES))
+    return n_listed
+
+
+cdef int64_t list_unlike(const uint64_t* values, int64_t n, uint64_t common, uint32_t* listed) noexcept nogil:
+    cdef uint32_t flags[TILE_ROWS + LANES]
+    cdef uint32_t difference
+    cdef int64_t i
+    for i in range(n):  # In halves, because SSE2 cannot compare 64 bits.
+        difference = <uint32_t>(values[i] ^ common) | <uint32_t>((values[i] ^ common) >> 32)
+        flags[i] = -<uint32_t>(difference != 0)
+    memset(&flags[n], 0, LANES * sizeof(uint32_t))
+    return list_flagged(&flags[0], n, listed)
+
+
 cdef bint locate(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil:
     """Find each value's cell and say whether any was NaN. Both arrays are padded to whole vectors."""
     cdef ints floor = all_ints(grid.floor), low = all_ints(grid.low), high = all_ints(grid.high)
@@ -38,7 +59,7 @@ cdef int64_t sift(
     cdef volatile uint32_t* one_by_one = &entries[0]  # Compilers would make a slower gather of this.
     cdef Sieve own = sieve[0]
     cdef int32_t fine, first, last
-    cdef int64_t i, line, n_doubts = 0, n_lines = (n + LINE_FLOATS - 1) // LINE_FLOATS
+    cdef int64_t i, line, n_lines = (n + LINE_FLOATS - 1) // LINE_FLOATS
     for i in range(n):
         places[i] = sieve_place(&own, values[i])
         cells[i] = places[i] >> FINE_BITS
@@ -53,11 +74,7 @@ cdef int64_t sift(
         found[i] = (entries[i] >> 2 * FINE_BITS) + (<uint32_t>(last - fine) >> 31)
         places[i] = ~((fine - first) | (last - fine)) >> 31
     memcpy(codes, &found[0], n)
-    cdef ints rows = (<const ints*>LANE_NUMBERS)[0]
-    for i in range((n + LANES - 1) // LANES):
-        n_doubts += store_chosen(doubts + n_doubts, rows, lane_bits((<const ints*>places)[i]))
-        rows = add_ints(rows, all_ints(LANES))
-    return n_doubts
+    return list_flagged(&places[0], n, doubts)
 
 
 cdef bint exceeds(const double* values, int64_t n, double ceiling) noexcept nogil:

@@ -3,14 +3,14 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fasttree._kernels.base.compiler cimport lowest_bit, prefetch
 from fasttree._kernels.base.structs cimport *
 from fasttree._kernels.counting.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
-from fasttree._kernels.vector.table cimport FINE_BITS, LAST_FINE, TILE_ROWS, Grid, Hurdle, Sieve, VectorKernels, sieve_place
+from fasttree._kernels.vector.table cimport *
 
 include "grid.pxi"
 include "rows.pxi"
@@ -21,6 +21,7 @@ include "bounds.pxi"
 cdef VectorKernels table = VectorKernels(
     locate,
     sift,
+    list_unlike,
     interleave,
     exceeds,
     combine,

@@ -1,7 +1,7 @@
 # The kernels that are compiled once per instruction set.
 
 from libc.math cimport fabsf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fasttree._kernels.base.structs cimport Group, Planes, Tally, row_t
@@ -64,7 +64,10 @@ cdef struct VectorKernels:
     int64_t (*sift)(
         const Sieve* sieve, const float* values, int64_t n, uint8_t* codes, uint32_t* doubts, const char* ahead
     ) noexcept nogil
-    void (*interleave)(const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes) noexcept nogil
+    int64_t (*list_unlike)(const uint64_t* values, int64_t n, uint64_t common, uint32_t* listed) noexcept nogil
+    void (*interleave)(
+        const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes
+    ) noexcept nogil
     bint (*exceeds)(const double* values, int64_t n, double ceiling) noexcept nogil
     void (*combine)(
         const Tally* tally, const Group* group, const Planes* into, const Planes* other, bint subtract
