@@ -25,7 +25,9 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
         span = int(values.max()) - int(lowest) + 1
         if span <= LOOKUP_SPAN_LIMIT:
             # The casts may wrap around, but the differences are small and so come out right.
-            offsets = np.subtract(values, lowest, dtype=np.int32, casting="unsafe")
+            offsets = values.astype(np.int32)
+            if lowest:
+                offsets -= lowest.astype(np.int32)
             used = _find_used(offsets, span)
             distinct = np.add(np.flatnonzero(used), lowest, dtype=np.int64, casting="unsafe")
             if len(distinct) == span:

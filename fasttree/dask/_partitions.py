@@ -81,7 +81,9 @@ def _list_lengths(
     cluster: Cluster, given: dict[str, Any], blocks: dict[str, list[Future]]
 ) -> dict[str, list[int]]:
     """Arrays that are chunked alike are taken at their word, which is checked as they are read."""
-    chunks: set[Any] = {data.chunks[0] if isinstance(data, da.Array) else (np.nan,) for data in given.values()}
+    chunks: set[Any] = {
+        data.chunks[0] if isinstance(data, da.Array) else (np.nan,) for data in given.values()
+    }
     if len(chunks) == 1 and not np.isnan(declared := list(chunks.pop())).any():
         return dict.fromkeys(given, declared)
     counting = [cluster.submit(count_rows, block) for own in blocks.values() for block in own]

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from oracle import assert_same_tree, codes_of
 
 from fasttree import Dataset, DecisionTreeClassifier
+from fasttree._data.bins import sample_rows
+from fasttree._kernels.binning.edges import sort_values
 
 N = 50_000  # Enough to be planned on a sample.
 COLUMNS = {
@@ -29,6 +31,9 @@ COLUMNS = {
     "tiny, with zeros": lambda rng: rng.standard_normal(N) * 1e-42 * rng.choice([-0.0, 1], N, p=[0.05, 0.95]),
     "rounded, then not": lambda rng: np.append(rng.random(N // 2).round(3), rng.random(N - N // 2)),
     "ascending": lambda rng: np.sort(rng.standard_t(1, N)),
+    "mostly one value": lambda rng: np.where(rng.random(N) < 0.8, 0.25, rng.random(N)),
+    "mostly missing, smooth": lambda rng: np.where(rng.random(N) < 0.9, np.nan, rng.random(N)),
+    "runs": lambda rng: rng.standard_normal(N // 1000).repeat(1000),
     "all missing": lambda rng: np.full(N, np.nan),
 }
 
@@ -67,6 +72,37 @@ def test_codes_of_float32(vector_level, order):
     rng = np.random.default_rng(1)
     X = np.column_stack([make(rng) for make in COLUMNS.values()]).astype(np.float32, order)
     assert_faithful(Dataset(X, max_bins=255), X.astype(float), 255)
+
+
+@pytest.mark.parametrize("layout", ["rows", "columns", "sparse"])
+def test_many_bands_of_columns(vector_level, layout):
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((34_001, 131), np.float32) * (rng.random((34_001, 131)) < rng.random(131) ** 4)
+    given = X if layout == "rows" else np.asfortranarray(X)
+    if layout == "sparse":
+        given = pytest.importorskip("scipy.sparse").csc_array(X)
+    assert_faithful(Dataset(given, max_bins=255, n_jobs=2), X.astype(float), 255)
+
+
+def test_a_stray_weighs_the_same_alone_and_in_a_run():
+    unsampled = np.setdiff1d(np.arange(N), sample_rows(N, 255))
+    values = np.append(np.full(2000, 100.5), np.arange(1000))
+    edges = []
+    for rows in (unsampled[: len(values)], np.random.default_rng(0).choice(unsampled, len(values), False)):
+        X = np.full((N, 1), np.nan)
+        X[rows, 0] = values
+        edges.append(Dataset(X, max_bins=255)._binned.bin_highest)
+    np.testing.assert_array_equal(*edges)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("name", COLUMNS)
+def test_sorting_a_sample(name):
+    values = COLUMNS[name](np.random.default_rng(3))
+    values[-9::2] = np.nan, -np.nan, np.inf, -0.0, -np.inf
+    expected = np.sort(values)
+    sort_values(values)
+    np.testing.assert_array_equal(values, expected)
 
 
 @given(st.floats(-1e39, 1e39), st.floats(-45, 39), st.sampled_from([1, 3, 30]), st.sampled_from([3, 255]))

@@ -1,7 +1,7 @@
 """Choose a column's bins from its sorted values. Only ranks matter, so rescaling a column changes nothing."""
 
 cimport numpy as cnp
-from libc.math cimport isnan, sqrt
+from libc.math cimport NAN, isnan, sqrtf
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -57,16 +57,26 @@ def count_distinct(sorted_values):
     cdef int64_t i, n = len(sorted_values), n_distinct = 0
     counts = new_array(n, cnp.NPY_FLOAT64)
     cdef double* ends = <double*>data_of(counts, cnp.NPY_FLOAT64)
+    cdef double value, following
     with nogil:
         while n and isnan(values[n - 1]):
             n -= 1
-        for i in range(n):
-            ends[n_distinct] = i + 1
-            values[n_distinct] = values[i] + 0.0  # Turns -0.0 into 0.0.
-            n_distinct += i + 1 == n or values[i + 1] != values[i]
+        while n_distinct + 1 < n and values[n_distinct] < values[n_distinct + 1]:  # These stay where they are.
+            values[n_distinct] += 0.0  # Turns -0.0 into 0.0.
+            ends[n_distinct] = n_distinct + 1
+            n_distinct += 1
+        following = values[n_distinct] if n else 0
+        for i in range(n_distinct, n):
+            value, following = following, values[i + 1] if i + 1 < n else NAN
+            values[n_distinct], ends[n_distinct] = value + 0.0, i + 1
+            n_distinct += not following <= value
         for i in range(n_distinct - 1, 0, -1):
             ends[i] -= ends[i - 1]
     return sorted_values[:n_distinct], counts[:n_distinct]
+
+
+cdef inline double fourth_root(float share) noexcept nogil:
+    return sqrtf(sqrtf(share))
 
 
 cdef void stretch_tails(const double* weights, int64_t n, double* marks) noexcept nogil:
@@ -78,7 +88,7 @@ cdef void stretch_tails(const double* weights, int64_t n, double* marks) noexcep
         marks[i] = total
     for i in range(n):
         share = marks[i] / total
-        marks[i] = (1 - 2 * TAIL_SHARE) * share + TAIL_SHARE * (1 + sqrt(sqrt(share)) - sqrt(sqrt(1 - share)))
+        marks[i] = (1 - 2 * TAIL_SHARE) * share + TAIL_SHARE * (1 + fourth_root(share) - fourth_root(1 - share))
 
 
 cdef int64_t pack_values(

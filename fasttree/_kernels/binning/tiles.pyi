@@ -1,1 +1,1 @@
-# Called only from other kernels, through sieve.pxd.
+# Called only from other kernels, through tiles.pxd.

@@ -2,7 +2,6 @@
 
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memmove
 
 from fasttree._kernels.base.arrays cimport data_of, new_array
 from fasttree._kernels.base.buffers cimport release, reserve
@@ -28,6 +27,7 @@ from fasttree._kernels.base.structs cimport (
     row_t,
 )
 from fasttree._kernels.counting.histogram cimport stored_bytes
+from fasttree._kernels.growth.listing cimport SPARE_COPIES, STREAMS, list_rows
 
 cnp.import_array()
 
@@ -49,59 +49,6 @@ SHAPES = {
     "subset": SUBSET,
     "one_vs_rest": ONE_VS_REST,
 }
-
-
-cdef enum:
-    # Parts of the table that are listed side by side, since neighbouring rows would wait on the same counter.
-    STREAMS = 4
-    # Copies of a row that are written whatever its repeats, so that no branch is missed. Gaps take the excess.
-    SPARE_COPIES = 4
-
-
-cdef inline void visit_rows(
-    const Job* job, const uint8_t* repeats, int64_t n_rows, int64_t* cursors, row_t* rows
-) noexcept nogil:
-    """Advance cursors[class][stream] as often as each row is repeated, and note the row there if asked."""
-    cdef const int32_t* labels = job.labels
-    cdef int64_t i, stream, row, copy, length = (n_rows + STREAMS - 1) // STREAMS
-    cdef int64_t* cursor
-    for i in range(length):
-        for stream in range(STREAMS):
-            row = stream * length + i
-            if row >= n_rows:
-                break
-            cursor = &cursors[(0 if labels == NULL else labels[row]) * STREAMS + stream]
-            if rows != NULL and repeats == NULL:
-                rows[cursor[0]] = row
-            elif rows != NULL:
-                for copy in range(SPARE_COPIES):
-                    rows[cursor[0] + copy] = row
-                for copy in range(SPARE_COPIES, repeats[row]):
-                    rows[cursor[0] + copy] = row
-            cursor[0] += 1 if repeats == NULL else repeats[row]
-
-
-cdef int64_t list_rows(const Job* job, const uint8_t* repeats, int64_t n_rows, int64_t* cursors) noexcept nogil:
-    """Fill job.rows, by class and then by row, and return their number."""
-    cdef int64_t i, start = 0, n_listed = 0, n_runs = job.n_classes * STREAMS
-    cdef int64_t gap = 0 if repeats == NULL else SPARE_COPIES
-    cdef row_t* rows = job.rows
-    if job.labels == NULL and repeats == NULL:
-        for i in range(n_rows):
-            rows[i] = i
-        return n_rows
-    for i in range(n_runs):
-        cursors[i] = 0
-    visit_rows(job, repeats, n_rows, cursors, NULL)
-    for i in range(n_runs):
-        cursors[i], start = start, start + cursors[i] + gap
-    visit_rows(job, repeats, n_rows, cursors, job.rows)
-    start = 0
-    for i in range(n_runs):
-        if gap:
-            memmove(job.rows + n_listed, job.rows + start, (cursors[i] - start) * sizeof(row_t))
-        n_listed, start = n_listed + cursors[i] - start, cursors[i] + gap
-    return n_listed
 
 
 cdef int describe_group(const Job* job, Group* group, table, layout) except -1:
