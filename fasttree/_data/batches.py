@@ -1,27 +1,43 @@
 """Bin a table that is read a batch at a time, and is never held whole."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fasttree._data.binning import BinnedTable, bin_table
+from fasttree._data.bins import sample_rows
 from fasttree._data.codes import Allocator, allocate_codes, encode
 from fasttree._data.columns import Vectors
 from fasttree._data.declared import Declarations, read_declarations
 from fasttree._data.layout import COARSE_BINS, Sample, plan_layout, revise_layout
 from fasttree._data.limits import check_length, check_size
-from fasttree._data.parts import Glimpse, agree_on_sample, glimpse_part, join_tables, read_part, share_sample
+from fasttree._data.parts import (
+    Glimpse,
+    Rows,
+    agree_on_sample,
+    glimpse_part,
+    join_tables,
+    read_part,
+    share_sample,
+)
+from fasttree._data.schema import Table
 from fasttree._data.vectors import join_vectors, read_vectors
+from fasttree._kernels.base.columns import read_column
 from fasttree._threads import count_threads
 
 # Up to 270 MB as float64. Smaller batches would have a Parquet row group decoded several times.
 BATCH_CELLS = 1 << 25
+# So many rows and columns of each batch are held against the sample, which shows a source that shuffles.
+SPOT_CHECKS = 16
 
 
 class Batches(NamedTuple):
     """`read` gives the same pairs (X, y) each time that it is called. y may be None."""
 
     read: Callable[[], Iterable[tuple[Any, Any]]]
-    lengths: list[int]
+    n_rows: int
 
 
 class Digest(NamedTuple):
@@ -47,31 +63,31 @@ def bin_batches(
     batches: Batches, max_bins: int | None, categorical_features: Any, n_jobs: int | None, allocate: Allocator
 ) -> Digest:
     """The bins are those of the table in one piece. It is read twice, and again if a sample missed values."""
-    lengths = [length for length in batches.lengths if length]
-    n_rows = sum(lengths)
+    n_rows = batches.n_rows
     check_size(n_rows, 1)
     glimpses: list[Glimpse] = []
     targets: list[Vectors] = []
     declared = []
-    shares = iter(share_sample(lengths, max_bins or COARSE_BINS))
-    for X, y in _reread(batches):
-        glimpses.append(glimpse_part(X, categorical_features, next(shares)))
+    sampled = sample_rows(n_rows, max_bins or COARSE_BINS)
+    for start, X, y in _reread(batches):
+        glimpses.append(glimpse_part(X, categorical_features, share_sample(sampled, start, count_rows(X))))
         declared.append({glimpses[-1].schema.name(j): levels for j, levels in read_declarations(X).items()})
         if y is not None:
             targets.append(read_vectors("y", y))
             check_length(targets[-1].shape[0], count_rows(X))
         del X, y
-    if 0 < len(targets) < len(lengths):
+    if 0 < len(targets) < len(glimpses):
         raise ValueError("Some batches have a y, and others have none.")
     y = join_vectors(targets) if targets else None
     sample = agree_on_sample(glimpses, n_rows, max_bins or COARSE_BINS)
     schema = sample.table.schema
     del targets, glimpses
 
+    read_tables = partial(_read_tables, batches, sample, sampled)
     if max_bins is None:
-        table = bin_table(join_tables([read_part(X, schema) for X, _ in _reread(batches)]), None, n_jobs)
+        table = bin_table(join_tables(list(read_tables())), None, n_jobs)
     else:
-        table = _encode(batches, sample, count_threads(n_jobs, n_rows * len(schema.types)), allocate)
+        table = _encode(read_tables, sample, count_threads(n_jobs, n_rows * len(schema.types)), allocate)
     names = [schema.name(column) for column in range(len(schema.types))]
     declarations = {
         column: list(dict.fromkeys(level for own in declared for level in own[name]))
@@ -81,7 +97,9 @@ def bin_batches(
     return Digest(table, y, declarations)
 
 
-def _encode(batches: Batches, sample: Sample, n_threads: int, allocate: Allocator) -> BinnedTable:
+def _encode(
+    read_tables: Callable[[], Iterator[Table]], sample: Sample, n_threads: int, allocate: Allocator
+) -> BinnedTable:
     layout, groups = plan_layout(sample, n_threads), None
     columns = range(len(layout.bins))
     stale: Sequence[int] = columns
@@ -90,25 +108,52 @@ def _encode(batches: Batches, sample: Sample, n_threads: int, allocate: Allocato
             codes = allocate_codes([], 0)  # Frees the earlier ones first.
             groups, codes = layout.groups, allocate_codes(layout.groups, sample.table.n_rows, 0, allocate)
         seen, start = [], 0
-        for X, _ in _reread(batches):
-            table = read_part(X, layout.schema)
+        for table in read_tables():
             run = codes.take_run(start, start + table.n_rows, len(columns))
             seen += encode(table, layout, run, columns, n_threads)
             start += table.n_rows
-            del X, _, table, run
+            del table, run
         layout, stale = revise_layout(sample, layout, seen, n_threads)
     return BinnedTable.from_codes(layout, codes)
 
 
-def _reread(batches: Batches) -> Iterator[tuple[Any, Any]]:
-    """The batches that have rows. No reference to one is kept while the next is read."""
-    lengths = iter(batches.lengths)
-    changed = ValueError("The batches changed from one reading to the next. They must be the same each time.")
-    for batch in batches.read():
-        if count_rows(batch[0]) != next(lengths, None):
-            raise changed
-        if count_rows(batch[0]):
-            yield batch
-        del batch
-    if next(lengths, None) is not None:
-        raise changed
+def _read_tables(batches: Batches, sample: Sample, sampled: Rows) -> Iterator[Table]:
+    """y came with the sample, so rows that now come in another order would get the wrong targets."""
+    schema = sample.table.schema
+    columns = [column for column, own in enumerate(schema.types) if own.kind != "category"][:SPOT_CHECKS]
+    for start, X, _ in _reread(batches):
+        table = read_part(X, schema)
+        rows = share_sample(sampled, start, table.n_rows)
+        rows = (
+            np.arange(min(table.n_rows, SPOT_CHECKS), dtype=np.uint32) if rows is None else rows[:SPOT_CHECKS]
+        )
+        places = start + rows if sampled is None else sampled.searchsorted(start + rows).astype(np.uint32)
+        for column in columns:
+            now = read_column(table.cells, column, table.n_rows, rows)
+            if not np.array_equal(
+                now, read_column(sample.table.cells, column, len(places), places), equal_nan=True
+            ):
+                raise ValueError(
+                    "The batches changed from one reading to the next. "
+                    "They must give the same rows in the same order each time."
+                )
+        yield table
+        del X, _, table
+
+
+def _reread(batches: Batches) -> Iterator[tuple[int, Any, Any]]:
+    """The batches that have rows, after the first row's number. None is kept while the next is read."""
+    stop = 0
+    for X, y in batches.read():
+        start, stop = stop, stop + count_rows(X)
+        if stop > batches.n_rows:
+            break
+        if start < stop:
+            yield start, X, y
+        del X, y
+    if stop != batches.n_rows:
+        raise ValueError(
+            f"The batches should have {batches.n_rows:,} rows, but have "
+            f"{'more' if stop > batches.n_rows else format(stop, ',')}. "
+            "Either n_rows is wrong, or they changed from one reading to the next."
+        )

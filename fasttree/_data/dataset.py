@@ -104,6 +104,7 @@ class Dataset:
         cls,
         source: Any,
         *,
+        n_rows: int | None = None,
         max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
         n_jobs: int | None = None,
@@ -114,12 +115,16 @@ class Dataset:
         Parameters
         ----------
         source : a list, or a function that returns an iterator
-            Of tables X, or of pairs (X, y). It is read three or four times, and must give the same each time.
+            Of tables X, or of pairs (X, y). It is read several times, and must give the same rows in the same
+            order each time.
+        n_rows : int, optional
+            The rows of all batches. It spares the reading that counts them.
         save_to : path, optional
             Write the bins to this file as they are made, and map them from it, so that they need not fit in
             memory either.
         """
-        return cls._from(partial(open_source, source), max_bins, categorical_features, n_jobs, save_to)
+        opener = partial(open_source, source, n_rows)
+        return cls._from(opener, max_bins, categorical_features, n_jobs, save_to)
 
     @classmethod
     def from_parquet(
@@ -172,7 +177,7 @@ class Dataset:
             check_writable(Path(save_to))
             allocate = partial(mapped_matrix, Path(save_to).resolve().parent)
         batches = open_batches()
-        limit = resolve_max_bins(max_bins, sum(batches.lengths))
+        limit = resolve_max_bins(max_bins, batches.n_rows)
         dataset = cls._hold(bin_batches(batches, limit, categorical_features, n_jobs, allocate), limit)
         if save_to is None:
             return dataset

@@ -56,8 +56,7 @@ def open_parquet(paths: Any, target: str | Sequence[str] | None, columns: Sequen
         for scan in scans:
             yield from map(split, scan.read_batches(features + targets))
 
-    spans = [span for scan in scans for span in cut_into_batches(scan.n_rows, len(features + targets))]
-    return Batches(read, [stop - start for start, stop in spans])
+    return Batches(read, sum(scan.n_rows for scan in scans))
 
 
 def scan_files(paths: Any) -> list[Scan]:

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.bins import sample_rows
 from fasttree._data.categories import join_levels, name_kind
 from fasttree._data.layout import Sample
 from fasttree._data.objects import WIDER_KIND
@@ -28,14 +26,12 @@ class Glimpse(NamedTuple):
     sampled: NDArray[np.float64]  # [column, row]
 
 
-def share_sample(lengths: Sequence[int], max_bins: int) -> list[Rows]:
-    """Each part's rows among those that the whole table would be sampled at. None is all."""
-    starts = np.cumsum([0, *lengths])
-    rows = sample_rows(int(starts[-1]), max_bins)
-    if rows is None:
-        return [None] * len(lengths)
-    spans = pairwise(rows.searchsorted(starts).tolist())
-    return [rows[a:b] - np.uint32(start) for (a, b), start in zip(spans, starts, strict=False)]
+def share_sample(sampled: Rows, first_row: int, n_rows: int) -> Rows:
+    """One part's rows among those that the whole table is sampled at. None is all."""
+    if sampled is None:
+        return None
+    start, stop = sampled.searchsorted(np.array([first_row, first_row + n_rows], np.uint32))
+    return sampled[start:stop] - np.uint32(first_row)
 
 
 def glimpse_part(X: Any, categorical_features: Any, rows: Rows) -> Glimpse:

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Iterator
+from numbers import Integral
 from operator import itemgetter
 from typing import Any
 
@@ -10,8 +11,10 @@ import numpy as np
 from fasttree._data.batches import BATCH_CELLS, Batches, count_rows, cut_into_batches
 
 
-def open_source(source: Any) -> Batches:
-    """Reads it once, to count its rows."""
+def open_source(source: Any, n_rows: int | None) -> Batches:
+    """Without `n_rows`, it is read once to count them."""
+    if n_rows is not None and (isinstance(n_rows, bool) or not isinstance(n_rows, Integral) or n_rows < 0):
+        raise ValueError(f"n_rows must be None or the number of rows in all batches, got {n_rows!r}.")
     if isinstance(source, Iterator):
         raise TypeError(
             "The batches are read several times, and an iterator gives them only once. "
@@ -27,11 +30,14 @@ def open_source(source: Any) -> Batches:
     def read() -> Iterator[tuple[Any, Any]]:
         return map(_as_pair, source() if callable(source) else source)
 
-    # Unlike a loop, map lets go of each batch before it asks for the next.
-    return Batches(read, list(map(count_rows, map(itemgetter(0), read()))))
+    if n_rows is None:  # Unlike a loop, map lets go of each batch before it asks for the next.
+        n_rows = sum(map(count_rows, map(itemgetter(0), read())))
+    return Batches(read, int(n_rows))
 
 
 def _as_pair(batch: Any) -> tuple[Any, Any]:
+    if isinstance(batch, list) and len(batch) == 2 and len(getattr(batch[0], "shape", ())) == 2:
+        return batch[0], batch[1]  # A row of X would have one axis.
     if not isinstance(batch, tuple):
         return batch, None
     if len(batch) != 2:
@@ -48,12 +54,11 @@ def open_mapped(X: Any) -> Batches | None:
         mapping = mapping.base
     if mapping is None:
         return None
-    spans = cut_into_batches(*X.shape)
 
     def read() -> Iterator[tuple[Any, Any]]:
-        for start, stop in spans:
+        for start, stop in cut_into_batches(*X.shape):
             yield np.asarray(X[start:stop]), None
             if hasattr(mmap, "MADV_DONTNEED"):
                 mapping.madvise(mmap.MADV_DONTNEED)
 
-    return Batches(read, [stop - start for start, stop in spans])
+    return Batches(read, len(X))

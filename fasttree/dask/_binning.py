@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
+from fasttree._data.bins import sample_rows
 from fasttree._data.layout import COARSE_BINS
 from fasttree._data.parts import share_sample
 from fasttree.dask import _pieces
@@ -35,11 +36,19 @@ class Binner:
         self._cluster, self._parts, self._read_target = cluster, parts, read_target
         self._is_exact, self._lengths = max_bins is None, [part.n_rows for part in parts]
         max_bins = max_bins or COARSE_BINS
+        sampled = sample_rows(sum(self._lengths), max_bins)
         glimpses = [
             cluster.submit(
-                _pieces.glimpse, part.X, part.y, part.n_rows, read_target, categorical_features, rows
+                _pieces.glimpse,
+                part.X,
+                part.y,
+                part.first_row,
+                part.n_rows,
+                read_target,
+                categorical_features,
+                share_sample(sampled, part.first_row, part.n_rows),
             )
-            for part, rows in zip(parts, share_sample(self._lengths, max_bins), strict=True)
+            for part in parts
         ]
         self._pooled = cluster.submit(_pieces.pool_sample, glimpses, sum(self._lengths), max_bins)
         self._first_terms = cluster.submit(_pieces.plan_terms, self._pooled)

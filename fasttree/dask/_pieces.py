@@ -1,6 +1,7 @@
 """On the workers: from partitions to pieces, which are their codes, targets and weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,12 +41,29 @@ class Terms(NamedTuple):
 
 
 def glimpse(
-    X: Any, y: Any, n_rows: int, read_target: ReadTarget, categorical_features: Any, rows: Rows
+    X: Any,
+    y: Any,
+    first_row: int,
+    n_rows: int,
+    read_target: ReadTarget,
+    categorical_features: Any,
+    rows: Rows,
 ) -> tuple[Glimpse, Target]:
-    target = read_target(y)
+    with _noting_rows(first_row, n_rows):
+        target = read_target(y)
     _check_chunk("X", count_rows(X), n_rows)
     _check_chunk("y", len(target.values), n_rows)
     return glimpse_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
+
+
+@contextmanager
+def _noting_rows(first_row: int, n_rows: int) -> Iterator[None]:
+    """An error's count of bad values is not the whole table's."""
+    try:
+        yield
+    except ValueError as error:
+        error.add_note(f"This is in the partition of rows {first_row:,} to {first_row + n_rows - 1:,}.")
+        raise
 
 
 def _check_chunk(name: str, n_found: int, n_declared: int) -> None:
@@ -93,8 +111,9 @@ def make_piece(
         ]
         target = Target(np.column_stack(numbers), terms.target.classes)
     if weights is not None:
-        weights = read_floats("sample_weight", weights)
-        check_each_weight("sample_weight", weights)
+        with _noting_rows(first_row, len(target.values)):
+            weights = read_floats("sample_weight", weights)
+            check_each_weight("sample_weight", weights)
         _check_chunk("sample_weight", len(weights), len(target.values))
     table = read_part(X, terms.layout.schema)
     if is_exact:

@@ -154,13 +154,34 @@ def test_one_batch_is_held_at_a_time():
         ([X[:5], X[:5].drop(columns="flag")], ValueError, "others lack: 'flag'"),
         ([np.ones((2, 2)), np.ones((2, 3))], ValueError, "2 columns, and another 3"),
         ([X[:5], X[:5].assign(day=1)], ValueError, "'day' holds datetimes in one part of X and numbers"),
-        (partial(next, iter([[X[:5]], [X[:6]]])), ValueError, "batches changed"),
-        (partial(next, iter([[X[:5]], []])), ValueError, "batches changed"),
+        (partial(next, iter([[X[:5]], [X[:6]]])), ValueError, "should have 5 rows, but have more"),
+        (partial(next, iter([[X[:5]], []])), ValueError, "should have 5 rows, but have 0"),
     ],
 )
 def test_bad_sources(source, error, message):
     with pytest.raises(error, match=message):
         Dataset.from_batches(source)
+
+
+def test_a_known_row_count_spares_a_reading_and_the_cuts_may_differ():
+    table = X[["real", "gappy"]]
+    readings = iter([pairs(table), [list(pair) for pair in pairs(table, ends=[17, 25_000])]])
+    found = Dataset.from_batches(partial(next, readings), n_rows=len(X), max_bins=255)
+    assert_same_bins(found, Dataset(table, max_bins=255))
+
+
+@pytest.mark.parametrize("n_rows", [9, 11, -1, 10.0, True])
+def test_a_wrong_row_count(n_rows):
+    with pytest.raises(ValueError, match="n_rows"):
+        Dataset.from_batches([X[:4], X[4:10]], n_rows=n_rows)
+
+
+@pytest.mark.parametrize("n_rows", [100, 40_000])
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_a_source_that_shuffles_is_refused(n_rows, max_bins):
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="the same rows in the same order"):
+        Dataset.from_batches(lambda: [X[:n_rows].sample(frac=1, random_state=rng)], max_bins=max_bins)
 
 
 @pytest.mark.parametrize("mode", ["r", "r+", "c"])

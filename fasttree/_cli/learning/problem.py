@@ -50,7 +50,7 @@ class Problem:
         """Without the target, of which a large table cannot spare the room for a copy."""
         if isinstance(self.features, StoredTable):
             batches = partial(read_batches, self.features, "Binning")
-            return Dataset.from_batches(batches, max_bins=max_bins, n_jobs=n_jobs)
+            return Dataset.from_batches(batches, n_rows=len(self), max_bins=max_bins, n_jobs=n_jobs)
         return Dataset(self.features, max_bins=max_bins, n_jobs=n_jobs)
 
     def prepare(self, max_bins: MaxBins, n_jobs: int | None) -> Any:
