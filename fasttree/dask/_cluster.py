@@ -7,12 +7,14 @@ import logging
 import pickle
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import islice
 from typing import Any, SupportsIndex
+from weakref import WeakSet
 
 import cloudpickle
 import numpy as np
-from distributed import Client, Future, LocalCluster, get_client, wait
+from distributed import Client, Future, LocalCluster, futures_of, get_client, get_worker, wait, worker_client
 from distributed.system import MEMORY_LIMIT
 
 from fasttree._data.codes import CACHE_LINE, aligned_matrix
@@ -78,6 +80,29 @@ def _run(work: Callable[..., Any], *arguments: Any) -> Parcel:
 class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
+        self._futures = WeakSet[Future]()
+
+    def release(self) -> None:
+        """Stop and forget all work. After an error or Ctrl-C, the traceback would keep it alive."""
+        for future in list(self._futures):
+            future.release()
+
+    def compute(self, collections: list[Any]) -> list[list[Future]]:
+        """The partitions of some arrays, or of some frames, from one graph."""
+        blocks = [
+            sorted(futures_of(own), key=lambda future: future.key[1:])
+            for own in self.client.persist(collections)
+        ]
+        self._futures.update(future for own in blocks for future in own)
+        return blocks
+
+    def compute_as_written(self, frames: list[Any]) -> list[list[Future]]:
+        """As `compute`, but unoptimised, so that a step which the frames share runs once."""
+        blocks = [frame.to_delayed(optimize_graph=False) for frame in frames]
+        futures = self.client.compute([block for own in blocks for block in own])
+        self._futures.update(futures)
+        remaining = iter(futures)
+        return [list(islice(remaining, len(own))) for own in blocks]
 
     def submit(
         self, work: Callable[..., Any], *arguments: Any, near: str | None = None, rank: int = 0
@@ -85,7 +110,9 @@ class Cluster:
         """`work` gets the values of futures and of lists of them. `near` is a worker to prefer."""
         key = f"fasttree-{work.__name__.strip('_')}-{uuid.uuid4().hex}"
         hint = {"workers": [near], "allow_other_workers": True} if near else {}
-        return self.client.submit(_run, work, *map(_wrap, arguments), key=key, priority=-rank, **hint)
+        future = self.client.submit(_run, work, *map(_wrap, arguments), key=key, priority=-rank, **hint)
+        self._futures.add(future)
+        return future
 
     def fetch(self, futures: Sequence[Future], purpose: str) -> list[Any]:
         """One round trip. It is logged at the debug level, with the bytes that came to the client."""
@@ -98,8 +125,7 @@ class Cluster:
 
     def wait(self, futures: list[Future]) -> None:
         """Until they have ended, well or not."""
-        with self.client.as_current():
-            wait(futures)
+        wait(futures)
 
     def reduce(self, merge: Callable[..., Any], futures: list[Future], *arguments: Any) -> list[Future]:
         """Merge neighbours on the workers, until few enough are left for one more `merge`."""
@@ -121,13 +147,19 @@ class Cluster:
 
 @contextmanager
 def open_cluster() -> Iterator[Cluster]:
+    with _open_client() as client, client.as_current():
+        cluster = Cluster(client)
+        try:
+            yield cluster
+        finally:
+            cluster.release()
+
+
+def _open_client() -> AbstractContextManager[Client]:
     """The current client or, for the time being, one on this process's threads. Kernels release the GIL."""
-    try:
-        client = get_client()
-    except ValueError:
-        client = None
-    if client is not None:
-        yield Cluster(client)
-        return
-    with Client(processes=False, set_as_default=False, **UNOBTRUSIVE) as client, client.as_current():
-        yield Cluster(client)
+    with suppress(ValueError):
+        get_worker()
+        return worker_client()  # A task that kept its thread would wait for ever for the tasks that it makes.
+    with suppress(ValueError):
+        return nullcontext(get_client())
+    return Client(processes=False, set_as_default=False, **UNOBTRUSIVE)

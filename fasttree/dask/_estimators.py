@@ -1,5 +1,6 @@
 """The ordinary estimators, with methods that take Dask collections too."""
 
+import copy
 import os
 from collections.abc import Callable
 from functools import wraps
@@ -8,6 +9,9 @@ from typing import Any
 from dask.base import is_dask_collection
 
 import fasttree
+from fasttree._estimators.sklearn_bases import Bunch
+from fasttree._pruning.path import trace_path
+from fasttree._pruning.subtrees import find_costs
 from fasttree.dask._fitting import fit_on_cluster
 from fasttree.dask._prediction import map_rows, score_on_cluster
 
@@ -19,6 +23,8 @@ _ROW_METHODS = (
     "predict_proba",
     "predict_quantiles",
 )
+# NumPy would quietly bring the whole table to the client for these.
+_LOCAL_METHODS = ("decision_path", "explain")
 
 
 def _divert(method: Callable[..., Any], instead: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,6 +48,21 @@ def _score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     return score_on_cluster(model.to_local(), X, y, sample_weight)
 
 
+def _trace_pruning(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    # A copy of a generator draws what the next fit will, so the path is that fit's.
+    local = model.to_local().set_params(ccp_alpha=0.0, random_state=copy.deepcopy(model.random_state))
+    fit_on_cluster(local, X, y, sample_weight)
+    path = trace_path(local.tree_.parent, find_costs(local.tree_))
+    return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+
+def _refuse(name: str) -> Callable[..., Any]:
+    def refuse(*arguments: Any, **options: Any) -> None:
+        raise TypeError(f"{name} is for rows in memory, not a Dask collection. Compute those that you need.")
+
+    return refuse
+
+
 def _lazily(name: str) -> Callable[..., Any]:
     return lambda model, X, *arguments, **options: map_rows(model.to_local(), name, X, arguments, options)
 
@@ -52,7 +73,9 @@ class _OnDask:
     def __init_subclass__(cls, **options: Any) -> None:
         if _OnDask in cls.__bases__:
             cls._LOCAL = cls.__bases__[1]
-            diversions = {"fit": _fit, "score": _score} | {name: _lazily(name) for name in _ROW_METHODS}
+            diversions = {name: _lazily(name) for name in _ROW_METHODS}
+            diversions |= {name: _refuse(name) for name in _LOCAL_METHODS}
+            diversions |= {"fit": _fit, "score": _score, "cost_complexity_pruning_path": _trace_pruning}
             for name, instead in diversions.items():
                 if hasattr(cls, name):
                     setattr(cls, name, _divert(getattr(cls, name), instead))

@@ -26,8 +26,18 @@ class Part(NamedTuple):
 
 
 def check_table(X: Any) -> None:
-    if getattr(X, "ndim", None) != 2:
-        raise ValueError(f"X must be a Dask data frame or a 2-D Dask array, not {X!r:.100}.")
+    if _count_axes(X) != 2:
+        raise ValueError(f"X must be a Dask data frame or a 2-D Dask array, not {_describe(X)}.")
+
+
+def _count_axes(collection: Any) -> int:
+    n_axes = getattr(collection, "ndim", 0)
+    return n_axes if isinstance(n_axes, int) else 0  # A Delayed has every attribute.
+
+
+def _describe(collection: Any) -> str:
+    kind = f"{collection.ndim}-D array" if isinstance(collection, da.Array) else type(collection).__name__
+    return f"a Dask {kind}"
 
 
 def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Part]:
@@ -36,7 +46,7 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = {"X": X, "y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-    blocks = {name: _list_blocks(cluster, name, data) for name, data in given.items()}
+    blocks = _list_blocks(cluster, given)
     lengths = _list_lengths(cluster, given, blocks)
     bounds = {name: [0, *accumulate(own)] for name, own in lengths.items()}
     check_size(bounds["X"][-1], 1)
@@ -65,24 +75,49 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
     ]
 
 
-def _list_blocks(cluster: Cluster, name: str, data: Any) -> list[Future]:
-    if not is_dask_collection(data):
-        if np.ndim(data) == 0:
+def _list_blocks(cluster: Cluster, given: dict[str, Any]) -> dict[str, list[Future]]:
+    """What is computed apart need not have its rows in the same order, so like is computed with like."""
+    blocks, arrays, frames = {}, {}, {}
+    for name, data in given.items():
+        if is_dask_collection(data) and not _count_axes(data):
+            raise ValueError(f"{name} must be an array, series or frame, not {_describe(data)}.")
+        if isinstance(data, da.Array):
+            arrays[name] = data.rechunk(dict.fromkeys(range(1, data.ndim), -1)) if data.ndim > 1 else data
+        elif is_dask_collection(data):
+            frames[name] = data
+        elif np.ndim(data) == 0:
             raise ValueError(f"With a Dask X, {name} must have a value for each row, not just {data!r}.")
-        return [cluster.submit(read_vectors, name, data)]
-    if isinstance(data, da.Array):
-        if data.ndim > 1:
-            data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
-        return list(cluster.client.compute(data.to_delayed().ravel().tolist()))
-    return list(cluster.client.compute(data.to_delayed()))
+        else:
+            blocks[name] = [cluster.submit(read_vectors, name, data)]
+    # The optimiser may give each frame a shuffle of its own, for just its columns and in another order.
+    shares_shuffles = len(frames) > 1 and any(map(_may_shuffle, frames.values()))
+    for group, compute in (
+        (arrays, cluster.compute),
+        (frames, cluster.compute_as_written if shares_shuffles else cluster.compute),
+    ):
+        if group:
+            blocks.update(zip(group, compute(list(group.values())), strict=True))
+    return blocks
+
+
+def _may_shuffle(frame: Any) -> bool:
+    """Whether any step does more than read, or work on each partition. Dask keeps these classes private."""
+    lineages = ({kind.__name__ for kind in type(step).__mro__} for step in frame.expr.walk())
+    return any(lineage.isdisjoint(("IO", "Blockwise")) for lineage in lineages)
 
 
 def _list_lengths(
     cluster: Cluster, given: dict[str, Any], blocks: dict[str, list[Future]]
 ) -> dict[str, list[int]]:
-    """Arrays that are chunked alike are taken at their word, which is checked as they are read."""
-    chunks: set[Any] = {data.chunks[0] if isinstance(data, da.Array) else (np.nan,) for data in given.values()}
-    if len(chunks) == 1 and not np.isnan(declared := list(chunks.pop())).any():
+    """Arrays that are chunked alike are taken at their word, which is checked as they are read.
+
+    An empty chunk is never read, so its word is not enough.
+    """
+    chunks: set[Any] = {
+        data.chunks[0] if isinstance(data, da.Array) else (np.nan,) for data in given.values()
+    }
+    declared = list(chunks.pop())
+    if not chunks and all(n_rows > 0 for n_rows in declared):
         return dict.fromkeys(given, declared)
     counting = [cluster.submit(count_rows, block) for own in blocks.values() for block in own]
     counts = iter(cluster.fetch(counting, "lengths"))
