@@ -70,10 +70,7 @@ def _sample_nodes(
 ) -> Iterator[tuple[int, NDArray[np.bool_]]]:
     splits = np.random.RandomState(seed).permutation(np.flatnonzero(tree.children_left >= 0))
     for node in splits[:MAX_COMPARED_NODES].tolist():
-        last = node  # A subtree is a run of numbers, which ends at its rightmost leaf.
-        while tree.children_right[last] >= 0:
-            last = tree.children_right[last]
-        yield node, (node <= leaves) & (leaves <= last)
+        yield node, (node <= leaves) & (leaves <= tree._last_below(node))
 
 
 def _test_at(tree: Tree, node: int) -> tuple[Any, ...]:

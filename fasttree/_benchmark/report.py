@@ -6,13 +6,14 @@ from itertools import groupby
 
 from fasttree._benchmark.contenders import GINI, LABELS
 from fasttree._benchmark.results import Agreement, Results, Setup, Spread
+from fasttree._phrases import counted
 
 SIGNIFICANT_DIGITS = 3
 
 
 def describe_results(results: Results) -> str:
     setup = results.setup
-    spread = f"median (lowest-highest) of {_counted(setup.n_repeats, 'repeat')}"
+    spread = f"median (lowest-highest) of {counted(setup.n_repeats, 'repeat')}"
     return "\n\n".join(
         [
             f"{describe_problem(setup)}\n{describe_machine(setup)}",
@@ -29,10 +30,10 @@ def describe_results(results: Results) -> str:
 def describe_problem(setup: Setup) -> str:
     return (
         f"{'Synthetic table' if setup.is_synthetic else 'Table'} of {setup.n_rows:,} rows, "
-        f"{_counted(setup.n_features, 'column')} and {setup.n_classes:,} classes; "
+        f"{counted(setup.n_features, 'column')} and {setup.n_classes:,} classes; "
         f"{'no depth limit' if setup.max_depth is None else f'depth up to {setup.max_depth}'}, "
         f"{'exact search' if setup.max_bins is None else f'{setup.max_bins:,} bins'}, "
-        f"{_counted(setup.n_threads, 'thread')}"
+        f"{counted(setup.n_threads, 'thread')}"
     )
 
 
@@ -101,7 +102,3 @@ def _show_agreement(agreement: Agreement) -> str:
     if not agreement.n_nodes:
         return "no splits"
     return f"{agreement.n_same / agreement.n_nodes:.1%} of {agreement.n_nodes}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,9 +1,8 @@
 """What the command says on standard error."""
 
-import difflib
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -53,17 +52,6 @@ def clear_bars() -> None:
     """Make way for text. A bar comes back with its next step."""
     for bar in open_bars:
         bar.clear()
-
-
-def suggest(typed: str, names: Iterable[str]) -> str:
-    """A question that offers the nearest name, or nothing if none is near."""
-    by_folded_name = {name.casefold(): name for name in names}
-    nearest = difflib.get_close_matches(typed.casefold(), by_folded_name, n=1)
-    return f"Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else ""
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(items: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """From a binned table and class labels to a C4.5 tree."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +7,17 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable, split_coarse_bins
 from fasttree._data.schema import Schema
+from fasttree._growth.c45_crew import C45Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.c45.builder import TOLERANCE, Builder, Limb, LinkedTree
+from fasttree._kernels.c45.builder import TOLERANCE, LinkedTree
 from fasttree._kernels.growth.job import Fit
 from fasttree._kernels.pruning.walks import count_above
-from fasttree._threads import TaskQueue, count_threads, share_step
+from fasttree._threads import count_threads
 from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree
 
 # A category with this many declared values for each row is left out of the average gain.
 MANY_VALUES_PER_ROW = 0.3
-# Subtrees are cut this fine, so that no thread is left with the last large piece.
-SUBTREES_PER_THREAD = 16
-# A child with fewer cells than this is finished sooner than it is handed to another thread.
-MIN_TASK_CELLS = 1 << 11
 # A histogram passes to the largest child. Each thread keeps about one alive for each halving of its rows.
 MAX_HISTOGRAM_BYTES = 1 << 24
 MAX_STORED_CODES = 1 << 13
@@ -66,7 +62,7 @@ def grow_c45(
         fit.store_histograms(MIN_STORED_ROWS)
     linked = LinkedTree(fit, settings, _describe_features(table, declared))
     n_features = len(declared.types)
-    _Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features)).build()
+    C45Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features)).build()
     return _to_tree(linked, n_features, order)
 
 
@@ -85,58 +81,6 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
     return Features(
         n_branches, first_codes, np.array(branch_of, np.uint32), ~is_many_valued | is_many_valued.all()
     )
-
-
-@dataclass(slots=True)
-class _Task:
-    limb: Limb
-    parent: "_Task | None"
-    # Counts down as its children finish. Popping is atomic, so only one thread gets the 0 and closes it.
-    countdown: list[int]
-
-
-class _Crew:
-    """A vertex's result depends only on its rows, so it is the same whichever thread takes it."""
-
-    def __init__(self, fit: Fit, linked: LinkedTree, n_features: int, n_threads: int) -> None:
-        self._fit, self._root, self._n_threads = fit, linked.root(), n_threads
-        self._builders = [Builder(linked) for _ in range(n_threads)]
-        self._subtree_rows = fit.n_rows // (SUBTREES_PER_THREAD * n_threads)
-        self._min_task_rows = max(MIN_TASK_CELLS // n_features, 1)
-
-    def build(self) -> None:
-        if self._n_threads == 1:
-            self._builders[0].finish(self._root)
-            return
-        # While one vertex holds much of the table, all threads search it together.
-        frontier, waiting = [_Task(self._root, None, [])], []
-        while frontier:
-            task = frontier.pop()
-            if task.limb.n_rows * self._n_threads > self._fit.n_rows:
-                frontier += self._advance(None, task)
-            else:
-                waiting.append(task)
-        TaskQueue(self._advance, waiting, lambda task: -task.limb.n_rows, self._fit.cancel).drain(
-            self._n_threads
-        )
-
-    def _advance(self, thread: int | None, task: _Task) -> list[_Task]:
-        builder = self._builders[thread or 0]
-        if task.limb.n_rows <= self._subtree_rows:
-            builder.finish(task.limb)
-        elif children := builder.open(task.limb, self._min_task_rows, self._help if thread is None else None):
-            task.countdown = list(range(len(children)))
-            return [_Task(child, task, []) for child in children]
-        elif builder.close(task.limb):
-            return [task]
-        while task.parent is not None and task.parent.countdown.pop() == 0:
-            task = task.parent
-            if builder.close(task.limb):
-                return [task]
-        return []
-
-    def _help(self, n_tasks: int) -> None:
-        share_step(self._builders, n_tasks, self._fit.cancel)
 
 
 def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp]) -> Tree:

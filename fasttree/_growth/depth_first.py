@@ -1,8 +1,8 @@
 """Split every node that the limits allow."""
 
 from fasttree._growth.crew import Crew
+from fasttree._growth.descent import descend
 from fasttree._kernels.growth.worker import OpenNode
-from fasttree._threads import TaskQueue
 
 # A kernel finishes a subtree by itself once the subtree's codes fit in a core's cache.
 SUBTREE_CELLS = 1 << 20
@@ -24,11 +24,4 @@ def grow_depth_first(crew: Crew, root: OpenNode) -> None:
         crew.workers[thread or 0].finish(node)
         return []
 
-    frontier, waiting = [root], []
-    while frontier:
-        node = frontier.pop()
-        if crew.is_shared(node):
-            frontier += split(None, node)
-        else:
-            waiting.append(node)
-    TaskQueue(split, waiting, lambda node: -node.n_rows, crew.fit.cancel).drain(crew.n_threads)
+    descend(root, split, crew.is_shared, crew.fit.cancel, crew.n_threads)

@@ -34,8 +34,7 @@ class Choice(NamedTuple):
 
 def prune_by_folds(grower: Grower, folds: Iterable[Fold], loss: str, rule: Literal["min", "1se"]) -> Choice:
     tree = grower.grow()
-    parents = tree.parent
-    path = trace_path(parents, find_costs(tree))
+    path = trace_path(tree.parent, find_costs(tree))
     alphas, unit = _list_candidates(path), choose_unit(tree, loss)
     weights = scale_weights(grower.weights, len(grower.target.values))
 
@@ -60,7 +59,7 @@ def prune_by_folds(grower: Grower, folds: Iterable[Fold], loss: str, rule: Liter
         "cv_error": errors * unit,
         "cv_standard_error": standard_errors * unit,
     }
-    return Choice(keep_splits(tree, parents, path.splits_at(steps[chosen])), float(alphas[chosen]), table)
+    return Choice(keep_splits(tree, path.splits_at(steps[chosen])), float(alphas[chosen]), table)
 
 
 def _list_candidates(path: Path) -> NDArray[np.float64]:
@@ -71,12 +70,11 @@ def _list_candidates(path: Path) -> NDArray[np.float64]:
 
 def _score_path(tree: Tree, rows: HeldOut, loss: str, unit: float) -> tuple[Path, NDArray[np.float64]]:
     """The tree's path, and as [2, step] the weighted sums of the loss and of its square."""
-    parents = tree.parent
-    path = trace_path(parents, find_costs(tree))
+    path = trace_path(tree.parent, find_costs(tree))
     # At step 0 a row loses where it ends. A split takes over its children's rows at the step that undoes it.
     changes = []
-    for reaching, ending in measure_nodes(tree, parents, rows, loss, unit):
-        changes.append(np.bincount(path.last_steps + 1, find_falls(parents, reaching) - ending))
+    for reaching, ending in measure_nodes(tree, rows, loss, unit):
+        changes.append(np.bincount(path.last_steps + 1, find_falls(tree.parent, reaching) - ending))
         changes[-1][0] += ending.sum()
     return path, np.maximum(np.cumsum(changes, axis=1), 0)
 

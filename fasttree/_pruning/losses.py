@@ -32,13 +32,11 @@ def scale_weights(weights: NDArray[np.float64] | None, n_rows: int) -> NDArray[n
     return np.ones(n_rows) if weights is None else weights / float(weights.max())
 
 
-def measure_nodes(
-    tree: Tree, parents: NDArray[np.int64], rows: HeldOut, loss: str, unit: float
-) -> NDArray[np.float64]:
+def measure_nodes(tree: Tree, rows: HeldOut, loss: str, unit: float) -> NDArray[np.float64]:
     """Weighted sums as [loss or its square, rows that reach the node or that end there, node].
 
     The node answers for the first if it is a leaf, and for the second even if it is a split.
     """
     predictions = np.ascontiguousarray(predict_nodes(tree, loss), np.float64)
     truth = np.ascontiguousarray(rows.truth, np.float64)
-    return sum_losses(parents, predictions, rows.leaves, truth, rows.weights, loss, unit)
+    return sum_losses(tree.parent, predictions, rows.leaves, truth, rows.weights, loss, unit)

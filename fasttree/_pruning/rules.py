@@ -24,19 +24,16 @@ EXACT_SEARCH_LIMIT = 250_000_000
 
 
 def prune_to_depth(tree: Tree, max_depth: int) -> Tree:
-    parents = tree.parent
-    return keep_splits(tree, parents, find_depths(parents) < min(max_depth, tree.max_depth))
+    return keep_splits(tree, find_depths(tree.parent) < min(max_depth, tree.max_depth))
 
 
 def prune_to_alpha(tree: Tree, alpha: float) -> Tree:
-    parents = tree.parent
-    path = trace_path(parents, find_costs(tree))
-    return keep_splits(tree, parents, path.splits_at(path.step_at(alpha)))
+    path = trace_path(tree.parent, find_costs(tree))
+    return keep_splits(tree, path.splits_at(path.step_at(alpha)))
 
 
 def prune_to_leaves(tree: Tree, max_leaves: int) -> Tree:
-    parents = tree.parent
-    return keep_splits(tree, parents, choose_splits(parents, find_costs(tree), max_leaves))
+    return keep_splits(tree, choose_splits(tree.parent, find_costs(tree), max_leaves))
 
 
 def choose_splits(
@@ -58,9 +55,8 @@ def choose_splits(
 
 def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
     """Reduced-error pruning: the smallest of the subtrees that lose least on the rows."""
-    parents = tree.parent
-    losses, own_losses = measure_nodes(tree, parents, rows, loss, choose_unit(tree, loss))[0]
-    return keep_splits(tree, parents, find_helpful_splits(parents, losses, own_losses, TIE_TOLERANCE))
+    losses, own_losses = measure_nodes(tree, rows, loss, choose_unit(tree, loss))[0]
+    return keep_splits(tree, find_helpful_splits(tree.parent, losses, own_losses, TIE_TOLERANCE))
 
 
 def merge_equal_leaves(tree: Tree, loss: str) -> Tree:
@@ -74,6 +70,6 @@ def merge_equal_leaves(tree: Tree, loss: str) -> Tree:
     is_mixed = n_changes[first] != n_changes[first + count_within(parents, is_leaf) - 1]
     # Rounding can set a node apart from leaves that agree: a mean by its last digit, a class at a tie.
     if loss == MISCLASSIFICATION:
-        return keep_splits(tree, parents, is_mixed | (predictions != by_leaf[first]).any(axis=1))
+        return keep_splits(tree, is_mixed | (predictions != by_leaf[first]).any(axis=1))
     value = np.where(is_mixed[:, None], predictions, by_leaf[first])[:, :, None]
-    return keep_splits(replace(tree, value=value), parents, is_mixed)
+    return keep_splits(replace(tree, value=value), is_mixed)

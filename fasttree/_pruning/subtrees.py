@@ -40,8 +40,9 @@ def find_gains(parents: NDArray[np.int64], costs: NDArray[np.float64]) -> NDArra
     return np.where(gains > _COST_ROUNDING * costs, gains, 0)
 
 
-def keep_splits(tree: Tree, parents: NDArray[np.int64], wanted: NDArray[np.bool_]) -> Tree:
+def keep_splits(tree: Tree, wanted: NDArray[np.bool_]) -> Tree:
     """A new tree in which the splits that are not wanted are leaves, and what was below them is gone."""
+    parents = tree.parent
     is_kept = count_above(parents, ~wanted) == 0
     nodes = np.flatnonzero(is_kept)  # A part of a preorder is in preorder.
     numbers = np.cumsum(is_kept, dtype=np.int64) - 1

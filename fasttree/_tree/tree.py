@@ -111,7 +111,7 @@ class Tree(_ReadOnly):
         """-1 for the root."""
         if self.branches is not None:
             return self.branches.parent
-        parent = np.full(self.node_count, -1, np.int64)
+        parent = np.full(self.node_count, NO_NODE, np.int64)
         splits = np.flatnonzero(self.children_left >= 0)
         parent[self.children_left[splits]] = parent[self.children_right[splits]] = splits
         parent.setflags(write=False)
@@ -154,6 +154,12 @@ class Tree(_ReadOnly):
         total = importances.sum()
         return importances / total if normalize and total > 0 else importances
 
+    def _last_below(self, node: int) -> int:
+        """The subtree is the run of numbers from the node to this one, which is its rightmost leaf."""
+        while self.children_right[node] >= 0:
+            node = int(self.children_right[node])
+        return node
+
     @cached_property
     def _router(self) -> Router:
         return Router(self)
@@ -167,7 +173,7 @@ class Tree(_ReadOnly):
         """-1 for a last child."""
         by_parent = np.argsort(self.parent, kind="stable")
         is_followed = np.diff(self.parent[by_parent]) == 0
-        siblings = np.full(self.node_count, -1, np.int64)
+        siblings = np.full(self.node_count, NO_NODE, np.int64)
         siblings[by_parent[:-1][is_followed]] = by_parent[1:][is_followed]
         return siblings
 

@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fasttree._cli.learning.problem import draw_rows, pose_problem
+from fasttree._cli.learning.posing import pose_problem
+from fasttree._cli.learning.problem import draw_rows
 from fasttree._cli.messages import UserError
 from fasttree._cli.reading.roles import Roles
 

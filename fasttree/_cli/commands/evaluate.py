@@ -11,10 +11,11 @@ import polars as pl
 from fasttree._cli.commands.inputs import load_predictor
 from fasttree._cli.flags.shared import text_options
 from fasttree._cli.learning.metrics import area_under_roc, measure_amounts, measure_classes
-from fasttree._cli.messages import UserError, counted, note, relaying_refusals
+from fasttree._cli.messages import UserError, note, relaying_refusals
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
 from fasttree._cli.writing.reports import align, print_json, show_score
 from fasttree._export.subject import list_classes
+from fasttree._phrases import counted
 
 MAX_PRINTED_CLASSES = 30
 MAX_CLASSES = 2000

@@ -7,12 +7,14 @@ from typing import Any
 
 import fasttree
 from fasttree._cli.flags.shared import CRITERIA, text_options
-from fasttree._cli.learning.problem import Problem, pose_problem
+from fasttree._cli.learning.posing import pose_problem
+from fasttree._cli.learning.problem import Problem
 from fasttree._cli.learning.summary import describe_table
-from fasttree._cli.messages import UserError, note, suggest
+from fasttree._cli.messages import UserError, note
 from fasttree._cli.reading.habits import Habits
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.table import read_table
+from fasttree._phrases import suggest
 
 EXAMPLE_FILE = Path(__file__).parents[1] / "examples" / "penguins.csv"
 EXAMPLE_TARGET = "species"

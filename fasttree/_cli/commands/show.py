@@ -7,12 +7,13 @@ from typing import Any
 import fasttree
 from fasttree._cli.commands.inputs import load_model
 from fasttree._cli.flags.show import FORMATS
-from fasttree._cli.messages import UserError, counted, note, relaying_refusals
+from fasttree._cli.messages import UserError, note, relaying_refusals
 from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.models import describe_importances, describe_size, record_model
 from fasttree._cli.writing.reports import print_json
 from fasttree._estimators.forest import BaseForest
 from fasttree._files import write_atomically
+from fasttree._phrases import counted
 
 DRAWINGS = {"text": "export_text", "dot": "export_graphviz", "svg": "export_svg", "html": "export_html"}
 

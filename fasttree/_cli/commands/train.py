@@ -11,12 +11,13 @@ from fasttree._cli.commands.inputs import read_problem
 from fasttree._cli.learning.fitting import choose_learner
 from fasttree._cli.learning.metrics import HeldOutScore, score_held_out
 from fasttree._cli.learning.problem import Problem, draw_rows
-from fasttree._cli.messages import counted, note, relaying_refusals
+from fasttree._cli.messages import note, relaying_refusals
 from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.models import describe_importances, describe_size, record_model
 from fasttree._cli.writing.reports import print_json, show_score
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.conditions import show_text
+from fasttree._phrases import counted
 
 
 def run(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fasttree import __version__
 from fasttree._cli.flags import bench, evaluate, predict, rank, show, train
-from fasttree._cli.messages import suggest
+from fasttree._phrases import suggest
 
 COMMANDS = {
     "train": train,

@@ -9,9 +9,10 @@ import polars as pl
 
 from fasttree._cli.flags.train import READABLE_LEAVES
 from fasttree._cli.learning.problem import Mask, Problem, draw_rows
-from fasttree._cli.messages import counted, note
+from fasttree._cli.messages import note
 from fasttree._cli.progress import status
 from fasttree._cli.reading.stored import hold
+from fasttree._phrases import counted
 
 # If pruning leaves this many, it was more likely the limit than the data that stopped the tree.
 CRAMPED_LEAVES = READABLE_LEAVES // 2

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from fasttree._cli.messages import counted, listed, note
+from fasttree._cli.messages import listed, note
 from fasttree._cli.reading.files import STANDARD_INPUT
 from fasttree._cli.reading.stored import Table
+from fasttree._phrases import counted
 
 CATEGORY_TYPES = (pl.String, pl.Categorical, pl.Enum)
 

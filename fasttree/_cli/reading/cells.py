@@ -8,10 +8,11 @@ from typing import TextIO
 
 import polars as pl
 
-from fasttree._cli.messages import Tally, UserError, counted, note, quoted
+from fasttree._cli.messages import Tally, UserError, note, quoted
 from fasttree._cli.reading.layout import Familiar, find_layout, lines_of
 from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.options import TextOptions
+from fasttree._phrases import counted
 
 # Enough for polars to share among threads. The first block also has to show the layout.
 BLOCK_CHARACTERS = 4_000_000

@@ -10,7 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO
 
-from fasttree._cli.messages import UserError, counted, listed
+from fasttree._cli.messages import UserError, listed
+from fasttree._phrases import counted
 
 STANDARD_INPUT = Path("-")
 # Each module has an `open` that takes a file and a mode.

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fasttree._cli.messages import UserError, counted, flag, quoted
+from fasttree._cli.messages import UserError, flag, quoted
 from fasttree._cli.reading.dates import read_dates, read_plain_stamps, read_times
 from fasttree._cli.reading.distinct import Distinct
 from fasttree._cli.reading.numbers import read_numbers, read_plain_numbers
+from fasttree._phrases import counted
 
 BOOLEANS = {"true": True, "false": False}
 

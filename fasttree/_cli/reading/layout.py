@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from fasttree._cli.messages import UserError, counted, note, quoted
+from fasttree._cli.messages import UserError, note, quoted
 from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.numbers import are_plain_decimals
 from fasttree._cli.reading.options import TextOptions
+from fasttree._phrases import counted
 
 # The comma comes last so that it loses ties: it also occurs inside numbers.
 SEPARATORS = "\t;|,"

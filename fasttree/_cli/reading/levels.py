@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from fasttree._cli.messages import Tally, counted, note, quoted
+from fasttree._cli.messages import Tally, note, quoted
 from fasttree._cli.reading.dates import read_dates
 from fasttree._cli.reading.distinct import Distinct
 from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.numbers import read_numbers
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.table import as_text
+from fasttree._phrases import counted
 
 PADDED_CODE = re.compile(r"0\d+")
 DIGIT = re.compile(r"\d")

@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from fasttree._cli.messages import UserError, listed, suggest
+from fasttree._cli.messages import UserError, listed
+from fasttree._phrases import suggest
 
 
 def find_column(typed: str, names: Sequence[str], flag: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fasttree._cli.messages import UserError, counted, listed, note, suggest
+from fasttree._cli.messages import UserError, listed, note
 from fasttree._cli.reading.conforming import Conformer
 from fasttree._cli.reading.habits import Habits
 from fasttree._cli.reading.layout import Familiar, Layout
@@ -17,6 +17,7 @@ from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._data.schema import ColumnType
 from fasttree._export.subject import list_classes, read_labels
+from fasttree._phrases import counted, suggest
 
 
 class Block(NamedTuple):

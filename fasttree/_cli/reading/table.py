@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fasttree._cli.messages import UserError, counted, flag, note
+from fasttree._cli.messages import UserError, flag, note
 from fasttree._cli.reading import stored
 from fasttree._cli.reading.columns import type_columns
 from fasttree._cli.reading.habits import Habits
@@ -20,6 +20,7 @@ from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
 from fasttree._data.parquet import INDEX_NAME, Scan
+from fasttree._phrases import counted
 
 # A table with more cells stays on disk. This many are 540 MB as float64.
 MAX_HELD_CELLS = 1 << 26

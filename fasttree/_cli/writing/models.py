@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from fasttree._cli.messages import counted
 from fasttree._cli.writing.reports import align
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.subject import list_classes, read_labels
+from fasttree._phrases import counted
 
 MAX_LISTED_IMPORTANCES = 10
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from fasttree._export.conditions import describe_split, show_share
 from fasttree._export.subject import read_labels, read_tree
+from fasttree._phrases import counted
 from fasttree._pictures.content.colours import OUTLINE, PAPER, tint
 from fasttree._pictures.content.options import Options, read_options
 from fasttree._pictures.content.outcomes import Bar, ClassReader, Key, NumberReader, Outcome
 from fasttree._pictures.content.selection import Place, select_places
-from fasttree._pictures.content.words import count, label_branch, show_amount, show_name
+from fasttree._pictures.content.words import label_branch, show_amount, show_name
 from fasttree._tree.splits import Branch, list_branches
 
 MOST_OUTPUTS = 4
@@ -104,7 +105,7 @@ class _Describer:
             self._label_branches(node)
         values, remark, condition = self.branches.get(node, ([], "", "All rows"))
         if is_group:
-            condition = remark = count(len(place.nodes), "more branch", "more branches")
+            condition = remark = counted(len(place.nodes), "more branch", "more branches")
             values = []
 
         outcomes = [
@@ -169,7 +170,7 @@ class _Describer:
         n_rows = int(self.tree.n_node_samples[nodes].sum())
         if self.options["proportion"]:
             return show_share(n_rows / self.tree.n_node_samples[0]) + " of rows" * is_named
-        return count(n_rows, "row") if is_named else f"{n_rows:,}"
+        return counted(n_rows, "row") if is_named else f"{n_rows:,}"
 
     def _list_extras(self, place: Place, is_cut: bool, is_named: bool) -> list[Line | Bar]:
         tree, node, precision = self.tree, place.nodes[0], self.options["precision"]
@@ -183,14 +184,11 @@ class _Describer:
         rows: list[Line | Bar] = [Line(f"{name} " * is_named + fact, "fact") for name, fact in facts.items()]
         if is_cut:
             n_leaves = sum(map(self._count_leaves, place.nodes))
-            rows.append(Line(f"{count(n_leaves, 'leaf', 'leaves')} not shown", "remark"))
+            rows.append(Line(f"{counted(n_leaves, 'leaf', 'leaves')} not shown", "remark"))
         return rows
 
     def _count_leaves(self, node: int) -> int:
-        last = node
-        while self.tree.children_right[last] >= 0:
-            last = self.tree.children_right[last]
-        return int(self.leaves_before[last + 1] - self.leaves_before[node])
+        return int(self.leaves_before[self.tree._last_below(node) + 1] - self.leaves_before[node])
 
     def _list_notes(self) -> list[str]:
         tree, notes = self.tree, []

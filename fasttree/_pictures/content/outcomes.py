@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._export.conditions import mark_class, show_share
+from fasttree._phrases import counted
 from fasttree._pictures.content.colours import CLASS_COLOURS, OTHER_CLASSES, TRACK, colour_at
-from fasttree._pictures.content.words import count, show_amount, show_name
+from fasttree._pictures.content.words import show_amount, show_name
 
 MOST_LISTED_CLASSES = 12
 RAMP_STEPS = 64
@@ -59,7 +60,9 @@ class ClassReader:
         keys = [Key(colour, self.names[number]) for number, colour in self.colours.items()]
         n_others = len(self.names) - len(keys)
         return (
-            [*keys, Key(OTHER_CLASSES, count(n_others, "other class", "other classes"))] if n_others else keys
+            [*keys, Key(OTHER_CLASSES, counted(n_others, "other class", "other classes"))]
+            if n_others
+            else keys
         )
 
 

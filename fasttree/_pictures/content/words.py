@@ -29,10 +29,6 @@ def _is_drawable(letter: str) -> bool:
     return letter.isprintable() or letter in JOINERS or unicodedata.category(letter) == "Zs"
 
 
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def show_amount(number: float, precision: int) -> str:
     """To `precision` significant digits, but with all of its whole part."""
     if 10 ** min(precision, TRUE_DIGITS) <= abs(number) < 10**TRUE_DIGITS:

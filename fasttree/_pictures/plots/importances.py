@@ -10,9 +10,10 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.conditions import show_share
 from fasttree._export.subject import read_labels
+from fasttree._phrases import counted
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED
-from fasttree._pictures.content.words import count, show_amount, show_name
+from fasttree._pictures.content.words import show_amount, show_name
 from fasttree._pictures.drawing.lettering import estimate_width, wrap
 from fasttree._pictures.plots.canvas import CHART_INCHES, MAIN, open_chart, require_matplotlib
 from fasttree._pictures.plots.fonts import style_text
@@ -50,7 +51,7 @@ def plot_importances(
     order = np.argsort(-importances, kind="stable")[:max_features]
     names = [wrap(Line(show_name(columns[i]), "plain"), NAME_WIDTH, estimate_width, 1)[0].text for i in order]
     if len(order) < len(columns):
-        meaning += f"\n{count(len(columns) - len(order), 'more column')} not shown"
+        meaning += f"\n{counted(len(columns) - len(order), 'more column')} not shown"
 
     ax = open_chart(ax, "x", (CHART_INCHES[0], FRAME_INCHES + INCHES_PER_BAR * len(order)))
     bars = ax.barh(range(len(order)), importances[order], height=0.7, color=MAIN)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.subject import read_tree
-from fasttree._pictures.content.words import count
+from fasttree._phrases import counted
 from fasttree._pictures.plots.canvas import ACCENT, MAIN, open_chart, require_matplotlib
 from fasttree._pruning.path import trace_path
 from fasttree._pruning.subtrees import find_costs
@@ -39,7 +39,7 @@ def plot_pruning_curve(model: BaseDecisionTree, *, ax: Any = None) -> Any:
         ax.fill_between(n_leaves, errors - spread, errors + spread, **band)
         # A copy that was pruned further may be off the path.
         row = min(int(np.searchsorted(table["alpha"], model.ccp_alpha_)), len(errors) - 1)
-        label = f"Kept: {count(tree.n_leaves, 'leaf', 'leaves')}"
+        label = f"Kept: {counted(tree.n_leaves, 'leaf', 'leaves')}"
         ax.axvline(tree.n_leaves, color=ACCENT, linestyle="--", linewidth=1, label=label)
         if n_leaves[row] == tree.n_leaves:
             ax.plot(tree.n_leaves, errors[row], "o", color=ACCENT, markersize=8, zorder=3)

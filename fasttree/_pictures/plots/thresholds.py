@@ -1,6 +1,5 @@
 """One column's score at every threshold."""
 
-from difflib import get_close_matches
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -18,6 +17,7 @@ from fasttree._inspection.criteria import (
     check_criterion,
     explaining_fractions,
 )
+from fasttree._phrases import suggest
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED
 from fasttree._pictures.content.words import show_limit, show_name
@@ -112,8 +112,8 @@ def _find_column(schema: Schema, column: Any) -> int:
     names = [schema.name(index) for index in range(n_columns)]
     if column in names:
         return names.index(column)
-    near = "".join(f" Did you mean {name!r}?" for name in get_close_matches(str(column), names, 1))
-    raise ValueError(f"X has no column {column!r} among its {n_columns:,}.{near}")
+    hint = suggest(str(column), names)
+    raise ValueError(f"X has no column {column!r} among its {n_columns:,}. {hint}".rstrip())
 
 
 def _read_column(table: Table, index: int) -> NDArray[Any]:
