@@ -34,7 +34,7 @@ class Binner:
         max_bins: int | None,
     ) -> None:
         self._cluster, self._parts, self._read_target = cluster, parts, read_target
-        self._is_exact, self._lengths = max_bins is None, [part.n_rows for part in parts]
+        self._is_exact, self._lengths = max_bins is None, [len(part.span) for part in parts]
         max_bins = max_bins or COARSE_BINS
         sampled = sample_rows(sum(self._lengths), max_bins)
         glimpses = [
@@ -42,11 +42,10 @@ class Binner:
                 _pieces.glimpse,
                 part.X,
                 part.y,
-                part.first_row,
-                part.n_rows,
+                part.span,
                 read_target,
                 categorical_features,
-                share_sample(sampled, part.first_row, part.n_rows),
+                share_sample(sampled, part.span.start, len(part.span)),
             )
             for part in parts
         ]
@@ -65,12 +64,13 @@ class Binner:
             terms = cluster.fetch([shared], "codes")[0]
             if not terms.outdates_pieces:
                 return Binned(terms, shared, pieces, shards, sum(self._lengths))
+            del shards, pieces  # The workers need not hold the old codes beside the new.
             pieces = self._make_pieces(shared)
         return Binned(terms, shared, pieces, [], sum(self._lengths))
 
     def _make_pieces(self, terms: Future) -> list[Future]:
         common = terms, self._read_target, self._is_exact
         return [
-            self._cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.first_row, *common)
+            self._cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.span, *common)
             for part in self._parts
         ]

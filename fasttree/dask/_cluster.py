@@ -5,6 +5,7 @@ No task changes its arguments or depends on where it runs, so the scheduler may 
 
 import logging
 import pickle
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -27,6 +28,9 @@ UNOBTRUSIVE = {
     "worker_dashboard_address": "127.0.0.1:0",
     "scheduler_kwargs": {"dashboard": False},
 }
+
+# One at a time: each takes every core, and the first to close would let Dask's logs loose on the others.
+_OWN_CLUSTER = threading.Lock()
 
 logger = logging.getLogger("fasttree.dask")
 
@@ -141,7 +145,7 @@ class Cluster:
         return [address for turn in turns for address in sorted(counts) if turn < counts[address]] or [None]
 
     def find_worker_memory(self) -> int:
-        workers = self.client.scheduler_info()["workers"].values()
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()  # Some releases list five.
         return int(min((worker["memory_limit"] or MEMORY_LIMIT for worker in workers), default=MEMORY_LIMIT))
 
 
@@ -156,10 +160,20 @@ def open_cluster() -> Iterator[Cluster]:
 
 
 def _open_client() -> AbstractContextManager[Client]:
-    """The current client or, for the time being, one on this process's threads. Kernels release the GIL."""
     with suppress(ValueError):
         get_worker()
         return worker_client()  # A task that kept its thread would wait for ever for the tasks that it makes.
-    with suppress(ValueError):
-        return nullcontext(get_client())
-    return Client(processes=False, set_as_default=False, **UNOBTRUSIVE)
+    try:
+        client = get_client()
+    except ValueError:
+        return _start_client()
+    if client.asynchronous:
+        raise RuntimeError("fasttree.dask waits for results, so it needs a Client that is not asynchronous.")
+    return nullcontext(client)
+
+
+@contextmanager
+def _start_client() -> Iterator[Client]:
+    """For the time being, on this process's threads. Kernels release the GIL."""
+    with _OWN_CLUSTER, Client(processes=False, set_as_default=False, **UNOBTRUSIVE) as client:
+        yield client

@@ -33,6 +33,7 @@ class Standing(NamedTuple):
     """Where a shard's rows are in the tree."""
 
     counter: Counter
+    pieces: list[Piece]  # The counter's own. One that was computed again may have its rows in another order.
     responses: list[Response]
     n_followed: int  # Bytes of the history.
 
@@ -72,14 +73,14 @@ class Cursor:
             assert isinstance(piece.cells, Codes)
             table = replace(blank, n_rows=len(piece.cells.narrow), **piece.cells._asdict())
             fits.append(Fit(table, response, self.limits, 0))
-        return Standing(Counter(fits, self.weighing.repeats_rows), responses, 0)
+        return Standing(Counter(fits, self.weighing.repeats_rows), pieces, responses, 0)
 
 
 def advance(pieces: list[Piece], terms: Terms, cursor: Cursor, request: Request) -> Report:
     arithmetic = request.arithmetic
     figures = np.zeros((len(request.measured), len(pieces), VALUES + arithmetic.n_values))
     histograms = aligned_matrix(len(request.counted), arithmetic.histogram_bytes)
-    with cursor.follow(pieces, terms, request.history) as (counter, _, _):
+    with cursor.follow(pieces, terms, request.history) as (counter, *_):
         for node, own in zip(request.measured, figures, strict=True):
             counter.measure(node, own)
         for (node, scale), histogram in zip(request.counted, histograms, strict=True):

@@ -24,7 +24,7 @@ _ROW_METHODS = (
     "predict_quantiles",
 )
 # NumPy would quietly bring the whole table to the client for these.
-_LOCAL_METHODS = ("decision_path", "explain")
+_LOCAL_METHODS = ("decision_path", "explain", "prune")
 
 
 def _divert(method: Callable[..., Any], instead: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,11 +56,18 @@ def _trace_pruning(model: Any, X: Any, y: Any = None, sample_weight: Any = None)
     return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
 
 
-def _refuse(name: str) -> Callable[..., Any]:
-    def refuse(*arguments: Any, **options: Any) -> None:
-        raise TypeError(f"{name} is for rows in memory, not a Dask collection. Compute those that you need.")
+def _keep_local(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        validation = options.get("validation")
+        given = *arguments, *options.values(), *(validation if isinstance(validation, tuple | list) else ())
+        if any(map(is_dask_collection, given)):
+            raise TypeError(
+                f"{method.__name__} is for rows in memory, not a Dask collection. Compute the rows first."
+            )
+        return method(self, *arguments, **options)
 
-    return refuse
+    return call
 
 
 def _lazily(name: str) -> Callable[..., Any]:
@@ -74,11 +81,13 @@ class _OnDask:
         if _OnDask in cls.__bases__:
             cls._LOCAL = cls.__bases__[1]
             diversions = {name: _lazily(name) for name in _ROW_METHODS}
-            diversions |= {name: _refuse(name) for name in _LOCAL_METHODS}
             diversions |= {"fit": _fit, "score": _score, "cost_complexity_pruning_path": _trace_pruning}
             for name, instead in diversions.items():
                 if hasattr(cls, name):
                     setattr(cls, name, _divert(getattr(cls, name), instead))
+            for name in _LOCAL_METHODS:
+                if hasattr(cls, name):
+                    setattr(cls, name, _keep_local(getattr(cls, name)))
         super().__init_subclass__(**options)
 
     def to_local(self) -> Any:

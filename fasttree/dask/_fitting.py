@@ -33,7 +33,7 @@ def fit_on_cluster(model: BaseModel, X: Any, y: Any, sample_weight: Any) -> None
     model._check_parameters()
     with open_cluster() as cluster:
         parts = open_parts(cluster, X, y, sample_weight)
-        n_rows = sum(part.n_rows for part in parts)
+        n_rows = parts[-1].span.stop
         max_bins = resolve_max_bins(model.max_bins, n_rows)
         read_target = _copy_for_workers(model, 0)._read_target
         binner = Binner(cluster, parts, read_target, model.categorical_features, max_bins)
@@ -118,17 +118,19 @@ def _check_on_classes(model: BaseModel, terms: Terms) -> None:
 def _choose_whole(
     cluster: Cluster, model: BaseModel, terms: Terms, n_rows: int, max_bins: int | None
 ) -> bool:
+    need = _find_need_for_whole(model, terms, max_bins)
+    if not (need or isinstance(model, BaseForest)):
+        return False
     groups, n_outputs = terms.layout.groups, terms.target.values.shape[1]
     row_bytes = 2 * sum(count_row_bytes(groups)) + 8 * n_outputs + WORKING_BYTES
     n_bytes = n_rows * (row_bytes + 8 * len(terms.layout.bins) * (max_bins is None))
     most_bytes = WHOLE_TABLE_SHARE * cluster.find_worker_memory()
-    need = _find_need_for_whole(model, terms, max_bins)
     if need and n_bytes > most_bytes and (model.max_bins != "auto" or max_bins is not None):
         raise ValueError(
             f"With {need}, the whole table must be on one worker. It would take {n_bytes / 1e9:,.2f} GB, and "
             f"the limit is {most_bytes / 1e9:,.2f} GB, which is {WHOLE_TABLE_SHARE:.0%} of a worker's memory."
         )
-    return bool(need) or (isinstance(model, BaseForest) and n_bytes <= most_bytes)
+    return bool(need) or n_bytes <= most_bytes
 
 
 def _find_need_for_whole(model: BaseModel, terms: Terms, max_bins: int | None) -> str | None:

@@ -18,8 +18,7 @@ from fasttree.dask._cluster import Cluster
 class Part(NamedTuple):
     """A partition of X that has rows."""
 
-    first_row: int
-    n_rows: int
+    span: range  # Its rows' numbers in the whole table.
     X: Future
     y: Future
     weights: Future | None
@@ -64,8 +63,7 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
 
     return [
         Part(
-            start,
-            stop - start,
+            range(start, stop),
             block,
             cut("y", start, stop),
             None if sample_weight is None else cut("sample_weight", start, stop),

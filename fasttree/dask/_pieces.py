@@ -19,6 +19,8 @@ from fasttree._data.weights import check_each_weight
 
 ReadTarget = Callable[[Any], Target]
 
+_CHANGED = "A partition was computed again, and came out differently. It must be the same each time."
+
 
 class Piece(NamedTuple):
     first_row: int
@@ -41,28 +43,22 @@ class Terms(NamedTuple):
 
 
 def glimpse(
-    X: Any,
-    y: Any,
-    first_row: int,
-    n_rows: int,
-    read_target: ReadTarget,
-    categorical_features: Any,
-    rows: Rows,
+    X: Any, y: Any, span: range, read_target: ReadTarget, categorical_features: Any, rows: Rows
 ) -> tuple[Glimpse, Target]:
-    with _noting_rows(first_row, n_rows):
+    with _noting_rows(span):
         target = read_target(y)
-    _check_chunk("X", count_rows(X), n_rows)
-    _check_chunk("y", len(target.values), n_rows)
+    _check_chunk("X", count_rows(X), len(span))
+    _check_chunk("y", len(target.values), len(span))
     return glimpse_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
 
 
 @contextmanager
-def _noting_rows(first_row: int, n_rows: int) -> Iterator[None]:
+def _noting_rows(span: range) -> Iterator[None]:
     """An error's count of bad values is not the whole table's."""
     try:
         yield
     except ValueError as error:
-        error.add_note(f"This is in the partition of rows {first_row:,} to {first_row + n_rows - 1:,}.")
+        error.add_note(f"This is in the partition of rows {span[0]:,} to {span[-1]:,}.")
         raise
 
 
@@ -100,27 +96,33 @@ def revise_terms(pooled: tuple[Sample, Target], terms: Terms, seen: list[list[Si
 
 
 def make_piece(
-    X: Any, y: Any, weights: Any, first_row: int, terms: Terms, read_target: ReadTarget, is_exact: bool
+    X: Any, y: Any, weights: Any, span: range, terms: Terms, read_target: ReadTarget, is_exact: bool
 ) -> Piece:
+    """X and y have been glimpsed, but after a lost worker these are new ones, and kernels trust them."""
     target = read_target(y)
+    if not count_rows(X) == len(target.values) == len(span):
+        raise ValueError(_CHANGED)
     if target.classes is not None and terms.target.classes is not None:
-        outputs = zip(target.values.T, target.classes, terms.target.classes, strict=True)
-        numbers = [
-            codes if len(own) == len(known) else known.searchsorted(own).astype(np.int32)[codes]
-            for codes, own, known in outputs
-        ]
-        target = Target(np.column_stack(numbers), terms.target.classes)
+        numbers = map(_renumber, target.values.T, target.classes, terms.target.classes)
+        target = Target(np.column_stack(list(numbers)), terms.target.classes)
     if weights is not None:
-        with _noting_rows(first_row, len(target.values)):
+        with _noting_rows(span):
             weights = read_floats("sample_weight", weights)
             check_each_weight("sample_weight", weights)
-        _check_chunk("sample_weight", len(weights), len(target.values))
+        _check_chunk("sample_weight", len(weights), len(span))
     table = read_part(X, terms.layout.schema)
     if is_exact:
-        return Piece(first_row, table, target, weights, [])
+        return Piece(span.start, table, target, weights, [])
     columns = range(len(terms.layout.bins))
     codes = allocate_codes(terms.layout.groups, table.n_rows, len(columns))
-    return Piece(first_row, codes, target, weights, encode(table, terms.layout, codes, columns, 1))
+    return Piece(span.start, codes, target, weights, encode(table, terms.layout, codes, columns, 1))
+
+
+def _renumber(codes: NDArray[Any], own: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
+    places = known.searchsorted(own).astype(np.int32)
+    if (known.take(places, mode="clip") != own).any():
+        raise ValueError(_CHANGED)
+    return codes if len(own) == len(known) else places[codes]
 
 
 def list_sightings(pieces: list[Piece]) -> list[Sightings]:

@@ -84,7 +84,7 @@ def score_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     check_total_weight(float(weights[:, 0].sum()), has_factors=False)
     if hasattr(model, "classes_"):
         return float(1 - errors.sum() / weights.sum())
-    if sum(part.n_rows for part in parts) < 2:
+    if parts[-1].span.stop < 2:
         return float("nan")
     gaps = means - means[weights[:, 0].argmax()]
     variances = (squares + weights * (gaps - np.average(gaps, 0, weights)) ** 2).sum(axis=0)

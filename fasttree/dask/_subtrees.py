@@ -96,10 +96,10 @@ def _load(
     pieces: list[Piece], terms: Terms, cursor: Cursor, history: bytes, numbers: list[int]
 ) -> list[Cargo]:
     cargoes = []
-    with cursor.follow(pieces, terms, history) as (counter, responses, _):
-        for place, (piece, response) in enumerate(zip(pieces, responses, strict=True)):
+    with cursor.follow(pieces, terms, history) as standing:
+        for place, (piece, response) in enumerate(zip(standing.pieces, standing.responses, strict=True)):
             assert isinstance(piece.cells, Codes)
-            rows, counts = counter.list_rows(numbers, place)
+            rows, counts = standing.counter.list_rows(numbers, place)
             codes = Codes(piece.cells.narrow.take(rows, axis=0), piece.cells.wide.take(rows, axis=0), None)
             arrays = {name: own.take(rows, axis=0) for name, own in _list_arrays(response).items()}
             cargoes.append(Cargo(codes, response._replace(**arrays), counts))

@@ -6,7 +6,23 @@ distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="session")
-def threaded_cluster():
+def unwatched():
+    """Dask's profilers and monitors would wake many times a second, for the rest of the run."""
+    import dask
+
+    settings = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.system-monitor.gil.enabled": False,
+        "distributed.admin.system-monitor.interval": "1h",
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.tick.limit": "1h",
+    }
+    with dask.config.set(settings):
+        yield
+
+
+@pytest.fixture(scope="session")
+def threaded_cluster(unwatched):
     """Three workers in this process, which is quick. test_processes.py has real ones."""
     from fasttree.dask._cluster import UNOBTRUSIVE
 

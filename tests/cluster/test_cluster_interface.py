@@ -1,3 +1,4 @@
+import asyncio
 import pickle
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from mixed_tables import as_dask, assert_same_tree, make_table
 from sklearn.base import clone
 
@@ -85,6 +87,50 @@ def test_rows_are_matched_by_position(table, y, client):
     assert_same_tree(found.tree_, fasttree.DecisionTreeClassifier(**OPTIONS).fit(X, LABELS).tree_)
 
 
+def test_a_shuffled_frame_keeps_its_targets(client):
+    frame = dd.from_pandas(X[["count", "real"]].assign(y=X["count"] % 2, key=np.arange(1000) % 97), 6)
+    frame = frame.shuffle("key")
+    model = DecisionTreeClassifier(max_bins=255).fit(frame[["count", "real"]], frame["y"])
+    assert model.score(X[["count", "real"]], X["count"] % 2) == 1
+    assert model.feature_importances_.tolist() == [1, 0]
+
+
+def test_what_the_caller_has_persisted_stays(client):
+    table, y = dd.from_pandas(X, 2), da.from_array(NUMBER.to_numpy(), 500)
+    kept = table.persist(), y.persist()
+    for arguments in ((table, y), kept):
+        DecisionTreeRegressor(**OPTIONS).fit(*arguments)
+    assert [len(own.compute()) for own in kept] == [1000, 1000]
+
+
+def test_the_pruning_path(client):
+    model = DecisionTreeClassifier(**OPTIONS, ccp_alpha=0.01)
+    found = model.cost_complexity_pruning_path(as_dask(X, ENDS), as_dask(LABELS, ENDS))
+    np.testing.assert_equal(dict(found), dict(model.cost_complexity_pruning_path(X, LABELS)))
+    assert not hasattr(model, "tree_")
+
+
+def test_methods_for_rows_in_memory_do_not_fetch_a_table():
+    model, table = DecisionTreeClassifier(**OPTIONS).fit(X, LABELS), as_dask(X, ENDS)
+    for call in (
+        model.explain,
+        lambda rows: model.decision_path(X=rows),
+        lambda rows: model.prune(validation=(rows, LABELS)),
+    ):
+        call(X)
+        with pytest.raises(TypeError, match="is for rows in memory"):
+            call(table)
+
+
+def test_an_asynchronous_client_is_refused(threaded_cluster):
+    async def fit():
+        async with Client(threaded_cluster.scheduler_address, asynchronous=True):
+            DecisionTreeClassifier().fit(as_dask(X, ENDS), LABELS)
+
+    with pytest.raises(RuntimeError, match="not asynchronous"):
+        asyncio.run(fit())
+
+
 def test_arrays_of_unknown_length_and_with_chunked_columns(client):
     table, y, kept = da.from_array(MATRIX, (300, 2)), da.from_array(NUMBER.to_numpy(), 300), MATRIX[:, 0] > 0
     found = DecisionTreeRegressor(**OPTIONS).fit(table[table[:, 0] > 0], y[table[:, 0] > 0])
@@ -143,10 +189,12 @@ def test_to_local_clone_pickle_and_save(client, tmp_path):
 
 def test_without_a_client_one_is_started_and_closed():
     script = """
+from concurrent.futures import ThreadPoolExecutor
 import dask.array as da, distributed, numpy as np
 from fasttree.dask import DecisionTreeClassifier
 X = da.from_array(np.arange(400.0).reshape(200, 2), (50, 2))
-model = DecisionTreeClassifier(max_bins=255).fit(X, X[:, 0] > 99)
+with ThreadPoolExecutor(2) as pool:
+    model, _ = pool.map(lambda y: DecisionTreeClassifier(max_bins=255).fit(X, y), [X[:, 0] > 99] * 2)
 print(model.score(X, X[:, 0] > 99), model.predict(X).sum().compute(), distributed.client._get_global_client())
 """
     done = subprocess.run(
@@ -155,7 +203,18 @@ print(model.score(X, X[:, 0] > 99), model.predict(X).sum().compute(), distribute
     assert (done.stdout, done.stderr) == ("1.0 150 None\n", "")
 
 
-def test_an_array_that_is_wrong_about_its_chunks():
-    X = da.from_array(MATRIX, (1000, -1)).map_blocks(lambda block: block[1:])
-    with pytest.raises(ValueError, match=r"A chunk of X has \d+ rows, but its Dask array says"):
-        DecisionTreeClassifier().fit(X, da.from_array(np.arange(len(MATRIX)) % 2, 1000))
+@pytest.mark.parametrize("name", ["X", "y", "sample_weight"])
+def test_an_array_that_is_wrong_about_its_chunks(name, client):
+    given = {"X": MATRIX, "y": NUMBER.to_numpy(), "sample_weight": np.ones(1000)}
+    given = {key: as_dask(own, [500]) for key, own in given.items()}
+    given[name] = given[name].map_blocks(lambda block: block[1:])
+    with pytest.raises(ValueError, match=f"A chunk of {name} has 499 rows, but its Dask array says 500"):
+        DecisionTreeRegressor(**OPTIONS).fit(**given)
+
+
+def test_a_chunk_that_is_said_to_be_empty_is_not_skipped(client):
+    table, y = (
+        as_dask(own, [400]).map_blocks(np.copy, chunks=((0, 600), *own.shape[1:]))
+        for own in (MATRIX, NUMBER.to_numpy())
+    )
+    assert DecisionTreeRegressor(**OPTIONS).fit(table, y).tree_.n_node_samples[0] == 1000

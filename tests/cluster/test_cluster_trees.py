@@ -11,7 +11,7 @@ from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
 import fasttree.dask
-from fasttree.dask import _cluster, _counting, _crew
+from fasttree.dask import _cluster, _counting, _crew, _pieces, _subtrees
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -144,6 +144,38 @@ def test_a_cursor_that_is_lost_or_too_far_on_starts_again(monkeypatch, subtrees,
     monkeypatch.setattr(_counting.Cursor, "follow", follow_after_a_mishap)
     found, expected = fit_both("DecisionTreeClassifier", X, LABELS)
     assert_same_tree(found.tree_, expected.tree_)
+
+
+def change_task(monkeypatch, work, wrapper):
+    """In place of `work`, the workers call `wrapper` with it and its arguments."""
+    submit = _cluster.Cluster.submit
+
+    def submit_changed(cluster, own, *arguments, **options):
+        return submit(cluster, *([wrapper, own] if own is work else [own]), *arguments, **options)
+
+    monkeypatch.setattr(_cluster.Cluster, "submit", submit_changed)
+
+
+def test_a_cursor_outlasts_pieces_that_come_back_in_another_order(monkeypatch):
+    def load_reversed(load, pieces, terms, cursor, *others):
+        with cursor.follow(pieces, terms, b""):
+            pass
+        turned = [own._replace(cells=own.cells._replace(narrow=own.cells.narrow[::-1])) for own in pieces]
+        return load(turned, terms, cursor, *others)
+
+    change_task(monkeypatch, _subtrees._load, load_reversed)
+    found, expected = fit_both("DecisionTreeClassifier", X, LABELS, ends=[], max_depth=None)
+    assert_same_tree(found.tree_, expected.tree_)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda X, y: (X[1:], y), lambda X, y: (X[1:], y[1:]), lambda X, y: (X, y.replace("top", "zenith"))],
+)
+def test_a_partition_that_changes_is_refused(change, monkeypatch):
+    change_task(monkeypatch, _pieces.make_piece, lambda make, X, y, *others: make(*change(X, y), *others))
+    with pytest.raises(ValueError, match="came out differently"):
+        fit_both("DecisionTreeClassifier", X, LABELS, ends=[])
 
 
 def test_counts_too_large_for_two_bytes():

@@ -4,8 +4,9 @@ import os
 import pickle
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ TIMEOUT = 120
 
 
 @pytest.fixture(scope="module")
-def process_cluster():
+def process_cluster(unwatched):
     options = {"host": "127.0.0.1", "silence_logs": 60, **_cluster.UNOBTRUSIVE}
     with LocalCluster(n_workers=N_WORKERS, threads_per_worker=1, **options) as cluster:
         yield cluster
@@ -54,15 +55,15 @@ def fit(model, y=LABELS):
     return lambda: model.fit(as_dask(X, ENDS), as_dask(y, ENDS))
 
 
-def kill_before(monkeypatch, client, purposes):
-    """Kill the worker that holds most, while the tasks of each such round trip are under way."""
+def kill_before(monkeypatch, client, purposes, worker=None):
+    """Kill a worker, by default the one that holds most, during each such round trip."""
     fetch, killed = _cluster.Cluster.fetch, []
 
     def fetch_after_a_loss(cluster, futures, purpose):
         if purposes and purposes[0] in purpose:
             purposes.pop(0)
             held = client.has_what()
-            victim = max(held, key=lambda worker: len(held[worker]))
+            victim = worker or max(held, key=lambda own: len(held[own]))
             killed.append(client.run(os.getpid, workers=[victim])[victim])
             os.kill(killed[-1], signal.SIGKILL)
         return fetch(cluster, futures, purpose)
@@ -107,6 +108,38 @@ def test_fits_at_once(client, expected):
     assert_same_tree(regressor.tree_, local.tree_, 1e-9)
 
 
+def test_a_fit_on_every_thread_of_the_cluster(client):
+    def count_nodes():
+        table = da.arange(200.0, chunks=50)[:, None]
+        model = fasttree.dask.DecisionTreeClassifier(max_bins=255).fit(table, table[:, 0] > 99)
+        return model.tree_.node_count
+
+    futures = [client.submit(count_nodes, workers=[worker], pure=False) for worker in client.nthreads()]
+    assert [future.result(TIMEOUT) for future in futures] == [3] * N_WORKERS
+
+
+def assert_nothing_stays(client):
+    deadline = time.monotonic() + TIMEOUT
+    while any(client.has_what().values()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(client.has_what().values())
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_an_error_in_one_partition_is_raised_and_ends_the_work(max_bins, client):
+    model = fasttree.dask.DecisionTreeRegressor(max_bins=max_bins)
+    table = da.arange(200.0, chunks=50)[:, None]
+    y = table[:, 0]
+    unreadable = table.map_blocks(lambda block: block * (1 // int(block[0, 0] - 100)), meta=table._meta)
+    with pytest.raises(ZeroDivisionError) as reading:
+        in_time(lambda: model.fit(unreadable, y))
+    with pytest.raises(ValueError, match="1 negative value") as encoding:
+        in_time(lambda: model.fit(table, y, 198 - y))
+    assert "rows 150 to 199" in encoding.value.__notes__[0]
+    assert_nothing_stays(client)
+    del reading, encoding  # Until here, their tracebacks have kept the fits' variables alive.
+
+
 def test_no_row_reaches_the_client_and_nothing_stays_behind(client, monkeypatch):
     """With 8 bins, 14 of a column's values bound them. No other may be in anything that is fetched."""
     table = da.random.default_rng(0).random((20_000, 2), chunks=(5000, 2))
@@ -119,7 +152,13 @@ def test_no_row_reaches_the_client_and_nothing_stays_behind(client, monkeypatch)
     content = b"".join(pickle.dumps(parcels, 4) for parcels in fetched)
     words = [np.frombuffer(content[i : i + (len(content) - i) // 8 * 8], np.uint64) for i in range(8)]
     assert 0 < np.isin(table.compute().view(np.uint64), np.concatenate(words)).sum() <= 2 * 16
-    deadline = time.monotonic() + TIMEOUT
-    while any(client.has_what().values()) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not any(client.has_what().values())
+    assert_nothing_stays(client)
+
+
+def test_partitions_that_cannot_be_computed_again_end_the_fit(client, monkeypatch):
+    """It comes last, so that no test waits for the worker's replacement."""
+    table, only = np.arange(200.0)[:, None], next(iter(client.nthreads()))
+    table = da.from_delayed(dask.delayed(client.scatter(table, workers=[only])), table.shape, float)
+    kill_before(monkeypatch, client, ["codes"], only)
+    with pytest.raises(CancelledError):
+        in_time(lambda: fasttree.dask.DecisionTreeRegressor(max_bins=255).fit(table, table[:, 0]))
