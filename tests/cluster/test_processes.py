@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import sys
 import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, wait
+from distributed.utils import get_mp_context
 from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
@@ -24,7 +26,17 @@ TIMEOUT = 120
 
 
 @pytest.fixture(scope="module")
-def process_cluster(unwatched):
+def quick_starts():
+    """Importing is most of a new worker's work. One that is forked from a server finds it done."""
+    method = "forkserver" if sys.platform == "linux" else "spawn"
+    with dask.config.set({"distributed.worker.multiprocessing-method": method}):
+        if method == "forkserver":
+            get_mp_context().set_forkserver_preload(["fasttree.dask", "dask.dataframe"])
+        yield
+
+
+@pytest.fixture(scope="module")
+def process_cluster(unwatched, quick_starts):
     options = {"host": "127.0.0.1", "silence_logs": 60, **_cluster.UNOBTRUSIVE}
     with LocalCluster(n_workers=N_WORKERS, threads_per_worker=1, **options) as cluster:
         yield cluster
