@@ -19,6 +19,7 @@ from distributed import Client, Future, LocalCluster, futures_of, get_client, ge
 from distributed.system import MEMORY_LIMIT
 
 from fasttree._data.codes import CACHE_LINE, aligned_matrix
+from fasttree.dask._hints import Hints
 
 # Results that one task merges. More would make it wait on its network link, and fewer would add steps.
 FAN_IN = 8
@@ -85,9 +86,11 @@ class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._futures = WeakSet[Future]()
+        self._hints = Hints(client)
 
     def release(self) -> None:
         """Stop and forget all work. After an error or Ctrl-C, the traceback would keep it alive."""
+        self._hints.close()
         for future in list(self._futures):
             future.release()
 
@@ -113,7 +116,7 @@ class Cluster:
     ) -> Future:
         """`work` gets the values of futures and of lists of them. `near` is a worker to prefer."""
         key = f"fasttree-{work.__name__.strip('_')}-{uuid.uuid4().hex}"
-        hint = {"workers": [near], "allow_other_workers": True} if near else {}
+        hint = self._hints.prefer(key, near) if near else {}
         future = self.client.submit(_run, work, *map(_wrap, arguments), key=key, priority=-rank, **hint)
         self._futures.add(future)
         return future

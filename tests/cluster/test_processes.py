@@ -17,7 +17,7 @@ from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
 import fasttree.dask
-from fasttree.dask import _cluster
+from fasttree.dask import _cluster, _hints
 
 X, LABELS, NUMBER = make_table(40_000)
 ENDS = [5000, 5000, 15_000, 30_000]
@@ -63,6 +63,13 @@ def in_time(*calls):
         pool.shutdown(wait=False)
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def fit(model, y=LABELS):
     return lambda: model.fit(as_dask(X, ENDS), as_dask(y, ENDS))
 
@@ -89,6 +96,24 @@ def test_a_tree_survives_lost_workers(purposes, client, expected, monkeypatch):
     killed = kill_before(monkeypatch, client, list(purposes))
     (model,) = in_time(fit(fasttree.dask.DecisionTreeClassifier(max_bins=255)))
     assert len(set(killed)) == len(purposes)
+    assert_same_tree(model.tree_, expected)
+
+
+def test_a_tree_survives_a_spell_without_any_worker(client, process_cluster, expected, monkeypatch):
+    fetch, purposes = _cluster.Cluster.fetch, ["depth 1"]
+
+    def fetch_from_new_workers(cluster, futures, purpose):
+        if purposes and purpose.startswith(purposes[0]):
+            purposes.pop()
+            for n_workers in (0, N_WORKERS):
+                process_cluster.scale(n_workers)
+                wait_until(lambda: len(client.nthreads()) == n_workers)  # noqa: B023
+        return fetch(cluster, futures, purpose)
+
+    monkeypatch.setattr(_cluster.Cluster, "fetch", fetch_from_new_workers)
+    monkeypatch.setattr(_hints, "WATCH_SECONDS", 0.1)
+    (model,) = in_time(fit(fasttree.dask.DecisionTreeClassifier(max_bins=255)))
+    assert not purposes
     assert_same_tree(model.tree_, expected)
 
 
@@ -131,10 +156,7 @@ def test_a_fit_on_every_thread_of_the_cluster(client):
 
 
 def assert_nothing_stays(client):
-    deadline = time.monotonic() + TIMEOUT
-    while any(client.has_what().values()) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not any(client.has_what().values())
+    wait_until(lambda: not any(client.has_what().values()))
 
 
 @pytest.mark.parametrize("max_bins", [255, None])
