@@ -165,7 +165,9 @@ def open_cluster() -> Iterator[Cluster]:
 def _open_client() -> AbstractContextManager[Client]:
     with suppress(ValueError):
         get_worker()
-        return worker_client()  # A task that kept its thread would wait for ever for the tasks that it makes.
+        # A task that kept its thread would wait for ever for the tasks that it makes.
+        seceding: AbstractContextManager[Client] = worker_client()
+        return seceding
     try:
         client = get_client()
     except ValueError:
