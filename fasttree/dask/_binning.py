@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
+from fasttree._data.bins import sample_rows
 from fasttree._data.layout import COARSE_BINS
 from fasttree._data.parts import share_sample
 from fasttree.dask import _pieces
@@ -33,13 +34,20 @@ class Binner:
         max_bins: int | None,
     ) -> None:
         self._cluster, self._parts, self._read_target = cluster, parts, read_target
-        self._is_exact, self._lengths = max_bins is None, [part.n_rows for part in parts]
+        self._is_exact, self._lengths = max_bins is None, [len(part.span) for part in parts]
         max_bins = max_bins or COARSE_BINS
+        sampled = sample_rows(sum(self._lengths), max_bins)
         glimpses = [
             cluster.submit(
-                _pieces.glimpse, part.X, part.y, part.n_rows, read_target, categorical_features, rows
+                _pieces.glimpse,
+                part.X,
+                part.y,
+                part.span,
+                read_target,
+                categorical_features,
+                share_sample(sampled, part.span.start, len(part.span)),
             )
-            for part, rows in zip(parts, share_sample(self._lengths, max_bins), strict=True)
+            for part in parts
         ]
         self._pooled = cluster.submit(_pieces.pool_sample, glimpses, sum(self._lengths), max_bins)
         self._first_terms = cluster.submit(_pieces.plan_terms, self._pooled)
@@ -56,12 +64,13 @@ class Binner:
             terms = cluster.fetch([shared], "codes")[0]
             if not terms.outdates_pieces:
                 return Binned(terms, shared, pieces, shards, sum(self._lengths))
+            del shards, pieces  # The workers need not hold the old codes beside the new.
             pieces = self._make_pieces(shared)
         return Binned(terms, shared, pieces, [], sum(self._lengths))
 
     def _make_pieces(self, terms: Future) -> list[Future]:
         common = terms, self._read_target, self._is_exact
         return [
-            self._cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.first_row, *common)
+            self._cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.span, *common)
             for part in self._parts
         ]
