@@ -1,6 +1,7 @@
 """Tables of awkward shapes, each a variation on the synthetic one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,7 @@ def strings(n_rows: int) -> Shaped:
 # Each makes a table of so many rows.
 SHAPES: dict[str, Callable[[int], Shaped]] = {
     "wide": wide,
+    "tenfold": partial(wide, n_columns=280),
     "classes": many_classes,
     "categories": many_categories,
     "sparse": mostly_zeros,
