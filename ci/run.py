@@ -6,6 +6,7 @@ usage: python3 ci/run.py JOB [ARGUMENT ...]
   test      the tests; arguments go to pytest
   lint      ruff, cython-lint and mypy
   packages  install an sdist, a wheel and a git URL outside the checkout, and train with each
+  oldest    tests on the oldest libraries that pyproject.toml allows; arguments go to pytest
   bench     fasttree beside its peers; --help lists the options
 """
 
@@ -79,6 +80,9 @@ def main(job: str = "", *arguments: str) -> None:
     elif job == "packages":
         install("lint")
         run("python", "ci/packages.py")
+    elif job == "oldest":
+        install()
+        run("python", "ci/oldest.py", *arguments)
     elif job == "bench":
         install("bench")
         run("python", ROOT / "benchmarks/compare.py", *arguments, cwd=None)
