@@ -55,12 +55,20 @@ def test_imports_point_down():
     assert upward == UPWARD_CALLS
 
 
+def test_no_module_imports_a_private_name_of_another():
+    private = {
+        name
+        for _, name, _ in IMPORTS
+        if re.fullmatch(r"fasttree\..*\._[a-z]\w*", name)
+        and not (ROOT / f"{name.replace('.', '/')}.py").exists()
+    }
+    assert private == {"fasttree.engine._bins._table_address"}  # fasttree.h looks for it in `engine`.
+
+
 def test_kernels_import_only_kernels():
     paths = [path for path in (PACKAGE / "_kernels").rglob("*") if path.suffix in (".pyx", ".pxd", ".pxi")]
     imports = {
-        (path.parent.name, name)
-        for path in paths
-        for name in CYTHON_IMPORT.findall(path.read_text("utf-8"))
+        (path.parent.name, name) for path in paths for name in CYTHON_IMPORT.findall(path.read_text("utf-8"))
     }
     # `api/` takes the declarations of the public header from `engine/__init__.pxd`.
     assert {(folder, name) for folder, name in imports if name != "_kernels"} == {("api", "engine")}

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from fasttree._data.categories import UNSEEN_LEVEL
 from fasttree._explanation.values import Row
-from fasttree._export.conditions import describe_split, quote_level, show_share, show_text
+from fasttree._export.conditions import describe_split
 from fasttree._export.subject import Labels
+from fasttree._export.values import quote_level, show_share, show_text
 from fasttree._tree.splits import Branch, list_branches
 from fasttree._tree.tree import Tree
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fasttree._explanation.paths import Step
 from fasttree._explanation.values import Row
-from fasttree._export.conditions import mark_class, show_text
 from fasttree._export.subject import Labels
+from fasttree._export.values import mark_class, show_text
 from fasttree._tree.tree import Tree
 
 MAX_STEPS_SHOWN = 40

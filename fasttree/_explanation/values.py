@@ -10,7 +10,7 @@ from fasttree._data.categories import UNSEEN_LEVEL
 from fasttree._data.cells import read_block, take_rows
 from fasttree._data.schema import ColumnType, SparseCells, Table
 from fasttree._data.tables import read_own_levels
-from fasttree._export.conditions import SECONDS_PER_DAY, _show_threshold, quote_level
+from fasttree._export.values import SECONDS_PER_DAY, quote_level, show_threshold
 
 MISSING = "missing"
 
@@ -55,9 +55,9 @@ class KeptRows:
         if column.kind == "boolean" and value in (0, 1):
             return "true" if value else "false"
         if column.kind == "date" and value % SECONDS_PER_DAY:  # Predicting accepts datetimes for dates.
-            return _show_threshold(value, ColumnType("datetime"))
+            return show_threshold(value, ColumnType("datetime"))
         if column.kind not in ("number", "boolean"):
-            return _show_threshold(value, column)
+            return show_threshold(value, column)
         # Only the digits that the value's own type has: a float32 0.1 is not 0.10000000149011612.
         cells = self.table.cells
         stored = cells[index] if isinstance(cells, list) else cells

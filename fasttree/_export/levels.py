@@ -11,7 +11,7 @@ import numpy as np
 from fasttree._data.columns import Column, to_numbers
 from fasttree._data.objects import WIDER_KIND, kind_of_type
 from fasttree._data.schema import ColumnType, Kind
-from fasttree._export.conditions import EPOCH, MICROSECONDS
+from fasttree._export.values import EPOCH, MICROSECONDS
 
 TIME_KINDS = ("date", "datetime", "time", "duration")
 MAX_TICKS = 2**63 - 1

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 from fasttree._estimators.base import BaseDecisionTree
-from fasttree._export.conditions import describe_region, round_number, show_outputs, show_text
+from fasttree._export.conditions import describe_region
 from fasttree._export.regions import Region, list_routes
 from fasttree._export.subject import Labels, check_count, list_classes, read_labels, read_tree
+from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._tree.tree import Tree
 
 STOP_NOTE = "# For values that no training row brought to a split:"

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
-from fasttree._export.conditions import describe_split, round_number, show_outputs, show_text
+from fasttree._export.conditions import describe_split
 from fasttree._export.subject import check_count, read_labels, read_tree
+from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._tree.tree import Tree
 
 UNMATCHED_NOTES = {

@@ -44,7 +44,7 @@ class Member:
 
     def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
         if isinstance(self.rest, Tree):
-            return make_member, (self.seed, self.rest, self.rest)
+            return assemble_member, (self.seed, self.rest, self.rest)
         return _restore_member, (
             self.seed,
             pack_splits(self.router, self.n_features),
@@ -55,11 +55,11 @@ class Member:
 
 def compact_tree(seed: int, tree: Tree, limits: Limits) -> Member:
     if tree.branches is not None:
-        return make_member(seed, tree, tree)
-    return make_member(seed, tree, pack_figures(tree, np.flatnonzero(tree.children_left < 0), limits))
+        return assemble_member(seed, tree, tree)
+    return assemble_member(seed, tree, pack_figures(tree, np.flatnonzero(tree.children_left < 0), limits))
 
 
-def make_member(seed: int, tree: Tree, rest: Figures | Tree) -> Member:
+def assemble_member(seed: int, tree: Tree, rest: Figures | Tree) -> Member:
     # In a forest every row reaches a leaf: a value that no branch takes goes with the missing ones.
     outputs, numbers = pack_outputs(tree, np.flatnonzero(tree.children_left < 0))
     return Member(
@@ -68,4 +68,4 @@ def make_member(seed: int, tree: Tree, rest: Figures | Tree) -> Member:
 
 
 def _restore_member(seed: int, splits: Splits, outputs: Outputs, figures: Figures) -> Member:
-    return make_member(seed, unpack_tree(splits, outputs, figures), figures)
+    return assemble_member(seed, unpack_tree(splits, outputs, figures), figures)

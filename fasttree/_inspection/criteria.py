@@ -3,21 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fasttree._growth.criteria import CRITERIA
 from fasttree._growth.limits import Criterion
 
-CLASS_CRITERIA: dict[str, Criterion] = {
-    "gini": "gini",
-    "entropy": "entropy",
-    "log_loss": "entropy",
-    "gain_ratio": "gain_ratio",
-}
-NUMERIC_CRITERIA: dict[str, Criterion] = {
-    "squared_error": "squared_error",
-    "friedman_mse": "squared_error",
-    "absolute_error": "absolute_error",
-    "poisson": "poisson",
-}
-CRITERIA = CLASS_CRITERIA | NUMERIC_CRITERIA
 REGRESSION_ADVICE = "To score splits of a number, give criterion='squared_error'."
 
 

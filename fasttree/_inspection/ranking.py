@@ -8,14 +8,10 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.classifier import DecisionTreeClassifier
 from fasttree._estimators.regressor import DecisionTreeRegressor
 from fasttree._estimators.training import Training
+from fasttree._growth.criteria import NUMERIC_CRITERIA
 from fasttree._growth.limits import CategoricalSplit, NumericSplit
 from fasttree._growth.survey import open_fit, open_survey
-from fasttree._inspection.criteria import (
-    NUMERIC_CRITERIA,
-    REGRESSION_ADVICE,
-    check_criterion,
-    explaining_fractions,
-)
+from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree._inspection.splits import Split, read_split
 from fasttree._kernels.growth.records import Log
 from fasttree._kernels.growth.survey import Survey

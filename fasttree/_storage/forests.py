@@ -12,7 +12,7 @@ from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin
 from fasttree._estimators.parameters import SEED_RANGE
 from fasttree._forest.forest import Forest
-from fasttree._forest.member import make_member
+from fasttree._forest.member import assemble_member
 from fasttree._forest.packing import narrow
 from fasttree._forest.quantiles import LeafTargets
 from fasttree._forest.sampling import Sampler
@@ -85,7 +85,7 @@ def restore_forest(
     # The trees are built last, as that alone is slow.
     members, leaf_masks = [], []
     for seed, (tree, figures) in zip(seeds, chain.from_iterable(readers), strict=True):
-        members.append(make_member(seed, tree, tree if figures is None else figures))
+        members.append(assemble_member(seed, tree, tree if figures is None else figures))
         leaf_masks.append(tree.children_left < 0)
     forest = Forest(members, importances)
     if not outline.has_classes:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.limits import Criterion
-from fasttree._inspection.criteria import CRITERIA, NUMERIC_CRITERIA, check_criterion
+from fasttree._inspection.criteria import check_criterion
 from fasttree.engine.capi import MAX_CLASSES
 
 Rows: TypeAlias = ArrayLike | slice

@@ -31,7 +31,7 @@ def address_of(array: NDArray[Any] | None) -> int | None:
     return None if array is None else array.ctypes.data
 
 
-def check_status(status: int) -> None:
+def _check_status(status: int) -> None:
     if status == capi.OK:
         return
     message = capi.error_message(status).decode()
@@ -45,7 +45,7 @@ class _Context:
         self.pointer = c_void_p()
         # Not at exit, when a daemon thread may still be using it.
         weakref.finalize(self, capi.context_free, self.pointer).atexit = False
-        check_status(capi.context_new(bins.address, byref(self.pointer)))
+        _check_status(capi.context_new(bins.address, byref(self.pointer)))
 
 
 class Call:
@@ -65,7 +65,7 @@ class Call:
             values, n_classes, weights, criterion = self._target
             setter = capi.set_classes if n_classes else capi.set_values
             width = n_classes or self._target.n_outputs
-            check_status(
+            _check_status(
                 setter(
                     self._context.pointer, address_of(values), width, address_of(weights), CRITERIA[criterion]
                 )
@@ -77,11 +77,11 @@ class Call:
         self._bins._idle_contexts.append(self._context)
 
     def limit_leaves(self, min_rows: int, min_weight: float) -> None:
-        check_status(capi.set_leaf_limits(self._context.pointer, min(min_rows, self.n_rows + 1), min_weight))
+        _check_status(capi.set_leaf_limits(self._context.pointer, min(min_rows, self.n_rows + 1), min_weight))
 
     def run(self, function: Callable[..., int], *arguments: object) -> None:
         """`arguments` are those that follow the context and the rows."""
         status = function(self._context.pointer, address_of(self._rows), self.n_rows, *arguments)
         if status == capi.BAD_ROW and self._rows is not None:
             check_rows(self._rows, self._bins.shape[0])
-        check_status(status)
+        _check_status(status)

@@ -14,7 +14,7 @@ from picture_cases import NAMES, load_tree
 
 import fasttree as ft
 from fasttree._data.schema import ColumnType
-from fasttree._export.conditions import show_share
+from fasttree._export.values import show_share
 from fasttree._pictures.content.cards import Line, describe_tree
 from fasttree._pictures.content.colours import CLASS_COLOURS
 from fasttree._pictures.content.options import DEFAULTS

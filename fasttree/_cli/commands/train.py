@@ -16,7 +16,7 @@ from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.models import describe_importances, describe_size, record_model
 from fasttree._cli.writing.reports import print_json, show_score
 from fasttree._estimators.forest import BaseForest
-from fasttree._export.conditions import show_text
+from fasttree._export.values import show_text
 from fasttree._phrases import counted
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from fasttree._export.conditions import show_text
+from fasttree._export.values import show_text
 
 
 def print_json(result: Any) -> None:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from fasttree._data.schema import Kind
-from fasttree._export.conditions import _show_threshold
 from fasttree._export.levels import (
     TIME_KINDS,
     count_microseconds,
@@ -16,6 +15,7 @@ from fasttree._export.levels import (
 from fasttree._export.regions import Region
 from fasttree._export.sql.dialects import Dialect
 from fasttree._export.subject import Labels
+from fasttree._export.values import show_threshold
 
 # A run of operators is as deep as it is long, so longer ones are put in brackets.
 MAX_RUN = 50
@@ -99,7 +99,7 @@ class Predicates:
         if (column_type := self.types[column]).kind == "number":
             return self.dialect.write_real(threshold)
         last = self._write_time(find_last_microsecond(threshold), column_type.kind)
-        return f"{last} /* {_show_threshold(threshold, column_type)} */"
+        return f"{last} /* {show_threshold(threshold, column_type)} */"
 
     def _write_time(self, microseconds: int, kind: Kind) -> str:
         if kind == "duration" and not self.dialect.has_durations:

@@ -5,8 +5,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fasttree._export.conditions import describe_split, show_share
+from fasttree._export.conditions import describe_split
 from fasttree._export.subject import read_labels, read_tree
+from fasttree._export.values import show_share
 from fasttree._phrases import counted
 from fasttree._pictures.content.colours import OUTLINE, PAPER, tint
 from fasttree._pictures.content.options import Options, read_options

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._export.conditions import mark_class, show_share
+from fasttree._export.values import mark_class, show_share
 from fasttree._phrases import counted
 from fasttree._pictures.content.colours import CLASS_COLOURS, OTHER_CLASSES, TRACK, colour_at
 from fasttree._pictures.content.words import show_amount, show_name

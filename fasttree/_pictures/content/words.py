@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.conditions import _show_threshold, show_level, show_number
+from fasttree._export.values import show_level, show_number, show_threshold
 from fasttree._tree.splits import Branch
 
 # Python calls the joiners unprintable, but Persian, the Indic scripts and emoji are spelt with them.
@@ -39,7 +39,7 @@ def show_amount(number: float, precision: int) -> str:
 def show_limit(threshold: float, column: ColumnType, precision: int) -> str:
     """A threshold is never rounded to another number: digits that are left out leave an ellipsis."""
     if column.kind != "number":
-        text = _show_threshold(threshold, column)
+        text = show_threshold(threshold, column)
         return SECOND_FRACTION.sub(lambda found: _cut_digits(".", found[1].rstrip("0"), precision), text)
     if abs(threshold) < 10 ** (TRUE_DIGITS - 1):
         threshold = float(f"{threshold:.{TRUE_DIGITS}g}")

@@ -8,8 +8,8 @@ import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
-from fasttree._export.conditions import show_share
 from fasttree._export.subject import read_labels
+from fasttree._export.values import show_share
 from fasttree._phrases import counted
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED

@@ -10,13 +10,9 @@ from numpy.typing import NDArray
 from fasttree._data.dataset import Dataset, MaxBins, read_training_table
 from fasttree._data.schema import ColumnType, Schema, SparseCells, Table
 from fasttree._data.targets import read_classes, read_numbers
-from fasttree._export.conditions import EPOCH, SECONDS_PER_DAY, _in_zone
-from fasttree._inspection.criteria import (
-    NUMERIC_CRITERIA,
-    REGRESSION_ADVICE,
-    check_criterion,
-    explaining_fractions,
-)
+from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone
+from fasttree._growth.criteria import NUMERIC_CRITERIA
+from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree._phrases import suggest
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED
@@ -142,7 +138,7 @@ def _scale_axis(ax: Any, limits: NDArray[np.float64], column: ColumnType) -> tup
     if column.kind == "duration":
         unit = next((name for name, size in TIME_UNITS.items() if abs(limits).max() >= 2 * size), "seconds")
         return limits / TIME_UNITS[unit], unit
-    zone = _in_zone(EPOCH, column.time_zone or "UTC").tzinfo  # The one that thresholds are written in.
+    zone = in_zone(EPOCH, column.time_zone or "UTC").tzinfo  # The one that thresholds are written in.
     locator = dates.AutoDateLocator(tz=zone)
     formatter = dates.ConciseDateFormatter(locator, tz=zone, show_offset=column.kind != "time")
     if column.kind == "time":  # They are drawn on the first day of 1970, which must not show.
