@@ -1,6 +1,8 @@
 """Run tests on the oldest release of each library that pyproject.toml allows, with the checkout's kernels.
 
 usage: python ci/oldest.py [PYTEST_ARGUMENT ...]
+
+With no arguments, it runs the tests in which fasttree meets those libraries.
 """
 
 import os
@@ -13,6 +15,25 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / "build" / "oldest"
 PYTHON = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"
+TESTS = """
+    data engine/test_grow.py engine/test_refusals.py explanation inspection test_docs.py
+    estimators/test_scikit_learn.py estimators/test_ensembles.py estimators/test_edge_cases.py
+    forests/test_forest_interface.py pruning/test_cross_validation.py
+    storage/test_format.py storage/test_pickles.py storage/test_datasets.py
+    export/test_sklearn.py export/test_onnx.py pictures/test_plots.py pictures/test_notebook.py
+    cli/test_reading.py cli/test_predict.py cli/test_large.py cli/test_manual.py
+    cluster/test_cluster_interface.py
+"""
+LEFT_OUT = [
+    # Before 1.9, scikit-learn grows other trees with missing values, and refuses them under absolute error.
+    "estimators/test_scikit_learn.py::test_the_arrays_are_the_same",
+    "estimators/test_scikit_learn.py::test_best_first_predicts_the_same",
+    "export/test_sklearn.py::test_the_model_alone_predicts_the_same_on_numbers",
+    "export/test_sklearn.py::test_scikit_learn_can_print_it_and_fit_it_again[medians]",
+    # These need Numba and shap, for which no oldest release is claimed.
+    "test_docs.py::test_page[embedding.md]",
+    "test_docs.py::test_page[other-tools.md]",
+]
 
 
 def list_requirements() -> list[str]:
@@ -30,14 +51,16 @@ def install(requirements: list[str]) -> None:
     stamp, wanted = ENVIRONMENT / "installed.txt", "\n".join([sys.version, *requirements])
     if not (stamp.exists() and stamp.read_text() == wanted):
         venv.create(ENVIRONMENT, clear=True, with_pip=True, symlinks=os.name != "nt")
-        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", *requirements], check=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *requirements], check=True)
         stamp.write_text(wanted)
 
 
 def main(*arguments: str) -> int:
     install(list_requirements())
     variables = {**os.environ, "PYTHONPATH": str(ROOT)}  # Tests start processes in other folders too.
-    return subprocess.run([PYTHON, "-m", "pytest", *arguments], cwd=ROOT, env=variables).returncode
+    chosen = arguments or [f"tests/{path}" for path in TESTS.split()]
+    command = [str(PYTHON), "-m", "pytest", *chosen, *(f"--deselect=tests/{test}" for test in LEFT_OUT)]
+    return subprocess.run(command, cwd=ROOT, env=variables).returncode
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ def run_sessions(text, name):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("brief_benchmark")
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")  # From its calls to matplotlib.
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # An example may write files.
     text = page.read_text("utf-8")

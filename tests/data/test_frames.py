@@ -43,7 +43,7 @@ def frame(request):
         ([3, -1], pa.int8(), ColumnType(), [3, -1]),
         ([2**24 + 1, 0], pa.uint32(), ColumnType(), [2**24 + 1, 0]),
         ([0.5, np.inf], pa.float32(), ColumnType(), [0.5, np.inf]),
-        ([0.5, 2.0], pa.float16(), ColumnType(), [0.5, 2]),
+        ([np.float16(0.5), np.float16(2)], pa.float16(), ColumnType(), [0.5, 2]),
         ([True, False], pa.bool_(), ColumnType("boolean"), [1, 0]),
         ([Decimal("0.3"), Decimal("-1.15")], pa.decimal128(30, 9), ColumnType(), [0.3, -1.15]),
         ([Decimal(3), Decimal(-1)], pa.decimal128(30, 0), ColumnType(), [3, -1]),
