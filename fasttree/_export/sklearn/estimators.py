@@ -11,9 +11,10 @@ from sklearn import tree as single
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.outputs import BaseClassifier
+from fasttree._export.sklearn.nodes import HAS_CATEGORIES
 
 # Those that name columns or our own random stream, and so would mean something else in a new fit.
-UNSHARED_PARAMETERS = {"monotonic_cst", "random_state", "warm_start"}
+UNSHARED_PARAMETERS = {"categorical_features", "monotonic_cst", "random_state", "warm_start"}
 COPIED_ATTRIBUTES = (
     "n_outputs_",
     "classes_",
@@ -22,6 +23,8 @@ COPIED_ATTRIBUTES = (
     "oob_decision_function_",
     "oob_prediction_",
 )
+# All are None after a fit without categories.
+CATEGORY_ATTRIBUTES = ("is_categorical_", "_categorical_counts", "_categorical_encoder", "_preprocessor")
 SEED_LIMIT = 2**32
 
 
@@ -36,6 +39,9 @@ def make_estimator(model: BaseModel, trees: Sequence[Any], names: Sequence[str] 
         made = _copy_estimator(model, getattr(single, "DecisionTree" + task))
         made.tree_, made.max_features_ = trees[0], model.max_features_
     made.n_features_in_ = trees[0].n_features
+    if HAS_CATEGORIES:
+        for each in (made, *getattr(made, "estimators_", ())):
+            vars(each).update(dict.fromkeys(CATEGORY_ATTRIBUTES))
     if names is not None:
         made.feature_names_in_ = np.array(names, object)
     return made

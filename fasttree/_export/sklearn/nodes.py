@@ -13,6 +13,9 @@ from fasttree._tree.tree import NO_NODE, Tree
 
 # shap divides by weights, so a leaf without rows gets this share of the lightest one that has some.
 EMPTY_LEAF_SHARE = 1e-9
+# From scikit-learn 1.10, a tree may split categories. These are its marks for nodes and columns that do not.
+HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names
+LEAF_KIND, NUMERIC_KIND, NO_CATEGORIES = -1, 0, -1
 
 
 def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion: str) -> Any:
@@ -34,7 +37,11 @@ def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion
     nodes["feature"], nodes["threshold"] = binary.feature, binary.threshold
     nodes["missing_go_to_left"], nodes["impurity"] = binary.missing_left, impurity
     nodes["n_node_samples"], nodes["weighted_n_node_samples"] = n_rows, weights
-    made = _tree.Tree(n_features, tree.n_classes.astype(np.intp), tree.n_outputs)
+    layout = [n_features, tree.n_classes.astype(np.intp), tree.n_outputs]
+    if HAS_CATEGORIES:
+        nodes["split_kind"] = np.where(binary.right == NO_NODE, LEAF_KIND, NUMERIC_KIND)
+        layout.append(np.full(n_features, NO_CATEGORIES, np.intp))
+    made = _tree.Tree(*layout)
     made.__setstate__({"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values})
     return made
 
