@@ -7,6 +7,7 @@ usage: python3 ci/run.py JOB [ARGUMENT ...]
   lint      ruff, cython-lint and mypy
   packages  install an sdist, a wheel and a git URL outside the checkout, and train with each
   oldest    tests on the oldest libraries that pyproject.toml allows; arguments go to pytest
+  sanitize  tests with bounds checks and sanitizers, on Linux with gcc; --help lists the options
   bench     fasttree beside its peers; --help lists the options
 """
 
@@ -83,6 +84,9 @@ def main(job: str = "", *arguments: str) -> None:
     elif job == "oldest":
         install()
         run("python", "ci/oldest.py", *arguments)
+    elif job == "sanitize":
+        install("test")
+        run("python", "ci/sanitize.py", *arguments)
     elif job == "bench":
         install("bench")
         run("python", ROOT / "benchmarks/compare.py", *arguments, cwd=None)

@@ -58,7 +58,8 @@ def test_scores_and_importances_are_those_of_scikit_learn(table, name):
     assert ours.score(X[1500:], y[1500:]) == pytest.approx(theirs.score(X[1500:], y[1500:]), abs=0.02)
     assert ours.oob_score_ == pytest.approx(theirs.oob_score_, abs=0.03)
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.02)
-    assert all(hasattr(ours, key) for key in vars(theirs) if key.endswith("_"))
+    fitted = {key for key in vars(theirs) if key.endswith("_")} - {"is_categorical_"}  # From 1.10.
+    assert not [key for key in fitted if not hasattr(ours, key)]
 
 
 def test_the_trees_are_a_sequence_of_estimators():
