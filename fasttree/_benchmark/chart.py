@@ -97,8 +97,8 @@ def _draw_fits(axes: Any, results: Results) -> None:
         axes.barh(labels, widths, left=ends, color=colour, label=stage.title())
         ends = ends + widths
     axes.errorbar(ends, labels, xerr=_whiskers(spreads), fmt="none", color="black", capsize=3)
-    for label, fit, spread in zip(labels, fits, spreads, strict=True):
-        axes.text(spread.high, label, f"  {fit.over_gini.median:.2f}\N{MULTIPLICATION SIGN}", va="center")
+    for place, (fit, spread) in enumerate(zip(fits, spreads, strict=True)):
+        axes.text(spread.high, place, f"  {fit.over_gini.median:.2f}\N{MULTIPLICATION SIGN}", va="center")
     axes.set(title="Whole fits", xlabel="Milliseconds", xlim=(0, BAR_MARGIN * max(s.high for s in spreads)))
     axes.invert_yaxis()
     axes.legend(ncols=3, **LEGEND_BELOW)

@@ -95,7 +95,8 @@ def test_every_leaf_is_shown_or_counted(name):
     assert len(content.cards) <= 40
     is_stated = any(f"of {model.tree_.node_count:,} nodes" in note for note in content.notes)
     assert is_stated == any(card.is_cut for card in ends)
-    assert not re.search(r"\bnan\b|[>≤=]\sinf", ft.export_svg(model))
+    if name != "extreme_levels":  # Infinity is one of its levels.
+        assert not re.search(r"\bnan\b|[>≤=]\sinf", ft.export_svg(model))
 
 
 def test_a_wide_split_keeps_its_largest_branches_and_the_missing_one():
