@@ -6,6 +6,7 @@ import numpy as np
 
 from fasttree._data.dataset import MaxBins
 from fasttree._estimators.classification import BaseTreeClassifier
+from fasttree._growth.criteria import CLASS_CRITERIA
 from fasttree._growth.limits import CategoricalSplit, NumericSplit
 
 
@@ -65,12 +66,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         The levels of each categorical column.
     """
 
-    _CRITERIA: ClassVar = {
-        "gini": "gini",
-        "entropy": "entropy",
-        "log_loss": "entropy",
-        "gain_ratio": "gain_ratio",
-    }
+    _CRITERIA: ClassVar = CLASS_CRITERIA
 
     def __init__(
         self,

@@ -148,7 +148,7 @@ class BaseForest(BaseModel):
     ) -> dict[str, Any]:
         described = self._describe(training)
         pruning = {"ccp_alpha_": float(self.ccp_alpha), "ccp_table_": None}
-        origins = list(self._members.origins) if n_new < len(forest.members) else []
+        origins = list(self._members._origins) if n_new < len(forest.members) else []
         origins += [Origin(self._make_template(), described | pruning)] * n_new
         return described | {
             "estimator_": self._make_template(),

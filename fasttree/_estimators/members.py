@@ -20,20 +20,20 @@ class Members(Sequence[BaseDecisionTree]):
     """A forest's trees as estimators. Each is built when it is asked for, as all at once take much memory."""
 
     def __init__(self, members: Sequence[Member], origins: Sequence[Origin]) -> None:
-        self.members, self.origins = members, origins
+        self._members, self._origins = members, origins
         self._in_use: WeakValueDictionary[int, BaseDecisionTree] = WeakValueDictionary()
         self._latest: BaseDecisionTree | None = (
             None  # So that a loop over estimators_[i].tree_ builds it once.
         )
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Members, (self.members, self.origins)
+        return Members, (self._members, self._origins)
 
     def __repr__(self) -> str:
-        return f"<{len(self)} fitted {type(self.origins[0].template).__name__}>"
+        return f"<{len(self)} fitted {type(self._origins[0].template).__name__}>"
 
     def __len__(self) -> int:
-        return len(self.members)
+        return len(self._members)
 
     @overload
     def __getitem__(self, index: int) -> BaseDecisionTree: ...
@@ -42,7 +42,7 @@ class Members(Sequence[BaseDecisionTree]):
     def __getitem__(self, index: int | slice) -> BaseDecisionTree | list[BaseDecisionTree]:
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
-        member, (template, fitted), number = self.members[index], self.origins[index], index % len(self)
+        member, (template, fitted), number = self._members[index], self._origins[index], index % len(self)
         if (model := self._in_use.get(number)) is None:
             model = copy.copy(template)
             vars(model).update(fitted, random_state=member.seed, tree_=member.rebuild_tree())

@@ -11,6 +11,7 @@ from fasttree._data.targets import Target, read_classes, read_numbers
 from fasttree._data.weights import read_weights
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.sklearn_bases import ClassifierMixin, RegressorMixin
+from fasttree._growth.criteria import NUMERIC_CRITERIA
 from fasttree._growth.limits import Criterion
 
 
@@ -62,12 +63,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
 
 
 class BaseRegressor(RegressorMixin, BaseModel):
-    _CRITERIA: ClassVar[Mapping[str, Criterion]] = {
-        "squared_error": "squared_error",
-        "friedman_mse": "squared_error",
-        "absolute_error": "absolute_error",
-        "poisson": "poisson",
-    }
+    _CRITERIA: ClassVar[Mapping[str, Criterion]] = NUMERIC_CRITERIA
 
     @abstractmethod
     def predict(self, X: Any) -> NDArray[np.float64]: ...

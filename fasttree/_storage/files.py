@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         model = object.__new__(ESTIMATORS[name])
         vars(model).update(attributes)
         # Prediction and exports read some parameters.
-        origins = attributes["_members"].origins if "_members" in attributes else []
+        origins = attributes["_members"]._origins if "_members" in attributes else []
         for estimator in (model, *dict.fromkeys(origin.template for origin in origins)):
             try:
                 check_parameters(estimator)

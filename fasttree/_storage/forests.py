@@ -29,7 +29,7 @@ FOREST_ATTRIBUTES = frozenset({"estimator_", "_forest", "_members", "_sampler", 
 
 
 def describe_forest(attributes: dict[str, Any]) -> dict[str, Any]:
-    forest, origins, sampler = attributes["_forest"], attributes["_members"].origins, attributes["_sampler"]
+    forest, origins, sampler = attributes["_forest"], attributes["_members"]._origins, attributes["_sampler"]
     # Each fit under warm_start adds a batch.
     starts = [i for i, origin in enumerate(origins) if i == 0 or origin is not origins[i - 1]]
     batches = [
