@@ -114,7 +114,8 @@ class TaskQueue(Generic[Task]):
         self._arrivals = itertools.count()
         self._waiting: list[tuple[int, int, Task]] = []
         self._busy: set[int] = set()
-        self._errors: list[BaseException] = []
+        self._has_failed = False
+        self._error: BaseException | None = None  # The first.
         self._sleepers: list[SimpleQueue[None]] = []
         self._lock = allocate_lock()
         self._add(tasks)
@@ -128,8 +129,15 @@ class TaskQueue(Generic[Task]):
         while self._busy:
             with suppress(KeyboardInterrupt):
                 time.sleep(STOP_POLL_SECONDS)
-        if self._errors:
-            raise self._errors[0]
+        # An error's traceback holds this queue, and so does a thread that has yet to come and find it empty.
+        # Neither may keep the work's memory from a caller who has just run out of it.
+        self._waiting.clear()
+        self._work, self._cancel = lambda thread, task: (), lambda: None
+        try:
+            if self._error is not None:
+                raise self._error
+        finally:
+            self._error = None
 
     def _add(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
@@ -140,7 +148,7 @@ class TaskQueue(Generic[Task]):
         try:
             while True:
                 with self._lock:
-                    if self._errors or not (self._waiting or self._busy):
+                    if self._has_failed or not (self._waiting or self._busy):
                         return
                     if self._waiting:
                         task = heapq.heappop(self._waiting)[2]
@@ -163,6 +171,7 @@ class TaskQueue(Generic[Task]):
             self._sleepers.clear()
 
     def _fail(self, thread: int, error: BaseException) -> None:
-        self._errors.append(error)
+        if not self._has_failed:
+            self._error, self._has_failed = error, True
         self._finish(thread, ())
         self._cancel()
