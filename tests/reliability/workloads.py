@@ -1,0 +1,81 @@
+"""Calls that between them reach every stage, for tests that make them fail or repeat them."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+
+import fasttree
+from fasttree import _threads, engine
+from fasttree._data import codes
+from fasttree._forest import growth
+from fasttree._growth import crew
+from fasttree._tree import prediction
+
+# They make threads share even a small table.
+FINE_TASKS = (
+    (_threads, "MIN_CELLS_PER_THREAD", 64),
+    (codes, "MIN_ROWS_PER_TASK", 64),
+    (crew, "MIN_SHARED_CELLS", 256),
+    (growth, "MIN_CELLS_PER_TREE", 1),
+    (prediction, "ROWS_PER_TASK", 64),
+)
+
+CART, REGRESSOR = fasttree.DecisionTreeClassifier, fasttree.DecisionTreeRegressor
+FEW = {"n_estimators": 6, "random_state": 0, "max_samples": 0.1, "bootstrap": True, "oob_score": True}
+MODELS = {
+    "exact": partial(CART, max_bins=None),
+    "binned": partial(CART, max_bins=32, criterion="entropy"),
+    "best first": partial(REGRESSOR, max_leaf_nodes=20, max_bins=255),
+    "medians": partial(REGRESSOR, criterion="absolute_error", max_depth=3),
+    "intervals": partial(CART, numeric_split="interval", class_weight="balanced", max_depth=4),
+    "multiway": partial(REGRESSOR, numeric_split="multiway", categorical_split="multiway", max_depth=2),
+    "cross-validated": partial(CART, ccp_alpha="cv", ccp_cv=2, random_state=0, max_depth=6),
+    "id3": partial(fasttree.ID3Classifier, max_branches=3),
+    "c45": fasttree.C45Classifier,
+    "forest": partial(fasttree.RandomForestClassifier, **FEW, oob_importance=True),
+    "quantile forest": partial(fasttree.RandomForestRegressor, **FEW, quantiles=True, ccp_alpha=1e-4),
+    "extra classifier": partial(fasttree.ExtraTreesClassifier, 2, max_depth=6, random_state=0),
+    "extra regressor": partial(fasttree.ExtraTreesRegressor, 2, max_depth=6, random_state=0),
+}
+
+
+def make_table(n_rows, seed=0):
+    """Numbers with gaps, then a column of levels. The target does for classes and for regression."""
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.standard_normal((n_rows, 5)), rng.integers(0, 7, n_rows)])
+    signal = X[:, 0] + X[:, 1] * X[:, 2] + X[:, 5] % 2 + rng.standard_normal(n_rows) / 2
+    X[rng.random(n_rows) < 0.1, 1] = np.nan
+    return X, np.digitize(signal, [0, 1])
+
+
+def make_model(name, n_jobs=1):
+    return MODELS[name](categorical_features=[5], n_jobs=n_jobs)
+
+
+def list_uses(model, X, y):
+    """By name, what can be asked of this kind of fitted model. Each gives something that NumPy can compare."""
+    uses = {
+        "predict": lambda model: model.predict(X),
+        "apply": lambda model: model.apply(X),
+        "explain": lambda model: model.explain(X[:50]).contributions,
+        "pickle": lambda model: pickle.loads(pickle.dumps(model)).predict(X[:50]),
+    }
+    if hasattr(model, "tree_"):
+        options = {"ccp_alpha": 1e-7, "validation": (X, y), "max_leaf_nodes": 12, "merge_leaves": True}
+        uses["prune"] = lambda model: type(model).prune(model, **options).apply(X[:50])
+    if getattr(model, "quantiles", False):
+        uses["quantiles"] = lambda model: model.predict_quantiles(X, [0.1, 0.9])
+    return uses
+
+
+def use_engine(X, y, n_jobs=1):
+    bins = engine.Bins(fasttree.Dataset(X, max_bins=300, categorical_features=[5]))
+    split = engine.best_split(bins, y)
+    return [
+        engine.histogram(bins, y),
+        *engine.partition(bins, split.feature, split.goes_left),
+        *engine.score_thresholds(bins, y, feature=0),
+        engine.grow(bins, y, max_depth=3, n_jobs=n_jobs).value,
+        [entry.score for entry in fasttree.rank_features(X, y, categorical_features=[5], n_jobs=n_jobs)],
+    ]
