@@ -23,9 +23,13 @@ GNU_FLAGS = [
     "-fno-math-errno",
     "-fno-strict-aliasing",
 ]
+# Set by ci/sanitize.py, to a value for -fsanitize. These flags come last, so their -O and -g win.
+SANITIZERS = os.environ.get("FASTTREE_SANITIZERS", "")
+SANITIZER_FLAGS = [f"-fsanitize={SANITIZERS}", "-O1", "-fno-unroll-loops", "-g1"] if SANITIZERS else []
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": bool(SANITIZERS),
+    "show_performance_hints": not SANITIZERS,  # Each bounds check would get one.
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
@@ -39,7 +43,9 @@ class BuildKernels(build_ext):  # type: ignore[misc]
             self.extensions = [module for module in self.extensions if module.name != AVX2_MODULE]  # type: ignore[has-type]
         if is_gnu:
             for module in self.extensions:
-                module.extra_compile_args = GNU_FLAGS + ["-mavx2", "-mfma"] * (module.name == AVX2_MODULE)
+                vector_flags = ["-mavx2", "-mfma"] * (module.name == AVX2_MODULE)
+                module.extra_compile_args = GNU_FLAGS + vector_flags + SANITIZER_FLAGS
+                module.extra_link_args = SANITIZER_FLAGS
         self.parallel = os.cpu_count()
         super().build_extensions()
 

@@ -3,6 +3,8 @@
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memset
 
+from fasttree._kernels.base.compiler cimport fenced
+
 
 cdef enum:
     CACHE_LINE = 64
@@ -47,14 +49,14 @@ cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
         release(buffer)
         buffer.block = <char*>allocate(size + CACHE_LINE)
         buffer.capacity = size + CACHE_LINE
-    return aligned(buffer.block)
+    return fenced(aligned(buffer.block), size, buffer.block + buffer.capacity)
 
 
 cdef inline void* reserve_zeros(Buffer* buffer, size_t size) except NULL nogil:
     """Scratch space that starts as zeros, for a user who puts back what it changes."""
     if size + CACHE_LINE > buffer.capacity:
         memset(reserve(buffer, size), 0, size)
-    return aligned(buffer.block)
+    return fenced(aligned(buffer.block), size, buffer.block + buffer.capacity)
 
 
 cdef inline void* append(Buffer* buffer, size_t size) except NULL nogil:
@@ -68,4 +70,4 @@ cdef inline void* append(Buffer* buffer, size_t size) except NULL nogil:
         buffer.block = block
         buffer.capacity = capacity
     buffer.size += size
-    return buffer.block + buffer.size - size
+    return fenced(buffer.block + buffer.size - size, size, buffer.block + buffer.capacity)

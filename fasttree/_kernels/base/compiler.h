@@ -39,6 +39,21 @@ static inline uint64_t load_little_endian(const uint8_t *bytes) {
     return word;
 }
 
+/* Tell the address sanitizer that `size` bytes are in use, and that what follows them up to `end` is not. */
+#if defined(__SANITIZE_ADDRESS__)
+#  include <sanitizer/asan_interface.h>
+#  define FENCE_BYTES 256 /* Marking all the rest would make each small node pay for the root's space. */
+static inline char *fenced(char *start, size_t size, const char *end) {
+    if (size == 0) return start; /* Reserving nothing is the way to find the earlier contents. */
+    size_t rest = end - (start + size);
+    ASAN_UNPOISON_MEMORY_REGION(start, size + (rest < FENCE_BYTES ? rest : FENCE_BYTES));
+    ASAN_POISON_MEMORY_REGION(start + size, rest < FENCE_BYTES ? rest : FENCE_BYTES);
+    return start;
+}
+#else
+#  define fenced(start, size, end) (start)
+#endif
+
 #if defined(__GNUC__) && defined(__x86_64__)
 #  define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 #else

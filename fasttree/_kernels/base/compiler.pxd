@@ -11,4 +11,5 @@ cdef extern from "base/compiler.h" nogil:
     uint64_t load_little_endian(const uint8_t* bytes)
     bint read_flag(const int* flag)
     void raise_flag(int* flag)
+    char* fenced(char* start, size_t size, const char* end)
     bint cpu_has_avx2()
