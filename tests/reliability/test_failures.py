@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from reliability.workloads import MODELS, make_model, make_table
 
 import fasttree
-from reliability.workloads import MODELS, make_model, make_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 

@@ -8,10 +8,10 @@ from threading import Barrier
 import numpy as np
 import pandas as pd
 import pytest
+from reliability.workloads import FINE_TASKS, MODELS, list_uses, make_model, make_table, use_engine
 from scipy.sparse import csr_array
 
 import fasttree
-from reliability.workloads import FINE_TASKS, MODELS, list_uses, make_model, make_table, use_engine
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 

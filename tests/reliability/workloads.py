@@ -54,7 +54,7 @@ def make_model(name, n_jobs=1):
 
 
 def list_uses(model, X, y):
-    """By name, what can be asked of this kind of fitted model. Each gives something that NumPy can compare."""
+    """By name, what can be asked of this kind of fitted model. NumPy can compare the answers."""
     uses = {
         "predict": lambda model: model.predict(X),
         "apply": lambda model: model.apply(X),
