@@ -55,7 +55,7 @@ BUILDS = {
             "estimators reliability/test_memory.py::test_an_allocation_fails_in_a_kernel[2]",
             "forests pruning explanation",
             "storage/test_fuzz.py storage/test_datasets.py storage/test_damage.py",
-            "cluster/test_cluster_trees.py",
+            "cluster/test_cluster_trees.py cluster/test_cluster_forests.py reliability/test_sharing.py",
         ),
         # The first three spend their time in a compiler or in scikit-learn. The last caps the address space.
         ("test_examples", "test_scikit_learn.py", "test_ensembles", "test_running_out_of_memory"),
@@ -64,7 +64,7 @@ BUILDS = {
         "thread",
         "libtsan.so",
         {"race": "ThreadSanitizer: data race"},
-        ("reliability/test_sharing.py",),
+        ("reliability/test_sharing.py engine/test_grow.py",),
     ),
 }
 
