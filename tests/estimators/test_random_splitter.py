@@ -81,3 +81,11 @@ def test_awkward_values_are_separated(x):
     X, y = np.array(x)[:, None], [0, 0, 1, 1]
     for seed in range(10):
         assert DecisionTreeClassifier(splitter="random", random_state=seed).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("shape", ["threshold", "interval", "multiway"])
+def test_drawn_cuts_always_part_bins_that_merge_values(shape):
+    x = np.arange(100.0)
+    model = DecisionTreeRegressor(splitter="random", numeric_split=shape, max_branches=2, max_bins=4)
+    for seed in range(20):
+        assert model.set_params(random_state=seed).fit(x[:, None], x).get_n_leaves() == 4

@@ -23,6 +23,12 @@ cdef void find_range(const Levels* levels, double* low, double* high) noexcept n
         low[0], high[0] = max(levels.lowest[0], -DBL_MAX), min(levels.highest[last], DBL_MAX)
 
 
+cdef inline double centre_of(const Levels* levels, int64_t level) noexcept nogil:
+    """A bin that a cut passes through goes whole to the side that holds more of its range."""
+    cdef double lowest = levels.lowest[level], highest = levels.highest[level]
+    return lowest if lowest == highest or lowest == -INFINITY else lowest / 2 + highest / 2
+
+
 cdef int lay_grid(
     const Job* job, const Tally* tally, int64_t feature, const Levels* levels, Scratch* scratch, Grid* grid
 ) except -1 nogil:
@@ -37,6 +43,8 @@ cdef int lay_grid(
         low, high = job.ranges[2 * feature], job.ranges[2 * feature + 1]
     grid[0] = Grid(cuts, n_parts - 1)
     if job.numeric_shape != EQUAL_WIDTH:
+        # A cut beyond the centre of an outer bin would part nothing.
+        low, high = max(low, centre_of(levels, 0)), min(high, centre_of(levels, levels.n - 1 - levels.has_missing))
         return draw_cuts(job, tally, feature, low, high, grid.n, scratch, cuts)
     for i in range(1, n_parts):
         cut = low + (high - low) / n_parts * i
@@ -45,12 +53,6 @@ cdef int lay_grid(
         cut = tidied(cut, 2 * max(fabs(low), fabs(high)))
         cuts[i - 1] = max(min(cut, nextafter(high, low)), cuts[i - 2] if i > 1 else low)
     return 0
-
-
-cdef inline double centre_of(const Levels* levels, int64_t level) noexcept nogil:
-    """A bin that a cut passes through goes whole to the side that holds more of its range."""
-    cdef double lowest = levels.lowest[level], highest = levels.highest[level]
-    return lowest if lowest == highest or lowest == -INFINITY else lowest / 2 + highest / 2
 
 
 cdef inline int64_t sole_class(const Tally* tally, const double* sums) noexcept nogil:
