@@ -1,0 +1,146 @@
+"""Fit one random case with one kind of estimator, and hold it against brute force. Return the counts."""
+
+import inspect
+from collections import Counter
+
+import numpy as np
+from oracle import CLASS_CRITERIA, assert_same_tree, codes_of, tree_for
+from reliability.cases import SIZES, draw_case, dress, pick
+from reliability.plain_c45 import PlainC45, assert_same_nodes
+from reliability.referee import ID3Referee, Referee, assert_best_first
+
+import fasttree
+from fasttree import C45Classifier, Dataset, ID3Classifier
+from fasttree._kernels.search.thresholds import force_method
+from fasttree._kernels.vector import dispatch
+
+MOST_UNSAMPLED_ROWS = 32_768
+
+
+def try_cart(seed):
+    return try_tree(draw_case(seed), tree_for, Referee, seed)
+
+
+def try_id3(seed):
+    shapes = {"criterion": "entropy", "numeric_split": "equal_width", "categorical_split": "multiway"}
+    case = draw_case([seed, 1], **shapes)
+    min_gain = 0.0713 if case.y.ndim == 1 and seed % 3 == 0 else 0.0
+    parameters = keep_known(ID3Classifier, case.parameters) | {"min_gain": min_gain}
+    return try_tree(case._replace(parameters=parameters), ID3Classifier, ID3Referee, seed)
+
+
+def try_tree(case, make, referee, seed):
+    table = dress(case)
+    model = fit(make, case, table, max_leaf_nodes=None)
+    counts = judge(case, model, table, referee, seed)
+    if max_leaves := case.parameters.get("max_leaf_nodes"):
+        assert_best_first(fit(make, case, table).tree_, model.tree_, max_leaves)
+    else:  # Nothing in how the table is held or searched may change a bit.
+        plain = case._replace(search_method=None, is_baseline=False)
+        assert_same_tree(model.tree_, fit(make, plain, case.X, n_jobs=1).tree_)
+    return counts
+
+
+def try_c45(seed):
+    rng = np.random.default_rng([seed, 2, 1])
+    case = draw_case([seed, 2], [size for size in SIZES if size != "large"], criterion="gain_ratio")
+    options = {
+        "min_cases": pick(rng, 1, 2, 2, 5) * (1 + len(case.y) // 300),  # Brute force is slow on large trees.
+        "confidence": pick(rng, 0.25, 0.25, 0.5, 0.01),
+        "prune": pick(rng, True, True, False),
+        "subtree_raising": pick(rng, True, True, False),
+    }
+    case = case._replace(parameters=keep_known(C45Classifier, case.parameters) | options | {"max_bins": None})
+    n_levels = [
+        len(np.unique(x[~np.isnan(x)])) if j in case.parameters["categorical_features"] else None
+        for j, x in enumerate(case.X.T)
+    ]
+    expected = PlainC45(case.X, case.y, n_levels, **options).fit(weigh(case))
+    return Counter(nodes=assert_same_nodes(fit(C45Classifier, case, dress(case)).tree_, expected))
+
+
+def try_forest(seed):
+    """One of its trees, as a tree on the rows that were drawn for it; and its answer as the mean of all."""
+    rng, case = np.random.default_rng([seed, 3, 1]), draw_case([seed, 3], max_leaf_nodes=None)
+    family = pick(rng, "RandomForest", "RandomForest", "ExtraTrees")
+    task = "Classifier" if case.parameters["criterion"] in CLASS_CRITERIA else "Regressor"
+    make, bootstrap = getattr(fasttree, family + task), pick(rng, True, True, False)
+    options = {"n_estimators": pick(rng, 1, 2, 3), "bootstrap": bootstrap, "max_features": None}
+    case = case._replace(parameters=options | keep_known(make, case.parameters))
+    table = dress(case)
+    forest, number = fit(make, case, table), rng.integers(options["n_estimators"])
+
+    answers = [getattr(model, "predict_proba", model.predict)(table) for model in (forest, *forest)]
+    found, *parts = [np.hstack(answer) if isinstance(answer, list) else answer for answer in answers]
+    np.testing.assert_allclose(found, np.mean(parts, axis=0), rtol=0, atol=1e-12 * np.abs(parts).max())
+
+    draws = np.bincount(forest.estimators_samples_[number], minlength=len(case.y)) if bootstrap else None
+    return judge(case, forest[number], table, Referee, seed, draws)
+
+
+def keep_known(make, parameters):
+    return {name: value for name, value in parameters.items() if name in inspect.signature(make).parameters}
+
+
+def fit(make, case, table, **changes):
+    model = make(**case.parameters | changes)
+    if case.is_binned_first:
+        table = Dataset(table, max_bins=model.max_bins, categorical_features=model.categorical_features)
+    force_method(case.search_method)
+    dispatch.use_level("baseline" if case.is_baseline else dispatch.default_level())
+    try:
+        return model.fit(table, case.y, case.weights)
+    finally:
+        force_method(None)
+        dispatch.use_level(dispatch.default_level())
+
+
+def weigh(case):
+    w = np.ones(len(case.y)) if case.weights is None else case.weights
+    if "class_weight" in case.parameters:
+        for output in case.y.reshape(len(w), -1).T:
+            _, classes, counts = np.unique(output, return_inverse=True, return_counts=True)
+            w = w * (len(w) / (len(counts) * counts))[classes]
+    return w
+
+
+def find_bins(X, max_bins, categories):
+    """Each cell's bin, and each bin's range. The engine's bins are checked, then trusted."""
+    dataset = max_bins and Dataset(X, max_bins=max_bins)
+    codes = codes_of(dataset) if dataset else np.empty(X.shape)
+    ranges = []
+    for j, x in enumerate(X.T):
+        known = ~np.isnan(x)
+        values, ranks = np.unique(x[known], return_inverse=True)
+        bins = np.arange(len(values))
+        if max_bins is not None and j not in categories and len(values) > max_bins:
+            bins[ranks] = codes[known, j]
+            assert (bins[ranks] == codes[known, j]).all() and np.isnan(codes[~known, j]).all()
+            assert (np.diff(bins) >= 0).all() and bins[-1] < max_bins
+            bins = np.unique(bins, return_inverse=True)[1]
+        codes[:, j] = np.nan
+        codes[known, j] = bins[ranks]
+        is_first, is_last = np.diff(bins, prepend=-1) > 0, np.diff(bins, append=len(values)) > 0
+        ranges.append(np.array([values[is_first], values[is_last]]))
+        if len(X) > MOST_UNSAMPLED_ROWS and len(values) > bins.max(initial=0) + 1:
+            top = dataset._binned.list_bins()[j].highest[-1]  # The last bin's is only the sample's.
+            assert top in values[bins == bins[-1]]
+            ranges[-1][1, -1] = top
+    return codes, ranges
+
+
+def judge(case, model, table, make_referee=Referee, seed=0, draws=None):
+    """`draws` says how often a bootstrap took each row."""
+    w = weigh(case)
+    binned = (w > 0) | case.is_binned_first
+    codes, ranges = find_bins(case.X[binned], model.max_bins_, model.categorical_features)
+    n_drawn = None
+    if draws is not None:
+        assert draws.sum() == np.count_nonzero(w) and not draws[w == 0].any()
+        w, n_drawn = draws.astype(float), draws.sum()
+    kept = w > 0
+    referee = make_referee(model, case.X[kept], codes[kept[binned]], case.y[kept], w[kept], ranges, n_drawn)
+    ends = model.apply(table)[kept]
+    referee.check_totals(ends)
+    referee.check_nodes(ends, np.random.default_rng(seed))
+    return referee.counts
