@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.columns import MISSING_CODE, Column, find_missing
-from fasttree._data.objects import WIDER_KIND, is_missing, kind_of_type, read_objects, to_numpy_time
+from fasttree._data.objects import (
+    WIDER_KIND,
+    is_interval,
+    is_missing,
+    kind_of_type,
+    read_objects,
+    to_numpy_time,
+)
 from fasttree._data.schema import ColumnType, Kind
 
 UNSEEN_LEVEL = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
@@ -147,7 +154,7 @@ def _to_level(value: Any) -> Any:
     if is_missing(value):
         return None
     match kind_of_type(type(value)):  # type: ignore[arg-type]
-        case "category":
+        case "category" if not is_interval(type(value)):
             return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str.__str__(value)
         case "boolean":
             return bool(value)

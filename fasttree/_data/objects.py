@@ -36,7 +36,14 @@ _MISSING_TYPE_NAMES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstan
 def kind_of_type(value_type: type) -> Kind | None:
     if value_type.__name__ == "Period" and hasattr(value_type, "start_time"):  # As in pandas.
         return "datetime"
+    if is_interval(value_type):
+        return "category"
     return next((kind for bases, kind in _KINDS if issubclass(value_type, bases)), None)
+
+
+def is_interval(value_type: type) -> bool:
+    """Such as pandas.cut gives. Its text stands for it, so that a model loads without pandas."""
+    return value_type.__name__ == "Interval" and hasattr(value_type, "closed")
 
 
 def is_missing(value: Any) -> bool:

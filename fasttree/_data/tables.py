@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fasttree._data.arrays import as_array, as_cells, read_array
 from fasttree._data.categories import as_category, as_values, kind_mismatch, learn_levels, match_levels
 from fasttree._data.columns import CELL_DTYPES, Column, find_missing, may_merge, to_numbers, warn_if_merged
+from fasttree._data.limits import check_size
 from fasttree._data.memory import check_room_for_codes
 from fasttree._data.objects import WIDER_KIND
 from fasttree._data.schema import ColumnType, Schema, Table
@@ -29,7 +30,7 @@ def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     if is_sparse(X):
         return _read_sparse_table(X, categorical_features)
     source = _open(X)
-    _refuse_empty(source.shape)
+    _check_shape(source.shape)
     n_rows, n_columns = source.shape
     names = labels = None
     if not isinstance(source, np.ndarray):
@@ -101,10 +102,9 @@ def read_own_levels(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, ...]
 
 def _read_sparse_table(X: Any, categorical_features: Any) -> Table:
     _check_2d(X.shape)
-    _refuse_empty(X.shape)
+    _check_shape(X.shape)
     n_rows, n_columns = X.shape
     categorical = categorical_positions(categorical_features, None, n_columns)
-    check_room_for_codes(n_rows, n_columns)
     cells = read_sparse(X, by_rows=False)
 
     if len(cells.values) and may_merge(cells.values):
@@ -148,10 +148,13 @@ def _check_2d(shape: tuple[int, ...]) -> None:
         )
 
 
-def _refuse_empty(shape: tuple[int, ...]) -> None:
+def _check_shape(shape: tuple[int, ...]) -> None:
+    """By the shape alone, so that a table that is too large is never read or copied."""
     if 0 in shape:
         lacking = "feature" if shape[0] else "sample"
         raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
+    check_size(*shape)
+    check_room_for_codes(*shape)
 
 
 def _check_width(found: int, expected: int, model_name: str) -> None:

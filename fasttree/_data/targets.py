@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.categories import as_values, factorize, learn_levels
 from fasttree._data.columns import MISSING_CODE, Column, find_missing
+from fasttree._data.limits import MAX_RARE_CLASSES, USE_A_REGRESSOR, check_class_count
 from fasttree._data.vectors import read_floats, read_vector, split_columns
 
 TARGET_LIMIT = 1e150  # Larger values overflow float64 once they are squared and summed.
@@ -34,6 +35,24 @@ def _side_by_side(outputs: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes, and each row's index among them."""
+    classes, codes = _encode(y)
+    check_class_count(len(classes))
+    return classes, codes
+
+
+def refuse_measurements(target: Target) -> None:
+    """Prices and counts are whole numbers, and pass for classes until one sees that they seldom repeat."""
+    n_rows = len(target.values)
+    for classes in target.classes or ():
+        if classes.dtype.kind in "iufmM" and len(classes) > max(MAX_RARE_CLASSES, n_rows // 2):
+            raise ValueError(
+                f"Unknown label type: continuous. A classifier needs classes, but y has {len(classes):,} "
+                f"distinct values in {n_rows:,} rows. {USE_A_REGRESSOR} "
+                "If they are classes, give them as text."
+            )
+
+
+def _encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     _require(y)
     column = as_values(read_vector("y", y))
     if column.kind == "category":
@@ -51,7 +70,7 @@ def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if (np.rint(floats) != floats).any():
         raise ValueError(
             "Unknown label type: continuous. A classifier needs classes, but y has fractional values. "
-            "To predict a number, use a regressor such as DecisionTreeRegressor."
+            + USE_A_REGRESSOR
         )
     classes, codes = factorize(values.astype(np.int32) if largest < INT32_LIMIT else values)
     return np.array(classes.tolist()) if values.dtype.kind == "O" else classes.astype(values.dtype), codes

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.objects import is_interval
 from fasttree._data.targets import Target
 from fasttree._data.vectors import read_floats
 
@@ -53,6 +54,7 @@ def class_weights(class_weight: Any, classes: NDArray[Any], n_rows: NDArray[Any]
         return float(n_rows.sum()) / (len(classes) * n_rows.astype(np.float64))
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    class_weight = {str(key) if is_interval(type(key)) else key: own for key, own in class_weight.items()}
     labels = classes.tolist()
     unweighted = [label for label in labels if label not in class_weight]
     # Either alone is fine: a class defaults to 1, and a fold may lack a class. Together they suggest a typo.

@@ -26,6 +26,7 @@ class BaseDecisionTree(PruningMixin, BaseModel):
         A fit that fails or is interrupted leaves the estimator as it was.
         """
         training = self._prepare(X, y, sample_weight)
+        training.check_room(training.table.n_rows)
         self._keep_fitted({**self._describe(training), **self._grow_pruned(training)})
         return self
 

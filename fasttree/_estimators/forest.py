@@ -1,9 +1,10 @@
 """What the four forests share."""
 
+import copy
 import inspect
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -71,6 +72,7 @@ class BaseForest(BaseModel):
         earlier = self._find_earlier_trees(reading)
         sampler = self._make_sampler(reading)
         training = self._bin(reading)
+        training.check_room(sampler.n_draws or training.table.n_rows)
         seeds = self._list_seeds(training, earlier)
         forest = grow_forest(self._plan(training, sampler), seeds, earlier, self.n_jobs, bool(self.verbose))
         fitted = self._describe_forest(training, forest, sampler, len(seeds))
@@ -101,7 +103,7 @@ class BaseForest(BaseModel):
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
-        """For each tree, the rows that were drawn for it."""
+        """For each tree, the rows that were drawn for it. Each use draws them afresh, so keep the list."""
         members = self._fitted_forest().members
         if self._sampler is None:
             raise AttributeError("This forest's rows were drawn on several machines, and are not kept.")
@@ -112,6 +114,19 @@ class BaseForest(BaseModel):
         """Each column's share of the fall in impurity, averaged over the trees."""
         sums = self._fitted_forest().importances
         return sums / (float(sums.sum()) or 1.0)
+
+    def __dir__(self) -> Iterable[str]:
+        """scikit-learn lists a property only after evaluating it, which here would draw every tree's rows."""
+        twin = copy.copy(self)
+        if vars(self).get("_sampler"):
+            twin._sampler = Sampler(0, None, None)
+        return super(BaseForest, twin).__dir__()
+
+    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
+        """The table of attributes in scikit-learn's display for notebooks, less `estimators_samples_`."""
+        twin = copy.copy(self)
+        twin._sampler = None
+        return super(BaseForest, twin)._get_fitted_attr_html(*args, **kwargs)  # type: ignore[misc]
 
     def __len__(self) -> int:
         return len(self.estimators_)

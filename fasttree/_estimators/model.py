@@ -15,7 +15,7 @@ from fasttree._data.dataset import Dataset, MaxBins, read_training_table, resolv
 from fasttree._data.limits import check_length
 from fasttree._data.schema import Schema, Table
 from fasttree._data.tables import categorical_positions, conform_table
-from fasttree._data.targets import Target
+from fasttree._data.targets import Target, refuse_measurements
 from fasttree._data.weights import weigh_rows
 from fasttree._estimators.monotonic import read_directions
 from fasttree._estimators.parameters import (
@@ -147,6 +147,7 @@ class BaseModel(BaseEstimator, ABC):
             table = read_training_table(X, self.categorical_features)
         target = self._read_target(y)
         check_length(len(target.values), table.n_rows)
+        refuse_measurements(target)
         max_bins = X.max_bins if isinstance(X, Dataset) else self.max_bins
         return Reading(table, max_bins, target, self._weigh_and_check(sample_weight, target))
 

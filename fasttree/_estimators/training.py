@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import DECODED_CELLS, BinnedTable
 from fasttree._data.dataset import MaxBins
+from fasttree._data.memory import ALWAYS_FITS, SHARE_BYTES, check_room_for_shares
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._growth.grow import grow_tree
@@ -44,6 +45,18 @@ class Training:
         if included is not None:
             weights = included.astype(np.float64) if weights is None else weights * included
         return grow_tree(self.table, self.target, weights, self.limits_under(weights), self.seed, self.n_jobs)
+
+    def check_room(self, n_rows: int) -> None:
+        """A tree on so many rows gives each class a leaf, unless its limits or its columns forbid it."""
+        n_outputs, n_classes = self.target.values.shape[1], max(map(len, self.target.classes or [()]))
+        if SHARE_BYTES * n_outputs * n_classes**2 <= ALWAYS_FITS:
+            return
+        limits = self.limits_under(self.weights)
+        if limits.min_decrease or limits.min_gain or limits.min_leaf_weight:
+            return
+        bits = min(limits.max_depth, np.log2(np.diff(self.table.bin_offsets)).sum(), np.log2(n_classes))
+        n_leaves = min(round(2**bits), limits.max_leaves or n_rows, n_rows // (limits.min_rows_to_split - 1))
+        check_room_for_shares(n_leaves, n_outputs, n_classes)
 
     def limits_under(self, weights: NDArray[np.float64] | None) -> Limits:
         if weights is None:
