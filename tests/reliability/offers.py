@@ -198,7 +198,8 @@ class Column:
         places = (lowest / 2 + highest / 2 - low) / (width or 1) * n_parts
         rounding = 1e-14 * n_parts * max(abs(low), abs(high)) / (width or 1)
         is_doubtful = (abs(places - places.round()) <= rounding) & (places > 0.5) & (places < n_parts - 0.5)
-        if is_doubtful.any() and (lowest[is_doubtful] % 1).any() | (highest != lowest)[is_doubtful].any():
+        is_whole = (lowest % 1 == 0) & (highest == lowest) & (max(-low, high) < 2**53)  # These are exact.
+        if (is_doubtful & ~is_whole).any():
             return ANYTHING
         parts = np.clip(np.ceil(places - rounding), 1, n_parts)
         branches, waiting = [], 0

@@ -166,7 +166,7 @@ def test_a_deep_tree_is_exported(deep):
     last_cut = str(DEPTH - 0.5)
     assert last_cut in fasttree.export_text(model, spacing=1)
     assert fasttree.export_rules(model).count(" then ") == DEPTH + 1
-    assert last_cut in fasttree.export_c(deep[0])
+    assert (DEPTH - 0.5).hex().partition("p")[0].rstrip("0") + "p" in fasttree.export_c(deep[0])
     assert last_cut in fasttree.export_graphviz(model, max_depth=DEPTH)
     assert "<svg" in fasttree.export_svg(model) and last_cut in fasttree.export_html(model)
 
@@ -197,7 +197,7 @@ def test_a_deep_c45_tree(tmp_path):
     np.testing.assert_allclose(model.predict_proba([[np.nan]]), [[0.5, 0.5]])
     assert model.prune(max_depth=1200).get_depth() == 1200
     assert fasttree.export_rules(model).count(" then ") == DEPTH // 2
-    with pytest.raises(ValueError, match="deep"):
+    with pytest.raises(ValueError, match="to a depth of 200"):
         fasttree.export_sql(model)
 
 

@@ -74,6 +74,8 @@ def try_forest(seed):
     found, *parts = [np.hstack(answer) if isinstance(answer, list) else answer for answer in answers]
     np.testing.assert_allclose(found, np.mean(parts, axis=0), rtol=0, atol=1e-12 * np.abs(parts).max())
 
+    if case.parameters.pop("class_weight", None):
+        case = case._replace(weights=balance_weights(case))
     draws = np.bincount(forest.estimators_samples_[number], minlength=len(case.y)) if bootstrap else None
     return judge(case, forest[number], table, Referee, seed, draws)
 
@@ -101,6 +103,16 @@ def weigh(case):
         for output in case.y.reshape(len(w), -1).T:
             _, classes, counts = np.unique(output, return_inverse=True, return_counts=True)
             w = w * (len(w) / (len(counts) * counts))[classes]
+    return w
+
+
+def balance_weights(case):
+    """As in scikit-learn, a forest evens out the classes' weights, whereas a tree goes by their rows."""
+    given = w = weigh(case)
+    for output in case.y.reshape(len(w), -1).T:
+        classes = np.unique(output, return_inverse=True)[1]
+        totals = np.bincount(classes, given)
+        w = w * given.sum() / np.count_nonzero(totals) / np.where(totals, totals, 1)[classes]
     return w
 
 
