@@ -225,9 +225,9 @@ class Column:
         scores, gains = node.score(sums + np.eye(len(sums))[hosts, :, None] * pool)
         return Offer(scores.min(), scores.max(), gains.min(), frozenset([len(sums)]))
 
-    def multiway(self, max_branches, cost, is_merged):
+    def multiway(self, max_branches, cost, is_merged, unit):
         """Of the plans that gain the most for their number of branches, those with the most support."""
-        node, n_rows = self.node, len(self.levels)
+        node, n_rows = self.node, int(self.node.total[unit])
         counts = range(2, min(max(min(max_branches, n_rows // 2), 2), self.n_levels) + 1)
         if (
             sum(math.comb(self.n_known - 1, count - 1) for count in counts) > MOST_CANDIDATES
@@ -241,7 +241,7 @@ class Column:
             scores, gains = node.score(sums)
             if len(gains):
                 best = gains >= gains.max() - 1e-9 * cost
-                supports = self.support(sums[best], gains[best], cost)
+                supports = self.support(sums[best], gains[best], cost, n_rows)
                 plans.append((count, scores[best], gains[best], supports))
         if not plans:
             return NOTHING
@@ -256,8 +256,8 @@ class Column:
         counts, scores, gains = zip(*chosen, strict=True)
         return Offer(min(scores), max(scores), min(gains), frozenset(counts))
 
-    def support(self, sums, gains, cost):
-        node, n_rows, n_branches = self.node, len(self.levels), sums.shape[1]
+    def support(self, sums, gains, cost, n_rows):
+        node, n_branches = self.node, sums.shape[1]
         if node.criterion in CLASS_CRITERIA:
             shares = sums[..., SUMS] / sums[..., WEIGHT, None]
             nats = -(sums[..., SUMS] * np.log(np.where(shares > 0, shares, 1))).sum(axis=(1, 2))

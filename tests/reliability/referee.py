@@ -30,10 +30,12 @@ class Referee:
         )
         self.min_weight = model.min_weight_fraction_leaf * w.sum()
         self.min_gain = model.min_impurity_decrease * w.sum()
-        self.is_bootstrap = n_drawn is not None
+        is_bootstrap = n_drawn is not None
+        # A row counts as often as it was drawn, unless a limit on rows is in force.
+        self.unit = WEIGHT if is_bootstrap and self.min_rows == 1 and self.min_split <= 2 else ROWS
         # With a bootstrap a subset's gain is discounted, so as with sampled columns the best need not win.
         has_subsets = model.categorical_features and model.categorical_split == "subset"
-        self.is_sampled = model.max_features_ < X.shape[1] or (self.is_bootstrap and has_subsets)
+        self.is_sampled = model.max_features_ < X.shape[1] or (is_bootstrap and has_subsets)
         self.counts = Counter()
 
     def check_totals(self, ends):
@@ -143,7 +145,7 @@ class Referee:
         lowest, highest = self.bin_ranges[feature][:, column.codes[: column.n_known].astype(int)]
         if model.numeric_split == "equal_width":
             return column.equal_width(lowest, highest, model.max_branches)
-        return column.multiway(model.max_branches, cost, (lowest < highest).any())
+        return column.multiway(model.max_branches, cost, (lowest < highest).any(), self.unit)
 
     def check_leaf(self, columns, offers, slack, score_slack):
         """No column has a legal split, or the one that wins gains too little."""
@@ -180,8 +182,7 @@ class Referee:
 
     def end_of_missing(self, node, sums):
         """Where they go at a split that saw none."""
-        counts_draws = self.is_bootstrap and self.min_rows == 1 and self.min_split <= 2
-        return self.tree.children(node)[::-1][sums[::-1, WEIGHT if counts_draws else ROWS].argmax()]
+        return self.tree.children(node)[::-1][sums[::-1, self.unit].argmax()]
 
     def check_cuts(self, node, bins):
         tree = self.tree
