@@ -50,7 +50,7 @@ BUILDS = {
             "overflow_an_integer": "runtime error: signed integer overflow",
         },
         (
-            "kernels",
+            "kernels reliability/test_random_tables.py",
             "growth engine inspection data",
             "estimators reliability/test_memory.py::test_an_allocation_fails_in_a_kernel[2]",
             "forests pruning explanation",

@@ -21,8 +21,8 @@ MIN_SAMPLE_ROWS = 16_384
 class Bins:
     """A value belongs to the first bin whose `highest` is not below it, or else to the last.
 
-    Both are values of the column, and are each bin's true extremes once the table is encoded, except for the
-    last bin's `highest`, which no threshold needs.
+    Both are values of the column, and are each bin's true extremes once the table is encoded, except that the
+    last bin's `highest` is infinite only if the sample had such a value.
     """
 
     lowest: NDArray[np.float64]

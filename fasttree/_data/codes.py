@@ -112,7 +112,7 @@ def encode(
         n_threads,
     )
     return [
-        Sightings(own.has_missing, own.lowest, own.strays() if layout.is_sampled else None)
+        Sightings(own.has_missing, own.tops, own.lowest, own.strays() if layout.is_sampled else None)
         for own in findings
     ]
 

@@ -42,9 +42,10 @@ class Sample(NamedTuple):
 
 
 class Sightings(NamedTuple):
-    """What encoding some rows has shown. The last two are None unless the bins come from a sample."""
+    """What encoding some rows has shown. Only bins that come from a sample need more than the first."""
 
     has_missing: NDArray[np.bool_]
+    tops: NDArray[np.float64]  # Each feature's highest finite value, or less if that is a stray.
     lowest: NDArray[np.float64] | None  # Of each bin.
     strays: NDArray[np.float64] | None  # Rows of (feature, value).
 
@@ -84,9 +85,10 @@ def revise_layout(
     if layout.is_sampled:
         lowest = np.min([own.lowest for own in seen if own.lowest is not None], axis=0)
         stops = accumulate(len(column.highest) for column in bins)
+        tops = np.max([own.tops for own in seen], axis=0).tolist()
         bins = [
-            Bins(lowest[stop - len(column.highest) : stop], column.highest, column.has_missing)
-            for column, stop in zip(bins, stops, strict=True)
+            Bins(lowest[stop - len(column.highest) : stop], _reach(column.highest, top), column.has_missing)
+            for column, stop, top in zip(bins, stops, tops, strict=True)
         ]
         strays = _sort_strays(np.concatenate([own.strays for own in seen if own.strays is not None]))
         plans = map_tasks(lambda _, column: sample.plan(column, strays[column]), list(strays), n_threads)
@@ -103,6 +105,10 @@ def revise_layout(
     ):
         groups, stale = form_groups(layout.schema, bins, is_exact), range(len(bins))
     return Layout(layout.schema, bins, groups, layout.is_sampled), stale
+
+
+def _reach(highest: NDArray[np.float64], top: float) -> NDArray[np.float64]:
+    return np.append(highest[:-1], top) if top > highest[-1] else highest
 
 
 def _sort_strays(strays: NDArray[np.float64]) -> dict[int, NDArray[np.float64]]:

@@ -50,6 +50,7 @@ def assert_faithful(dataset, X, max_bins):
         np.testing.assert_array_equal(codes[known, j], np.searchsorted(highest[:-1], x[known]))
         assert len(lowest) == min(len(values), max_bins or 255)
         assert np.isin(highest, values).all()
+        assert highest[-1] >= values[values < np.inf].max(initial=-np.inf)
         np.testing.assert_array_equal(
             lowest, values[np.append(0, np.searchsorted(values, highest[:-1], "right"))]
         )

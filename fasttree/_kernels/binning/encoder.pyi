@@ -10,6 +10,7 @@ ROWS_PER_TILE: int
 
 class Findings:
     lowest: NDArray[np.float64]
+    tops: NDArray[np.float64]
     has_missing: NDArray[np.bool_]
     def __init__(self, lowest: NDArray[np.float64] | None, n_features: int) -> None: ...
     def strays(self) -> NDArray[np.float64]: ...

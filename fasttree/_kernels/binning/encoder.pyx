@@ -44,15 +44,19 @@ cdef class Findings:
     cdef Buffer values
     cdef Buffer rests  # For each column, the tiles left until its sieve is tried again.
     cdef double* lowest_values
+    cdef double* top_values
     cdef uint8_t* missing_flags
     # Each bin's lowest value. Missing values read the entry after their feature's last, and never write.
     cdef readonly object lowest
+    cdef readonly object tops
     cdef readonly object has_missing
 
     def __init__(self, lowest, n_features):
         self.lowest = None if lowest is None else np.append(lowest, 0.0)
+        self.tops = np.full(n_features, -INFINITY)
         self.has_missing = np.zeros(n_features, bool)
         self.lowest_values = NULL if lowest is None else <double*>data_of(self.lowest, cnp.NPY_FLOAT64)
+        self.top_values = <double*>data_of(self.tops, cnp.NPY_FLOAT64)
         self.missing_flags = <uint8_t*>data_of(self.has_missing, cnp.NPY_BOOL)
         reserve(&self.values, LANES * TILE_STRIDE * sizeof(double))
         reserve_zeros(&self.rests, n_features)
@@ -168,7 +172,7 @@ cdef class Encoder:
         """Encode n rows of the columns from `first` to `stop`."""
         cdef double* values = <double*>own.values.block
         cdef uint8_t* rests = <uint8_t*>own.rests.block
-        cdef Tile tile = Tile(start, n, NULL, NULL, NULL, &own.stray_log, NULL)
+        cdef Tile tile = Tile(start, n, NULL, NULL, NULL, NULL, &own.stray_log, NULL)
         cdef const Lookup* lookup
         cdef int64_t i
         for i in range(first, stop):
@@ -178,6 +182,7 @@ cdef class Encoder:
             tile.values, tile.has_missing = values + i % LANES * TILE_STRIDE, own.missing_flags + lookup.feature
             if own.lowest_values != NULL:
                 tile.lowest, tile.watched = own.lowest_values + lookup.first_bin, self.watched + lookup.first_bin
+                tile.top = own.top_values + lookup.feature
             if not is_sifted(lookup, rests[i]):
                 encode_tile(lookup, &tile)
                 rests[i] -= rests[i] > 0

@@ -30,6 +30,7 @@ cdef struct Tile:
     int64_t n_rows
     double* values
     double* lowest
+    double* top  # The highest finite value.
     const uint8_t* watched
     Buffer* strays
     uint8_t* has_missing

@@ -62,10 +62,12 @@ cdef inline int encode_values(
                 log_stray(tile.strays, lookup, values[i])
             else:
                 lowest[code] = values[i]
-    if lookup.ceiling < INFINITY and vector.exceeds(values, n, lookup.ceiling):
+    if lowest != NULL and vector.exceeds(values, n, min(lookup.ceiling, tile.top[0])):
         for i in range(n):
             if values[i] > lookup.ceiling:
                 log_stray(tile.strays, lookup, values[i])
+            elif tile.top[0] < values[i] < INFINITY:
+                tile.top[0] = values[i]
     return 0
 
 
