@@ -8,18 +8,29 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.base.compiler cimport load_little_endian, prefetch
-from fasttree._kernels.base.structs cimport LANES, PREFETCH_ROWS, Layer, bin_bytes, code_t, plane, row_t, stored_layers
+from fasttree._kernels.base.structs cimport (
+    COUNTS,
+    LANES,
+    PREFETCH_ROWS,
+    Layer,
+    bin_bytes,
+    code_t,
+    plane,
+    row_t,
+    stored_layers,
+)
+from fasttree._kernels.counting.shorts cimport BAND_GROUPS, count_by_shorts
 from fasttree._kernels.vector.dispatch cimport vector
 
 
 cdef enum:
-    # Four count planes of 256 bins fill a 32 KB level 1 cache.
-    BAND_GROUPS = 4
     # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
     TILE_ROWS = 2048
     # Picked codes are fetched ahead unless their rows are packed in cache, or are so close that the processor does it.
     WARM_ROW_BYTES = 1 << 18
     STREAMED_GAP = 4
+    # So many rows repay clearing short counts and adding them to the planes.
+    MIN_SHORT_ROWS = 256
 
 ctypedef fused sum_t:
     int32_t
@@ -91,6 +102,8 @@ cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_
             add_rows(<uint32_t*>codes, <int32_t>sign, band, layer, tally.rows, first, last)
         elif band.groups[0].is_wide:
             add_rows(<uint32_t*>codes, <double>sign, band, layer, tally.rows, first, last)
+        elif layer.values == NULL and last - first >= MIN_SHORT_ROWS:
+            count_by_shorts(band.groups, band.n_groups, band.planes, layer, tally.rows + first, last - first, sign)
         elif layer.values == NULL:
             add_rows(<uint8_t*>codes, <int32_t>sign, band, layer, tally.rows, first, last)
         else:
@@ -181,7 +194,7 @@ cdef void count_stored(
     cdef const Group* group
     cdef Band band
     cdef bint is_joined
-    cdef int64_t g
+    cdef int64_t g, step = TILE_ROWS if job.n_groups > BAND_GROUPS or tally.kind != COUNTS else stop
     while start < stop:
         band.n_groups = 0
         for g in range(job.n_groups):
@@ -196,9 +209,9 @@ cdef void count_stored(
             is_joined = g + 1 < job.n_groups and not group[1].is_wide and group[1].stored_at >= 0
             is_joined = is_joined and stored_layers(tally, group + 1) == band.n_layers
             if band.n_groups == BAND_GROUPS or not is_joined:
-                count_band(tally, &band, start, min(start + TILE_ROWS, stop), sign)
+                count_band(tally, &band, start, min(start + step, stop), sign)
                 band.n_groups = 0
-        start += TILE_ROWS
+        start += step
 
 
 cdef void combine_stored(

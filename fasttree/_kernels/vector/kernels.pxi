@@ -24,6 +24,7 @@ cdef VectorKernels table = VectorKernels(
     list_unlike,
     interleave,
     exceeds,
+    add_shorts,
     combine,
     accumulate,
     pack,

@@ -5,6 +5,17 @@ cdef enum:
     CUTS_AT_ONCE = 4
 
 
+cdef void add_shorts(const uint16_t* shorts, int64_t n_codes, int sign, int32_t* cells) noexcept nogil:
+    """Add shorts[lane][code] to cells[code][lane]. In two steps, because compilers vectorise each."""
+    cdef uint16_t together[NARROW_CODES * LANES]
+    cdef int64_t i, lane
+    for i in range(n_codes):
+        for lane in range(LANES):
+            together[i * LANES + lane] = shorts[lane * SHORT_STRIDE + i]
+    for i in range(n_codes * LANES):
+        cells[i] += together[i] if sign > 0 else -together[i]
+
+
 cdef inline void combine_plane(cell* into, const cell* other, int64_t n_bins, bint subtract) noexcept nogil:
     cdef int64_t i
     for i in range(n_bins):

@@ -1,7 +1,7 @@
 # The kernels that are compiled once per instruction set.
 
 from libc.math cimport fabsf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fasttree._kernels.base.structs cimport Group, Planes, Tally, row_t
@@ -19,6 +19,8 @@ cdef struct Grid:
 cdef enum:
     # Rows encoded in one column before the next: enough to repay loading its tables, few enough to stay cached.
     TILE_ROWS = 1024
+    # Between lanes of short counts. The excess keeps equal codes in different cache sets.
+    SHORT_STRIDE = 256 + 16
     FINE_BITS = 12
     LAST_FINE = (1 << FINE_BITS) - 1
 
@@ -69,6 +71,7 @@ cdef struct VectorKernels:
         const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes
     ) noexcept nogil
     bint (*exceeds)(const double* values, int64_t n, double ceiling) noexcept nogil
+    void (*add_shorts)(const uint16_t* shorts, int64_t n_codes, int sign, int32_t* cells) noexcept nogil
     void (*combine)(
         const Tally* tally, const Group* group, const Planes* into, const Planes* other, bint subtract
     ) noexcept nogil
