@@ -9,8 +9,8 @@ from posix.unistd cimport usleep
 cdef enum:
     LANES = 8
     PAUSE_MICROSECONDS = 300
-    # Taking a free lock is far quicker than this, and being woken for it is slower.
-    WAIT_NANOSECONDS = 3000
+    # Taking a free lock is far quicker than this, and sleeping until it is free is slower.
+    WAIT_NANOSECONDS = 10000
 
 
 def increment(const uint64_t[::1] words, int32_t[::1] counts, int64_t n_passes):
@@ -18,11 +18,12 @@ def increment(const uint64_t[::1] words, int32_t[::1] counts, int64_t n_passes):
     cdef int32_t* cells = &counts[0]
     cdef int64_t i, lane
     cdef uint64_t word
-    for _ in range(n_passes):
-        for i in range(words.shape[0]):
-            word = words[i]
-            for lane in range(LANES):
-                (cells + lane)[(word >> 8 * lane & 0xFF) * LANES] += 1
+    with nogil:
+        for _ in range(n_passes):
+            for i in range(words.shape[0]):
+                word = words[i]
+                for lane in range(LANES):
+                    (cells + lane * 256)[word >> 8 * lane & 0xFF] += 1
 
 
 cdef int64_t read_clock() noexcept nogil:

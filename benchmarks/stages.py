@@ -1,11 +1,13 @@
 """Where the headline fit's time goes, each stage beside its limit, and how much of it threads can share."""
 
+import hashlib
 import statistics
 import tempfile
 import time
 import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from typing import Any
 from unittest.mock import patch
@@ -16,11 +18,11 @@ from numpy.typing import NDArray
 from fasttree import DecisionTreeClassifier
 from fasttree._benchmark.fits import SampledContender, share_stages
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._threads import TaskQueue
+from fasttree._threads import TaskQueue, map_tasks
 
 N_ROWS = 1_000_000
 DEPTH = 10
-N_ROUNDS = 15
+N_ROUNDS = 41
 CACHED_WORDS = 2048
 
 
@@ -47,16 +49,19 @@ def count_visits(tree: Any) -> tuple[int, int]:
     return rows[0] + np.minimum(rows[left], rows[right])[has_split_child].sum(), rows[is_split].sum()
 
 
+def increment(probes: Any, n_cells: int) -> None:
+    words = np.random.default_rng(0).integers(2**64, size=CACHED_WORDS, dtype=np.uint64)
+    probes.increment(words, np.zeros(256 * words.itemsize, np.int32), n_cells // words.nbytes)
+
+
 def report_stages(X: NDArray[Any], y: NDArray[Any], probes: Any) -> None:
     model = make_tree(1)
     n_counted, n_moved = count_visits(model.fit(X, y).tree_)
-    words = np.random.default_rng(0).integers(2**64, size=CACHED_WORDS, dtype=np.uint64)
-    counts, n_passes = np.zeros(256 * 8, np.int32), n_counted * X.shape[1] // words.nbytes
     rows, codes = np.arange(len(y)), np.zeros(len(y), np.uint8)
     seconds, read, increments, look_ups = time_in_turn(
         lambda: model.fit(X, y),
         X.max,
-        lambda: probes.increment(words, counts, n_passes),
+        lambda: increment(probes, n_counted * X.shape[1]),
         lambda: codes.take(rows, mode="wrap"),
     )
     limits = {"binning": read, "counting": increments, "partitioning": look_ups * n_moved / len(y)}
@@ -84,16 +89,27 @@ def time_unshared(X: NDArray[Any], y: NDArray[Any]) -> float:
         return timeit.timeit(lambda: make_tree(2).fit(X, y), number=1) - sum(shared)
 
 
-def report_threads(X: NDArray[Any], y: NDArray[Any], probes: Any) -> None:
-    one, two = time_in_turn(lambda: make_tree(1).fit(X, y), lambda: make_tree(2).fit(X, y))
-    print(f"Two threads: {two * 1e3:.1f} ms, {one / two:.2f} times as fast as one")
+def share_locked(probes: Any, call: Callable[[], object]) -> float:
     is_running = np.ones(1, np.uint8)
     with ThreadPoolExecutor(1) as sampler:
-        locked = sampler.submit(probes.share_locked, is_running)
-        time_in_turn(lambda: make_tree(1).fit(X, y))
+        share = sampler.submit(probes.share_locked, is_running)
+        time_in_turn(call)
         is_running[0] = False
+    return float(share.result())
+
+
+def report_threads(X: NDArray[Any], y: NDArray[Any], probes: Any) -> None:
+    one, two, alone, together = time_in_turn(
+        lambda: make_tree(1).fit(X, y),
+        lambda: make_tree(2).fit(X, y),
+        *(partial(map_tasks, lambda _, n: increment(probes, n), [X.size] * 16, n) for n in (1, 2)),
+    )
+    print(f"Two threads: {two * 1e3:.1f} ms, {one / two:.2f} times as fast as one")
+    print(f"  Bare increments, which share nothing: {alone / together:.2f} times")
+    locked = share_locked(probes, lambda: make_tree(1).fit(X, y))
+    idle = share_locked(probes, lambda: hashlib.sha256(X))  # It holds no lock, so these are false alarms.
     unshared = statistics.median(time_unshared(X, y) for _ in range(N_ROUNDS))
-    print(f"  Serial Python: {locked.result():.1%} of the work holds the interpreter lock")
+    print(f"  Serial Python: {locked:.1%} of the work holds the interpreter lock (the floor is {idle:.1%})")
     print(f"  Serial code of any kind: {unshared / one:.1%} of the work is not shared")
 
 

@@ -5,7 +5,7 @@ Bins are planned on a sample. Encoding then shows what the sample missed, and th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -84,11 +84,12 @@ def revise_layout(
         bins[column] = Bins(bins[column].lowest, bins[column].highest, True)
     if layout.is_sampled:
         lowest = np.min([own.lowest for own in seen if own.lowest is not None], axis=0)
-        stops = accumulate(len(column.highest) for column in bins)
-        tops = np.max([own.tops for own in seen], axis=0).tolist()
+        offsets, _, highest = layout.flatten()
+        lasts = offsets[1:] - 1
+        highest[lasts] = np.max([highest[lasts], *(own.tops for own in seen)], axis=0)
         bins = [
-            Bins(lowest[stop - len(column.highest) : stop], _reach(column.highest, top), column.has_missing)
-            for column, stop, top in zip(bins, stops, tops, strict=True)
+            Bins(lowest[start:stop], highest[start:stop], column.has_missing)
+            for column, (start, stop) in zip(bins, pairwise(offsets.tolist()), strict=True)
         ]
         strays = _sort_strays(np.concatenate([own.strays for own in seen if own.strays is not None]))
         plans = map_tasks(lambda _, column: sample.plan(column, strays[column]), list(strays), n_threads)
@@ -105,10 +106,6 @@ def revise_layout(
     ):
         groups, stale = form_groups(layout.schema, bins, is_exact), range(len(bins))
     return Layout(layout.schema, bins, groups, layout.is_sampled), stale
-
-
-def _reach(highest: NDArray[np.float64], top: float) -> NDArray[np.float64]:
-    return np.append(highest[:-1], top) if top > highest[-1] else highest
 
 
 def _sort_strays(strays: NDArray[np.float64]) -> dict[int, NDArray[np.float64]]:

@@ -4,8 +4,8 @@ from fasttree._growth.crew import Crew
 from fasttree._growth.descent import descend
 from fasttree._kernels.growth.worker import OpenNode
 
-# A kernel finishes a subtree by itself once the subtree's codes fit in a core's cache.
-SUBTREE_CELLS = 1 << 20
+# A kernel finishes a subtree of this size by itself, in some milliseconds, which hides the Python around it.
+SUBTREE_CELLS = 1 << 22
 # Small tables are cut finer than that, so that no thread is left with the last large piece.
 SUBTREES_PER_THREAD = 8
 

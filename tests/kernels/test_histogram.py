@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from oracle import as_classes, codes_of, mixed_table
 
-from fasttree import Dataset
+from fasttree import Dataset, DecisionTreeClassifier
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
@@ -67,3 +67,25 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
                         scale = 2 ** np.round(np.log2(np.abs(sums).sum() / np.abs(found[..., k]).sum()))
                         np.testing.assert_allclose(found[..., k] * scale, sums, atol=1e-4)
         frontier = crew.search(frontier, None)
+
+
+@pytest.mark.parametrize("n_columns", [1, 4, 5, 8, 13, 28, 29, 32, 33, 70])
+def test_every_lane_of_a_band_is_counted(vector_level, n_columns):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 256, (4000, n_columns)), rng.integers(0, 2, (4000, 1), np.int32)
+    table = Dataset(X, max_bins=256)._binned
+    crew = Crew(table, Response(y, 2, None), Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0), 1)
+    (root,) = crew.search([root_of(crew.fit, 0)], None)
+    for g, group in enumerate(table.groups):
+        expected = [np.bincount(2 * X[:, j] + y[:, 0], minlength=512).reshape(256, 2) for j in group.features]
+        np.testing.assert_array_equal(crew.workers[0].read_histogram(root, g), np.stack(expected, axis=1))
+
+
+def test_a_bin_may_hold_more_rows_than_sixteen_bits_count(vector_level, monkeypatch):
+    monkeypatch.setattr("fasttree._growth.crew.HISTOGRAM_BUDGET", 1)  # Nodes are then counted in one go.
+    x = np.repeat(np.arange(40), [70_000] + [1000] * 39)
+    y = (x > 20) | ((x == 0) & (np.arange(len(x)) < 4000))
+    tree = DecisionTreeClassifier(max_depth=1).fit(x[:, None], y).tree_
+    assert tree.threshold[0] == 20.5
+    expected = 2 * 4000 * 86_000 / 90_000**2
+    np.testing.assert_allclose(tree.impurity[1:], [expected, 0])

@@ -17,7 +17,7 @@ from fasttree._kernels.binning.finder cimport FinderMemory, build_finder
 from fasttree._kernels.binning.sieve cimport build_sieve
 from fasttree._kernels.binning.tiles cimport Lookup, Stray, Tile, encode_tile, sift_tile
 from fasttree._kernels.vector.dispatch cimport vector
-from fasttree._kernels.vector.table cimport TILE_ROWS
+from fasttree._kernels.vector.table cimport NEIGHBOURS, TILE_ROWS
 
 cnp.import_array()
 
@@ -78,23 +78,52 @@ cdef inline bint is_sifted(const Lookup* lookup, uint8_t rest) noexcept nogil:
     return lookup.sieve.entries != NULL and not rest
 
 
+cdef inline bint are_neighbours(const Lookup* lookups, const uint8_t* rests) noexcept nogil:
+    cdef const Column* column
+    cdef int64_t i
+    for i in range(NEIGHBOURS):
+        column = &lookups[i].column
+        if not (
+            is_sifted(lookups + i, rests[i])
+            and column.type_number == cnp.NPY_FLOAT
+            and column.stride == lookups[0].column.stride
+            and column.data == lookups[0].column.data + i * sizeof(float)
+        ):
+            return False
+    return True
+
+
 cdef void read_tile(
     const Lookup* lookups, const uint8_t* rests, int64_t n_columns, int64_t start, int64_t n, double* values
 ) noexcept nogil:
     """Fill values[column][row]. For a sieve they are float32."""
     cdef int64_t lane, first = 0, strip = STRIP_ROWS if lookups[0].column.stride > <int64_t>sizeof(double) else n
     cdef const Column* last = &lookups[n_columns - 1].column
+    cdef const Column* column
+    cdef const char* rows
     cdef int64_t row, n_own
+    cdef bint is_joined[LANES]
     cdef double* own
+    for lane in range(n_columns):
+        if lane % NEIGHBOURS:
+            is_joined[lane] = is_joined[lane - 1]
+        else:
+            is_joined[lane] = lane + NEIGHBOURS <= n_columns and n % LANES == 0
+            is_joined[lane] = is_joined[lane] and are_neighbours(lookups + lane, rests + lane)
+    # Long rows defeat the processor's own guess, and only a sieve fetches short ones.
+    cdef bint is_cold = last.stride > MAX_FETCHED_ROW_BYTES or not is_sifted(lookups, rests[0])
     while first < n:
-        for row in range(first + strip, min(first + 2 * strip, n)):  # Long rows defeat the processor's own guess.
+        for row in range(first + strip, min(first + 2 * strip, n) if is_cold else 0):
             prefetch(last.data + (start + row) * last.stride)
         for lane in range(n_columns):
-            own, n_own = values + lane * TILE_STRIDE, min(strip, n - first)
-            if is_sifted(lookups + lane, rests[lane]):
-                read_floats(&lookups[lane].column, start + first, n_own, <float*>own + first)
-            else:
-                read_cells(&lookups[lane].column, NULL, start + first, n_own, own + first)
+            own, n_own, column = values + lane * TILE_STRIDE, min(strip, n - first), &lookups[lane].column
+            if not is_sifted(lookups + lane, rests[lane]):
+                read_cells(column, NULL, start + first, n_own, own + first)
+            elif not is_joined[lane]:
+                read_floats(column, start + first, n_own, <float*>own + first)
+            elif lane % NEIGHBOURS == 0:
+                rows = column.data + (start + first) * column.stride
+                vector.read_neighbours(rows, column.stride, n_own, <float*>own + first, 2 * TILE_STRIDE)
         first += strip
 
 

@@ -6,6 +6,16 @@ cdef enum:
 cdef int32_t[LANES] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
+cdef void read_neighbours(const char* rows, int64_t stride, int64_t n, float* out, int64_t out_stride) noexcept nogil:
+    """Fill out[column][row]. The rows must make whole vectors."""
+    cdef floats columns[NEIGHBOURS]
+    cdef int64_t i, column
+    for i in range(n // LANES):
+        transpose_floats(rows + i * LANES * stride, stride, &columns[0])
+        for column in range(NEIGHBOURS):
+            (<floats*>(out + column * out_stride))[i] = columns[column]
+
+
 cdef inline int64_t list_flagged(const uint32_t* flags, int64_t n, uint32_t* listed) noexcept nogil:
     """List the rows whose flag has all bits set. Both arrays are padded to whole vectors, the flags with zeros."""
     cdef ints rows = (<const ints*>LANE_NUMBERS)[0]

@@ -19,6 +19,7 @@ include "screen.pxi"
 include "bounds.pxi"
 
 cdef VectorKernels table = VectorKernels(
+    read_neighbours,
     locate,
     sift,
     list_unlike,

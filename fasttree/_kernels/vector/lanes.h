@@ -90,6 +90,27 @@ BY_PART(floats, fused_floats, (floats a, floats b, floats c), a.part[i] * b.part
 LANE_OP ints bits_of(floats a) { ints out; memcpy(&out, &a, sizeof out); return out; }
 LANE_OP floats from_bits(ints a) { floats out; memcpy(&out, &a, sizeof out); return out; }
 
+/* From eight rows of four neighbouring floats, which are `stride` bytes apart, to four columns. */
+#if defined(LANES_AVX2)
+LANE_OP void transpose_floats(const char *rows, int64_t stride, floats *columns) {
+    __m256 pairs[4];
+    for (int i = 0; i < 4; i++)
+        pairs[i] = _mm256_set_m128(_mm_loadu_ps((const float *)(rows + (i + 4) * stride)),
+                                   _mm_loadu_ps((const float *)(rows + i * stride)));
+    __m256 lows[2] = {_mm256_unpacklo_ps(pairs[0], pairs[1]), _mm256_unpacklo_ps(pairs[2], pairs[3])};
+    __m256 highs[2] = {_mm256_unpackhi_ps(pairs[0], pairs[1]), _mm256_unpackhi_ps(pairs[2], pairs[3])};
+    columns[0].part[0] = _mm256_shuffle_ps(lows[0], lows[1], _MM_SHUFFLE(1, 0, 1, 0));
+    columns[1].part[0] = _mm256_shuffle_ps(lows[0], lows[1], _MM_SHUFFLE(3, 2, 3, 2));
+    columns[2].part[0] = _mm256_shuffle_ps(highs[0], highs[1], _MM_SHUFFLE(1, 0, 1, 0));
+    columns[3].part[0] = _mm256_shuffle_ps(highs[0], highs[1], _MM_SHUFFLE(3, 2, 3, 2));
+}
+#else
+LANE_OP void transpose_floats(const char *rows, int64_t stride, floats *columns) {
+    for (int column = 0; column < 4; column++)
+        for (int i = 0; i < 8; i++) ((float *)&columns[column])[i] = ((const float *)(rows + i * stride))[column];
+}
+#endif
+
 /* Write the lanes whose bits are set one after another, and return their number. It may write all eight places. */
 #if defined(LANES_AVX2)
 static uint8_t lane_orders[256][8];

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 
 cdef extern from "vector/lanes.h" nogil:
@@ -33,6 +33,7 @@ cdef extern from "vector/lanes.h" nogil:
     floats from_bits(ints a)
     floats ints_to_floats(ints a)
     floats doubles_to_floats(doubles a)
+    void transpose_floats(const char* rows, int64_t stride, floats* columns)
 
     doubles all_doubles(double x)
     doubles add_doubles(doubles a, doubles b)

@@ -21,6 +21,7 @@ cdef enum:
     TILE_ROWS = 1024
     # Between lanes of short counts. The excess keeps equal codes in different cache sets.
     SHORT_STRIDE = 256 + 16
+    NEIGHBOURS = 4  # Columns of a row-major float32 table that are read together.
     FINE_BITS = 12
     LAST_FINE = (1 << FINE_BITS) - 1
 
@@ -62,6 +63,7 @@ cdef struct Hurdle:
 
 
 cdef struct VectorKernels:
+    void (*read_neighbours)(const char* rows, int64_t stride, int64_t n, float* out, int64_t out_stride) noexcept nogil
     bint (*locate)(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil
     int64_t (*sift)(
         const Sieve* sieve, const float* values, int64_t n, uint8_t* codes, uint32_t* doubts, const char* ahead
