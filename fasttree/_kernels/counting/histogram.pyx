@@ -79,7 +79,9 @@ cdef inline void add_rows(
     for g in range(BAND_GROUPS):
         cells[g] = <sum_t*>plane(&band.planes[min(g, n_groups - 1)], layer)
     for i in range(start, stop):
-        prefetch(<const char*>codes + rows[min(i + PREFETCH_ROWS, stop - 1)] * row_bytes)
+        row = <const code_t*>(<const char*>codes + rows[min(i + PREFETCH_ROWS, stop - 1)] * row_bytes)
+        prefetch(row)
+        prefetch(row + (n_groups - 1) * LANES + last_lanes - 1)  # A band may span two cache lines.
         row = <const code_t*>(<const char*>codes + rows[i] * row_bytes)
         if sum_t is double:
             amount = sign * values[i]

@@ -34,7 +34,9 @@ cdef inline void add_rows(
     for i in range(min(n, <int64_t>AHEAD_ROWS)):
         prefetch(codes + rows[i] * row_bytes)
     for i in range(n):
-        prefetch(codes + rows[min(i + AHEAD_ROWS, n - 1)] * row_bytes)
+        row = codes + rows[min(i + AHEAD_ROWS, n - 1)] * row_bytes
+        prefetch(row)
+        prefetch(row + n_lanes - 1)  # A band may span two cache lines.
         row = codes + rows[i] * row_bytes
         add_group(shorts, row, 0, n_lanes)  # Compilers would not unroll a loop of these.
         add_group(shorts, row, LANES, n_lanes)
