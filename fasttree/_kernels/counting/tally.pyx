@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, M_LOG2E, ceil, fabs, log1p, log2
 
 from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport COUNTS, DEVIANCE, ENTROPY, MEANS, SQUARES, WEIGHTS, Layer
+from fasttree._kernels.base.structs cimport COUNTS, DEVIANCE, ENTROPY, MEANS, MULTIWAY, SQUARES, THRESHOLD, WEIGHTS, Layer
 from fasttree._kernels.search.criteria cimport x_log2_x
 
 # Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
@@ -18,6 +18,9 @@ cdef double MIN_DEVIANCE_SUM = 2.0 ** -40
 cdef double MIN_SCALED_SQUARES = 2.0 ** -20
 # The short formula for two classes cancels, and past this many rows its error outgrows that bound.
 cdef int64_t MAX_SHORT_SCREEN_ROWS = 1 << 22
+cdef enum:
+    # In a node this small, some feature is likely to divide the targets as well as they can be divided.
+    MAX_IDEAL_ROWS = 16
 
 
 cdef inline Layer* add_layer(
@@ -207,6 +210,36 @@ cdef bint has_zero_target(const Tally* tally) noexcept nogil:
     return False
 
 
+cdef double find_ideal_gain(const Tally* tally) noexcept nogil:
+    """The most that two branches can take off the squared error: they divide the sorted targets."""
+    cdef const Layer* layer = &tally.layers[tally.first_scored]
+    cdef double ordered[MAX_IDEAL_ROWS]
+    cdef int64_t i, j, rank, n = tally.n_rows
+    cdef double difference, left = 0, most = 0
+    for i in range(n):
+        rank = 0
+        for j in range(n):
+            rank += (layer.values[j] < layer.values[i]) | ((layer.values[j] == layer.values[i]) & (j < i))
+        ordered[rank] = layer.values[i]
+    for i in range(1, n):
+        left += ordered[i - 1]
+        difference = left * (n - i) - (layer.total - left) * i
+        most = max(most, difference * difference / (i * (n - i) * n))
+    return most
+
+
+cdef inline bint has_ideal_gain(const Job* job, const Tally* tally) noexcept nogil:
+    return (
+        2 < tally.n_rows <= MAX_IDEAL_ROWS
+        and tally.kind == MEANS
+        and tally.criterion == SQUARES
+        and tally.n_layers == 2
+        and tally.rows != NULL
+        and job.numeric_shape == THRESHOLD
+        and job.categorical_shape != MULTIWAY
+    )
+
+
 cdef void set_rules(const Job* job, const Node* node, Tally* tally) noexcept nogil:
     """What a split must meet, and how closely gains are compared, once the layers have their totals."""
     tally.directions = job.directions
@@ -217,6 +250,8 @@ cdef void set_rules(const Job* job, const Node* node, Tally* tally) noexcept nog
         # Less the most that rounding the rows can have taken from a child that weighs just enough.
         tally.min_weight = job.min_leaf_weight * node.scale.weight - tally.n_rows * quantum()
     set_tolerances(tally)
+    if has_ideal_gain(job, tally):
+        tally.unbeatable = find_ideal_gain(tally) - tally.tie / 2
 
 
 cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil:
