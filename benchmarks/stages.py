@@ -107,7 +107,9 @@ def report_threads(X: NDArray[Any], y: NDArray[Any], probes: Any) -> None:
     print(f"Two threads: {two * 1e3:.1f} ms, {one / two:.2f} times as fast as one")
     print(f"  Bare increments, which share nothing: {alone / together:.2f} times")
     locked = share_locked(probes, lambda: make_tree(1).fit(X, y))
-    idle = share_locked(probes, lambda: hashlib.sha256(X))  # It holds no lock, so these are false alarms.
+    idle = share_locked(
+        probes, lambda: hashlib.sha256(X.data)
+    )  # It holds no lock, so these are false alarms.
     unshared = statistics.median(time_unshared(X, y) for _ in range(N_ROUNDS))
     print(f"  Serial Python: {locked:.1%} of the work holds the interpreter lock (the floor is {idle:.1%})")
     print(f"  Serial code of any kind: {unshared / one:.1%} of the work is not shared")

@@ -67,6 +67,7 @@ def unchanged(model, X, path):
 @pytest.mark.parametrize(("name", "is_warm"), CASES)
 def test_ctrl_c_anywhere_in_a_fit(name, is_warm, tmp_path):
     (model, X, second), twin = prepare(name, is_warm), prepare(name, is_warm)[0]
+    prepare(name, is_warm)[0].fit(*second)  # Fills the package's caches, so that later fits make equal calls.
     with interrupted() as calls:
         twin.fit(*second)
     # Evenly spread, and each of the last few, where the fit is put in place.

@@ -15,7 +15,7 @@ from fasttree._tree import prediction
 # They make threads share even a small table.
 FINE_TASKS = (
     (_threads, "MIN_CELLS_PER_THREAD", 64),
-    (codes, "MIN_ROWS_PER_TASK", 64),
+    (codes, "ROWS_PER_TILE", 64),
     (crew, "MIN_SHARED_CELLS", 256),
     (growth, "MIN_CELLS_PER_TREE", 1),
     (prediction, "ROWS_PER_TASK", 64),

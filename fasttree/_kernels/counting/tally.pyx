@@ -3,7 +3,17 @@
 from libc.math cimport INFINITY, M_LOG2E, ceil, fabs, log1p, log2
 
 from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport COUNTS, DEVIANCE, ENTROPY, MEANS, MULTIWAY, SQUARES, THRESHOLD, WEIGHTS, Layer
+from fasttree._kernels.base.structs cimport (
+    COUNTS,
+    DEVIANCE,
+    ENTROPY,
+    MEANS,
+    MULTIWAY,
+    SQUARES,
+    THRESHOLD,
+    WEIGHTS,
+    Layer,
+)
 from fasttree._kernels.search.criteria cimport x_log2_x
 
 # Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
