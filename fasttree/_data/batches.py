@@ -8,7 +8,7 @@ import numpy as np
 
 from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.bins import sample_rows
-from fasttree._data.codes import Allocator, allocate_codes, encode
+from fasttree._data.codes import Allocator, Codes, allocate_codes, encode_runs
 from fasttree._data.columns import Vectors
 from fasttree._data.declared import Declarations, read_declarations
 from fasttree._data.layout import COARSE_BINS, Sample, plan_layout, revise_layout
@@ -17,6 +17,7 @@ from fasttree._data.parts import (
     Glimpse,
     Rows,
     agree_on_sample,
+    cut_into_runs,
     glimpse_part,
     join_tables,
     read_part,
@@ -70,13 +71,16 @@ def bin_batches(
     declared = []
     sampled = sample_rows(n_rows, max_bins or COARSE_BINS)
     for start, X, y in _reread(batches):
-        glimpses.append(glimpse_part(X, categorical_features, share_sample(sampled, start, count_rows(X))))
+        for run in cut_into_runs(X, glimpses[-1].schema if glimpses else None):
+            rows = share_sample(sampled, start, count_rows(run))
+            glimpses.append(glimpse_part(run, categorical_features, rows))
+            start += count_rows(run)
         declared.append({glimpses[-1].schema.name(j): levels for j, levels in read_declarations(X).items()})
         if y is not None:
             targets.append(read_vectors("y", y))
             check_length(targets[-1].shape[0], count_rows(X))
-        del X, y
-    if 0 < len(targets) < len(glimpses):
+        del X, y, run
+    if 0 < len(targets) < len(declared):
         raise ValueError("Some batches have a y, and others have none.")
     y = join_vectors(targets) if targets else None
     sample = agree_on_sample(glimpses, n_rows, max_bins or COARSE_BINS)
@@ -107,38 +111,46 @@ def _encode(
         if layout.groups is not groups:
             codes = allocate_codes([], 0)  # Frees the earlier ones first.
             groups, codes = layout.groups, allocate_codes(layout.groups, sample.table.n_rows, 0, allocate)
-        seen, start = [], 0
-        for table in read_tables():
-            run = codes.take_run(start, start + table.n_rows, len(columns))
-            seen += encode(table, layout, run, columns, n_threads)
-            start += table.n_rows
-            del table, run
+        seen = encode_runs(_pair_with_codes(read_tables(), codes), layout, columns, n_threads)
         layout, stale = revise_layout(sample, layout, seen, n_threads)
     return BinnedTable.from_codes(layout, codes)
 
 
+def _pair_with_codes(tables: Iterator[Table], codes: Codes) -> Iterator[tuple[Table, Codes]]:
+    start = 0
+    for table in tables:
+        yield table, codes.take_run(start, start + table.n_rows, len(table.schema.types))
+        start += table.n_rows
+        del table
+
+
 def _read_tables(batches: Batches, sample: Sample, sampled: Rows) -> Iterator[Table]:
+    for first, X, _ in _reread(batches):
+        start = first
+        for run in cut_into_runs(X, sample.table.schema):
+            table = read_part(run, sample.table.schema)
+            if start == first:
+                _check_order(table, start, sample, sampled)
+            yield table
+            start += table.n_rows
+            del table
+        del X, _, run
+
+
+def _check_order(table: Table, start: int, sample: Sample, sampled: Rows) -> None:
     """y came with the sample, so rows that now come in another order would get the wrong targets."""
-    schema = sample.table.schema
-    columns = [column for column, own in enumerate(schema.types) if own.kind != "category"][:SPOT_CHECKS]
-    for start, X, _ in _reread(batches):
-        table = read_part(X, schema)
-        rows = share_sample(sampled, start, table.n_rows)
-        rows = (
-            np.arange(min(table.n_rows, SPOT_CHECKS), dtype=np.uint32) if rows is None else rows[:SPOT_CHECKS]
-        )
-        places = start + rows if sampled is None else sampled.searchsorted(start + rows).astype(np.uint32)
-        for column in columns:
-            now = read_column(table.cells, column, table.n_rows, rows)
-            if not np.array_equal(
-                now, read_column(sample.table.cells, column, len(places), places), equal_nan=True
-            ):
-                raise ValueError(
-                    "The batches changed from one reading to the next. "
-                    "They must give the same rows in the same order each time."
-                )
-        yield table
-        del X, _, table
+    columns = [column for column, own in enumerate(table.schema.types) if own.kind != "category"]
+    rows = share_sample(sampled, start, table.n_rows)
+    rows = np.arange(min(table.n_rows, SPOT_CHECKS), dtype=np.uint32) if rows is None else rows[:SPOT_CHECKS]
+    places = start + rows if sampled is None else sampled.searchsorted(start + rows).astype(np.uint32)
+    for column in columns[:SPOT_CHECKS]:
+        now = read_column(table.cells, column, table.n_rows, rows)
+        before = read_column(sample.table.cells, column, len(places), places)
+        if not np.array_equal(now, before, equal_nan=True):
+            raise ValueError(
+                "The batches changed from one reading to the next. "
+                "They must give the same rows in the same order each time."
+            )
 
 
 def _reread(batches: Batches) -> Iterator[tuple[int, Any, Any]]:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -96,31 +96,46 @@ def encode(
     table: Table, layout: Layout, codes: Codes, columns: Sequence[int], n_threads: int
 ) -> list[Sightings]:
     """Write some columns' codes. Those of the other narrow ones must be in `codes.columns` already."""
+    return encode_runs([(table, codes)], layout, columns, n_threads)
+
+
+def encode_runs(
+    runs: Iterable[tuple[Table, Codes]], layout: Layout, columns: Sequence[int], n_threads: int
+) -> list[Sightings]:
+    """As `encode`, for one run of rows after another. None is kept while the next is read."""
     offsets, lowest, highest = layout.flatten()
     watched = None
     if layout.is_sampled:
         watched = np.concatenate(
             [np.zeros(len(own.lowest), bool) if own.watched is None else own.watched for own in layout.bins]
         )
-    outputs, order = _list_outputs(layout.groups, codes), _order_narrow(layout.groups)
-    encoder = Encoder(table.cells, columns, outputs, codes.narrow, order, offsets, lowest, highest, watched)
-    findings = [Findings(lowest if layout.is_sampled else None, len(outputs)) for _ in range(n_threads)]
-    n_rows, step = table.n_rows, _count_task_rows(table.n_rows, len(columns), n_threads)
-    map_tasks(
-        lambda thread, start: encoder.encode(start, min(start + step, n_rows), findings[thread]),
-        range(0, n_rows, step),
-        n_threads,
-    )
+    order = _order_narrow(layout.groups)
+    findings = [Findings(lowest if layout.is_sampled else None, len(layout.bins)) for _ in range(n_threads)]
+
+    def encode_run(table: Table, codes: Codes) -> None:
+        outputs = _list_outputs(layout.groups, codes)
+        encoder = Encoder(
+            table.cells, columns, outputs, codes.narrow, order, offsets, lowest, highest, watched
+        )
+        tasks = _cut_into_tasks(table.n_rows, len(columns), n_threads)
+        map_tasks(lambda thread, task: encoder.encode(*task, findings[thread]), tasks, n_threads)
+
+    for run in runs:
+        encode_run(*run)
+        del run
     return [
         Sightings(own.has_missing, own.tops, own.lowest, own.strays() if layout.is_sampled else None)
         for own in findings
     ]
 
 
-def _count_task_rows(n_rows: int, n_columns: int, n_threads: int) -> int:
+def _cut_into_tasks(n_rows: int, n_columns: int, n_threads: int) -> list[tuple[int, int]]:
+    """Spans of whole tiles, as many for each thread. Those that run together are far apart."""
     wanted = max(CELLS_PER_TASK // n_columns, MIN_TILES_PER_TASK * ROWS_PER_TILE)
-    allowed = min(MAX_CELLS_PER_TASK // n_columns + 1, -(-n_rows // n_threads))
-    return -(-min(wanted, allowed) // ROWS_PER_TILE) * ROWS_PER_TILE
+    n_turns = -(-n_rows // (min(wanted, MAX_CELLS_PER_TASK // n_columns + 1) * n_threads))
+    step = -(-n_rows // (n_turns * n_threads * ROWS_PER_TILE)) * ROWS_PER_TILE
+    starts = (start for turn in range(n_turns) for start in range(turn * step, n_rows, n_turns * step))
+    return [(start, min(start + step, n_rows)) for start in starts]
 
 
 def _order_narrow(groups: Sequence[Group]) -> list[int]:

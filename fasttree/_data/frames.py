@@ -36,6 +36,13 @@ class Frame:
     def read_column(self, title: str, position: int) -> Column:
         return self.read_series(title, self.get_series(position))
 
+    def list_chunk_rows(self) -> list[int]:
+        """The lengths of the arrays that hold the first column. Reading several as one takes a copy."""
+        first = self.get_series(0) if self.keys else None
+        if self.read_series is read_polars and first is not None:
+            return list(first.chunk_lengths())
+        return list(map(len, getattr(first, "chunks", ()))) if self.read_series is read_arrow else []
+
     def numeric_block(self) -> NDArray[Any] | None:
         """A short pandas frame of plain numbers as one array. polars would turn dates into numbers too."""
         if self.read_series is read_pandas and len(self.native) <= BLOCK_ROWS_LIMIT:

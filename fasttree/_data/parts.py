@@ -1,7 +1,8 @@
 """A table that comes in parts: agree on its columns and its sample, as if it had come whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ from fasttree._data.tables import conform_table, list_names, read_table
 from fasttree._kernels.base.columns import read_column
 
 Rows = NDArray[np.uint32] | None
+
+# A run must have this many rows, and this many more for each level, to repay the work on each column.
+MIN_RUN_ROWS = 50_000
+RUN_ROWS_PER_LEVEL = 200
 
 
 class Glimpse(NamedTuple):
@@ -32,6 +37,22 @@ def share_sample(sampled: Rows, first_row: int, n_rows: int) -> Rows:
         return None
     start, stop = sampled.searchsorted(np.array([first_row, first_row + n_rows], np.uint32))
     return sampled[start:stop] - np.uint32(first_row)
+
+
+def cut_into_runs(X: Any, schema: Schema | None) -> Iterator[Any]:
+    """Cut a polars or Arrow frame where its chunks end, so that its columns can be read without a copy."""
+    start = 0
+    if not isinstance(X, np.ndarray | list | tuple):
+        from fasttree._data.frames import as_frame  # Imports narwhals, which arrays do not need.
+
+        frame = as_frame(X, "X")
+        n_levels = sum(len(own.levels) for own in schema.types) if schema else 0
+        least = MIN_RUN_ROWS + RUN_ROWS_PER_LEVEL * n_levels
+        for stop in accumulate(frame.list_chunk_rows() if frame else ()):
+            if start + least <= stop <= len(X) - least:
+                yield X[start:stop]
+                start = stop
+    yield X[start:] if start else X
 
 
 def glimpse_part(X: Any, categorical_features: Any, rows: Rows) -> Glimpse:
