@@ -22,14 +22,14 @@ class Target(NamedTuple):
 
 def read_classes(y: Any) -> Target:
     classes, codes = zip(*map(encode_labels, split_columns("y", y)), strict=True)
-    return Target(_side_by_side(codes), classes)
+    return Target(side_by_side(codes), classes)
 
 
 def read_numbers(y: Any) -> Target:
-    return Target(_side_by_side([read_values(output) for output in split_columns("y", y)]))
+    return Target(side_by_side([read_values(output) for output in split_columns("y", y)]))
 
 
-def _side_by_side(outputs: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def side_by_side(outputs: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return outputs[0][:, None] if len(outputs) == 1 else np.column_stack(outputs)
 
 

@@ -13,7 +13,7 @@ from fasttree._data.codes import Codes, allocate_codes, encode, join_codes
 from fasttree._data.layout import Layout, Sample, Sightings, plan_layout, revise_layout
 from fasttree._data.parts import Glimpse, Rows, agree_on_sample, glimpse_part, join_tables, read_part
 from fasttree._data.schema import Table
-from fasttree._data.targets import Target, encode_labels
+from fasttree._data.targets import Target, encode_labels, side_by_side
 from fasttree._data.vectors import read_floats
 from fasttree._data.weights import check_each_weight
 
@@ -104,7 +104,7 @@ def make_piece(
         raise ValueError(_CHANGED)
     if target.classes is not None and terms.target.classes is not None:
         numbers = map(_renumber, target.values.T, target.classes, terms.target.classes)
-        target = Target(np.column_stack(list(numbers)), terms.target.classes)
+        target = Target(side_by_side(list(numbers)), terms.target.classes)
     if weights is not None:
         with _noting_rows(span):
             weights = read_floats("sample_weight", weights)
