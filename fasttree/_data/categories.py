@@ -119,8 +119,10 @@ def _look_up(
     table = np.array(
         [missing if entry is None else indices.get(entry, UNSEEN_LEVEL) for entry in entries], dtype
     )
-    # A dictionary in sorted order, as pandas makes it, needs only a cast, which is ten times quicker.
+    # A dictionary in sorted order, as pandas makes it, needs at most a cast, which is ten times quicker.
     if len(codes) > USE_PROBE_ROWS and np.array_equal(table[:-1], np.arange(len(table) - 1)):
+        if not isinstance(missing, int) and codes.min() > MISSING_CODE:
+            return codes
         numbers = codes.astype(dtype)
         numbers[codes == MISSING_CODE] = missing
         return numbers

@@ -14,6 +14,7 @@ from fasttree._kernels.base.columns cimport Column, find_column, has_floats, rea
 from fasttree._kernels.base.compiler cimport prefetch
 from fasttree._kernels.base.structs cimport LANES
 from fasttree._kernels.binning.finder cimport FinderMemory, build_finder
+from fasttree._kernels.binning.roster cimport build_roster
 from fasttree._kernels.binning.sieve cimport build_sieve
 from fasttree._kernels.binning.tiles cimport Lookup, Stray, Tile, encode_tile, sift_tile
 from fasttree._kernels.vector.dispatch cimport vector
@@ -181,11 +182,14 @@ cdef class Encoder:
                 lookup.ceiling = max(highest[stop - 1], min(lowest[stop - 1], DBL_MAX))
             n_bins, n_rows = stop - lookup.first_bin, cnp.PyArray_DIM(output, 0)
             lookup.finder = build_finder(highest + lookup.first_bin, n_bins, n_rows, lookup.is_wide, &finders[i])
-            lookup.sieve.entries, first = NULL, lookup.first_bin
-            if self.watched != NULL and not lookup.is_wide and has_floats(&lookup.column):
-                if is_smooth(lowest + first, highest + first, n_bins):
-                    build_sieve(lowest + first, highest + first, n_bins, &finders[i].sieve, &lookup.sieve)
-                    lookup.ahead = find_ahead(&lookup.column, feature)
+            lookup.sieve.entries, lookup.roster.codes, first = NULL, NULL, lookup.first_bin
+            if lookup.is_wide or n_rows < TILE_ROWS or lowest[first] > highest[first]:
+                continue
+            if not is_smooth(lowest + first, highest + first, n_bins):
+                build_roster(highest + first, n_bins, &finders[i].shortcut, &lookup.roster)
+            elif self.watched != NULL and has_floats(&lookup.column):
+                build_sieve(lowest + first, highest + first, n_bins, &finders[i].shortcut, &lookup.sieve)
+                lookup.ahead = find_ahead(&lookup.column, feature)
 
         self.narrow, self.narrow_bytes = <uint8_t*>data_of(narrow, cnp.NPY_UINT8), len(narrow_order)
         for feature in narrow_order:

@@ -14,7 +14,7 @@ cdef struct BinFinder:
 cdef struct FinderMemory:
     Buffer first_bins
     Buffer edges
-    Buffer sieve
+    Buffer shortcut  # A sieve or a roster.
 
 
 cdef BinFinder build_finder(

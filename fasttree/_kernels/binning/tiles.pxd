@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t
 from fasttree._kernels.base.buffers cimport Buffer
 from fasttree._kernels.base.columns cimport Column
 from fasttree._kernels.binning.finder cimport BinFinder
+from fasttree._kernels.binning.roster cimport Roster
 from fasttree._kernels.vector.table cimport Sieve
 
 
@@ -15,6 +16,7 @@ cdef struct Lookup:
     Column column
     BinFinder finder
     Sieve sieve  # Without entries if the column has none.
+    Roster roster  # Without codes if it has none.
     int64_t ahead  # From a tile's first cell to this column's share of the memory that the next tile is in.
     int64_t feature
     int64_t first_bin

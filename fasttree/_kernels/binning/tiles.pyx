@@ -8,6 +8,7 @@ from fasttree._kernels.base.buffers cimport append
 from fasttree._kernels.base.columns cimport count_stored_before, read_cells, read_stored
 from fasttree._kernels.base.compiler cimport is_rare
 from fasttree._kernels.base.structs cimport LANES, code_t
+from fasttree._kernels.binning.roster cimport call_roster
 from fasttree._kernels.vector.dispatch cimport vector
 from fasttree._kernels.vector.table cimport TILE_ROWS
 
@@ -124,20 +125,31 @@ cdef int64_t find_common(const uint64_t* values, int64_t n) noexcept nogil:
     return row if gap and n_equal >= MIN_COMMON_PROBES else -1
 
 
+cdef inline int encode_others(
+    code_t* codes, int64_t spacing, const Lookup* lookup, const Tile* tile, const uint32_t* rows, int64_t n
+) except -1 nogil:
+    """Some rows of a whole tile, which a shortcut has passed over."""
+    cdef int64_t i
+    for i in range(n):
+        tile.values[i] = tile.values[rows[i]]
+    return encode_listed(codes, spacing, lookup, tile, rows, n)
+
+
 cdef inline int encode_rows(code_t* codes, int64_t spacing, const Lookup* lookup, const Tile* tile) except -1 nogil:
     if lookup.column.stored_rows != NULL:
         return encode_sparse(codes, spacing, lookup, tile)
     cdef uint32_t others[TILE_ROWS + LANES]
     cdef double* values = tile.values
-    cdef int64_t i, n_others, common = find_common(<uint64_t*>values, tile.n_rows)
+    cdef int64_t n_others, common = find_common(<uint64_t*>values, tile.n_rows)
     codes += tile.start * spacing
-    if common < 0:
+    if code_t is uint8_t and lookup.roster.codes != NULL and common < 0:
+        n_others = call_roster(&lookup.roster, values, tile.n_rows, codes, &others[0], tile.has_missing)
+    elif common >= 0:
+        n_others = vector.list_unlike(<uint64_t*>values, tile.n_rows, (<uint64_t*>values)[common], &others[0])
+        fill_codes(codes, spacing, lookup, tile, values[common], tile.n_rows - n_others)
+    else:
         return encode_values(codes, spacing, lookup, tile, tile.n_rows)
-    n_others = vector.list_unlike(<uint64_t*>values, tile.n_rows, (<uint64_t*>values)[common], &others[0])
-    fill_codes(codes, spacing, lookup, tile, values[common], tile.n_rows - n_others)
-    for i in range(n_others):
-        values[i] = values[others[i]]
-    return encode_listed(codes, spacing, lookup, tile, &others[0], n_others)
+    return encode_others(codes, spacing, lookup, tile, &others[0], n_others)
 
 
 cdef int encode_tile(const Lookup* lookup, const Tile* tile) except -1 nogil:

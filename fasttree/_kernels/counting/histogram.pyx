@@ -12,6 +12,7 @@ from fasttree._kernels.base.structs cimport (
     COUNTS,
     LANES,
     PREFETCH_ROWS,
+    WEIGHTS,
     Layer,
     bin_bytes,
     code_t,
@@ -19,6 +20,7 @@ from fasttree._kernels.base.structs cimport (
     row_t,
     stored_layers,
 )
+from fasttree._kernels.counting.pairs cimport count_by_pairs
 from fasttree._kernels.counting.shorts cimport BAND_GROUPS, count_by_shorts
 from fasttree._kernels.vector.dispatch cimport vector
 
@@ -29,8 +31,9 @@ cdef enum:
     # Picked codes are fetched ahead unless their rows are packed in cache, or are so close that the processor does it.
     WARM_ROW_BYTES = 1 << 18
     STREAMED_GAP = 4
-    # So many rows repay clearing short counts and adding them to the planes.
+    # So many rows repay clearing short counts, or pairs, and adding them to the planes.
     MIN_SHORT_ROWS = 256
+    MIN_PAIR_ROWS = 512
 
 ctypedef fused sum_t:
     int32_t
@@ -94,13 +97,20 @@ cdef inline void add_rows(
 cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_t stop, int sign) noexcept nogil:
     cdef const uint8_t* codes = band.groups[0].codes
     cdef const Layer* layer
-    cdef int64_t k, first, last
-    for k in range(band.n_layers):
+    cdef int64_t g, k, first, last
+    # The layers that follow the counts and have each row once between them can carry the counts along.
+    cdef int64_t n_paired = tally.n_scored if tally.kind == WEIGHTS else 1
+    if tally.kind == COUNTS or band.groups[0].is_wide or min(stop - start, tally.n_rows // n_paired) < MIN_PAIR_ROWS:
+        n_paired = 0
+    for k in range(n_paired > 0, band.n_layers):
         layer = &tally.layers[k]
         first, last = max(start, layer.start), min(stop, layer.stop)
         if first >= last:
             continue
-        if band.groups[0].is_wide and layer.values == NULL:
+        if 0 < k <= n_paired:
+            for g in range(band.n_groups):
+                count_by_pairs(tally, band.groups + g, &band.planes[g], layer, first, last, sign)
+        elif band.groups[0].is_wide and layer.values == NULL:
             add_rows(<uint32_t*>codes, <int32_t>sign, band, layer, tally.rows, first, last)
         elif band.groups[0].is_wide:
             add_rows(<uint32_t*>codes, <double>sign, band, layer, tally.rows, first, last)
