@@ -1,8 +1,10 @@
 """Lay a node's rows out as layers of exact numbers, and set the tolerances that its search needs."""
 
 from libc.math cimport INFINITY, M_LOG2E, ceil, fabs, log1p, log2
+from libc.string cimport memcpy
 
 from fasttree._kernels.base.buffers cimport reserve
+from fasttree._kernels.base.compiler cimport prefetch
 from fasttree._kernels.base.structs cimport (
     COUNTS,
     DEVIANCE,
@@ -31,6 +33,8 @@ cdef int64_t MAX_SHORT_SCREEN_ROWS = 1 << 22
 cdef enum:
     # In a node this small, some feature is likely to divide the targets as well as they can be divided.
     MAX_IDEAL_ROWS = 16
+    # Copying a row's number takes so little time that it must be asked for this early.
+    AHEAD_ROWS = 64
 
 
 cdef inline Layer* add_layer(
@@ -43,10 +47,18 @@ cdef inline Layer* add_layer(
     return layer
 
 
+cdef inline void gather(const double* source, int64_t step, const row_t* rows, int64_t n, double* out) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        if i + AHEAD_ROWS < n:
+            prefetch(source + rows[i + AHEAD_ROWS] * step)
+        out[i] = source[rows[i] * step]
+
+
 cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil:
     """Set up the layers, and gather the rows' weights and targets as they are."""
     cdef const row_t* rows = job.rows + node.start
-    cdef int64_t i, k, start = 0, stop, n = node.stop - node.start, n_outputs = job.n_outputs
+    cdef int64_t k, start = 0, stop, n = node.stop - node.start, n_outputs = job.n_outputs
     cdef int64_t width = 1 if job.kind == COUNTS else 2
     cdef double* weights = NULL
     cdef double* values
@@ -58,8 +70,10 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
     tally.weight_layer = tally.square_layer = NULL
     if job.weights != NULL:
         weights = <double*>reserve(&memory.weights, n * sizeof(double))
-        for i in range(n):
-            weights[i] = job.weights[node.start + i if job.weighs_by_position else rows[i]]
+        if job.weighs_by_position:
+            memcpy(weights, job.weights + node.start, n * sizeof(double))
+        else:
+            gather(job.weights, 1, rows, n, weights)
     if job.kind != COUNTS:
         add_layer(tally, 0, n, NULL, 0)
     tally.first_scored = tally.n_layers
@@ -74,8 +88,7 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
 
     values = <double*>reserve(&memory.targets, n_outputs * n * sizeof(double))
     for k in range(n_outputs):
-        for i in range(n):
-            values[k * n + i] = job.targets[rows[i] * n_outputs + k]
+        gather(job.targets + k, n_outputs, rows, n, values + k * n)
         add_layer(tally, 0, n, values + k * n, tally.n_slots)
     tally.n_scored = n_outputs
     if weights != NULL:
