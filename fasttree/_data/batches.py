@@ -125,12 +125,10 @@ def _pair_with_codes(tables: Iterator[Table], codes: Codes) -> Iterator[tuple[Ta
 
 
 def _read_tables(batches: Batches, sample: Sample, sampled: Rows) -> Iterator[Table]:
-    for first, X, _ in _reread(batches):
-        start = first
+    for start, X, _ in _reread(batches):
         for run in cut_into_runs(X, sample.table.schema):
             table = read_part(run, sample.table.schema)
-            if start == first:
-                _check_order(table, start, sample, sampled)
+            _check_order(table, start, sample, sampled)
             yield table
             start += table.n_rows
             del table

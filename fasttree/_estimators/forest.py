@@ -231,7 +231,8 @@ class BaseForest(BaseModel):
 
     def _study(self, forest: Forest, sampler: Sampler, reading: Reading) -> dict[str, Any]:
         """The fitted attributes that come from sending the training rows down the trees."""
-        table, truth, found = reading.table, reading.target.values, dict(self._UNSTUDIED)
+        table, truth = reading.table, reading.target.values
+        found = self._UNSTUDIED | self._study_leaves(forest, reading)
         if self.oob_score:
             values, has_votes = predict_out_of_bag(forest, sampler, table, self.n_jobs)
             if n_lacking := np.count_nonzero(~has_votes):
@@ -246,6 +247,9 @@ class BaseForest(BaseModel):
                 forest, sampler, table, truth, reading.weights, self.n_jobs
             )
         return found
+
+    def _study_leaves(self, forest: Forest, reading: Reading) -> dict[str, Any]:
+        return {}
 
     def _average(self, X: Any) -> NDArray[np.float64]:
         return self._fitted_forest().average(self._conform(X), self.n_jobs)

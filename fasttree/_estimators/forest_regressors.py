@@ -15,7 +15,6 @@ from fasttree._estimators.regressor import DecisionTreeRegressor
 from fasttree._estimators.training import Reading
 from fasttree._forest.forest import Forest
 from fasttree._forest.quantiles import LeafTargets, collect_targets
-from fasttree._forest.sampling import Sampler
 from fasttree._growth.limits import CategoricalSplit, NumericSplit
 
 
@@ -60,14 +59,11 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
             raise ValueError(f"quantiles=True needs one output, but y has {n_outputs}.")
         return super()._weigh_and_check(sample_weight, target)
 
-    def _study(self, forest: Forest, sampler: Sampler, reading: Reading) -> dict[str, Any]:
-        found = super()._study(forest, sampler, reading)
-        if self.quantiles:
-            targets = reading.target.values[:, 0]
-            found["_leaf_targets"] = collect_targets(
-                forest, reading.table, targets, reading.weights, self.n_jobs
-            )
-        return found
+    def _study_leaves(self, forest: Forest, reading: Reading) -> dict[str, Any]:
+        if not self.quantiles:
+            return {}
+        table, targets = reading.table, reading.target.values[:, 0]
+        return {"_leaf_targets": collect_targets(forest, table, targets, reading.weights, self.n_jobs)}
 
     def _describe_out_of_bag(self, values: NDArray[np.float64], truth: NDArray[Any]) -> dict[str, Any]:
         predicted, actual = (

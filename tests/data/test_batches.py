@@ -16,7 +16,7 @@ from scipy import sparse
 
 import fasttree
 from fasttree import Dataset, engine
-from fasttree._data import batches, sources
+from fasttree._data import batches, parts, sources
 
 X, LABELS, NUMBER = make_table(40_000)
 ENDS = [0, 1, 9000, 9000, 39_990]
@@ -39,6 +39,29 @@ def assert_same_bins(found, expected):
 def test_bins_are_those_of_the_whole_table(max_bins, convert):
     found = Dataset.from_batches([(convert(own), y) for own, y in pairs()], max_bins=max_bins)
     assert_same_bins(found, Dataset(X, LABELS, max_bins=max_bins))
+
+
+def as_polars_chunks(frames):
+    return pl.concat([pl.from_pandas(frame) for frame in frames], rechunk=False)
+
+
+def as_arrow_chunks(frames):
+    return pa.concat_tables([pa.Table.from_pandas(frame, preserve_index=False) for frame in frames])
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+@pytest.mark.parametrize("join", [as_polars_chunks, as_arrow_chunks])
+def test_a_batch_is_read_chunk_by_chunk(join, max_bins, monkeypatch):
+    monkeypatch.setattr(parts, "MIN_RUN_ROWS", 1000)
+    monkeypatch.setattr(parts, "RUN_ROWS_PER_LEVEL", 10)
+    chunked = join(cut(X[5000:], [10, 2000, 9000, 21_000, 34_900]))
+    assert list(map(len, parts.cut_into_runs(chunked, None))) == [2000, 7000, 12_000, 14_000]
+    expected = Dataset(X, LABELS, max_bins=max_bins)
+    assert list(map(len, parts.cut_into_runs(chunked, expected._binned.schema))) == [9000, 12_000, 14_000]
+    found = Dataset.from_batches([(X[:5000], LABELS[:5000]), (chunked, LABELS[5000:])], max_bins=max_bins)
+    assert_same_bins(found, expected)
+    model = fasttree.DecisionTreeClassifier(max_depth=4, max_bins=max_bins)
+    assert_same_tree(model.fit(found).tree_, model.fit(expected).tree_)
 
 
 @settings(max_examples=15)

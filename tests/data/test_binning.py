@@ -34,6 +34,11 @@ COLUMNS = {
     "mostly one value": lambda rng: np.where(rng.random(N) < 0.8, 0.25, rng.random(N)),
     "mostly missing, smooth": lambda rng: np.where(rng.random(N) < 0.9, np.nan, rng.random(N)),
     "runs": lambda rng: rng.standard_normal(N // 1000).repeat(1000),
+    "few values, and NaN of two signs": lambda rng: rng.choice([-np.inf, 0.1, 7, np.inf, np.nan, -np.nan], N),
+    "few values, and late strays": lambda rng: np.append(rng.integers(0, 40, N - 3) / 10, [-1, 0.15, np.nan]),
+    "steps, then a smooth tail": lambda rng: np.where(
+        rng.random(N) < 0.7, rng.integers(0, 150, N), 200 + rng.random(N)
+    ),
     "all missing": lambda rng: np.full(N, np.nan),
 }
 
@@ -109,6 +114,12 @@ def test_sorting_a_sample(name):
 @given(st.floats(-1e39, 1e39), st.floats(-45, 39), st.sampled_from([1, 3, 30]), st.sampled_from([3, 255]))
 def test_smooth_columns_of_any_place_and_scale(centre, exponent, freedom, max_bins):
     X = centre + 10**exponent * np.random.default_rng(0).standard_t(freedom, (33_333, 1))
+    assert_faithful(Dataset(X, max_bins=max_bins), X, max_bins)
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=300), st.sampled_from([3, 255, 256]))
+def test_any_floats_that_repeat(values, max_bins):
+    X = np.random.default_rng(0).choice(values, (3000, 1))
     assert_faithful(Dataset(X, max_bins=max_bins), X, max_bins)
 
 

@@ -36,6 +36,14 @@ def test_predictions_are_those_of_the_trees_that_left_a_row_out(n_classes, n_out
     assert model.oob_score_ == pytest.approx(score)
 
 
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_the_warning_points_at_the_caller(n_classes):
+    model, X, y = make_case(n_classes, 1, 1, oob_score=True)
+    with pytest.warns(UserWarning, match="do not have OOB") as caught:
+        model.fit(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_rows_that_every_tree_drew():
     model, X, y = make_case(2, 1, 1, oob_score=True)
     with pytest.warns(UserWarning, match="do not have OOB"):

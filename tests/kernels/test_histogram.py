@@ -81,6 +81,29 @@ def test_every_lane_of_a_band_is_counted(vector_level, n_columns):
         np.testing.assert_array_equal(crew.workers[0].read_histogram(root, g), np.stack(expected, axis=1))
 
 
+@pytest.mark.parametrize("n_rows", [511, 512, 2049, 6000])
+@pytest.mark.parametrize("n_columns", [3, 8, 13, 37])
+@pytest.mark.parametrize("kind", ["weights", "means", "weighted means"])
+def test_counts_and_real_sums_of_every_lane(kind, n_columns, n_rows):
+    """Small whole numbers stay exact in the engine's scale. One class is too rare to fill a tile."""
+    rng = np.random.default_rng(0)
+    X = rng.permuted(np.arange(n_rows)[:, None].repeat(n_columns, axis=1) % 256, axis=0)
+    w = rng.integers(1, 9, n_rows).astype(float) if "weight" in kind else None
+    n_classes = 3 if kind == "weights" else 0
+    y = rng.choice(3, n_rows, p=[0.6, 0.02, 0.38]).astype(np.int32)
+    y = y if n_classes else y - 1.0  # The engine measures targets from the one nearest to their mean.
+    table = Dataset(X, max_bins=256)._binned
+    limits = Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0)
+    crew = Crew(table, Response(y[:, None], n_classes, w), limits, 1)
+    (root,) = crew.search([root_of(crew.fit, 0)], None)
+    for g, group in enumerate(table.groups):
+        found = crew.workers[0].read_histogram(root, g)
+        for k, layer in enumerate(expected_layers(kind, y, w)):
+            sums = np.column_stack([np.bincount(X[:, j], layer, 256) for j in group.features])
+            scale = np.abs(sums).max() / np.abs(found[..., k]).max() if k else 1
+            np.testing.assert_array_equal(found[..., k] * scale, sums)
+
+
 def test_a_bin_may_hold_more_rows_than_sixteen_bits_count(vector_level, monkeypatch):
     monkeypatch.setattr("fasttree._growth.crew.HISTOGRAM_BUDGET", 1)  # Nodes are then counted in one go.
     x = np.repeat(np.arange(40), [70_000] + [1000] * 39)

@@ -20,7 +20,7 @@ from fasttree.engine import capi
 RECORD = Path(__file__).with_suffix(".txt")
 PROTOCOLS = ("__len__", "__getitem__", "__iter__")
 # Helpers without an underscore, which are no promise.
-UNDOCUMENTED = (".of(measured)", "tree_.class_order", "tree_.unmatched")
+UNDOCUMENTED = (".of(measured)",)
 # With these, a fit sets every attribute that it can.
 OPTIONS = {
     "n_estimators": 40,
