@@ -74,14 +74,20 @@ def as_values(column: Column) -> Column:
 
 
 def learn_levels(column: Column, *, missing: float = np.nan) -> tuple[ColumnType, NDArray[Any]]:
-    """The levels that a category holds, and each row's index among them: int32 if `missing` is an int."""
+    """The levels that a category holds, and each row's index among them.
+
+    The indices are int32 if `missing` is an int. Otherwise they are cells, and may be the column's own codes.
+    """
     entries = [_to_level(entry) for entry in _used_entries(column)]
     column_type = ColumnType("category", tuple(sorted(set(entries) - {None}, key=_level_order)))
     return column_type, _look_up(column.values, entries, column_type, missing)
 
 
 def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
-    """Each row's index among the levels seen in training: `UNSEEN_LEVEL` for another, NaN if missing."""
+    """Each row's index among the levels seen in training: `UNSEEN_LEVEL` for another, NaN if missing.
+
+    They may be the column's own codes.
+    """
     entries = [_to_level(entry) for entry in _used_entries(column)]
     if trained.levels and trained.level_indices.keys().isdisjoint(entries):
         found = _level_kinds(type(entry) for entry in entries if entry is not None)

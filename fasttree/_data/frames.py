@@ -38,10 +38,13 @@ class Frame:
 
     def list_chunk_rows(self) -> list[int]:
         """The lengths of the arrays that hold the first column. Reading several as one takes a copy."""
-        first = self.get_series(0) if self.keys else None
-        if self.read_series is read_polars and first is not None:
-            return list(first.chunk_lengths())
-        return list(map(len, getattr(first, "chunks", ()))) if self.read_series is read_arrow else []
+        if not self.keys or self.read_series is read_pandas:
+            return []
+        first = self.get_series(0)
+        if self.read_series is read_arrow:
+            return list(map(len, getattr(first, "chunks", ())))
+        # A column of objects takes its kind from its values, so its chunks could disagree.
+        return [] if "Object" in map(str, self.native.dtypes) else list(first.chunk_lengths())
 
     def numeric_block(self) -> NDArray[Any] | None:
         """A short pandas frame of plain numbers as one array. polars would turn dates into numbers too."""

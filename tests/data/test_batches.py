@@ -64,6 +64,13 @@ def test_a_batch_is_read_chunk_by_chunk(join, max_bins, monkeypatch):
     assert_same_tree(model.fit(found).tree_, model.fit(expected).tree_)
 
 
+def test_chunks_of_objects_are_read_together(monkeypatch):
+    monkeypatch.setattr(parts, "MIN_RUN_ROWS", 1)
+    chunks = [pl.DataFrame({"size": pl.Series(own, dtype=pl.Object)}) for own in ([1, 2], ["S", "M"])]
+    table = pl.concat(chunks, rechunk=False)
+    assert_same_bins(Dataset.from_batches([table], max_bins=9), Dataset(table, max_bins=9))
+
+
 @settings(max_examples=15)
 @given(st.integers(0, 99), st.lists(st.integers(0, 34_000), max_size=5), st.sampled_from([3, 255, 256]))
 def test_values_and_gaps_that_the_sample_misses(seed, ends, max_bins):

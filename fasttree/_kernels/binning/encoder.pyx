@@ -183,7 +183,7 @@ cdef class Encoder:
             n_bins, n_rows = stop - lookup.first_bin, cnp.PyArray_DIM(output, 0)
             lookup.finder = build_finder(highest + lookup.first_bin, n_bins, n_rows, lookup.is_wide, &finders[i])
             lookup.sieve.entries, lookup.roster.codes, first = NULL, NULL, lookup.first_bin
-            if lookup.is_wide or n_rows < TILE_ROWS or lowest[first] > highest[first]:
+            if lookup.is_wide or n_rows < TILE_ROWS or lowest[first] > highest[first]:  # The last has no values.
                 continue
             if not is_smooth(lowest + first, highest + first, n_bins):
                 build_roster(highest + first, n_bins, &finders[i].shortcut, &lookup.roster)

@@ -20,7 +20,7 @@ cdef enum:
 
 
 cdef inline uint64_t slot_of(const Roster* roster, uint64_t key) noexcept nogil:
-    return key * roster.multiplier >> 64 - SLOT_BITS
+    return (key * roster.multiplier) >> (64 - SLOT_BITS)
 
 
 cdef int64_t fill_slots(Roster* roster, int64_t n_keys, int64_t attempt) noexcept nogil:

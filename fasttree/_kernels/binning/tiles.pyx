@@ -62,13 +62,13 @@ cdef inline int encode_values(
             if tile.watched[code]:
                 log_stray(tile.strays, lookup, values[i])
             else:
-                lowest[code] = values[i]
+                lowest[code] = values[i] + 0.0  # Turns -0.0 into 0.0.
     if lowest != NULL and vector.exceeds(values, n, min(lookup.ceiling, tile.top[0])):
         for i in range(n):
             if values[i] > lookup.ceiling:
                 log_stray(tile.strays, lookup, values[i])
             elif tile.top[0] < values[i] < INFINITY:
-                tile.top[0] = values[i]
+                tile.top[0] = values[i] + 0.0
     return 0
 
 

@@ -94,15 +94,19 @@ cdef inline void add_rows(
             add_row(cells[g], row + g * LANES, g == half_group, last_lanes, amount)
 
 
+cdef inline int64_t count_paired_layers(const Tally* tally, const Band* band, int64_t n_rows) noexcept nogil:
+    """Where layer 0 counts all rows, those after it that have each row once between them can carry it along."""
+    cdef int64_t n_paired = tally.n_scored if tally.kind == WEIGHTS else 1
+    if tally.kind == COUNTS or n_rows < MIN_PAIR_ROWS or band.groups[0].is_wide or tally.layers[0].values != NULL:
+        return 0
+    return n_paired if tally.n_rows >= n_paired * MIN_PAIR_ROWS else 0
+
+
 cdef void count_band(const Tally* tally, const Band* band, int64_t start, int64_t stop, int sign) noexcept nogil:
     cdef const uint8_t* codes = band.groups[0].codes
     cdef const Layer* layer
-    cdef int64_t g, k, first, last
-    # The layers that follow the counts and have each row once between them can carry the counts along.
-    cdef int64_t n_paired = tally.n_scored if tally.kind == WEIGHTS else 1
-    if tally.kind == COUNTS or band.groups[0].is_wide or min(stop - start, tally.n_rows // n_paired) < MIN_PAIR_ROWS:
-        n_paired = 0
-    for k in range(n_paired > 0, band.n_layers):
+    cdef int64_t g, k, first, last, n_paired = count_paired_layers(tally, band, stop - start)
+    for k in range(1 if n_paired else 0, band.n_layers):
         layer = &tally.layers[k]
         first, last = max(start, layer.start), min(stop, layer.stop)
         if first >= last:
