@@ -130,12 +130,11 @@ def encode_runs(
 
 
 def _cut_into_tasks(n_rows: int, n_columns: int, n_threads: int) -> list[tuple[int, int]]:
-    """Spans of whole tiles, as many for each thread. Those that run together are far apart."""
+    """Spans of whole tiles, as many for each thread."""
     wanted = max(CELLS_PER_TASK // n_columns, MIN_TILES_PER_TASK * ROWS_PER_TILE)
     n_turns = -(-n_rows // (min(wanted, MAX_CELLS_PER_TASK // n_columns + 1) * n_threads))
     step = -(-n_rows // (n_turns * n_threads * ROWS_PER_TILE)) * ROWS_PER_TILE
-    starts = (start for turn in range(n_turns) for start in range(turn * step, n_rows, n_turns * step))
-    return [(start, min(start + step, n_rows)) for start in starts]
+    return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def _order_narrow(groups: Sequence[Group]) -> list[int]:
