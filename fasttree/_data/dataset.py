@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
 from fasttree._data.batches import Batches, Digest, bin_batches
-from fasttree._data.binning import bin_table
+from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.bins import MAX_BINS
 from fasttree._data.cells import copy_columns
 from fasttree._data.codes import Allocator, aligned_matrix, mapped_matrix
 from fasttree._data.columns import Vectors
 from fasttree._data.declared import read_declarations
+from fasttree._data.layout import COARSE_BINS
 from fasttree._data.limits import check_length, check_size
 from fasttree._data.schema import Table
 from fasttree._data.sources import open_mapped, open_source
@@ -28,6 +29,7 @@ MaxBins: TypeAlias = int | Literal["auto"] | None
 FilePath: TypeAlias = str | os.PathLike[str]
 
 AUTO_BINS = 255
+# Up to this many rows, a table that comes in parts is brought together for an exact search.
 AUTO_EXACT_ROWS = 100_000
 
 
@@ -40,9 +42,10 @@ def check_max_bins(max_bins: object) -> None:
         )
 
 
-def resolve_max_bins(max_bins: MaxBins, n_rows: int) -> int | None:
+def resolve_max_bins(max_bins: MaxBins, n_rows_in_parts: int = 0) -> int | None:
+    """The limit on bins, or None for an exact search. Give the rows of a table that is not in memory."""
     if max_bins == "auto":
-        return None if n_rows <= AUTO_EXACT_ROWS else AUTO_BINS
+        return None if n_rows_in_parts <= AUTO_EXACT_ROWS else AUTO_BINS
     return None if max_bins is None else int(max_bins)
 
 
@@ -65,8 +68,8 @@ class Dataset:
     y : vector, optional
         Labels or numbers. A `y` given to `fit` takes its place.
     max_bins : int, None or "auto"
-        The most bins for a numeric column. None searches every threshold, and "auto" does so up to
-        100,000 rows and uses 255 bins above that.
+        The most bins for a numeric column. None searches every threshold. So does "auto", except that more
+        than 100,000 rows that are read in batches get 255 bins.
     categorical_features : "auto", or names, indices or a mask
         Columns to treat as categories, besides those that hold text.
     n_jobs : int, optional
@@ -89,7 +92,7 @@ class Dataset:
         n_rows = len(X) if table is None else table.n_rows
         if y is not None:
             check_length(len(read_vector("y", split_columns("y", y)[0]).values), n_rows)
-        self._max_bins = resolve_max_bins(max_bins, n_rows)
+        self._max_bins = resolve_max_bins(max_bins, n_rows if batches else 0)
         if batches is not None:
             binned = bin_batches(batches, self._max_bins, categorical_features, n_jobs, aligned_matrix).table
         elif table is not None:
@@ -191,6 +194,15 @@ class Dataset:
         dataset._binned, dataset._y, dataset._declarations = digest
         dataset._max_bins = max_bins
         return dataset
+
+    def _bin_as(self, max_bins: int | None) -> BinnedTable:
+        """An exact search starts from the bins that one limit gives, so it can serve that limit too."""
+        if max_bins == self._max_bins:
+            return self._binned
+        if self._max_bins is None and max_bins == COARSE_BINS:
+            groups = [group._replace(is_coarse=False) for group in self._binned.groups]
+            return replace(self._binned, groups=groups, values=None)
+        raise ValueError(f"max_bins={max_bins}, but the Dataset was binned with max_bins={self._max_bins}.")
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -38,8 +38,8 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     ccp_rule : "min" or "1se"
         Take the tree of least held-out error, or the smallest within one standard error of it.
     max_bins : int, None or "auto"
-        The most bins for a numeric column. None searches every threshold, and "auto" does so up to 100,000
-        rows and uses 255 bins above that.
+        The most bins for a numeric column. None searches every threshold. So does "auto", except that a
+        `Dataset` keeps its own bins.
     categorical_features : "auto", or names, indices or a mask
         Columns to treat as categories, besides those that hold text.
     categorical_split : "subset", "one_vs_rest" or "multiway"
@@ -49,6 +49,9 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         range; or the best cuts for as many branches, up to `max_branches`, as the data supports.
     max_branches : int
         For the last two of those.
+    category_penalty : float
+        How much a split of many categories must gain before it is believed, as a multiple of what they gain
+        by chance. 0 is the textbook search.
     n_jobs : int, optional
         Threads. None is every core that the process may use. The tree does not depend on it.
 
@@ -89,6 +92,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        category_penalty: float = 1.0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
-from fasttree._data.dataset import AUTO_BINS
 from fasttree._data.targets import Target
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.members import Members, Origin
@@ -29,7 +28,6 @@ from fasttree._kernels.forest.bootstrap import seed_of_tree
 
 class BaseForest(BaseModel):
     _TREE: ClassVar[type[BaseDecisionTree]]
-    _YIELDING_MAX_BINS: ClassVar = ("auto", AUTO_BINS)  # The defaults of a forest and a Dataset must agree.
     _OPTIONAL_ATTRIBUTES: ClassVar = (
         *BaseModel._OPTIONAL_ATTRIBUTES,
         "oob_score_",
@@ -144,9 +142,9 @@ class BaseForest(BaseModel):
     def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
         """The limits of every tree in the forest. What only forests ask of growth is set here."""
         limits_for = super()._plan_limits(table, target)
-        counts_constants, discounts_levels = bool(self.count_constant_features), bool(self.bootstrap)
+        counts_constants, bins_choose_feature = bool(self.count_constant_features), self.max_bins == "auto"
         return lambda n_rows, weight: limits_for(n_rows, weight)._replace(
-            counts_constants=counts_constants, discounts_levels=discounts_levels
+            counts_constants=counts_constants, bins_choose_feature=bins_choose_feature, shuffles_ties=True
         )
 
     def _make_sampler(self, reading: Reading) -> Sampler:

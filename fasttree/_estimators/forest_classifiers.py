@@ -85,13 +85,16 @@ class RandomForestClassifier(BaseForestClassifier):
         Keep the trees of the last fit, and add more.
     random_state : int, RandomState or Generator, optional
         Seeds the rows and columns that are drawn.
+    max_bins : int, None or "auto"
+        Under "auto", 255 bins choose each split's column, and every threshold of that column is then
+        searched. None searches every threshold of every column, and a number allows only the bins' edges.
     verbose : int
         Show a progress bar.
     n_jobs : int, optional
         Threads. None is every core that the process may use. The forest does not depend on it.
     criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features,
-    max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, max_bins, categorical_features,
-    categorical_split, numeric_split, max_branches
+    max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, categorical_features,
+    categorical_split, numeric_split, max_branches, category_penalty
         As in `DecisionTreeClassifier`, except that `ccp_alpha` must be a number.
 
     Attributes
@@ -127,11 +130,12 @@ class RandomForestClassifier(BaseForestClassifier):
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: Any = None,
-        max_bins: MaxBins = 255,
+        max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        category_penalty: float = 1.0,
         count_constant_features: bool = True,
         oob_importance: bool = False,
     ) -> None:
@@ -168,11 +172,12 @@ class ExtraTreesClassifier(BaseForestClassifier):
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: Any = None,
-        max_bins: MaxBins = 255,
+        max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        category_penalty: float = 1.0,
         count_constant_features: bool = True,
         oob_importance: bool = False,
     ) -> None:

@@ -36,8 +36,6 @@ if TYPE_CHECKING:
 class BaseModel(BaseEstimator, ABC):
     _CRITERIA: ClassVar[Mapping[str, Criterion]]
     _KEEPS_WEIGHTLESS_ROWS: ClassVar[bool] = False
-    # The values of max_bins under which a Dataset is taken with whatever bins it has.
-    _YIELDING_MAX_BINS: ClassVar[tuple[MaxBins, ...]] = ("auto",)
     # Fitted attributes that not every fit sets. The command line adds `_file_reading` after its fit.
     _OPTIONAL_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("feature_names_in_", "_file_reading")
 
@@ -59,6 +57,7 @@ class BaseModel(BaseEstimator, ABC):
     numeric_split: NumericSplit = "threshold"
     max_branches: int = 10
     min_gain: float = 0.0
+    category_penalty: float = 0.0
     n_jobs: int | None
 
     n_features_in_: int
@@ -141,14 +140,15 @@ class BaseModel(BaseEstimator, ABC):
         self._check_parameters()
         if isinstance(X, Dataset):
             self._check_dataset(X)
-            table: Table | BinnedTable = X._binned
+            max_bins = X.max_bins if self.max_bins == "auto" else resolve_max_bins(self.max_bins)
+            table: Table | BinnedTable = X._bin_as(max_bins)
             y = X._y if y is None else y
         else:
+            max_bins = resolve_max_bins(self.max_bins)
             table = read_training_table(X, self.categorical_features)
         target = self._read_target(y)
         check_length(len(target.values), table.n_rows)
         refuse_measurements(target)
-        max_bins = X.max_bins if isinstance(X, Dataset) else self.max_bins
         return Reading(table, max_bins, target, self._weigh_and_check(sample_weight, target))
 
     def _check_parameters(self) -> None:
@@ -163,16 +163,14 @@ class BaseModel(BaseEstimator, ABC):
         return weigh_rows(sample_weight, getattr(self, "class_weight", None), target)
 
     def _bin(self, reading: Reading) -> Training:
-        (table, wanted_bins, target, weights), kept = reading, None
+        (table, max_bins, target, weights), kept = reading, None
         if isinstance(table, Table):
             # Rows without weight must not shape the bins.
             if weights is not None and not (self._KEEPS_WEIGHTLESS_ROWS or weights.all()):
                 kept = weights > 0
                 table, weights = take_rows(table, np.flatnonzero(kept)), weights[kept]
                 target = target._replace(values=target.values[kept])
-            wanted_bins = resolve_max_bins(wanted_bins, table.n_rows)
-            table = bin_table(table, wanted_bins, self.n_jobs)
-        max_bins = resolve_max_bins(wanted_bins, table.n_rows)
+            table = bin_table(table, max_bins, self.n_jobs)
         seed = self._draw_seed(len(table.schema.types))
         limits_for = self._plan_limits(table, target)
         return Training(table, max_bins, target, weights, kept, limits_for, seed, self.n_jobs)
@@ -229,10 +227,6 @@ class BaseModel(BaseEstimator, ABC):
         return conform_table(X, self._schema, type(self).__name__)
 
     def _check_dataset(self, dataset: Dataset) -> None:
-        if self.max_bins not in (*self._YIELDING_MAX_BINS, dataset.max_bins):
-            raise ValueError(
-                f"max_bins={self.max_bins}, but the Dataset was binned with max_bins={dataset.max_bins}."
-            )
         schema = dataset._binned.schema
         wanted = categorical_positions(self.categorical_features, schema.names, len(schema.types))
         if any(schema.types[column].kind != "category" for column in wanted):

@@ -85,6 +85,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         f"an integer from 2 to {MAX_BINS}",
     ),
     "min_gain": (lambda value: _is_real(value, 0, math.inf), "a number of at least 0"),
+    "category_penalty": (lambda value: _is_real(value, 0, sys.float_info.max), "a number of at least 0"),
     "splitter": (lambda value: _is_one_of(value, "best", "random"), "'best' or 'random'"),
     "ccp_alpha": (
         lambda value: _is_real(value, 0, math.inf) or _is_one_of(value, "cv"),
@@ -165,6 +166,7 @@ def resolve_limits(
         numeric_split=model.numeric_split,
         max_branches=int(model.max_branches),
         min_gain=float(model.min_gain),
+        category_penalty=float(model.category_penalty),
     )
 
 

@@ -40,6 +40,7 @@ class DecisionTreeRegressor(BaseRegressor, BaseDecisionTree):
         categorical_split: CategoricalSplit = "subset",
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
+        category_penalty: float = 1.0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import DECODED_CELLS, BinnedTable
-from fasttree._data.dataset import MaxBins
 from fasttree._data.memory import ALWAYS_FITS, SHARE_BYTES, check_room_for_shares
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
@@ -22,7 +21,7 @@ class Reading(NamedTuple):
     """The arguments of `fit`, read and checked, with all of their rows."""
 
     table: Table | BinnedTable
-    max_bins: MaxBins
+    max_bins: int | None
     target: Target
     weights: NDArray[np.float64] | None
 

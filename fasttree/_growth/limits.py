@@ -33,7 +33,9 @@ class Limits(NamedTuple):
     ranges: NDArray[np.float64] | None = None
     stops_unmatched: bool = False  # A value that a split did not see gets no branch.
     counts_constants: bool = True  # Whether a constant feature uses up one of max_features.
-    discounts_levels: bool = False  # Whether a subset's gain is lowered by what its levels gain on noise.
+    category_penalty: float = 0.0  # Times what a split's categories gain on noise, it comes off the gain.
+    bins_choose_feature: bool = False  # Of coarse features, only the winner's bins are searched inside.
+    shuffles_ties: bool = False  # Features tie in an order drawn from the node's seed, not in the table's.
     # One cell, in which the calling thread notes its stage of work for a sampler to read.
     stage: NDArray[np.int32] | None = None
 
@@ -45,3 +47,7 @@ class Limits(NamedTuple):
     def counts_distinct_rows(self) -> bool:
         """Whether a limit on rows is in force. A row that a bootstrap repeats must then be listed once."""
         return self.min_leaf_rows > 1 or self.min_rows_to_split > 2
+
+    @property
+    def discounts_levels(self) -> bool:
+        return self.category_penalty > 0

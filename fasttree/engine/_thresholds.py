@@ -144,7 +144,7 @@ def _score_vector(
         weights = None if weights is None else weights[kept]
     check_target(criterion, target, weights)
     table = read_training_table(column, "auto")
-    binned = bin_table(table, resolve_max_bins(max_bins, table.n_rows), n_jobs=1)
+    binned = bin_table(table, resolve_max_bins(max_bins), n_jobs=1)
     limits = Limits(
         CRITERIA[criterion],
         "subset",
