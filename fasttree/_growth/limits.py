@@ -47,7 +47,3 @@ class Limits(NamedTuple):
     def counts_distinct_rows(self) -> bool:
         """Whether a limit on rows is in force. A row that a bootstrap repeats must then be listed once."""
         return self.min_leaf_rows > 1 or self.min_rows_to_split > 2
-
-    @property
-    def discounts_levels(self) -> bool:
-        return self.category_penalty > 0

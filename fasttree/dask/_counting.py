@@ -78,7 +78,7 @@ class Cursor:
 
 def advance(pieces: list[Piece], terms: Terms, cursor: Cursor, request: Request) -> Report:
     arithmetic = request.arithmetic
-    figures = np.zeros((len(request.measured), len(pieces), VALUES + arithmetic.n_values))
+    figures = np.zeros((len(request.measured), len(pieces), VALUES + 2 * arithmetic.n_values))
     histograms = aligned_matrix(len(request.counted), arithmetic.histogram_bytes)
     with cursor.follow(pieces, terms, request.history) as (counter, *_):
         for node, own in zip(request.measured, figures, strict=True):

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from fasttree._data.codes import aligned_matrix
 
 # The fields of `Figures` in the kernels. The first four are sums, and so are classes' values.
-N_LISTED, N_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VALUES = range(8)
+# A row weight for each value follows the values.
+N_LISTED, N_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VARIANCE, VALUES = range(9)
 
 
 class Report(NamedTuple):
@@ -44,10 +45,13 @@ class Arithmetic(NamedTuple):
     def merge_figures(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
         """From [part, node, field]. Impurity is that within the parts plus that between their means."""
         merged: NDArray[np.float64] = parts.sum(axis=0)
+        values, row_weights = slice(VALUES, -self.n_values), slice(-self.n_values, None)
+        weights, means = parts[..., WEIGHT], parts[..., values]
+        shares = _find_shares(weights)
+        layer_shares = shares[..., None] if self.has_means else _find_shares(parts[..., values])
+        merged[:, row_weights] = (layer_shares * parts[..., row_weights]).sum(axis=0)
         if not self.has_means:
             return merged
-        weights, means = parts[..., WEIGHT], parts[..., VALUES:]
-        shares = np.divide(weights, merged[:, WEIGHT], out=np.zeros_like(weights), where=weights > 0)
         # Means far from zero keep their digits when measured from one of them.
         anchor = np.take_along_axis(means, weights.argmax(axis=0)[None, :, None], axis=0)
         means = np.where(weights[..., None] > 0, means, anchor)
@@ -59,8 +63,13 @@ class Arithmetic(NamedTuple):
         ).sum(axis=0)
         merged[:, SPREAD] = (shares * (parts[..., SPREAD] + np.abs(gaps).sum(axis=2))).sum(axis=0)
         merged[:, SPAN] = (parts[..., SPAN] + np.abs(gaps).max(axis=2)).max(axis=0)
-        merged[:, VALUES:] = mean
+        merged[:, VARIANCE] = (shares * (parts[..., VARIANCE] + (gaps**2).sum(axis=2))).sum(axis=0)
+        merged[:, values] = mean
         return merged
+
+
+def _find_shares(weights: NDArray[np.float64]) -> NDArray[Any]:
+    return np.divide(weights, weights.sum(axis=0), out=np.zeros_like(weights), where=weights > 0)  # type: ignore[no-any-return]
 
 
 def _find_deviances(gaps: NDArray[np.float64], mean: NDArray[np.float64]) -> NDArray[Any]:

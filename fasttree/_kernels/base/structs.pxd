@@ -24,6 +24,8 @@ cdef enum:
     # A node remembers which of this many features are constant in it. Others are looked at again.
     TRACKED_WORDS = 4
     TRACKED_FEATURES = 64 * TRACKED_WORDS
+    # Ranks are below this power of two, as are the numbers of features.
+    MAX_RANKS = 1 << 30
 
 cdef enum Kind:
     COUNTS   # Unweighted classes: a count plane per class.
@@ -96,6 +98,7 @@ cdef struct Split:
     uint32_t code  # Numeric: the last bin that goes left, or that the threshold cuts in a coarse group.
     bint saw_missing
     bint missing_left
+    bint cuts_bin  # The rows of that bin go by their values, and the threshold is final.
     double threshold  # NaN if it is to be midway to the next bin that the node has.
     double middle  # Under a monotonic constraint: halfway between the children's predictions.
 
@@ -150,6 +153,8 @@ cdef struct Layer:
     # Targets only: the scaled centre, and the scaled mean. Deviance leaves out an output whose mean is 0.
     double centre
     double mean
+    # Under a category penalty: the weight that is worth one independent row, which is sum(w * w) / sum(w).
+    double row_weight
 
 
 cdef struct RankedRow:
@@ -167,6 +172,7 @@ cdef struct Tally:
     bint uses_plain_logs
     const row_t* rows  # NULL if they are on other machines. The node's histogram then holds every group.
     int64_t n_rows
+    int64_t n_distinct_rows  # Without a bootstrap's repeats.
     Layer* layers
     int64_t n_layers
     int64_t n_slots
@@ -186,6 +192,7 @@ cdef struct Tally:
     int64_t min_rows
     double min_weight
     double impurity  # Times weight.
+    double variance  # Of numeric targets, summed over the outputs. Absolute error has none.
     double tie  # Gains closer than this are equal.
     double unbeatable  # No split can gain more than `tie` above this.
     double unsplit_score
@@ -199,6 +206,7 @@ cdef struct Tally:
     const int32_t* ranks
     int32_t first_rank
     int32_t stop_rank
+    uint64_t tie_seed  # Unless it is 0, it shuffles the order in which features that are not sampled tie.
 
 
 cdef struct Planes:
@@ -234,6 +242,7 @@ cdef struct Job:
     # Where coarse groups find their values: row i of feature f is in sources[f], at origins[i] or else at i.
     bint has_coarse_groups
     bint opens_bins  # By their bounds. Searches that read every row's value have no need to.
+    bint bins_choose_feature  # Their edges are searched, and only the bins at the best one are opened.
     const Column* sources
     const row_t* origins
     double impurity_unit  # Multiplies the sum of the outputs' impurities.
@@ -250,7 +259,8 @@ cdef struct Job:
     double min_gain  # In entropy, for each unit of the node's own weight.
     int64_t max_features
     bint counts_constants  # Towards max_features.
-    bint discounts_levels  # A subset of many levels must gain more to win.
+    bint shuffles_ties
+    double category_penalty  # 0 if no feature has enough categories to pay it.
     Shape numeric_shape
     Shape categorical_shape
     int64_t max_branches
@@ -289,6 +299,11 @@ cdef struct Scratch:
     Buffer level_sides
     Buffer level_branches
     Buffer level_order
+    Buffer size_classes
+    Buffer pool_places
+    Buffer pool_sums
+    Buffer pool_sides
+    Buffer pool_rows
     Buffer grid
     Buffer piece_sums
     Buffer piece_edges
@@ -362,8 +377,14 @@ cdef inline void read_sums(const Tally* tally, const Planes* planes, int64_t cel
             sums[k] = (<const double*>plane(planes, layer))[cell]
 
 
+cdef inline int32_t shuffled_rank(uint64_t seed, uint32_t feature) noexcept nogil:
+    """Each step is one to one, so no two features share a rank."""
+    cdef uint32_t rank = (feature + <uint32_t>(seed >> 32)) * <uint32_t>0x2C1B3C6D % MAX_RANKS
+    return (rank ^ rank >> 15 ^ <uint32_t>seed) * <uint32_t>0x297A2D39 % MAX_RANKS
+
+
 cdef inline int32_t rank_in_play(const Tally* tally, int32_t feature) noexcept nogil:
     """The feature's place in the order that settles ties, or -1 if it is not to be tried."""
     if tally.ranks == NULL:
-        return feature
+        return shuffled_rank(tally.tie_seed, feature) if tally.tie_seed else feature
     return tally.ranks[feature] if tally.first_rank <= tally.ranks[feature] < tally.stop_rank else -1

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from fasttree._kernels.base.sorting cimport Keyed
 from fasttree._kernels.base.structs cimport ABSOLUTE, Group, Job, Planes, Scratch, Tally
 
 
@@ -33,3 +34,9 @@ cdef inline bint is_worth_counting(const Tally* tally, const Group* group) noexc
 
 cdef inline double* sums_of(const Tally* tally, const Levels* levels, int64_t level) noexcept nogil:
     return levels.sums + level * tally.n_layers
+
+
+cdef inline void list_in_order(const Levels* levels, bint missing_first, Keyed* order) noexcept nogil:
+    cdef int64_t i
+    for i in range(levels.n):
+        order[i].index = i - missing_first if i >= missing_first else levels.n - 1

@@ -26,6 +26,7 @@ cdef struct Summary:
     # Of numeric targets: their mean distance from the prediction, summed over outputs, and the widest range.
     double spread
     double span
+    double variance  # Summed over outputs. Absolute error has none.
 
 
 cdef int summarise(

@@ -138,6 +138,8 @@ cdef int summarise_targets(
         scale.target = scale_for(spread / unit + distance * (weights.total + padding * tally.n_rows))
         scale.square, summary.was_rescaled = 0, True
 
+    summary.variance = cost / weights.total / unit / unit
+    tally.variance = cost / weights.total * (scale.target / unit) * (scale.target / unit)
     if job.criterion == DEVIANCE:
         cost = 0
         for k in range(tally.n_scored):
@@ -167,7 +169,7 @@ cdef int summarise(
     """Measure a node, and give it a scale of its own if its parent's has become too coarse."""
     lay_out(job, node, memory, tally)
     cdef Share* shares = <Share*>reserve(&memory.shares, max(job.n_classes, job.n_outputs) * sizeof(Share))
-    summary[0] = Summary(0, 0, shares, tally.n_scored, False, False, 1, 0, 0)
+    summary[0] = Summary(0, 0, shares, tally.n_scored, False, False, 1, 0, 0, 0)
     if job.kind == MEANS:
         summarise_targets(job, &node.scale, memory, tally, summary)
     else:

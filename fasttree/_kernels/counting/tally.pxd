@@ -1,9 +1,9 @@
 from libc.float cimport FLT_EPSILON
 from libc.math cimport frexp, ldexp
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from fasttree._kernels.base.buffers cimport Buffer
-from fasttree._kernels.base.structs cimport Job, Node, Scale, Tally, row_t
+from fasttree._kernels.base.structs cimport Job, Layer, Node, Scale, Tally, row_t
 
 
 cdef enum:
@@ -27,6 +27,7 @@ cdef struct TallyMemory:
 
 cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
 cdef int load_layers(const Job* job, const Node* node, TallyMemory* memory, Tally* tally) except -1 nogil
+cdef void find_row_weights(const Job* job, Tally* tally) noexcept nogil
 cdef bint has_zero_target(const Tally* tally) noexcept nogil
 cdef void set_rules(const Job* job, const Node* node, Tally* tally) noexcept nogil
 cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogil
@@ -70,3 +71,19 @@ cdef inline int64_t end_of_class(
         start += half if labels[rows[start + half]] == label else 0
         length -= half
     return start + 1
+
+
+cdef inline void add_up_marked(const Tally* tally, const uint8_t* is_marked, double* sums) noexcept nogil:
+    """Each layer's sum over the rows whose mark is 1."""
+    cdef const Layer* layer
+    cdef int64_t i, k
+    cdef int32_t count
+    cdef double total
+    for k in range(tally.n_layers):
+        layer, count, total = &tally.layers[k], 0, 0
+        for i in range(layer.start, layer.stop):
+            if layer.values == NULL:
+                count += is_marked[i]
+            else:
+                total += layer.values[i] * is_marked[i]
+        sums[k] = count + total

@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 from fasttree._kernels.base.buffers cimport reserve
 from fasttree._kernels.base.compiler cimport prefetch
+from fasttree._kernels.base.seeds cimport derive_seed
 from fasttree._kernels.base.structs cimport (
     COUNTS,
     DEVIANCE,
@@ -14,7 +15,6 @@ from fasttree._kernels.base.structs cimport (
     SQUARES,
     THRESHOLD,
     WEIGHTS,
-    Layer,
 )
 from fasttree._kernels.search.criteria cimport x_log2_x
 
@@ -41,7 +41,7 @@ cdef inline Layer* add_layer(
     Tally* tally, int64_t start, int64_t stop, const double* values, int64_t stored_slot
 ) noexcept nogil:
     cdef Layer* layer = &tally.layers[tally.n_layers]
-    layer[0] = Layer(start, stop, values, stop - start, stop - start, tally.n_slots, stored_slot, 0, 0)
+    layer[0] = Layer(start, stop, values, stop - start, stop - start, tally.n_slots, stored_slot, 0, 0, 1)
     tally.n_layers += 1
     tally.n_slots += 1 if values == NULL else 2
     return layer
@@ -65,6 +65,7 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
 
     tally.kind, tally.criterion, tally.is_ratio, tally.node = job.kind, job.criterion, job.is_ratio, node
     tally.rows, tally.n_rows, tally.ranks = rows, n, NULL
+    tally.tie_seed = derive_seed(node.seed, 2) if job.shuffles_ties else 0
     tally.layers = <Layer*>reserve(&memory.layers, (job.n_classes + n_outputs + 2) * sizeof(Layer))
     tally.n_layers = tally.n_slots = 0
     tally.weight_layer = tally.square_layer = NULL
@@ -95,7 +96,7 @@ cdef int lay_out(const Job* job, const Node* node, TallyMemory* memory, Tally* t
         tally.weight_layer = add_layer(tally, 0, n, weights, tally.n_slots)
     if job.opens_bins:
         values = <double*>reserve(&memory.squares, n * sizeof(double))
-        tally.layers[tally.n_layers] = Layer(0, n, values, 0, n, tally.n_slots, tally.n_slots, 0, 0)
+        tally.layers[tally.n_layers] = Layer(0, n, values, 0, n, tally.n_slots, tally.n_slots, 0, 0, 1)
         tally.square_layer = &tally.layers[tally.n_layers]
     return 0
 
@@ -216,13 +217,41 @@ cdef void set_tolerances(Tally* tally) noexcept nogil:
     )
     tally.screen_offset = 0 if tally.has_short_screen and tally.criterion == SQUARES else tally.unsplit_score
     tally.tie = magnitude * (COUNT_TIE if tally.kind == COUNTS else REAL_TIE)
-    if tally.n_rows == 2:
-        tally.unbeatable = 0
+    if tally.n_rows == 2:  # Any split gains it all, unless a category penalty takes most of that.
+        tally.unbeatable = tally.impurity / 2
     else:
         tally.unbeatable = INFINITY if tally.kind == MEANS else tally.impurity - tally.tie / 2
     if tally.is_ratio:
         tally.entropy_error, tally.screen_error, tally.screen_offset = tally.screen_error, float32_error(tally), 0
         tally.tie, tally.unbeatable = REAL_TIE, 1 - REAL_TIE / 2
+
+
+cdef inline double find_row_weight(const Tally* tally, const Layer* layer, double scale) noexcept nogil:
+    """A row that is listed several times weighs that much. `scale` keeps squares from overflowing."""
+    cdef const Layer* weighed = layer if tally.kind == WEIGHTS else tally.weight_layer
+    cdef int64_t i, n_earlier = 0, n_pairs = 0
+    cdef double weight, total = 0, squares = 0
+    if weighed == NULL:
+        for i in range(layer.start + 1, layer.stop):
+            n_earlier = (n_earlier + 1) * (tally.rows[i] == tally.rows[i - 1])
+            n_pairs += n_earlier
+        return 1 + 2.0 * n_pairs / (layer.stop - layer.start)
+    for i in range(layer.start, layer.stop):
+        weight = max(weighed.values[i] * scale, quantum())
+        total += weight
+        squares += weight * weight
+    return squares / total
+
+
+cdef void find_row_weights(const Job* job, Tally* tally) noexcept nogil:
+    """In the node's scale, from weights that are gathered and not yet quantised."""
+    cdef Layer* layers = tally.layers + tally.first_scored
+    cdef int64_t k
+    for k in range(tally.n_scored if job.category_penalty and (job.weights != NULL or job.repeats_rows) else 0):
+        if k and tally.kind == MEANS:
+            layers[k].row_weight = layers[0].row_weight
+        else:
+            layers[k].row_weight = find_row_weight(tally, &layers[k], tally.node.scale.weight)
 
 
 cdef bint has_zero_target(const Tally* tally) noexcept nogil:
@@ -283,6 +312,7 @@ cdef bint prepare_search(const Job* job, Node* node, Tally* tally) noexcept nogi
     cdef double squares
     # Beside a huge target small ones round to 0, so the rule is kept for nodes that could truly break it.
     tally.needs_positive_means = job.needs_positive_means and has_zero_target(tally)
+    find_row_weights(job, tally)
     quantise(&node.scale, tally)
     if tally.square_layer != NULL:
         squares = square_targets(tally)

@@ -25,6 +25,11 @@ cdef int read_bins(
     Scratch* scratch,
     Found* found,
 ) except -1 nogil
+cdef int read_narrow_codes(
+    const Group* group, int lane, const row_t* rows, int64_t n_rows, Scratch* scratch, Found* found
+) except -1 nogil
+cdef int read_source(const Job* job, int64_t feature, const row_t* rows, Scratch* scratch, Found* found) except -1 nogil
+cdef int read_bin_tops(const Group* group, int lane, const row_t* rows, Scratch* scratch, Found* found) except -1 nogil
 cdef int read_lane(
     const Job* job, const Group* group, int lane, const row_t* rows, int64_t n_rows, Scratch* scratch, Found* found
 ) except -1 nogil

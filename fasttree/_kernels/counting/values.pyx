@@ -63,26 +63,42 @@ cdef int read_bins(
     return read_source(job, group.features[lane], rows, scratch, found)
 
 
-cdef int read_lane(
-    const Job* job, const Group* group, int lane, const row_t* rows, int64_t n_rows, Scratch* scratch, Found* found
+cdef int read_narrow_codes(
+    const Group* group, int lane, const row_t* rows, int64_t n_rows, Scratch* scratch, Found* found
 ) except -1 nogil:
-    """All the rows of a numeric feature. Unless it is coarse, a value is the highest of its bin."""
-    cdef const double* highest = group.highest + group.first_bins[lane]
-    cdef double* values = <double*>reserve(&scratch.found_values, n_rows * sizeof(double))
+    """All the rows of a feature, as yet without their values."""
     cdef uint8_t* codes = NULL
-    cdef int64_t i, code, row_bytes, n_bins = group.n_bins[lane]
+    cdef int64_t i, row_bytes
     cdef const uint8_t* column = narrow_codes(group, lane, &row_bytes)
     if not group.is_wide:
         codes = <uint8_t*>reserve(&scratch.found_codes, n_rows)
         for i in range(n_rows):
             codes[i] = column[rows[i] * row_bytes]
-    found[0] = Found(n_rows, NULL, codes, values)
-    if group.is_coarse:
-        return read_source(job, group.features[lane], rows, scratch, found)
-    for i in range(n_rows):
+    found[0] = Found(n_rows, NULL, codes, NULL)
+    return 0
+
+
+cdef int read_bin_tops(const Group* group, int lane, const row_t* rows, Scratch* scratch, Found* found) except -1 nogil:
+    """Give each of read_narrow_codes' rows the highest value of its bin."""
+    cdef const double* highest = group.highest + group.first_bins[lane]
+    cdef double* values = <double*>reserve(&scratch.found_values, found.n * sizeof(double))
+    cdef const uint8_t* codes = found.codes
+    cdef int64_t i, code, n_bins = group.n_bins[lane]
+    for i in range(found.n):
         code = (<const uint32_t*>(group.codes + rows[i] * group.row_bytes))[lane] if codes == NULL else codes[i]
         values[i] = highest[code] if code < n_bins else NAN
+    found.values = values
     return 0
+
+
+cdef int read_lane(
+    const Job* job, const Group* group, int lane, const row_t* rows, int64_t n_rows, Scratch* scratch, Found* found
+) except -1 nogil:
+    """All the rows of a numeric feature. Unless it is coarse, a value is the highest of its bin."""
+    read_narrow_codes(group, lane, rows, n_rows, scratch, found)
+    if group.is_coarse:
+        return read_source(job, group.features[lane], rows, scratch, found)
+    return read_bin_tops(group, lane, rows, scratch, found)
 
 
 cdef Keyed* sort_found(const Found* found, Scratch* scratch, int64_t* n_known) except NULL nogil:
@@ -111,7 +127,7 @@ cdef void cut_at(const Group* group, double threshold, Split* split) noexcept no
         else:
             most = middle
     split.code = min(n_left, group.n_bins[split.lane] - 1) if group.is_coarse else n_left - 1
-    split.threshold = threshold
+    split.threshold, split.cuts_bin = threshold, group.is_coarse
 
 
 cdef int place_threshold(
@@ -124,7 +140,7 @@ cdef int place_threshold(
     cdef Found found
     cdef int64_t i
     threshold[0] = split.threshold
-    if group.is_coarse and not isnan(split.threshold):
+    if split.cuts_bin:
         return 0
     if next_code >= <uint32_t>group.n_bins[split.lane]:  # Only missing values go right.
         threshold[0] = INFINITY
@@ -132,7 +148,7 @@ cdef int place_threshold(
 
     cdef double low = group.highest[group.first_bins[split.lane] + split.code]
     cdef double high = group.lowest[group.first_bins[split.lane] + next_code]
-    if group.is_coarse and (
+    if group.is_coarse and not job.bins_choose_feature and (
         merges_values(group, split.lane, split.code) or merges_values(group, split.lane, next_code)
     ):
         memset(open_lanes, 0, sizeof(open_lanes))

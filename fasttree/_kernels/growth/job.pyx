@@ -28,6 +28,7 @@ from fasttree._kernels.base.structs cimport (
 )
 from fasttree._kernels.counting.histogram cimport stored_bytes
 from fasttree._kernels.growth.listing cimport SPARE_COPIES, STREAMS, list_rows
+from fasttree._kernels.search.categories cimport FREE_CATEGORIES
 
 cnp.import_array()
 
@@ -112,7 +113,7 @@ cdef void plan_storage(Job* job, int64_t max_stored_codes) noexcept nogil:
         if (bounds_bins if groups[g].is_coarse else uses_histograms) and groups[g].n_codes <= max_stored_codes:
             groups[g].stored_at = job.stored_bins
             job.stored_bins += padded(groups[g].n_codes)
-    job.opens_bins = bounds_bins and job.has_coarse_groups
+    job.opens_bins = bounds_bins and job.has_coarse_groups and not job.bins_choose_feature
     job.min_stored_rows = INT64_MAX
     if job.kind == MEANS:
         job.stored_slots = 1 + 2 * (job.n_outputs + (job.weights != NULL) + job.opens_bins)
@@ -140,6 +141,7 @@ cdef int describe_target(Job* job, target, limits) except -1:
 
 
 cdef int describe_limits(Job* job, limits) except -1:
+    cdef int64_t g
     job.max_depth, job.max_features = limits.max_depth, limits.max_features
     job.min_rows_to_split, job.min_leaf_rows = limits.min_rows_to_split, limits.min_leaf_rows
     job.min_leaf_weight, job.min_decrease = limits.min_leaf_weight, limits.min_decrease
@@ -147,7 +149,13 @@ cdef int describe_limits(Job* job, limits) except -1:
     job.max_branches, job.min_gain, job.stops_unmatched = limits.max_branches, limits.min_gain, limits.stops_unmatched
     if limits.ranges is not None:
         job.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
-    job.counts_constants, job.discounts_levels = limits.counts_constants, limits.discounts_levels
+    job.counts_constants, job.shuffles_ties = limits.counts_constants, limits.shuffles_ties
+    for g in range(job.n_groups):
+        if job.groups[g].is_categorical and job.groups[g].n_codes > FREE_CATEGORIES:
+            job.category_penalty = limits.category_penalty
+    # Other shapes, and medians, read every row's value anyway.
+    if job.has_coarse_groups and job.numeric_shape == THRESHOLD and job.criterion != ABSOLUTE:
+        job.bins_choose_feature = limits.bins_choose_feature
     job.is_random = limits.splitter == "random"
     if limits.directions is not None:
         job.directions = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)

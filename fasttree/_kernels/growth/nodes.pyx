@@ -29,6 +29,7 @@ from fasttree._kernels.search.by_levels cimport goes_by_levels, search_by_levels
 from fasttree._kernels.search.criteria cimport beats, no_split
 from fasttree._kernels.search.draws cimport draw_thresholds
 from fasttree._kernels.search.interiors cimport search_interiors
+from fasttree._kernels.search.refinement cimport refine_split
 from fasttree._kernels.search.sampling cimport begin_sample, draw_features, search_picked
 from fasttree._kernels.search.thresholds cimport search_thresholds
 
@@ -168,12 +169,14 @@ cdef int search_sample(Workspace* space, Node* node) except -1 nogil:
             search_picked(space.job, &space.tally, &space.sample, &space.scratch, node)
         if space.sample.n_groups:
             search_features(space, node)
+        refine_split(space.job, &space.tally, space.sample.order, &space.scratch, node)
         n_wanted = 1
     return 0
 
 
 cdef int log_node(Workspace* space, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil:
     cdef Records* records = space.records
+    space.tally.n_distinct_rows = n_rows
     node.record = space.log_number << LOG_SHIFT | records.nodes.size // sizeof(NodeRecord)
     (<NodeRecord*>append(&records.nodes, sizeof(NodeRecord)))[0] = NodeRecord(
         node.parent,
@@ -212,6 +215,7 @@ cdef int choose_split(Workspace* space, Node* node, double gain_unit) except -1 
         search_sample(space, node)
     else:
         search_features(space, node)
+        refine_split(job, tally, NULL, &space.scratch, node)
     if node.split.gain < 0:
         return 0
     node.n_branches = 2

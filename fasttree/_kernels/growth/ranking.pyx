@@ -19,6 +19,7 @@ cdef bint is_worth_ranking(const Job* job, const Node* node) noexcept nogil:
     cdef int64_t n_rows = node.stop - node.start
     return (
         job.has_coarse_groups
+        and not job.bins_choose_feature
         and job.min_rows_to_split <= n_rows < NARROW_CODES
         and n_rows <= ROWS_PER_LEVEL * (job.max_depth - node.depth)
         and (job.labels == NULL or job.labels[job.rows[node.start]] != job.labels[job.rows[node.stop - 1]])

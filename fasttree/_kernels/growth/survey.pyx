@@ -147,6 +147,7 @@ cdef class Survey:
         self.fit, self.max_histogram_bytes = fit, max_histogram_bytes
         self.job = fit.job
         self.job.groups, self.job.n_groups = &self.group, 1
+        self.job.category_penalty = 0  # Its scores are the textbook's.
         self.space.job = &self.job
         self.space.scratch.pulse.cancelled = fit.job.cancelled
         with nogil:

@@ -9,3 +9,6 @@ cdef double absolute_gain_of_levels(const Tally* tally, const Levels* levels, Sc
 cdef double best_absolute_levels(
     const Tally* tally, const Levels* levels, bint one_vs_rest, Scratch* scratch
 ) except -2 nogil
+cdef double best_absolute_cut(
+    const Tally* tally, const Levels* levels, double to_improve, Scratch* scratch
+) except -2 nogil

@@ -7,6 +7,7 @@ from fasttree._kernels.base.buffers cimport reserve
 from fasttree._kernels.base.pulse cimport poll
 from fasttree._kernels.base.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.base.structs cimport RankedRow, rank_in_play
+from fasttree._kernels.counting.levels cimport list_in_order
 from fasttree._kernels.counting.medians cimport Sweep, absolute_gain, sweep_rows, swept_gain
 from fasttree._kernels.counting.values cimport Found, cut_at, midway, read_lane, sort_found
 from fasttree._kernels.search.criteria cimport beats, direction_of, no_split, rows_in, tie_order, weight_in
@@ -116,6 +117,31 @@ cdef int order_by_median(
     return 0
 
 
+cdef double try_cuts(
+    const Tally* tally, const Levels* levels, const Keyed* order, double best_gain, Scratch* scratch
+) except -2 nogil:
+    """The best cut of an order, if it improves on levels.sides, which gain `best_gain`."""
+    cdef uint32_t* sequence = <uint32_t*>reserve(&scratch.sequence, tally.n_rows * sizeof(uint32_t))
+    cdef uint32_t* cursors = <uint32_t*>reserve(&scratch.cuts, levels.n * sizeof(uint32_t))
+    cdef int64_t i, n_rows = 0, n_left = 0
+    cdef double gain
+    cdef Sweep sweep
+    for i in range(levels.n):
+        cursors[order[i].index] = n_rows
+        n_rows += <int64_t>rows_in(tally, levels.sums + order[i].index * tally.n_layers)
+    for i in range(n_rows):
+        sequence[cursors[levels.row_levels[i]]] = i
+        cursors[levels.row_levels[i]] += 1
+    sweep_rows(tally, sequence, scratch, &sweep)
+    for i in range(levels.n - 1):
+        gain = swept_gain(tally, &sweep, cursors[order[i].index], 0, NULL)
+        if gain >= 0 and (best_gain < 0 or gain > best_gain + tally.tie):
+            best_gain, n_left = gain, i + 1
+    for i in range(levels.n if n_left else 0):
+        levels.sides[order[i].index] = i < n_left
+    return best_gain
+
+
 cdef double best_absolute_levels(
     const Tally* tally, const Levels* levels, bint one_vs_rest, Scratch* scratch
 ) except -2 nogil:
@@ -123,25 +149,21 @@ cdef double best_absolute_levels(
     if one_vs_rest:
         return best_single(tally, levels, scratch)
     cdef Keyed* order = <Keyed*>reserve(&scratch.level_order, 2 * levels.n * sizeof(Keyed))
-    cdef uint32_t* sequence = <uint32_t*>reserve(&scratch.sequence, tally.n_rows * sizeof(uint32_t))
-    cdef uint32_t* cursors = <uint32_t*>reserve(&scratch.cuts, levels.n * sizeof(uint32_t))
-    cdef int64_t i, output, n_rows, n_left
-    cdef double gain, best_gain = -1
-    cdef Sweep sweep
+    cdef double gain = -1
+    cdef int64_t output
     for output in range(tally.n_scored):
         order_by_median(tally, levels, output, scratch, order)
-        n_rows = n_left = 0
-        for i in range(levels.n):
-            cursors[order[i].index] = n_rows
-            n_rows += <int64_t>rows_in(tally, levels.sums + order[i].index * tally.n_layers)
-        for i in range(n_rows):
-            sequence[cursors[levels.row_levels[i]]] = i
-            cursors[levels.row_levels[i]] += 1
-        sweep_rows(tally, sequence, scratch, &sweep)
-        for i in range(levels.n - 1):
-            gain = swept_gain(tally, &sweep, cursors[order[i].index], 0, NULL)
-            if gain >= 0 and (best_gain < 0 or gain > best_gain + tally.tie):
-                best_gain, n_left = gain, i + 1
-        for i in range(levels.n if n_left else 0):
-            levels.sides[order[i].index] = i < n_left
-    return best_gain
+        gain = try_cuts(tally, levels, order, gain, scratch)
+    return gain
+
+
+cdef double best_absolute_cut(
+    const Tally* tally, const Levels* levels, double to_improve, Scratch* scratch
+) except -2 nogil:
+    """As best_cut does for the criteria that go by sums."""
+    cdef Keyed* order = <Keyed*>reserve(&scratch.level_order, levels.n * sizeof(Keyed))
+    cdef int missing_first
+    for missing_first in range(1 + levels.has_missing):
+        list_in_order(levels, missing_first, order)
+        to_improve = try_cuts(tally, levels, order, to_improve, scratch)
+    return to_improve

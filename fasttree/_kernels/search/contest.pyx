@@ -72,6 +72,7 @@ cdef inline int score_passing(Contest* contest, const Cuts* cuts, const float* s
             cell // LANES if cuts.codes == NULL else cuts.codes[cell],
             contest.lanes_with_missing >> lane & 1,
             cuts.missing_left,
+            cuts.inner_values != NULL,
             threshold,
             middle,
         )

@@ -78,7 +78,7 @@ cdef inline bint is_legal_branch(const Tally* tally, const double* sums) noexcep
 
 
 cdef inline Split no_split() noexcept nogil:
-    return Split(-1.0, 1, 0, 0, 0, 0, False, False, NAN, 0)
+    return Split(-1.0, 1, 0, 0, 0, 0, False, False, False, NAN, 0)
 
 
 cdef inline bint beats(const Tally* tally, const Split* split, const Split* best) noexcept nogil:

@@ -8,11 +8,12 @@ from libc.string cimport memset
 from fasttree._kernels.base.buffers cimport reserve
 from fasttree._kernels.base.seeds cimport derive_seed, draw_below
 from fasttree._kernels.base.sorting cimport Keyed, sort_by_key
-from fasttree._kernels.base.structs cimport ABSOLUTE, ONE_VS_REST, Layer, Planes, rank_in_play
+from fasttree._kernels.base.structs cimport ABSOLUTE, ONE_VS_REST, Planes, rank_in_play
 from fasttree._kernels.counting.histogram cimport stored_planes
 from fasttree._kernels.counting.levels cimport gather_levels
 from fasttree._kernels.counting.medians cimport absolute_gain
-from fasttree._kernels.counting.values cimport Found, cut_at, read_lane
+from fasttree._kernels.counting.tally cimport add_up_marked
+from fasttree._kernels.counting.values cimport Found, cut_at, read_bin_tops, read_narrow_codes, read_source
 from fasttree._kernels.search.absolute cimport absolute_gain_of_levels
 from fasttree._kernels.search.criteria cimport (
     beats,
@@ -24,6 +25,11 @@ from fasttree._kernels.search.criteria cimport (
     tie_order,
     weight_in,
 )
+
+
+cdef enum:
+    # Where bins choose the feature, one whose rows lie within this many bins is drawn from by its values.
+    MAX_OPENED_BINS = 4
 
 
 cdef inline uint64_t split_seed(const Job* job, const Tally* tally, int64_t feature) noexcept nogil:
@@ -49,21 +55,6 @@ cdef inline void add_up_levels(
             sums[k] += goes_left[level] * levels.sums[level * tally.n_layers + k]
 
 
-cdef inline void add_up_rows(const Tally* tally, const uint8_t* goes_left, double* sums) noexcept nogil:
-    cdef const Layer* layer
-    cdef int64_t i, k
-    cdef int32_t count
-    cdef double total
-    for k in range(tally.n_layers):
-        layer, count, total = &tally.layers[k], 0, 0
-        for i in range(layer.start, layer.stop):
-            if layer.values == NULL:
-                count += goes_left[i]
-            else:
-                total += layer.values[i] * goes_left[i]
-        sums[k] = count + total
-
-
 cdef double gain_of_sides(
     const Tally* tally, const Levels* levels, const uint8_t* goes_left, int direction, Scratch* scratch, Split* split
 ) except -2 nogil:
@@ -74,17 +65,30 @@ cdef double gain_of_sides(
     if tally.rows == NULL:
         add_up_levels(tally, levels, goes_left, sums)
     else:
-        add_up_rows(tally, goes_left, sums)
+        add_up_marked(tally, goes_left, sums)
     total, split.information = split_gain(tally, sums), information_of(tally, weight_in(tally, sums))
     return total if total < 0 or not direction or sums_keep_order(tally, direction, sums, &split.middle) else -1
+
+
+cdef inline bint spans_few_bins(const Found* found, uint8_t missing) noexcept nogil:
+    cdef uint8_t code, lowest = missing, highest = 0
+    cdef int64_t i
+    for i in range(found.n):
+        code = found.codes[i]
+        lowest, highest = min(lowest, code), max(highest, <uint8_t>(code if code != missing else 0))
+    return highest - lowest < MAX_OPENED_BINS
 
 
 cdef int list_values(
     const Job* job, const Tally* tally, const Group* group, int lane, Scratch* scratch, Levels* levels, Found* found
 ) except -1 nogil:
-    """Each row's value or, where the rows are elsewhere, each occupied bin's."""
+    """Each row's value or, where the rows are elsewhere, each occupied bin's. Return 1 if bins were opened."""
     if tally.rows != NULL:
-        return read_lane(job, group, lane, tally.rows, tally.n_rows, scratch, found)
+        read_narrow_codes(group, lane, tally.rows, tally.n_rows, scratch, found)
+        if group.is_coarse and (not job.bins_choose_feature or spans_few_bins(found, group.n_bins[lane])):
+            read_source(job, group.features[lane], tally.rows, scratch, found)
+            return 1
+        return read_bin_tops(group, lane, tally.rows, scratch, found)
     cdef Planes planes = stored_planes(job, group, tally.node.histogram)
     gather_levels(job, tally, group, &planes, lane, scratch, levels)
     if levels.has_missing:
@@ -98,7 +102,7 @@ cdef int draw_threshold(
 ) except -1 nogil:
     cdef Levels levels
     cdef Found found
-    list_values(job, tally, group, split.lane, scratch, &levels, &found)
+    cdef bint is_opened = list_values(job, tally, group, split.lane, scratch, &levels, &found)
     cdef int64_t i, n_missing = 0, n = found.n, feature = group.features[split.lane]
     cdef uint8_t* goes_left = <uint8_t*>reserve(&scratch.row_sides, n)
     cdef uint64_t bits = split_seed(job, tally, feature)
@@ -114,6 +118,8 @@ cdef int draw_threshold(
     if lowest < highest:
         threshold, split.missing_left = draw_between(bits, lowest, highest), split.saw_missing and bits & 1
         cut_at(group, threshold, split)
+        if split.cuts_bin and not is_opened:  # The top of that bin is above the threshold, so all of it goes right.
+            split.code, split.cuts_bin = split.code - 1, False
     elif 0 < n_missing < n:
         split.code = group.n_bins[split.lane] - 1
     else:

@@ -24,7 +24,7 @@ from fasttree._kernels.base.structs cimport (
 from fasttree._kernels.counting.histogram cimport count_group, reserve_planes
 from fasttree._kernels.counting.tally cimport float32_error, rough_log_error
 from fasttree._kernels.counting.values cimport Found, read_bins, sort_found
-from fasttree._kernels.search.contest cimport Contest, Cuts, close_contest, enter_cuts, note_known, open_contest
+from fasttree._kernels.search.contest cimport close_contest, enter_cuts, note_known, open_contest
 from fasttree._kernels.search.criteria cimport no_split, rows_in, x_log2_x
 from fasttree._kernels.vector.dispatch cimport vector
 from fasttree._kernels.vector.table cimport Hurdle
@@ -45,17 +45,6 @@ def open_every_bin(bint is_forced):
     """Do without the bounds, for tests and benchmarks."""
     global opens_every_bin
     opens_every_bin = is_forced
-
-
-cdef struct Batch:
-    # Cuts of one feature on their way to the contest, laid end to end across the lanes.
-    Contest* contest
-    Cuts cuts
-    Planes running
-    uint32_t* codes
-    double* values
-    double* left  # The sums up to the last row added.
-    int64_t n
 
 
 cdef Hurdle hurdle_for(const Tally* tally, double leading_gain) noexcept nogil:
@@ -115,6 +104,16 @@ cdef int choose_bins(Contest* contest, const Planes* bins, const Planes* running
             lanes &= lanes - 1
         any_open |= open_lanes[code]
     return any_open
+
+
+cdef int open_batch(Batch* batch, Contest* contest, int lane) except -1 nogil:
+    cdef Scratch* scratch = contest.scratch
+    batch.contest, batch.n = contest, 0
+    batch.codes = <uint32_t*>reserve(&scratch.cuts, BATCH_CUTS * sizeof(uint32_t))
+    batch.values = <double*>reserve(&scratch.inner_values, 2 * BATCH_CUTS * sizeof(double))
+    batch.left = <double*>reserve(&scratch.inner_sums, 3 * contest.tally.n_layers * sizeof(double))
+    batch.cuts = Cuts(NULL, &batch.running, 0, batch.codes, False, batch.values, lane)
+    return reserve_planes(contest.tally, BATCH_CUTS // LANES, &scratch.inner_planes, &batch.running)
 
 
 cdef int submit(Batch* batch) except -1 nogil:
@@ -180,18 +179,14 @@ cdef int open_lane(
     enter_stage(scratch, SCORING)
 
     cdef Batch batch
-    batch.contest, batch.n = contest, 0
-    batch.codes = <uint32_t*>reserve(&scratch.cuts, BATCH_CUTS * sizeof(uint32_t))
-    batch.values = <double*>reserve(&scratch.inner_values, 2 * BATCH_CUTS * sizeof(double))
-    batch.left = <double*>reserve(&scratch.inner_sums, 3 * n_layers * sizeof(double))
-    reserve_planes(tally, BATCH_CUTS // LANES, &scratch.inner_planes, &batch.running)
+    open_batch(&batch, contest, lane)
     cdef double* inside = batch.left + n_layers
     cdef double* missing = inside + n_layers
     cdef int missing_left
 
     memset(missing, 0, n_layers * sizeof(double))
     for missing_left in range(1 + (contest.lanes_with_missing >> lane & 1)):
-        batch.cuts = Cuts(NULL, &batch.running, 0, batch.codes, missing_left, batch.values, lane)
+        batch.cuts.missing_left = missing_left
         if missing_left:
             read_sums(tally, bins, n_bins * LANES + lane, missing)
         first = 0

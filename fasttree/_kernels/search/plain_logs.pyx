@@ -58,6 +58,7 @@ cdef int enter_feature(
             cell // LANES if cuts.codes == NULL else cuts.codes[cell],
             contest.lanes_with_missing >> lane & 1,
             cuts.missing_left,
+            cuts.inner_values != NULL,
             NAN if cuts.inner_values == NULL else midway(cuts.inner_values[2 * cell], cuts.inner_values[2 * cell + 1]),
             0,
         )

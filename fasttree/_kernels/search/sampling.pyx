@@ -29,7 +29,9 @@ cdef int begin_sample(const Job* job, Sample* sample) except -1 nogil:
 
 
 cdef inline bint is_picked(const Job* job, const Group* group) noexcept nogil:
-    if job.stored_bins or group.is_wide or group.is_coarse or job.criterion == ABSOLUTE:
+    if job.stored_bins or group.is_wide or job.criterion == ABSOLUTE:
+        return False
+    if group.is_coarse and not job.bins_choose_feature:
         return False
     return group.is_categorical or (job.numeric_shape == THRESHOLD and not job.is_random)
 

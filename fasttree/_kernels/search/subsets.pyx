@@ -7,6 +7,7 @@ from fasttree._kernels.base.buffers cimport reserve
 from fasttree._kernels.base.compiler cimport lowest_bit
 from fasttree._kernels.base.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.base.structs cimport DEVIANCE, ENTROPY, MEANS
+from fasttree._kernels.counting.levels cimport list_in_order
 from fasttree._kernels.search.criteria cimport split_gain, weight_in, x_log2_x
 
 
@@ -62,15 +63,10 @@ cdef inline bint improves(Search* search) noexcept nogil:
     return False
 
 
-cdef void try_ordering(Search* search, int64_t layer) noexcept nogil:
-    """Sort the levels by their mean in one layer, and try every cut of that order."""
+cdef void try_cuts(Search* search) noexcept nogil:
+    """Every cut of search.order."""
     cdef const Levels* levels = search.levels
-    cdef const double* sums
     cdef int64_t i, n_left = 0
-    for i in range(levels.n):
-        sums = levels.sums + i * search.tally.n_layers
-        search.order[i] = Keyed(sums[layer] / weight_in(search.tally, sums), i)
-    sort_by_key(search.order, search.order + levels.n, levels.n)
     empty_left(search)
     for i in range(levels.n - 1):
         move(search, search.order[i].index, 1)
@@ -79,6 +75,18 @@ cdef void try_ordering(Search* search, int64_t layer) noexcept nogil:
     if n_left:
         for i in range(levels.n):
             levels.sides[search.order[i].index] = i < n_left
+
+
+cdef void try_ordering(Search* search, int64_t layer) noexcept nogil:
+    """Sort the levels by their mean in one layer, and try every cut of that order."""
+    cdef const Levels* levels = search.levels
+    cdef const double* sums
+    cdef int64_t i
+    for i in range(levels.n):
+        sums = levels.sums + i * search.tally.n_layers
+        search.order[i] = Keyed(sums[layer] / weight_in(search.tally, sums), i)
+    sort_by_key(search.order, search.order + levels.n, levels.n)
+    try_cuts(search)
 
 
 cdef void try_every_subset(Search* search) noexcept nogil:
@@ -169,13 +177,17 @@ cdef double multiway_gain(const Tally* tally, const Levels* levels) noexcept nog
     return total - tally.unsplit_score
 
 
+cdef inline bint may_reach(const Tally* tally, const Levels* levels, double to_beat) noexcept nogil:
+    return tally.criterion == DEVIANCE or tally.is_ratio or multiway_gain(tally, levels) >= to_beat
+
+
 cdef double best_subset(
     const Tally* tally, const Levels* levels, double to_beat, Scratch* scratch
 ) except -2 nogil:
     """It may give up early on a feature that cannot reach `to_beat`."""
     cdef Tally unlimited
     cdef Search search
-    if tally.criterion != DEVIANCE and not tally.is_ratio and multiway_gain(tally, levels) < to_beat:
+    if not may_reach(tally, levels, to_beat):
         return -1
 
     # With two classes or one numeric target, the best subset is a cut of the levels sorted by their mean.
@@ -199,6 +211,22 @@ cdef double best_subset(
         try_heaviest_classes(&search)
         if search.gain >= 0:
             improve_by_moves(&search)
+    return search.gain
+
+
+cdef double best_cut(
+    const Tally* tally, const Levels* levels, double to_improve, double to_beat, Scratch* scratch
+) except -2 nogil:
+    """The best cut of the categories' own order, if it improves on levels.sides, which gain `to_improve`."""
+    cdef Search search
+    cdef int missing_first
+    if not may_reach(tally, levels, max(to_improve, to_beat)):
+        return to_improve
+    begin(&search, tally, levels, scratch)
+    search.gain = to_improve
+    for missing_first in range(1 + levels.has_missing):
+        list_in_order(levels, missing_first, search.order)
+        try_cuts(&search)
     return search.gain
 
 

@@ -39,7 +39,7 @@ from fasttree._kernels.growth.nodes cimport choose_split, log_node, may_split, r
 from fasttree._kernels.growth.records cimport Log
 from fasttree._kernels.growth.workspace cimport Workspace, release_workspace
 from fasttree._kernels.search.criteria cimport no_split, rows_in, weight_in
-from fasttree._kernels.shards.figures cimport Figures, count_fields, store_every_group, values_of
+from fasttree._kernels.shards.figures cimport Figures, count_fields, row_weight_of, store_every_group, values_of
 
 cnp.import_array()
 
@@ -156,7 +156,10 @@ cdef double prepare_tally(Workspace* space, const Node* node, const Figures* fig
     cdef Layer* layer
     cdef int64_t k
     total_layers(space, node)
+    for k in range(tally.n_scored if job.weights != NULL or job.repeats_rows else 0):
+        tally.layers[tally.first_scored + k].row_weight = row_weight_of(job, figures, tally, k)[0] * by_weight
     if job.kind == MEANS:
+        tally.variance = figures.variance * by_target * by_target
         for k in range(tally.n_scored):
             layer = &tally.layers[1 + k]
             layer.centre = node.scale.centres[k] * by_target

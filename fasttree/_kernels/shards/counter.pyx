@@ -11,12 +11,12 @@ from fasttree._kernels.base.buffers cimport Buffer, append, release, reserve
 from fasttree._kernels.base.structs cimport COUNTS, MEANS, Job, Node, Scale, Segment, Split, Tally, row_t
 from fasttree._kernels.counting.histogram cimport count_stored
 from fasttree._kernels.counting.summary cimport Summary, summarise
-from fasttree._kernels.counting.tally cimport has_zero_target, load_layers
+from fasttree._kernels.counting.tally cimport find_row_weights, has_zero_target, load_layers
 from fasttree._kernels.growth.dividing cimport partition_node
 from fasttree._kernels.growth.job cimport Fit
 from fasttree._kernels.growth.nodes cimport count_rows
 from fasttree._kernels.growth.workspace cimport Workspace, release_workspace
-from fasttree._kernels.shards.figures cimport Figures, count_fields, store_every_group, values_of
+from fasttree._kernels.shards.figures cimport Figures, count_fields, row_weight_of, store_every_group, values_of
 
 cnp.import_array()
 
@@ -36,7 +36,12 @@ cdef int measure_node(Workspace* space, Node* node, Figures* figures) except -1 
         summary.impurity,
         summary.spread,
         summary.span,
+        summary.variance,
     )
+    find_row_weights(job, tally)
+    for k in range(tally.n_scored):
+        value = tally.layers[tally.first_scored + k].row_weight
+        row_weight_of(job, figures, tally, k)[0] = value if job.weights == NULL else value / node.scale.weight
     for k in range(summary.n_shares):
         value = summary.shares[k].value * (1 if job.kind == MEANS else summary.weight)
         values_of(figures)[summary.shares[k].label] = tally.layers[k].total if job.kind == COUNTS else value

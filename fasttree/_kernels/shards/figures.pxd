@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT64_MAX, int64_t
 
-from fasttree._kernels.base.structs cimport MEANS, Job
+from fasttree._kernels.base.structs cimport COUNTS, MEANS, Job, Tally
 from fasttree._kernels.growth.job cimport plan_storage
 
 
@@ -16,15 +16,26 @@ cdef struct Figures:
     double impurity
     double spread
     double span
-    # Each class's weight, or each output's mean, follows.
+    double variance
+    # Each class's weight, or each output's mean, follows. Then comes its layer's row weight.
 
 
 cdef inline double* values_of(const Figures* figures) noexcept nogil:
     return <double*>(figures + 1)
 
 
+cdef inline int64_t count_values(const Job* job) noexcept nogil:
+    return job.n_outputs if job.kind == MEANS else job.n_classes
+
+
+cdef inline double* row_weight_of(const Job* job, const Figures* figures, const Tally* tally, int64_t k) noexcept nogil:
+    """That of the scored layer k. A class's place in a stored histogram tells its label."""
+    cdef int64_t slot = tally.layers[tally.first_scored + k].stored_slot
+    return values_of(figures) + count_values(job) + (slot if job.kind == COUNTS else slot // 2)
+
+
 cdef inline int64_t count_fields(const Job* job) noexcept nogil:
-    return sizeof(Figures) // sizeof(double) + (job.n_outputs if job.kind == MEANS else job.n_classes)
+    return sizeof(Figures) // sizeof(double) + 2 * count_values(job)
 
 
 cdef inline void store_every_group(Job* job) noexcept nogil:

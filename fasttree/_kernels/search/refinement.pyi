@@ -1,0 +1,1 @@
+# Called only from other kernels, through refinement.pxd.
