@@ -6,6 +6,7 @@ import numpy as np
 
 from fasttree._data.dataset import MaxBins
 from fasttree._estimators.classification import BaseTreeClassifier
+from fasttree._estimators.parameters import Scoring
 from fasttree._growth.criteria import CLASS_CRITERIA
 from fasttree._growth.limits import CategoricalSplit, NumericSplit
 
@@ -37,13 +38,16 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         The folds for that.
     ccp_rule : "min" or "1se"
         Take the tree of least held-out error, or the smallest within one standard error of it.
+    ccp_scoring : "brier", "accuracy" or "log_loss"
+        That error, which `prune(validation=...)` uses too. "accuracy" counts wrong labels. The others judge
+        the probabilities, and so keep a split that finds a rare class without making it a leaf's majority.
     max_bins : int, None or "auto"
         The most bins for a numeric column. None searches every threshold. So does "auto", except that a
         `Dataset` keeps its own bins.
     categorical_features : "auto", or names, indices or a mask
         Columns to treat as categories, besides those that hold text.
     categorical_split : "subset", "one_vs_rest" or "multiway"
-        Whether a split sends any set of levels one way, a single level, or each level its own way.
+        Whether a split sends any set of categories one way, a single one, or each its own way.
     numeric_split : "threshold", "interval", "equal_width" or "multiway"
         One cut; an interval against the rest; a branch for each of `max_branches` equal parts of the node's
         range; or the best cuts for as many branches, up to `max_branches`, as the data supports.
@@ -66,7 +70,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     ccp_table_ : dict of arrays or None
         With ccp_alpha="cv", each candidate tree's alpha, size and errors.
     categories_ : list
-        The levels of each categorical column.
+        The categories of each categorical column.
     """
 
     _CRITERIA: ClassVar = CLASS_CRITERIA
@@ -95,6 +99,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         category_penalty: float = 1.0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
+        ccp_scoring: Scoring = "brier",
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

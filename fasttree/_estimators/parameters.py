@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,13 @@ from fasttree._data.bins import MAX_BINS
 from fasttree._data.dataset import check_max_bins
 from fasttree._data.targets import Target
 from fasttree._growth.limits import Limits
+from fasttree._pruning.losses import CLASS_LOSSES
 from fasttree._threads import check_n_jobs
 
 if TYPE_CHECKING:
     from fasttree._estimators.model import BaseModel
+
+Scoring: TypeAlias = Literal["brier", "accuracy", "log_loss"]
 
 SEED_RANGE = 2**32
 
@@ -92,6 +95,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'cv' or a number of at least 0",
     ),
     "ccp_rule": (lambda value: _is_one_of(value, "min", "1se"), "'min' or '1se'"),
+    "ccp_scoring": (lambda value: _is_one_of(value, *CLASS_LOSSES), "'brier', 'accuracy' or 'log_loss'"),
     "n_estimators": (lambda value: _is_integer(value, 1), "an integer of at least 1"),
     "max_samples": (
         lambda value: value is None or (_is_real(value, 0, sys.float_info.max) and value > 0),
@@ -123,6 +127,12 @@ def check_parameters(model: "BaseModel") -> None:
         )
     check_max_bins(model.max_bins)
     check_n_jobs(model.n_jobs)
+
+
+def check_scoring(name: str, value: Any) -> None:
+    passes, wanted = _RULES["ccp_scoring"]
+    if not passes(value):
+        raise ValueError(f"{name} must be {wanted}, got {value!r}.")
 
 
 def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | None) -> None:

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._data.weights import weigh_rows
-from fasttree._estimators.parameters import draw_seed
+from fasttree._estimators.parameters import Scoring, check_scoring, draw_seed
 from fasttree._estimators.sklearn_bases import Bunch, ClassifierMixin
 from fasttree._estimators.training import Training
 from fasttree._growth.limits import Criterion
 from fasttree._pruning import rules
 from fasttree._pruning.cross_validation import prune_by_folds
 from fasttree._pruning.folds import Fold, check_cv, deal_folds, read_folds
-from fasttree._pruning.losses import MISCLASSIFICATION, HeldOut, scale_weights
+from fasttree._pruning.losses import CLASS_LOSSES, HeldOut, scale_weights
 from fasttree._pruning.path import trace_path
 from fasttree._pruning.subtrees import find_costs
 from fasttree._tree.prediction import look_up
@@ -32,6 +32,7 @@ class PruningMixin:
     ccp_alpha: float | Literal["cv"] = 0.0
     ccp_cv: Any = 5
     ccp_rule: Literal["min", "1se"] = "min"
+    ccp_scoring: Scoring = "brier"
 
     ccp_alpha_: float
     ccp_table_: dict[str, NDArray[Any]] | None
@@ -67,6 +68,7 @@ class PruningMixin:
         max_depth: int | None = None,
         ccp_alpha: float | None = None,
         validation: tuple[Any, Any] | tuple[Any, Any, Any] | None = None,
+        scoring: Scoring | None = None,
         max_leaf_nodes: int | None = None,
         merge_leaves: bool = False,
     ) -> Self:
@@ -83,6 +85,8 @@ class PruningMixin:
             Cost-complexity pruning, as in `fit`.
         validation : (X, y) or (X, y, sample_weight), optional
             Keep the smallest of the subtrees with the least error on these rows. `class_weight` applies.
+        scoring : "brier", "accuracy" or "log_loss", optional
+            A classifier's error on those rows. By default its `ccp_scoring`, or "brier" if it has none.
         max_leaf_nodes : int, optional
             Keep the subtree of least training impurity among those with at most this many leaves. Where the
             leaves held times the leaves wanted pass 250 million, only subtrees that contain the largest
@@ -93,16 +97,20 @@ class PruningMixin:
         """
         tree = self._fitted_tree()
         _check_options(max_depth, ccp_alpha, validation, max_leaf_nodes, merge_leaves)
+        is_classifier = isinstance(self, ClassifierMixin)
+        if scoring is not None and not (is_classifier and validation is not None):
+            raise ValueError("scoring is only for a classifier that is pruned by validation rows.")
         if max_depth is not None:
             tree = rules.prune_to_depth(tree, int(max_depth))
         if ccp_alpha is not None:
             tree = rules.prune_to_alpha(tree, float(ccp_alpha))
         if validation is not None:
-            tree = rules.prune_to_rows(tree, self._read_validation(tree, *validation), self._name_loss())
+            loss = self._name_loss(scoring)
+            tree = rules.prune_to_rows(tree, self._read_validation(tree, *validation), loss)
         if max_leaf_nodes is not None:
             tree = rules.prune_to_leaves(tree, int(max_leaf_nodes))
         if merge_leaves:
-            tree = rules.merge_equal_leaves(tree, self._name_loss())
+            tree = rules.merge_equal_leaves(tree, is_classifier)
 
         # The memo puts the new tree in the old one's place. The folds are shared: a generator has no copy.
         pruned = copy.copy(self)
@@ -125,8 +133,12 @@ class PruningMixin:
             tree = rules.prune_to_alpha(tree, alpha)
         return {"tree_": tree, "ccp_alpha_": alpha, "ccp_table_": None}
 
-    def _name_loss(self) -> str:
-        return MISCLASSIFICATION if isinstance(self, ClassifierMixin) else self._CRITERIA[self.criterion]
+    def _name_loss(self, scoring: Scoring | None = None) -> str:
+        if not isinstance(self, ClassifierMixin):
+            return self._CRITERIA[self.criterion]
+        name, scoring = ("ccp_scoring", self.ccp_scoring) if scoring is None else ("scoring", scoring)
+        check_scoring(name, scoring)
+        return CLASS_LOSSES[scoring]
 
     def _make_folds(self, training: Training) -> Iterator[Fold]:
         check_cv(self.ccp_cv)
@@ -142,7 +154,7 @@ class PruningMixin:
         if not len(leaves):
             raise ValueError("validation has no rows.")
         truth = self._read_truth(y, len(leaves))
-        if self._name_loss() == "poisson" and truth.min() < 0:
+        if self.criterion == "poisson" and truth.min() < 0:
             raise ValueError("validation has negative targets, for which Poisson deviance is not defined.")
 
         class_weight, target = getattr(self, "class_weight", None), Target(truth)
@@ -150,7 +162,7 @@ class PruningMixin:
             target = self._read_target(y)
         elif class_weight is not None:
             # Keys are held against the model's classes, some of which these rows may lack. A row of a new
-            # class is wrong in every node, so any weight will do for it.
+            # class loses the same in every node, so any weight will do for it.
             classes = vars(self)["classes_"]
             target = Target(np.maximum(truth, 0), tuple(classes) if tree.n_outputs > 1 else (classes,))
         weights = weigh_rows(sample_weight, class_weight, target)

@@ -62,6 +62,21 @@ def prune_by_folds(grower: Grower, folds: Iterable[Fold], loss: str, rule: Liter
     return Choice(keep_splits(tree, path.splits_at(steps[chosen])), float(alphas[chosen]), table)
 
 
+def validate_path(
+    tree: Tree, rows: HeldOut, loss: str
+) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+    """For each step of the tree's path: its leaves, and its mean loss on the rows with a standard error."""
+    unit = choose_unit(tree, loss)
+    path, sums = _score_path(tree, rows, loss, unit)
+    errors, standard_errors = _summarize(sums, rows.weights) * unit
+    return path.n_leaves, errors, standard_errors
+
+
+def find_smallest_within(errors: NDArray[np.float64], limit: float) -> int:
+    """Of trees that run from the largest to the smallest, the last whose error is within the limit."""
+    return len(errors) - 1 - int(np.argmax(errors[::-1] <= limit * (1 + TIE_TOLERANCE)))
+
+
 def _list_candidates(path: Path) -> NDArray[np.float64]:
     """An alpha for each tree that one can give: the geometric middle of the range over which it is best."""
     roots = np.sqrt(np.unique(path.alphas))
@@ -91,8 +106,5 @@ def _summarize(sums: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArr
 
 
 def _choose(errors: NDArray[np.float64], standard_errors: NDArray[np.float64], rule: str) -> int:
-    def smallest_within(limit: float) -> int:
-        return len(errors) - 1 - int(np.argmax(errors[::-1] <= limit * (1 + TIE_TOLERANCE)))
-
-    best = smallest_within(errors.min())
-    return best if rule == "min" else smallest_within(errors[best] + standard_errors[best])
+    best = find_smallest_within(errors, errors.min())
+    return best if rule == "min" else find_smallest_within(errors, errors[best] + standard_errors[best])

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from fasttree._kernels.pruning.losses import sum_losses
 from fasttree._tree.tree import Tree
 
-# The loss of a classifier. A regressor's loss has the name of its criterion.
 MISCLASSIFICATION = "misclassification"
+# A classifier's loss, by its `ccp_scoring`. A regressor's loss has the name of its criterion.
+CLASS_LOSSES = {"brier": "brier", "accuracy": MISCLASSIFICATION, "log_loss": "log_loss"}
 
 
 class HeldOut(NamedTuple):
@@ -18,14 +19,9 @@ class HeldOut(NamedTuple):
     weights: NDArray[np.float64]
 
 
-def predict_nodes(tree: Tree, loss: str) -> NDArray[Any]:
-    """[node, output]"""
-    return tree._majority if loss == MISCLASSIFICATION else tree.value[:, :, 0]
-
-
 def choose_unit(tree: Tree, loss: str) -> float:
     """A typical loss. Counted in it, even the square of a squared error stays within float64."""
-    return 1.0 if loss == MISCLASSIFICATION else max(float(tree.impurity[0]), 0.0) or 1.0
+    return 1.0 if loss in CLASS_LOSSES.values() else max(float(tree.impurity[0]), 0.0) or 1.0
 
 
 def scale_weights(weights: NDArray[np.float64] | None, n_rows: int) -> NDArray[np.float64]:
@@ -37,6 +33,6 @@ def measure_nodes(tree: Tree, rows: HeldOut, loss: str, unit: float) -> NDArray[
 
     The node answers for the first if it is a leaf, and for the second even if it is a split.
     """
-    predictions = np.ascontiguousarray(predict_nodes(tree, loss), np.float64)
-    truth = np.ascontiguousarray(rows.truth, np.float64)
-    return sum_losses(tree.parent, predictions, rows.leaves, truth, rows.weights, loss, unit)
+    predictions = tree._majority[:, :, None] if loss == MISCLASSIFICATION else tree.value
+    values, truth = (np.ascontiguousarray(array, np.float64) for array in (predictions, rows.truth))
+    return sum_losses(tree.parent, values, tree.n_node_samples, rows.leaves, truth, rows.weights, loss, unit)

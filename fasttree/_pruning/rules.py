@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fasttree._kernels.pruning.budget import spend_budget
 from fasttree._kernels.pruning.walks import count_within, find_helpful_splits
-from fasttree._pruning.losses import MISCLASSIFICATION, HeldOut, choose_unit, measure_nodes, predict_nodes
+from fasttree._pruning.losses import HeldOut, choose_unit, measure_nodes
 from fasttree._pruning.path import trace_path
 from fasttree._pruning.subtrees import (
     TIE_TOLERANCE,
@@ -59,9 +59,9 @@ def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
     return keep_splits(tree, find_helpful_splits(tree.parent, losses, own_losses, TIE_TOLERANCE))
 
 
-def merge_equal_leaves(tree: Tree, loss: str) -> Tree:
+def merge_equal_leaves(tree: Tree, is_classifier: bool) -> Tree:
     """Make a leaf of every subtree whose leaves all predict the same. No prediction changes."""
-    parents, predictions = tree.parent, predict_nodes(tree, loss)
+    parents, predictions = tree.parent, tree._majority if is_classifier else tree.value[:, :, 0]
     is_leaf = find_widths(parents) == 0
     by_leaf = predictions[is_leaf]
     # A subtree's leaves are a run of all the leaves, so they agree if no change falls between its ends.
@@ -69,7 +69,7 @@ def merge_equal_leaves(tree: Tree, loss: str) -> Tree:
     first = np.cumsum(is_leaf) - is_leaf
     is_mixed = n_changes[first] != n_changes[first + count_within(parents, is_leaf) - 1]
     # Rounding can set a node apart from leaves that agree: a mean by its last digit, a class at a tie.
-    if loss == MISCLASSIFICATION:
+    if is_classifier:
         return keep_splits(tree, is_mixed | (predictions != by_leaf[first]).any(axis=1))
     value = np.where(is_mixed[:, None], predictions, by_leaf[first])[:, :, None]
     return keep_splits(replace(tree, value=value), is_mixed)

@@ -201,6 +201,7 @@ def test_a_class_and_a_category_that_one_partition_holds():
         ("Classifier", LABELS, {"max_bins": "auto"}),
         ("Classifier", LABELS, {"max_bins": None, "max_features": 3}),
         ("Classifier", LABELS, {"ccp_alpha": "cv", "random_state": 5}),
+        ("Classifier", LABELS, {"ccp_alpha": "cv", "ccp_scoring": "log_loss", "class_weight": "balanced"}),
         ("Regressor", NUMBER, {"criterion": "absolute_error"}),
     ],
 )

@@ -127,6 +127,14 @@ def test_the_cross_validated_pruning_curve(ax):
     assert ax.get_ylabel() == "Cross-validated mean squared error"
 
 
+@pytest.mark.parametrize(
+    ("scoring", "name"), [("brier", "Brier score"), ("accuracy", "error rate"), ("log_loss", "log loss")]
+)
+def test_the_pruning_curve_names_its_scoring(ax, scoring, name):
+    model = ft.DecisionTreeClassifier(ccp_alpha="cv", ccp_scoring=scoring).fit([[0], [1]] * 5, [0, 1] * 5)
+    assert ft.plot_pruning_curve(model, ax=ax).get_ylabel() == f"Cross-validated {name}"
+
+
 @pytest.mark.parametrize("name", ["cart", "id3", "c45", "leaf", "member"])
 def test_the_training_curve_runs_from_the_tree_to_its_root(ax, name):
     tree = load_tree(name).tree_

@@ -12,6 +12,14 @@ from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._tree.tree import Tree
 
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+# A criterion, and a loss to prune its trees by.
+LOSSES = [
+    ("gini", "brier"),
+    ("gini", "log_loss"),
+    ("entropy", "misclassification"),
+    *((criterion, criterion) for criterion in CRITERIA[2:]),
+]
+SCORINGS = {"brier": "brier", "log_loss": "log_loss", "accuracy": "misclassification"}
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -68,6 +76,19 @@ def row_losses(loss, actual, predicted):
 
 def predict_nodes(tree, loss):
     return tree.value.argmax(axis=2) if loss == "misclassification" else tree.value[:, :, 0]
+
+
+def node_losses(loss, tree, nodes, actual):
+    """What each row loses if its node answers for it. `actual` is [row, output]."""
+    nodes = np.broadcast_to(nodes, len(actual))
+    if loss not in ("brier", "log_loss"):
+        return row_losses(loss, actual, predict_nodes(tree, loss)[nodes])
+    shares, is_actual = tree.value[nodes], actual[:, :, None] == np.arange(tree.value.shape[2])
+    if loss == "brier":
+        return np.square(shares - is_actual).sum(axis=2).mean(axis=1)
+    sizes = tree.n_node_samples[nodes, None, None]
+    smoothed = (sizes * shares + tree.value[0]) / (sizes + 1)
+    return -np.log((smoothed * is_actual).sum(axis=2)).mean(axis=1)
 
 
 def children_of(tree):

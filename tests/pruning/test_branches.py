@@ -36,28 +36,38 @@ def test_cost_complexity(model, alpha):
     np.testing.assert_array_equal(pruned.apply(X), leaves_of(pruned, X))
 
 
-def test_validation_rows(model):
-    tree, stops = model.tree_, model.apply(X[600:])
-    is_wrong = tree.value[:, 0].argmax(axis=1) != Y[600:, None]
-    errors = (model.decision_path(X[600:]).toarray() * is_wrong).sum(axis=0)
+def row_losses(scoring, shares):
+    """Of the held-out rows, from their class shares."""
+    if scoring == "accuracy":
+        return shares.argmax(axis=-1) != Y[600:]
+    return np.square(shares - np.eye(3)[Y[600:]]).sum(axis=-1)
 
-    def fewest_errors(node):
-        below = sum(map(fewest_errors, tree.children(node))) + is_wrong[stops == node, node].sum()
+
+@pytest.mark.parametrize("scoring", ["brier", "accuracy"])
+def test_validation_rows(model, scoring):
+    tree, stops = model.tree_, model.apply(X[600:])
+    losses = row_losses(scoring, tree.value)
+    errors = (model.decision_path(X[600:]).toarray().T * losses).sum(axis=1)
+
+    def least_error(node):
+        below = sum(map(least_error, tree.children(node))) + losses[node, stops == node].sum()
         return min(errors[node], below)
 
-    pruned = model.prune(validation=(X[600:], Y[600:]))
-    assert (pruned.predict(X[600:]) != Y[600:]).sum() == fewest_errors(0)
+    pruned = model.prune(validation=(X[600:], Y[600:]), scoring=scoring)
+    assert row_losses(scoring, pruned.predict_proba(X[600:])).sum() == pytest.approx(least_error(0))
 
 
-def test_folds_score_each_tree_as_predict_does(model):
+@pytest.mark.parametrize("scoring", ["brier", "accuracy"])
+def test_folds_score_each_tree_as_predict_does(model, scoring):
     folds = [(np.arange(600), np.arange(600, 900))]
-    exact = model.set_params(max_bins=None)
+    exact = model.set_params(max_bins=None, ccp_scoring=scoring)
     table = exact.set_params(ccp_alpha="cv", ccp_cv=folds).fit(X, Y).ccp_table_
     weights = np.arange(900) < 600
     grown = exact.set_params(ccp_alpha=0.0).fit(
         Dataset(X, Y, categorical_features=[3, 4]), sample_weight=weights
     )
-    errors = [1 - grown.prune(ccp_alpha=alpha).score(X[600:], Y[600:]) for alpha in table["alpha"]]
+    shares = np.array([grown.prune(ccp_alpha=alpha).predict_proba(X[600:]) for alpha in table["alpha"]])
+    errors = row_losses(scoring, shares).mean(axis=1)
     np.testing.assert_allclose(table["cv_error"], errors)
 
 

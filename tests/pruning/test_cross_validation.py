@@ -23,8 +23,8 @@ def assert_table_matches_refits(table, model, X, y, w, pairs, loss):
     for row in pd.DataFrame(table).itertuples():
         model, losses = clone(model).set_params(ccp_alpha=row.alpha), np.empty(len(y))
         for train, test in pairs:
-            predicted = model.fit(X[train], y[train], w[train]).predict(X[test])
-            losses[test] = references.row_losses(loss, y[test], predicted.reshape(y[test].shape))
+            nodes = model.fit(X[train], y[train], w[train]).apply(X[test])
+            losses[test] = references.node_losses(loss, model.tree_, nodes, y[test])
         mean = np.average(losses, weights=w)
         assert row.cv_error == pytest.approx(mean)
         variance = np.average((losses - mean) ** 2, weights=w)
@@ -40,20 +40,28 @@ def assert_same_choice(one, other):
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
-@pytest.mark.parametrize("is_classifier", [True, False])
-def test_the_table_is_that_of_refitting(is_classifier, is_weighted):
+@pytest.mark.parametrize("scoring", [*references.SCORINGS, None])
+def test_the_table_is_that_of_refitting(scoring, is_weighted):
     rng = np.random.default_rng(4)
     pairs = list(KFold(3, shuffle=True, random_state=0).split(range(150)))
-    model, X, y = own_problem(rng, is_classifier, 150, ccp_alpha="cv", ccp_cv=pairs, min_samples_leaf=5)
+    model, X, y = own_problem(rng, bool(scoring), 150, ccp_alpha="cv", ccp_cv=pairs, min_samples_leaf=5)
+    model.set_params(**{"ccp_scoring": scoring} if scoring else {})
     w = rng.random(150) * (rng.random(150) < 0.8) if is_weighted else np.ones(150)
-    loss = references.loss_name(model.criterion)
+    loss = references.SCORINGS.get(scoring, model.criterion)
     assert_table_matches_refits(model.fit(X, y, w).ccp_table_, model, X, y[:, None], w, pairs, loss)
 
 
-@pytest.mark.parametrize("criterion", ["entropy", "squared_error", "absolute_error", "poisson"])
-def test_every_loss_with_two_outputs(criterion):
+@pytest.mark.parametrize("scoring", references.SCORINGS)
+def test_class_weights_weigh_the_held_out_rows_too(scoring):
+    model, X, y = own_problem(np.random.default_rng(4), True, 150, ccp_alpha="cv", ccp_scoring=scoring)
+    expected = clone(model).fit(X, y, np.where(y == 1, 4, 1))
+    assert_same_choice(model.set_params(class_weight={1: 4}).fit(X, y), expected)
+
+
+@pytest.mark.parametrize(("criterion", "loss"), references.LOSSES)
+def test_every_loss_with_two_outputs(criterion, loss):
     rival, X, y, w = rival_problem(np.random.default_rng(5), criterion, 120, 2, min_samples_leaf=10)
-    target, loss = Target(y), references.loss_name(criterion)
+    target = Target(y)
     grower = SimpleNamespace(
         target=target,
         weights=w,

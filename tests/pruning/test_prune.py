@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import assert_same_tree, leaves_of, walk
 from pruning import references
-from pruning.references import CRITERIA, assert_pruning_of, convert, own_problem, rival_problem, seeds
+from pruning.references import LOSSES, assert_pruning_of, convert, own_problem, rival_problem, seeds
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -77,14 +77,14 @@ def test_a_leaf_limit_is_no_worse_than_growing_best_first(fitted):
 
 
 @settings(max_examples=40)
-@given(seeds, st.sampled_from(CRITERIA), st.integers(1, 2))
-def test_validation_gives_the_best_subtree_for_every_loss(seed, criterion, n_outputs):
+@given(seeds, st.sampled_from(LOSSES), st.integers(1, 2))
+def test_validation_gives_the_best_subtree_for_every_loss(seed, names, n_outputs):
+    criterion, loss = names
     rival, X, y, w = rival_problem(np.random.default_rng(seed), criterion, 90, n_outputs, max_depth=4)
-    tree, loss = convert(rival.fit(X[:60], y[:60]).tree_), references.loss_name(criterion)
-    X, y, w, predictions = X[60:], y[60:], w[60:], references.predict_nodes(tree, loss)
+    tree = convert(rival.fit(X[:60], y[:60]).tree_)
+    X, y, w = X[60:], y[60:], w[60:]
     losses = {
-        node: w[rows] @ references.row_losses(loss, y[rows], predictions[node])
-        for node, _, rows in walk(tree, X)
+        node: w[rows] @ references.node_losses(loss, tree, node, y[rows]) for node, _, rows in walk(tree, X)
     }
     subtrees = references.all_subtrees(references.children_of(tree))
     expected = references.smallest_best(subtrees, lambda leaves: sum(map(losses.get, leaves)))
@@ -125,7 +125,8 @@ def test_validation_weights_count_as_repeats(fitted):
 
 @pytest.mark.parametrize(("class_weight", "n_leaves"), [(None, 1), ({"b": 3}, 2), ("balanced", 2)])
 def test_validation_uses_class_weights(class_weight, n_leaves):
-    model = DecisionTreeClassifier(class_weight=class_weight).fit([[0]] * 4 + [[1]], list("aaaab"))
+    model = DecisionTreeClassifier(class_weight=class_weight, ccp_scoring="accuracy")
+    model.fit([[0]] * 4 + [[1]], list("aaaab"))
     X, y = [[0]] * 3 + [[1]] * 4, [*"aaaaab", "new"]
     assert model.prune(validation=(X, y)).get_n_leaves() == n_leaves
     assert model.prune(validation=(X[:3], y[:3])).get_n_leaves() == 1
@@ -136,7 +137,7 @@ def test_validation_uses_class_weights(class_weight, n_leaves):
 def test_merging_leaves_keeps_predictions_and_leaves_no_equal_siblings(seed, criterion, n_outputs):
     rival, X, y, _ = rival_problem(np.random.default_rng(seed), criterion, 150, n_outputs, min_samples_leaf=5)
     tree, loss = convert(rival.fit(X, np.rint(y)).tree_), references.loss_name(criterion)
-    merged = rules.merge_equal_leaves(tree, loss)
+    merged = rules.merge_equal_leaves(tree, criterion == "gini")
     assert_pruning_of(merged, tree)
     before, after = (references.predict_nodes(one, loss) for one in (tree, merged))
     np.testing.assert_array_equal(after[merged.apply(X)], before[tree.apply(X)])
@@ -155,10 +156,10 @@ def test_merging_is_not_misled_by_a_parents_rounding():
     X, y = [[0], [0], [1], [1]], [0, 1, 0, 1]
     tree = DecisionTreeRegressor().fit(X, y).tree_
     tree = replace(tree, value=np.array([np.nextafter(0.5, 1), 0.5, 0.5]).reshape(3, 1, 1))
-    assert rules.merge_equal_leaves(tree, "squared_error").value.tolist() == [[[0.5]]]
+    assert rules.merge_equal_leaves(tree, is_classifier=False).value.tolist() == [[[0.5]]]
     tree = DecisionTreeClassifier().fit(X, y).tree_
     tree = replace(tree, value=np.array([[[0.5, np.nextafter(0.5, 1)]], *[[[0.5, 0.5]]] * 2]))
-    assert rules.merge_equal_leaves(tree, "misclassification").n_leaves == 2
+    assert rules.merge_equal_leaves(tree, is_classifier=True).n_leaves == 2
 
 
 def test_options_apply_in_order_and_the_copy_works(fitted):

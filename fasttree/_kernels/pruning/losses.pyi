@@ -8,7 +8,8 @@ _Floats: TypeAlias = NDArray[np.float64]
 
 def sum_losses(
     parents: _Nodes,
-    predictions: _Floats,
+    values: _Floats,
+    node_rows: NDArray[np.int64],
     leaves: _Nodes,
     truth: _Floats,
     weights: _Floats,

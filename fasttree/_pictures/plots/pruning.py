@@ -13,7 +13,14 @@ from fasttree._pruning.subtrees import find_costs
 
 MOST_DOTS = 40
 MOST_LINEAR_LEAVES = 30
-ERROR_NAMES = {"absolute_error": "mean absolute error", "poisson": "Poisson deviance"}
+ERROR_NAMES = {
+    "brier": "Brier score",
+    "misclassification": "error rate",
+    "log_loss": "log loss",
+    "squared_error": "mean squared error",
+    "absolute_error": "mean absolute error",
+    "poisson": "Poisson deviance",
+}
 
 
 def plot_pruning_curve(model: BaseDecisionTree, *, ax: Any = None) -> Any:
@@ -33,8 +40,7 @@ def plot_pruning_curve(model: BaseDecisionTree, *, ax: Any = None) -> Any:
         n_leaves, errors, meaning = path.n_leaves, path.impurities, "Training impurity"
     else:
         n_leaves, errors, spread = table["n_leaves"], table["cv_error"], table["cv_standard_error"]
-        loss = ERROR_NAMES.get(model.criterion, "mean squared error")
-        meaning = f"Cross-validated {'error rate' if hasattr(model, 'classes_') else loss}"
+        meaning = f"Cross-validated {ERROR_NAMES[model._name_loss()]}"
         band = {"color": MAIN, "alpha": 0.15, "linewidth": 0, "label": "± 1 standard error"}
         ax.fill_between(n_leaves, errors - spread, errors + spread, **band)
         # A copy that was pruned further may be off the path.
