@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from fasttree._cli.commands.inputs import EXAMPLE_FILE
+from fasttree._cli.learning import probabilities
 from fasttree._cli.main import main
 from fasttree._cli.reading import arff, cells, parquet
 
@@ -88,3 +89,4 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 1000)
     monkeypatch.setattr(parquet, "BLOCK_CELLS", 500)
     monkeypatch.setattr(arff, "BLOCK_CELLS", 8)
+    monkeypatch.setattr(probabilities, "BLOCK_CELLS", 40)

@@ -31,10 +31,34 @@ def test_classes_are_scored_as_by_scikit_learn(succeed, evaluate, penguins, tmp_
     by_class = [
         [entry[key] for entry in result["classes"]] for key in ("precision", "recall", "f1", "n_rows")
     ]
-    np.testing.assert_allclose(by_class, metrics.precision_recall_fscore_support(*pair))
-    if target == "sex":
-        area = metrics.roc_auc_score(pair[0], model.predict_proba(table)[:, 1])
-        assert result["roc_auc"] == pytest.approx(area)
+    np.testing.assert_allclose(by_class, metrics.precision_recall_fscore_support(*pair, average=None))
+
+
+@pytest.mark.parametrize("flags", ["--max-depth 4", "--algorithm c45", "--algorithm forest --trees 3"])
+@pytest.mark.parametrize("target", ["sex", "island"])
+def test_probabilities_are_scored_as_by_scikit_learn(
+    succeed, evaluate, penguins, write, tmp_path, small_blocks, target, flags
+):
+    succeed(
+        "train", write(penguins[::2].write_csv()), "--target", target, *flags.split(), "-o", tmp_path / "m"
+    )
+    table = penguins.drop_nulls(target)
+    truth, shares = table[target].to_list(), fasttree.load(tmp_path / "m").predict_proba(table)
+    area = metrics.roc_auc_score(truth, shares[:, 1] if target == "sex" else shares, multi_class="ovr")
+    loss = metrics.log_loss(truth, shares)
+    result = evaluate(tmp_path / "m", EXAMPLE_FILE)
+    assert (result["roc_auc"], result["log_loss"]) == pytest.approx((area, loss))
+    printed = " ".join(succeed("evaluate", tmp_path / "m", EXAMPLE_FILE).out.split())
+    assert f"Area under the ROC curve {area:.4f} Log loss {loss:.4f}" in printed
+
+
+def test_classes_that_the_model_or_the_file_lacks(model_of, evaluate, write):
+    model = model_of("x,y\n1,a\n2,b\n3,c\n")
+    result = evaluate(model, write("x,y\n1,a\n2,b\n2,new\n"))
+    assert result["roc_auc"] == pytest.approx((1 + 0.75) / 2)
+    assert result["log_loss"] == pytest.approx(-np.log(np.finfo(float).eps) / 3)
+    result = evaluate(model, write("x,y\n1,a\n1,a\n"))
+    assert (result["roc_auc"], result["log_loss"]) == (None, 0)
 
 
 def test_amounts_are_scored_as_by_scikit_learn(succeed, evaluate, penguins, tmp_path, small_blocks):

@@ -11,6 +11,7 @@ import pytest
 import fasttree
 from fasttree._cli.learning import fitting
 from fasttree._cli.reading import cells, stored, table
+from fasttree._data import dataset
 
 N_ROWS = 600
 
@@ -101,6 +102,19 @@ def test_pruning_by_validation_and_ranking(both_ways, mixed, write_folder, monke
     folder = write_folder(mixed[:100], mixed[100:])
     assert "by 96 validation rows" in both_ways("train", folder, "--target", "label").err
     assert both_ways("rank", folder, "--target", "label").out.splitlines()[1].startswith("amount")
+
+
+@pytest.mark.parametrize("flags", ["", "--max-depth 3", "--algorithm forest --trees 2"])
+def test_only_a_table_on_disk_gets_bins_unasked(succeed, mixed, write_folder, monkeypatch, tmp_path, flags):
+    monkeypatch.setattr(dataset, "AUTO_EXACT_ROWS", 100)
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
+    command = "train", write_folder(mixed), "--target", "label", *flags.split(), "-o", tmp_path / "m"
+    assert "bins" not in succeed(*command).err
+    model = fasttree.load(tmp_path / "m")
+    assert (model.max_bins, model.max_bins_) == ("auto", None)
+    monkeypatch.setattr(table, "MAX_HELD_CELLS", 100)
+    assert "at most 255 bins" in succeed(*command).err
+    assert fasttree.load(tmp_path / "m").max_bins_ == 255
 
 
 def test_the_saved_model_is_that_of_python_on_all_rows(both_ways, mixed, write_folder, tmp_path):

@@ -4,10 +4,12 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from sklearn import metrics
 
 import fasttree
 from fasttree._cli.commands.inputs import EXAMPLE_FILE
 from fasttree._cli.learning import fitting
+from fasttree._cli.learning.problem import draw_rows
 
 
 @pytest.fixture
@@ -166,11 +168,20 @@ def test_large_tables(train, shared_data, name, task, least_gain):
         ),
         ("--algorithm id3 --max-depth 2", "ID3Classifier", {"max_depth": 2}),
         (
+            "--ccp-alpha cv --ccp-scoring log_loss --category-penalty 0",
+            "DecisionTreeClassifier",
+            {"ccp_alpha": "cv", "ccp_scoring": "log_loss", "category_penalty": 0, "random_state": 0},
+        ),
+        (
             "--algorithm C4.5 --min-samples-leaf 5 --confidence 0.1",
             "C45Classifier",
             {"min_cases": 5, "confidence": 0.1},
         ),
-        ("--algorithm forest --trees 7", "RandomForestClassifier", {"n_estimators": 7, "random_state": 0}),
+        (
+            "--algorithm forest --trees 7 --category-penalty 2.5",
+            "RandomForestClassifier",
+            {"n_estimators": 7, "random_state": 0, "category_penalty": 2.5},
+        ),
         (
             "--algorithm extra-trees --trees 7 --seed 3",
             "ExtraTreesClassifier",
@@ -185,6 +196,7 @@ def test_the_saved_model_is_that_of_python_on_all_rows(
     features = penguins.drop("species")
     expected = getattr(fasttree, estimator)(**parameters).fit(features, penguins["species"])
     saved = fasttree.load(tmp_path / "m")
+    assert saved.get_params().items() >= parameters.items()
     np.testing.assert_array_equal(saved.predict_proba(features), expected.predict_proba(features))
     assert (result["estimator"], result["n_rows"], result["held_out"]["n_rows"]) == (estimator, 344, 69)
     assert result["importances"] == pytest.approx(
@@ -215,6 +227,67 @@ def test_the_default_tree_stays_readable(train, write, monkeypatch, least_rows):
     assert size(best)[1] == 100
 
 
+@pytest.mark.parametrize(
+    ("n_classes", "n_rows", "least_rows"), [(100, 4000, 50_000), (100, 4000, 100), (9, 45, 100)]
+)
+def test_many_classes_get_the_leaves_that_they_need(train, write, monkeypatch, n_classes, n_rows, least_rows):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", least_rows)
+    table = pl.DataFrame({"x": np.arange(n_rows) % n_classes}).with_columns(y=pl.format("class {}", "x"))
+    outcome = train(write(table.write_csv()), "--target", "y")
+    assert (size(outcome)[1], scores(outcome)[0]) == (n_classes, 1)
+
+
+@pytest.mark.parametrize("least_rows", [50_000, 100])
+def test_a_rare_class_keeps_its_split(train, write, monkeypatch, least_rows):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", least_rows)
+    random = np.random.default_rng(0)
+    x = random.integers(2, size=4000)
+    path = write(pl.DataFrame({"x": x, "y": random.random(4000) < np.where(x, 0.1, 0.01)}).write_csv())
+    for flags, n_leaves in [("", 2), ("--ccp-scoring log_loss", 2), ("--ccp-scoring accuracy", 1)]:
+        assert size(train(path, "--target", "y", *flags.split()))[1] == n_leaves
+
+
+@pytest.mark.parametrize("least_rows", [50_000, 100])
+def test_a_sure_split_is_kept_however_little_it_gains(train, write, monkeypatch, least_rows):
+    monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", least_rows)
+    x = np.repeat([0, 1, 2], [10_000, 10_000, 40])
+    assert size(train(write(pl.DataFrame({"x": x, "y": x}).write_csv()), "--target", "y"))[1] == 3
+
+
+@pytest.mark.parametrize("target", ["sex", "island"])
+def test_held_out_probabilities_are_scored_as_by_scikit_learn(train, penguins, small_blocks, target):
+    table = penguins.drop_nulls(target)
+    held = draw_rows(np.ones(len(table), np.bool_), 0.2, np.random.default_rng(0))
+    known, truth = table.filter(~held), table.filter(held)[target].to_list()
+    model = fasttree.DecisionTreeClassifier(max_depth=3).fit(known.drop(target), known[target])
+    shares = model.predict_proba(table.filter(held))
+    area = metrics.roc_auc_score(truth, shares[:, 1] if target == "sex" else shares, multi_class="ovr")
+    constant = [(known[target] == label).mean() for label in model.classes_]
+    loss, baseline = (metrics.log_loss(truth, own) for own in (shares, [constant] * len(truth)))
+
+    flags = "--example", "--target", target, "--max-depth", 3
+    score = json.loads(train(*flags, "--json").out)["held_out"]
+    assert [score["roc_auc"], score["log_loss"], score["baseline_log_loss"]] == pytest.approx(
+        [area, loss, baseline]
+    )
+    lines = f"ROC AUC: {area:.4f}\nHeld-out log loss: {loss:.4f}\nBaseline log loss: {baseline:.4f}"
+    assert lines in train(*flags).out
+
+
+def test_a_bank_s_few_subscribers(train, shared_data):
+    flags = shared_data / "wild" / "bank.csv", "--target", "y", "--drop", "duration", "--json"
+    results = [json.loads(train(*flags, "--seed", seed).out) for seed in range(4)]
+    assert np.mean([result["held_out"]["roc_auc"] for result in results]) > 0.68
+
+
+def test_readmission_within_thirty_days(train, shared_data, tmp_path):
+    table = pl.read_parquet(shared_data / "large" / "diabetes130.parquet")
+    table.with_columns(pl.col("target") == "<30").write_parquet(tmp_path / "soon.parquet")
+    result = json.loads(train(tmp_path / "soon.parquet", "--target", "target", "--json").out)
+    assert result["held_out"]["roc_auc"] >= 0.63
+    assert result["n_leaves"] <= 50
+
+
 def test_held_out_rows_do_not_shape_the_scored_tree(train, write, monkeypatch):
     monkeypatch.setattr(fitting, "MIN_ROWS_FOR_ONE_VALIDATION", 100)
     random = np.random.default_rng(0)
@@ -238,5 +311,9 @@ def test_a_bad_output_is_found_before_the_file_is_read(fasttree_command, fail, w
 def test_flags_that_do_not_suit_the_model(fail):
     assert "needs --algorithm forest or extra-trees" in fail("train", "--example", "--trees", 5, code=2)
     assert "needs classes" in fail("train", "--example", "--target", "body_mass_g", "--algorithm", "c45")
+    for_amounts = "train", "--example", "--target", "body_mass_g"
+    assert "--ccp-scoring needs classes" in fail(*for_amounts, "--ccp-scoring", "brier")
+    assert "needs --ccp-alpha cv" in fail(*for_amounts, "--ccp-scoring", "brier", "--max-depth", 2, code=2)
+    assert "at least 0" in fail("train", "--example", "--category-penalty", "nan", code=2)
     assert "commas between columns" in fail("train", "t.csv", "--drop", "sex", "year", code=2)
     assert "Did you mean '--max-depth'?" in fail("train", "--example", "--maxdepth", 5, code=2)

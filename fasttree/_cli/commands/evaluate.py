@@ -10,7 +10,8 @@ import polars as pl
 
 from fasttree._cli.commands.inputs import load_predictor
 from fasttree._cli.flags.shared import text_options
-from fasttree._cli.learning.metrics import area_under_roc, measure_amounts, measure_classes
+from fasttree._cli.learning.metrics import measure_amounts, measure_classes
+from fasttree._cli.learning.probabilities import ProbabilityScorer
 from fasttree._cli.messages import UserError, note, relaying_refusals
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
 from fasttree._cli.writing.reports import align, print_json, show_score
@@ -25,6 +26,7 @@ TITLES = {
     "balanced_accuracy": "Balanced accuracy",
     "macro_f1": "Macro F1",
     "roc_auc": "Area under the ROC curve",
+    "log_loss": "Log loss",
     "r2": "R²",
     "rmse": "Root mean squared error",
     "mae": "Mean absolute error",
@@ -82,11 +84,10 @@ def _evaluate_amounts(model: Any, rows: NewRows) -> dict[str, Any]:
 
 
 def _evaluate_classes(model: Any, rows: NewRows) -> dict[str, Any]:
-    classes = list_classes(model)[0]
-    labels = {str(label): label for label in classes}  # The truth comes as this text.
+    labels = {str(label): label for label in list_classes(model)[0]}  # The truth comes as this text.
     names = list(labels)
     counts: Counter[tuple[str, str]] = Counter()
-    ranked = []
+    scorer = ProbabilityScorer(model)
     for features, truth in _answered(rows):
         predicted = pl.Series(names).gather(np.searchsorted(model.classes_, model.predict(features)))
         pairs = pl.DataFrame({"truth": truth, "predicted": predicted}).group_by(pl.all()).len()
@@ -96,17 +97,13 @@ def _evaluate_classes(model: Any, rows: NewRows) -> dict[str, Any]:
             raise UserError(
                 f"{rows.target!r} has over {MAX_CLASSES:,} classes, too many for a confusion matrix."
             )
-        if len(classes) == 2:
-            ranked.append(((truth == names[1]).to_numpy(), model.predict_proba(features)[:, 1]))
+        scorer.add(features, truth.replace_strict(names, list(range(len(names))), default=-1).to_numpy())
 
     position = {name: index for index, name in enumerate(labels)}
     confusion = np.zeros((len(labels), len(labels)), np.int64)
     for (actual, guess), count in counts.items():
         confusion[position[actual], position[guess]] = count
-    result = {"n_rows": counts.total(), **measure_classes(confusion, list(labels.values()))}
-    if ranked:
-        result["roc_auc"] = area_under_roc(*map(np.concatenate, zip(*ranked, strict=True)))
-    return result
+    return {"n_rows": counts.total(), **scorer.measure(), **measure_classes(confusion, list(labels.values()))}
 
 
 def _print_classes(classes: list[dict[str, Any]], confusion: list[list[int]]) -> None:

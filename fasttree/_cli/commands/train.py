@@ -12,6 +12,7 @@ from fasttree._cli.learning.fitting import choose_learner
 from fasttree._cli.learning.metrics import HeldOutScore, score_held_out
 from fasttree._cli.learning.problem import Problem, draw_rows
 from fasttree._cli.messages import note, relaying_refusals
+from fasttree._cli.reading.stored import StoredTable
 from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.models import describe_importances, describe_size, record_model
 from fasttree._cli.writing.reports import print_json, show_score
@@ -55,7 +56,13 @@ def _train(problem: Problem, arguments: Namespace) -> tuple[Any, HeldOutScore | 
     if arguments.test_size:
         held = draw_rows(np.ones(len(problem), np.bool_), arguments.test_size, random)
         score = score_held_out(learner.fit_part(~held), problem, held)
-    return learner.fit_all(), score
+    model = learner.fit_all()
+    if isinstance(problem.features, StoredTable) and model.max_bins == "auto" and model.max_bins_:
+        note(
+            f"The table is too large to hold, so each column has at most {model.max_bins_} bins "
+            "(--max-bins none holds it, and searches every threshold)."
+        )
+    return model, score
 
 
 def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, show_depth: int | None) -> None:
@@ -74,3 +81,7 @@ def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, show_dept
     guess = f"the mean, {score.guess:.6g}" if score.metric == "r2" else show_text(score.guess)
     print(f"Held-out {metric}: {show_score(score.score)} on {rows}")
     print(f"Baseline {metric}: {show_score(score.baseline)} (always {guess})")
+    if score.log_loss is not None:
+        print(f"Held-out ROC AUC: {show_score(score.roc_auc)}")
+        print(f"Held-out log loss: {show_score(score.log_loss)}")
+        print(f"Baseline log loss: {show_score(score.baseline_log_loss)} (always the classes' shares)")

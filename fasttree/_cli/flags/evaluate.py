@@ -7,8 +7,8 @@ from fasttree._cli.flags import shared
 SUMMARY = "score a model on a file that has the answers"
 USAGE = "%(prog)s MODEL FILE [options]"
 DESCRIPTION = (
-    "Compare a model's predictions with a file's own target: accuracy, precision, recall and a confusion "
-    "matrix for classes, and R² and the mean errors for numbers."
+    "Compare a model's predictions with a file's own target: accuracy, AUC, log loss, precision, recall and "
+    "a confusion matrix for classes, and R² and the mean errors for numbers."
 )
 EXAMPLE = "fasttree evaluate churn.ftree last-month.csv"
 

@@ -34,6 +34,10 @@ def alpha(text: str) -> float | str:
     return "cv" if text.lower() == "cv" else _number(text, math.inf, "a number of at least 0, or 'cv'")
 
 
+def penalty(text: str) -> float:
+    return _number(text, math.inf, "a number of at least 0")
+
+
 def _number(text: str, limit: float, expected: str) -> float:
     try:
         if 0 <= float(text) < limit:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 import fasttree
-from fasttree._cli.flags.train import FLAGS_BY_ALGORITHM, SIZE_FLAGS
+from fasttree._cli.flags.train import CLASS_FLAGS, FLAGS_BY_ALGORITHM, SIZE_FLAGS
 from fasttree._cli.learning.problem import Mask, Problem
 from fasttree._cli.learning.pruning import PrunedByFolds, PrunedByValidation
 from fasttree._cli.messages import UserError, note
@@ -25,7 +25,7 @@ ESTIMATORS = {
 # With fewer rows than this, a handful of validation rows would pick the size by luck.
 MIN_ROWS_TO_PRUNE = 50
 SMALL_TABLE_DEPTH = 3
-# From here one validation part is large enough to judge by, and saves ten fits.
+# From here one validation part is large enough to judge by, and saves twenty fits.
 MIN_ROWS_FOR_ONE_VALIDATION = 50_000
 
 
@@ -58,10 +58,9 @@ def choose_learner(problem: Problem, arguments: Namespace, random: np.random.Gen
     if arguments.algorithm != "cart" or vars(arguments).keys() & SIZE_FLAGS:
         return AsGiven(problem, new_model)
     if len(problem) < MIN_ROWS_TO_PRUNE:
-        note(
-            f"Too few rows to prune by, so the greatest depth is {SMALL_TABLE_DEPTH} (--max-depth overrides)."
-        )
-        return AsGiven(problem, partial(new_model, max_depth=SMALL_TABLE_DEPTH))
+        depth = max(SMALL_TABLE_DEPTH, problem.n_classes - 1)  # Each split may part only one class.
+        note(f"Too few rows to prune by, so the greatest depth is {depth} (--max-depth overrides).")
+        return AsGiven(problem, partial(new_model, max_depth=depth))
     if len(problem) < MIN_ROWS_FOR_ONE_VALIDATION:
         return PrunedByFolds(problem, new_model)
     return PrunedByValidation(problem, new_model, random)
@@ -70,8 +69,9 @@ def choose_learner(problem: Problem, arguments: Namespace, random: np.random.Gen
 def _configure(problem: Problem, arguments: Namespace) -> Callable[..., Any]:
     algorithm, given = arguments.algorithm, vars(arguments)
     estimator = ESTIMATORS[algorithm][not problem.is_classification]
-    if estimator is None or ("class_weight" in given and not problem.is_classification):
-        cause = "--class-weight" if estimator else f"--algorithm {algorithm}"
+    for_classes = [name for name in CLASS_FLAGS if name in given]
+    if estimator is None or (for_classes and not problem.is_classification):
+        cause = f"--{for_classes[0].replace('_', '-')}" if estimator else f"--algorithm {algorithm}"
         raise UserError(
             f"{problem.target.name!r} holds amounts, but {cause} needs classes. Leave the flag out, or give "
             "--task classification to make each value a class."

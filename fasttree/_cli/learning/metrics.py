@@ -1,11 +1,13 @@
 """How near predictions are to the truth. A figure that would divide by zero is `None`."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fasttree._cli.learning.probabilities import ProbabilityScorer, log_loss
 from fasttree._cli.learning.problem import Mask, Problem
 from fasttree._cli.reading.stored import read_batches
 
@@ -16,6 +18,10 @@ class HeldOutScore(NamedTuple):
     baseline: float | None
     guess: Any  # What the baseline always predicts.
     n_rows: int
+    # For classes.
+    roc_auc: float | None = None
+    log_loss: float | None = None
+    baseline_log_loss: float | None = None
 
 
 def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
@@ -23,16 +29,38 @@ def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
     held_out, known = problem.rows(held), problem.target.filter(pl.Series(~held))
     batches = (batch for batch in read_batches(held_out.features, "Scoring") if batch.height)
     if problem.is_classification:
-        counts = known.alias("label").value_counts().sort("count", "label", descending=[True, False])
-        guess, n_right, start = counts[0, "label"], 0, 0
-        for batch in batches:
-            n_right += round(model.score(batch, held_out.target.slice(start, batch.height)) * batch.height)
-            start += batch.height
-        baseline = (held_out.target == guess).sum() / len(held_out)
-        return HeldOutScore("accuracy", n_right / len(held_out), float(baseline), guess, len(held_out))
+        return _score_classes(model, batches, held_out.target, known)
     truth, mean = held_out.target.to_numpy(), float(known.to_numpy().mean())
     score = r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]))
     return HeldOutScore("r2", score, r_squared(truth, mean), mean, len(held_out))
+
+
+def _score_classes(
+    model: Any, batches: Iterable[pl.DataFrame], target: pl.Series, known: pl.Series
+) -> HeldOutScore:
+    scorer, n_right, start = ProbabilityScorer(model), 0, 0
+    for batch in batches:
+        labels = target.slice(start, batch.height)
+        n_right += round(model.score(batch, labels) * batch.height)
+        scorer.add(batch, model._read_truth(labels, batch.height)[:, 0])
+        start += batch.height
+    counts = known.alias("label").value_counts().sort("count", "label", descending=[True, False])
+    guess = counts[0, "label"]
+    n_alike = (
+        target.alias("label")
+        .to_frame()
+        .join(counts, "label", "left", maintain_order="left")["count"]
+        .fill_null(0)
+    )
+    return HeldOutScore(
+        "accuracy",
+        n_right / len(target),
+        float((target == guess).sum() / len(target)),
+        guess,
+        len(target),
+        **scorer.measure(),
+        baseline_log_loss=log_loss(n_alike.to_numpy() / len(known)),
+    )
 
 
 def r_squared(truth: NDArray[np.float64], predicted: NDArray[np.float64] | float) -> float | None:
@@ -77,14 +105,6 @@ def measure_classes(confusion: NDArray[np.int64], labels: list[Any]) -> dict[str
         "classes": classes,
         "confusion_matrix": confusion.tolist(),
     }
-
-
-def area_under_roc(is_positive: Mask, probabilities: NDArray[np.float64]) -> float | None:
-    """The chance that a positive row ranks above another. Ties count half."""
-    n_positive = int(is_positive.sum())
-    ranks = pl.Series(probabilities).rank("average").to_numpy()
-    wins = ranks[is_positive].sum() - n_positive * (n_positive + 1) / 2
-    return _ratio(wins, n_positive * (len(ranks) - n_positive))
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

@@ -30,6 +30,11 @@ class Problem:
     def task(self) -> str:
         return "classification" if self.is_classification else "regression"
 
+    @property
+    def n_classes(self) -> int:
+        """0 for amounts."""
+        return self.target.n_unique() if self.is_classification else 0
+
     def rows(self, chosen: Mask) -> "Problem":
         if chosen.all():
             return self
