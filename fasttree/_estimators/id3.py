@@ -9,6 +9,7 @@ from fasttree._data.binning import BinnedTable
 from fasttree._data.dataset import MaxBins
 from fasttree._data.targets import Target
 from fasttree._estimators.classification import BaseTreeClassifier
+from fasttree._estimators.parameters import Scoring
 from fasttree._growth.limits import Limits
 
 
@@ -25,7 +26,8 @@ class ID3Classifier(BaseTreeClassifier):
     min_gain : float
         A node stays a leaf unless its split gains at least this many bits.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes,
-    min_impurity_decrease, class_weight, ccp_alpha, ccp_cv, ccp_rule, max_bins, categorical_features, n_jobs
+    min_impurity_decrease, class_weight, ccp_alpha, ccp_cv, ccp_rule, ccp_scoring, max_bins,
+    categorical_features, n_jobs
         As in `DecisionTreeClassifier`, which also lists the attributes.
     random_state : int, RandomState or Generator, optional
         Seeds the folds of ccp_alpha="cv". Nothing else is random.
@@ -51,6 +53,7 @@ class ID3Classifier(BaseTreeClassifier):
         ccp_alpha: float | Literal["cv"] = 0.0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
+        ccp_scoring: Scoring = "brier",
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         max_bins: MaxBins = "auto",
         categorical_features: Any = "auto",

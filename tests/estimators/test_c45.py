@@ -241,7 +241,7 @@ def test_validation_rows_are_shared_where_they_miss_a_value(mixed):
     least = find_errors(model)
     for node in np.flatnonzero(model.tree_.children_left >= 0)[::-1]:
         least[node] = min(least[node], least[model.tree_.children(node)].sum())
-    checked = model.prune(validation=(X_held, y_held, weights))
+    checked = model.prune(validation=(X_held, y_held, weights), scoring="accuracy")
     assert 1 < checked.get_n_leaves() < model.get_n_leaves()
     assert find_errors(checked)[checked.tree_.children_left < 0].sum() == pytest.approx(least[0])
 
