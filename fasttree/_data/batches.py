@@ -1,6 +1,6 @@
 """Bin a table that is read a batch at a time, and is never held whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from fasttree._data.bins import sample_rows
 from fasttree._data.codes import Allocator, Codes, allocate_codes, encode_runs
 from fasttree._data.columns import Vectors
 from fasttree._data.declared import Declarations, read_declarations
+from fasttree._data.indexes import warn_if_reordered
 from fasttree._data.layout import COARSE_BINS, Sample, plan_layout, revise_layout
 from fasttree._data.limits import check_length, check_size
 from fasttree._data.parts import (
@@ -50,6 +51,10 @@ class Digest(NamedTuple):
 def count_rows(X: Any) -> int:
     if getattr(X, "shape", ()):
         return int(X.shape[0])
+    if isinstance(X, Mapping):
+        from fasttree._data.records import open_records
+
+        return open_records(X).n_rows
     if not isinstance(X, list | tuple):
         raise ValueError(f"A part of X must be a 2-D array or a data frame, not {type(X).__name__}.")
     return len(X)
@@ -75,8 +80,10 @@ def bin_batches(
             rows = share_sample(sampled, start, count_rows(run))
             glimpses.append(glimpse_part(run, categorical_features, rows))
             start += count_rows(run)
-        declared.append({glimpses[-1].schema.name(j): levels for j, levels in read_declarations(X).items()})
+        schema = glimpses[-1].schema
+        declared.append({schema.name(j): levels for j, levels in read_declarations(X, schema).items()})
         if y is not None:
+            warn_if_reordered({"X": X, "y": y})
             targets.append(read_vectors("y", y))
             check_length(targets[-1].shape[0], count_rows(X))
         del X, y, run

@@ -1,7 +1,7 @@
 """Replace every value of a table by the number of its bin."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -57,6 +57,20 @@ class BinnedTable:
     @property
     def coarse_features(self) -> set[int]:
         return {feature for group in self.groups if group.is_coarse for feature in group.features}
+
+    def without_cuts(self, features: Collection[int] | None = None) -> "BinnedTable":
+        """As `Schema.without_cuts`. Features that share a group with these go with them."""
+        groups, schema = list(self.groups), self.schema
+        wanted = {
+            j
+            for j in (schema.non_numeric_columns if features is None else features)
+            if schema.types[j].is_cut
+        }
+        for number, group in enumerate(groups):
+            if not wanted.isdisjoint(group.features):
+                groups[number] = group._replace(is_categorical=True)
+                wanted.update(group.features)
+        return replace(self, groups=groups, schema=schema.without_cuts(wanted))
 
     def list_bins(self) -> list[Bins]:
         spans = zip(pairwise(self.bin_offsets), self.has_missing.tolist(), strict=True)

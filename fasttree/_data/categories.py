@@ -1,7 +1,10 @@
 """Categories: the sorted levels of a column, and each row's index among them."""
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,15 +13,15 @@ from numpy.typing import NDArray
 from fasttree._data.columns import MISSING_CODE, Column, find_missing
 from fasttree._data.objects import (
     WIDER_KIND,
+    find_zone,
     is_interval,
     is_missing,
     kind_of_type,
     read_objects,
     to_numpy_time,
 )
-from fasttree._data.schema import ColumnType, Kind
+from fasttree._data.schema import NO_ZONE, ColumnType, Kind
 
-UNSEEN_LEVEL = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
 FLOAT32_LEVEL_LIMIT = 2**24  # float32 holds every index up to here.
 LOOKUP_SPAN_LIMIT = 2**16  # Integers this close together are numbered through a table, without a sort.
 USE_PROBE_ROWS = 4096  # A sample this large usually shows every level, which saves a pass over the column.
@@ -55,10 +58,10 @@ def as_category(column: Column) -> Column:
     codes = np.full(len(present), MISSING_CODE, np.int32)
     distinct, codes[present] = factorize(column.values[present])
     if column.kind == "time":
-        dictionary = [(dt.datetime.min + _to_level(since_midnight)).time() for since_midnight in distinct]
+        dictionary = [(dt.datetime.min + to_level(since_midnight)).time() for since_midnight in distinct]
     else:
         dictionary = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
-    return Column(column.title, "category", codes, dictionary=dictionary)
+    return Column(column.title, "category", codes, dictionary=dictionary, time_zone=column.time_zone)
 
 
 def as_values(column: Column) -> Column:
@@ -73,39 +76,93 @@ def as_values(column: Column) -> Column:
     return decoded._replace(values=decoded.values.take(column.values), mask=mask)
 
 
-def learn_levels(column: Column, *, missing: float = np.nan) -> tuple[ColumnType, NDArray[Any]]:
-    """The levels that a category holds, and each row's index among them.
+def learn_levels(
+    column: Column, order: Sequence[Any] = (), *, missing: float = np.nan
+) -> tuple[ColumnType, NDArray[Any]]:
+    """The levels that a category holds, or all those of its declared order, and each row's index among them.
 
     The indices are int32 if `missing` is an int. Otherwise they are cells, and may be the column's own codes.
     """
-    entries = [_to_level(entry) for entry in _used_entries(column)]
-    column_type = ColumnType("category", tuple(sorted(set(entries) - {None}, key=_level_order)))
-    return column_type, _look_up(column.values, entries, column_type, missing)
+    used = _used_entries(column)
+    entries = list(map(to_level, used))
+    declared = to_levels(order)
+    levels = declared or tuple(sorted(set(entries) - {None}, key=_level_order))
+    zone = _find_zone(column, used, entries) if levels and isinstance(levels[0], dt.date) else None
+    column_type = ColumnType("category", levels, zone, is_ordered=bool(declared), is_cut=bool(declared))
+    indices = column_type.level_indices
+    cells = [indices.get(entry, missing) for entry in entries]
+    return column_type, _look_up(column.values, cells, len(levels), missing)
 
 
 def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
-    """Each row's index among the levels seen in training: `UNSEEN_LEVEL` for another, NaN if missing.
+    """Each row's index among the levels seen in training: its `unseen_cell` for another, NaN if missing.
 
     They may be the column's own codes.
     """
-    entries = [_to_level(entry) for entry in _used_entries(column)]
-    if trained.levels and trained.level_indices.keys().isdisjoint(entries):
-        found = _level_kinds(type(entry) for entry in entries if entry is not None)
-        expected = _level_kinds(trained.level_types)
+    is_float32 = column.values.dtype == np.float32
+    column = as_category(column)
+    used = _used_entries(column)
+    entries, indices = list(map(to_level, used)), trained.level_indices
+    if trained.time_zone is not None and (zone := _find_zone(column, used, entries)) is not None:
+        check_zone(column.title, zone, trained.time_zone)
+
+    def find(entry: Any) -> float:
+        if entry is None:
+            return np.nan
+        # float32 can round one category onto another, so there even an equal value needs a second look.
+        index = None if is_float32 else indices.get(entry)
+        if index is None:
+            index = trained.spellings.find(column.title, entry, is_float32)
+        return indices.get(entry, trained.unseen_cell) if index is None else index
+
+    cells = list(map(find, entries))
+    if trained.levels and not any(cell >= 0 for cell in cells):
+        found = level_kinds(type(entry) for entry in entries if entry is not None)
+        expected = level_kinds(trained.level_types)
         if found and found.isdisjoint(expected):
             raise kind_mismatch(column.title, min(found), min(expected))
-    return _look_up(column.values, entries, trained, np.nan)
+    return _look_up(column.values, cells, len(indices), np.nan)
+
+
+def check_zone(title: str, found: str | None, expected: str | None) -> None:
+    if expected and not found:
+        raise ValueError(
+            f"{title} has no time zone, but it had {expected} in training. "
+            "Give it the zone that its times are in."
+        )
+    if found and not expected:
+        raise ValueError(
+            f"{title} has the time zone {found}, but it had none in training. "
+            "Convert it to the zone that the training times were in, and drop the zone."
+        )
 
 
 def to_levels(entries: Iterable[Any]) -> tuple[Any, ...]:
     """The distinct levels that these values stand for, in their order."""
-    return tuple(level for level in dict.fromkeys(map(_to_level, entries)) if level is not None)
+    return tuple(level for level in dict.fromkeys(map(to_level, entries)) if level is not None)
 
 
-def join_levels(types: Iterable[ColumnType]) -> ColumnType:
-    return ColumnType(
-        "category", tuple(sorted({level for own in types for level in own.levels}, key=_level_order))
-    )
+def join_levels(types: Sequence[ColumnType]) -> ColumnType:
+    if all(own.is_ordered for own in types) and (order := join_orders([own.levels for own in types])):
+        return replace(types[0], levels=tuple(order))
+    levels = tuple(sorted({level for own in types for level in own.levels}, key=_level_order))
+    return ColumnType("category", levels, types[0].time_zone, is_blank=types[0].is_blank)
+
+
+def join_orders(orders: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    """The one order that agrees with those of all parts. Empty if there is none, or several."""
+    if all(order == orders[0] for order in orders):
+        return orders[0]
+    sorter: TopologicalSorter[Any] = TopologicalSorter()
+    for order in orders:
+        for place, level in enumerate(order):
+            sorter.add(level, *order[max(place - 1, 0) : place])
+    try:
+        joined = list(sorter.static_order())
+    except CycleError:
+        return ()
+    neighbours = {pair for order in orders for pair in pairwise(order)}
+    return joined if neighbours.issuperset(pairwise(joined)) else ()
 
 
 def name_kind(kind: Kind) -> str:
@@ -116,15 +173,16 @@ def kind_mismatch(title: str, found: Kind, expected: Kind) -> ValueError:
     return ValueError(f"{title} holds {name_kind(found)}, but it held {name_kind(expected)} in training.")
 
 
-def _look_up(
-    codes: NDArray[Any], entries: list[Any], column_type: ColumnType, missing: float
-) -> NDArray[Any]:
-    indices = column_type.level_indices
-    float_type = np.float32 if len(indices) <= FLOAT32_LEVEL_LIMIT else np.float64
+def _find_zone(column: Column, used: list[Any], levels: list[Any]) -> str | None:
+    """The zone of a category's times, or `NO_ZONE`. None if it holds no time."""
+    moments = [entry for entry, level in zip(used, levels, strict=True) if isinstance(level, dt.date)]
+    return (column.time_zone or find_zone(column.title, moments) or NO_ZONE) if moments else None
+
+
+def _look_up(codes: NDArray[Any], indices: list[float], n_levels: int, missing: float) -> NDArray[Any]:
+    float_type = np.float32 if n_levels <= FLOAT32_LEVEL_LIMIT else np.float64
     dtype = np.int32 if isinstance(missing, int) else float_type
-    table = np.array(
-        [missing if entry is None else indices.get(entry, UNSEEN_LEVEL) for entry in entries], dtype
-    )
+    table = np.array(indices, dtype)
     # A dictionary in sorted order, as pandas makes it, needs at most a cast, which is ten times quicker.
     if len(codes) > USE_PROBE_ROWS and np.array_equal(table[:-1], np.arange(len(table) - 1)):
         if not isinstance(missing, int) and codes.min() > MISSING_CODE:
@@ -157,7 +215,7 @@ def _used_entries(column: Column) -> list[Any]:
     return [*(entry if in_use else None for entry, in_use in zip(column.dictionary, used, strict=True)), None]
 
 
-def _to_level(value: Any) -> Any:
+def to_level(value: Any) -> Any:
     """The plain Python value that stands for `value` in every container; None if it is missing."""
     if value is None or type(value) in (str, int, bool):
         return value
@@ -181,7 +239,7 @@ def _to_level(value: Any) -> Any:
     return str(value)  # Such as the intervals of pandas.cut: the model must load without their library.
 
 
-def _level_kinds(level_types: Iterable[type]) -> set[Kind]:
+def level_kinds(level_types: Iterable[type]) -> set[Kind]:
     kinds = (kind_of_type(level_type) for level_type in level_types)
     return {WIDER_KIND.get(kind, kind) for kind in kinds if kind}
 

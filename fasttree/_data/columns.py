@@ -12,6 +12,7 @@ from fasttree._data.schema import Kind
 CELL_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
 EXACT_INTEGER_LIMIT = 2**53  # float64 holds every integer up to here.
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
+_SHORT_SECONDS = EXACT_INTEGER_LIMIT // TICKS_PER_SECOND["ns"]
 MISSING_CODE = -1  # As an index it picks the last entry, so a look-up table keeps its missing value there.
 
 
@@ -60,6 +61,18 @@ def to_numbers(column: Column) -> NDArray[Any]:
     return np.where(column.mask, np.float32(np.nan), values)
 
 
+def count_seconds(ticks: int, unit: str) -> float:
+    """What `to_numbers` gives for one time, to the last bit."""
+    per_second = TICKS_PER_SECOND[unit]
+    whole, rest = divmod(ticks, per_second)
+    return ticks / per_second if abs(whole) < _SHORT_SECONDS else whole + rest / per_second
+
+
+def is_blank(cells: NDArray[Any]) -> bool:
+    """Whether every cell is missing. The first usually settles it."""
+    return bool(cells[0] != cells[0] and np.isnan(cells).all())
+
+
 def may_merge(values: NDArray[Any]) -> bool:
     """A cheap test that is true of every array with distinct values that float64 cannot tell apart."""
     if values.dtype.kind in "iu" and values.itemsize == 8:
@@ -103,7 +116,7 @@ def _to_seconds(values: NDArray[Any]) -> NDArray[np.float64]:
     seconds: NDArray[np.float64] = whole + rest / TICKS_PER_SECOND[unit]
     if TICKS_PER_SECOND[unit] <= TICKS_PER_SECOND["ns"]:
         # Near zero that sum rounds twice, and cancels if negative, while the count is exact.
-        is_short = np.abs(whole) < EXACT_INTEGER_LIMIT // TICKS_PER_SECOND["ns"]
+        is_short = np.abs(whole) < _SHORT_SECONDS
         np.divide(ticks, TICKS_PER_SECOND[unit], out=seconds, where=is_short)
     seconds[np.isnat(values)] = np.nan
     return seconds

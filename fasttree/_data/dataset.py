@@ -16,6 +16,7 @@ from fasttree._data.cells import copy_columns
 from fasttree._data.codes import Allocator, aligned_matrix, mapped_matrix
 from fasttree._data.columns import Vectors
 from fasttree._data.declared import read_declarations
+from fasttree._data.indexes import find_index, warn_if_reordered
 from fasttree._data.layout import COARSE_BINS
 from fasttree._data.limits import check_length, check_size
 from fasttree._data.schema import Table
@@ -76,6 +77,8 @@ class Dataset:
         Threads for binning. None is every core that the process may use.
     """
 
+    _index: Any = None  # A copy of a pandas X's, to hold against that of a later y.
+
     def __init__(
         self,
         X: Any,
@@ -92,6 +95,7 @@ class Dataset:
         n_rows = len(X) if table is None else table.n_rows
         if y is not None:
             check_length(len(read_vector("y", split_columns("y", y)[0]).values), n_rows)
+            warn_if_reordered({"X": X, "y": y})
         self._max_bins = resolve_max_bins(max_bins, n_rows if batches else 0)
         if batches is not None:
             binned = bin_batches(batches, self._max_bins, categorical_features, n_jobs, aligned_matrix).table
@@ -99,7 +103,9 @@ class Dataset:
             binned = bin_table(table, self._max_bins, n_jobs)
             if coarse := binned.coarse_features:
                 binned = replace(binned, values=copy_columns(table.cells, coarse))
-        self._binned, self._declarations = binned, read_declarations(X)
+        self._binned, self._declarations = binned, read_declarations(X, binned.schema)
+        if (index := find_index(X)) is not None:
+            self._index = index.copy(deep=True)
         self._y = y.copy() if hasattr(y, "copy") else copy.copy(y)
 
     @classmethod

@@ -18,12 +18,13 @@ BLOCK_ROWS_LIMIT = 1024  # Up to here, copying a pandas frame is cheaper than ta
 class Frame:
     native: Any
     keys: list[Any]  # The column labels as the library knows them; in pandas they can be of any type.
+    n_rows: int
     get_series: Callable[[int], Any]
     read_series: SeriesReader
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.native), len(self.keys)
+        return self.n_rows, len(self.keys)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -61,12 +62,12 @@ def as_frame(data: Any, title: str) -> Frame | None:
         data = data.to_native()
     if dependencies.is_pandas_dataframe(data):
         keys = data.columns.tolist()
-        return Frame(data, keys, partial(_get_pandas_series, data, keys), read_pandas)
+        return Frame(data, keys, len(data), partial(_get_pandas_series, data, keys), read_pandas)
     if dependencies.is_polars_dataframe(data):
-        return Frame(data, data.columns, data.to_series, read_polars)
+        return Frame(data, data.columns, len(data), data.to_series, read_polars)
     pyarrow = dependencies.get_pyarrow()
     if pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
-        return Frame(data, data.schema.names, data.column, read_arrow)
+        return Frame(data, data.schema.names, len(data), data.column, read_arrow)
     if dependencies.is_polars_lazyframe(data):
         raise TypeError(f"{title} is a lazy frame. Call its collect() first.")
     return None

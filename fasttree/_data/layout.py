@@ -83,7 +83,7 @@ def revise_layout(
     for column in {column for own in seen for column in own.has_missing.nonzero()[0].tolist()}:
         bins[column] = Bins(bins[column].lowest, bins[column].highest, True)
     if layout.is_sampled:
-        lowest = np.min([own.lowest for own in seen if own.lowest is not None], axis=0)
+        lowest = np.stack([own.lowest for own in seen if own.lowest is not None]).min(axis=0)
         offsets, _, highest = layout.flatten()
         lasts = offsets[1:] - 1
         highest[lasts] = np.max([highest[lasts], *(own.tops for own in seen)], axis=0)
@@ -119,17 +119,20 @@ def _merges_values(bins: Bins) -> bool:
 
 
 def form_groups(schema: Schema, bins: list[Bins], is_exact: bool) -> list[Group]:
-    """A group costs what its feature with the most bins costs, so like goes with like."""
+    """A group costs what its feature with the most bins costs, so like goes with like.
+
+    Ordered categories have groups of their own, which a Dataset can offer as either sort.
+    """
     keys = sorted(
         (
-            (column.is_wide, column_type.kind == "category", is_exact and _merges_values(column)),
+            (column.is_wide, column_type.is_nominal, is_exact and _merges_values(column), column_type.is_cut),
             -(column.n_codes - 1).bit_length(),
             feature,
         )
         for feature, (column, column_type) in enumerate(zip(bins, schema.types, strict=True))
     )
     groups, positions = [], {False: 0, True: 0}
-    for (is_wide, is_categorical, is_coarse), run in groupby(keys, lambda key: key[0]):
+    for (is_wide, is_categorical, is_coarse, _), run in groupby(keys, lambda key: key[0]):
         alike = [key[-1] for key in run]
         for start in range(0, len(alike), GROUP_SIZE):
             features = tuple(sorted(alike[start : start + GROUP_SIZE]))

@@ -104,13 +104,21 @@ def read_objects(title: str, values: list[Any]) -> Column:
         array = _number_array(present)
     else:
         array = np.array([to_numpy_time(value) for value in present])
-        if kind == "datetime" and (zone := getattr(present[0], "tzinfo", None)):
-            time_zone = str(zone)
+        if kind == "datetime":
+            time_zone = find_zone(title, present)
     if mask is not None and len(present) < len(values):
         spread = np.zeros(len(values), array.dtype)
         spread[~mask] = array
         array = spread
     return Column(title, kind, array, mask, time_zone=time_zone)
+
+
+def find_zone(title: str, moments: list[Any]) -> str | None:
+    """The time zone of the first of some dates or datetimes. All must have one, or none."""
+    zones = [getattr(moment, "tzinfo", None) for moment in moments]
+    if len({zone is None for zone in zones}) > 1:
+        raise ValueError(f"{title} mixes times that have a time zone with times that have none.")
+    return None if zones[0] is None else str(zones[0])
 
 
 def to_numpy_time(value: Any) -> Any:

@@ -2,8 +2,10 @@
 
 import errno
 import glob
+import json
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from fasttree._data.batches import Batches, cut_into_batches
+from fasttree._data.categories import join_orders
+from fasttree._data.declared import read_order
 from fasttree._data.tables import list_names
 
 # pandas and Dask store an unnamed index under these.
@@ -81,7 +85,39 @@ def _scan(path: Path, files: list[Path], is_partitioned: bool) -> Scan:
         frame = pl.scan_parquet(files, glob=False, hive_partitioning=is_partitioned)
         if is_partitioned:  # polars reads the folders above it too.
             frame = frame.drop([part.partition("=")[0] for part in path.parts if "=" in part], strict=False)
+        frame = restore_orders(frame, files)
         return Scan(title, frame, frame.collect_schema().names(), frame.select(pl.len()).collect().item())
+
+
+def restore_orders(frame: pl.LazyFrame, files: Sequence[Path]) -> pl.LazyFrame:
+    """Make Enums of the ordered categories that pandas wrote, whose order polars alone would drop."""
+    notes = json.loads(pl.read_parquet_metadata(files[0]).get("pandas", "{}"))
+    types = frame.collect_schema()
+    names = [
+        name
+        for column in notes.get("columns", ())
+        if (column.get("metadata") or {}).get("ordered")
+        and types.get(name := column.get("field_name")) == pl.Categorical
+    ]
+    if not names:
+        return frame
+    try:
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        warnings.warn(
+            f"Reading the order of the categories in {list_names(names)} needs pyarrow.", stacklevel=2
+        )
+        return frame
+    orders: dict[str, list[Sequence[Any]]] = {name: [] for name in names}
+    for path in files:
+        with ParquetFile(path) as file:
+            for group in range(file.num_row_groups):
+                rows = file.read_row_group(group, names)
+                for name in rows.column_names:
+                    if rows[name].null_count < len(rows):
+                        orders[name].append(read_order(rows[name]) or ())
+    joined = {name: join_orders(own) for name, own in orders.items() if own and all(own)}
+    return frame.cast({name: pl.Enum(list(order)) for name, order in joined.items() if order})
 
 
 def _list_files(path: Path) -> list[Path]:

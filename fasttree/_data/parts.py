@@ -1,5 +1,6 @@
 """A table that comes in parts: agree on its columns and its sample, as if it had come whole."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -10,10 +11,18 @@ from numpy.typing import NDArray
 
 from fasttree._data.categories import join_levels, name_kind
 from fasttree._data.layout import Sample
+from fasttree._data.numerals import count_rows_by_level, holds_numbers, may_hold_numbers, read_numerals
 from fasttree._data.objects import WIDER_KIND
 from fasttree._data.schema import ColumnType, Schema, Table
 from fasttree._data.sparse import is_sparse
-from fasttree._data.tables import conform_table, list_names, read_table
+from fasttree._data.tables import (
+    NUMBER_AS_TEXT,
+    conform_table,
+    list_names,
+    name_column,
+    read_table,
+    read_table_as_typed,
+)
 from fasttree._kernels.base.columns import read_column
 
 Rows = NDArray[np.uint32] | None
@@ -27,8 +36,9 @@ class Glimpse(NamedTuple):
     """What one part tells of the whole."""
 
     schema: Schema
-    is_blank: list[bool]  # A column without values has whatever type its library guessed.
     sampled: NDArray[np.float64]  # [column, row]
+    # For each column of plain text, the rows of each level. Only all parts can tell if it holds numbers.
+    counts: dict[int, NDArray[np.intp]]
 
 
 def share_sample(sampled: Rows, first_row: int, n_rows: int) -> Rows:
@@ -56,16 +66,12 @@ def cut_into_runs(X: Any, schema: Schema | None) -> Iterator[Any]:
 
 
 def glimpse_part(X: Any, categorical_features: Any, rows: Rows) -> Glimpse:
-    table = read_table(X, categorical_features)
-    columns = range(len(table.schema.types))
-
-    def is_missing(column: int, n_rows: int) -> bool:
-        return bool(np.isnan(read_column(table.cells, column, n_rows)).all())
-
+    table, texts = read_table_as_typed(X, categorical_features)
+    types, cells = table.schema.types, table.cells
     return Glimpse(
         table.schema,
-        [is_missing(column, 1) and is_missing(column, table.n_rows) for column in columns],
-        np.array([read_column(table.cells, column, table.n_rows, rows) for column in columns]),
+        np.array([read_column(cells, column, table.n_rows, rows) for column in range(len(types))]),
+        {j: count_rows_by_level(types[j].levels, cells[j]) for j in texts if isinstance(cells, list)},
     )
 
 
@@ -74,19 +80,20 @@ def agree_on_schema(glimpses: Sequence[Glimpse]) -> Schema:
     orders = [_match_columns(first, own.schema) for own in glimpses]
     types = []
     for column in range(len(first.types)):
-        found = [
-            own.schema.types[order[column]]
-            for own, order in zip(glimpses, orders, strict=True)
-            if not own.is_blank[order[column]]
-        ]
-        types.append(_join_types(first.name(column), found or [first.types[column]]))
+        parts = [(own, order[column]) for own, order in zip(glimpses, orders, strict=True)]
+        # A part without values has whatever type its library guessed.
+        parts = [(own, place) for own, place in parts if not own.schema.types[place].is_blank] or parts[:1]
+        if _hold_numbers(name_column(column, first.names), parts):
+            types.append(NUMBER_AS_TEXT)
+        else:
+            types.append(_join_types(first.name(column), [own.schema.types[place] for own, place in parts]))
     return replace(first, types=tuple(types))
 
 
 def agree_on_sample(glimpses: Sequence[Glimpse], n_rows: int, max_bins: int) -> Sample:
     """Its categories keep each part's own numbers, which no plan reads."""
     schema = agree_on_schema(glimpses)
-    cells = np.concatenate([own.sampled[_match_columns(schema, own.schema)] for own in glimpses], axis=1)
+    cells = np.concatenate([_read_sample(own, schema) for own in glimpses], axis=1)
     rows = None if cells.shape[1] == n_rows else np.arange(cells.shape[1], dtype=np.uint32)
     return Sample(Table(cells.T, n_rows, schema), rows, max_bins)
 
@@ -106,6 +113,30 @@ def join_tables(tables: Sequence[Table]) -> Table:
     return Table(cells, len(cells[0]), schema)
 
 
+def _hold_numbers(title: str, parts: Sequence[tuple[Glimpse, int]]) -> bool:
+    """Whether a column, given by its place in each part, holds numbers as text in some parts or all."""
+    others = [(own, place) for own, place in parts if place not in own.counts]
+    if len(others) == len(parts) or any(own.schema.types[place].kind != "number" for own, place in others):
+        return False
+    n_rows: Counter[Any] = Counter()
+    for own, place in parts:
+        if place in own.counts:
+            n_rows.update(dict(zip(own.schema.types[place].levels, own.counts[place].tolist(), strict=True)))
+        else:
+            n_rows.update(own.sampled[place][~np.isnan(own.sampled[place])].tolist())
+    return may_hold_numbers(list(n_rows)) and holds_numbers(title, list(n_rows), np.array([*n_rows.values()]))
+
+
+def _read_sample(glimpse: Glimpse, schema: Schema) -> NDArray[np.float64]:
+    order = _match_columns(schema, glimpse.schema)
+    cells = glimpse.sampled[order]
+    for column, place in enumerate(order):
+        if schema.types[column].is_text and place in glimpse.counts:
+            levels = glimpse.schema.types[place].levels
+            cells[column] = read_numerals(name_column(column, schema.names), levels, cells[column])
+    return cells
+
+
 def _match_columns(first: Schema, other: Schema) -> list[int]:
     """Where each of the first part's columns is in another."""
     wanted, found = first.names or first.labels, other.names or other.labels
@@ -121,6 +152,8 @@ def _match_columns(first: Schema, other: Schema) -> list[int]:
 
 def _join_types(name: str, types: Sequence[ColumnType]) -> ColumnType:
     kinds = {own.kind for own in types}
+    if kinds <= {"category", "date", "datetime"} and len({bool(own.time_zone) for own in types}) > 1:
+        raise ValueError(f"Column {name!r} has a time zone in one part of X and none in another.")
     if kinds == {"category"}:
         return join_levels(types)
     if len(kinds) == 1:

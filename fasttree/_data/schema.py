@@ -1,11 +1,19 @@
 """What a model remembers of its training table, and a table in the form that the kernels read."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fasttree._data.spellings import Spellings
+
+UNSEEN_LEVEL = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
+# The time zone of categories that are times without one. In a model of format 1, theirs is not known.
+NO_ZONE = ""
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "datetime", "time", "duration", "category"]
 
@@ -41,8 +49,27 @@ class ColumnType:
     """
 
     kind: Kind = "number"
-    levels: tuple[Any, ...] = ()  # The values seen in training, sorted; for C4.5, those declared.
+    levels: tuple[
+        Any, ...
+    ] = ()  # The values seen in training, sorted; if ordered or for C4.5, those declared.
     time_zone: str | None = None
+    is_ordered: bool = False
+    is_cut: bool = False  # It is ordered, and trees test its index against thresholds, as they do a number.
+    is_text: bool = False  # Numbers that came as text, and may again.
+    is_blank: bool = field(default=False, compare=False)  # It had no value, so its kind is a library's guess.
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether splits list its categories."""
+        return self.kind == "category" and not self.is_cut
+
+    @property
+    def unseen_cell(self) -> float:
+        return math.nan if self.is_cut else UNSEEN_LEVEL
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.levels)
 
     @cached_property
     def level_indices(self) -> dict[Any, int]:
@@ -69,8 +96,28 @@ class Schema:
         """Whether an array of numbers means the same to the model as it stands."""
         return not self.non_numeric_columns
 
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The columns' keys in a dict."""
+        return self.labels or tuple(map(self.name, range(len(self.types))))
+
+    @cached_property
+    def row_plan(self) -> list[tuple[str, ColumnType, dict[Any, int] | None]]:
+        """Each column's key, type and, unless it takes a number as it is, its categories' indices."""
+        return [
+            (key, column, None if column.kind in ("number", "boolean") else column.level_indices)
+            for key, column in zip(self.keys, self.types, strict=True)
+        ]
+
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
+
+    def without_cuts(self, columns: Collection[int] | None = None) -> "Schema":
+        """For splits that give each category a branch, in these columns or in all."""
+        types = list(self.types)
+        for column in self.non_numeric_columns if columns is None else columns:
+            types[column] = replace(types[column], is_cut=False)
+        return replace(self, types=tuple(types))
 
 
 @dataclass(frozen=True, init=False)
@@ -83,3 +130,6 @@ class Table:
         # The generated one takes three times as long, which shows when predicting a single row.
         fields = self.__dict__
         fields["cells"], fields["n_rows"], fields["schema"] = cells, n_rows, schema
+
+    def without_cuts(self) -> "Table":
+        return Table(self.cells, self.n_rows, self.schema.without_cuts())

@@ -1,18 +1,37 @@
 """X in any container, as a `Table`: read for training, or conformed to what a model was trained on."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.arrays import as_array, as_cells, read_array
-from fasttree._data.categories import as_category, as_values, kind_mismatch, learn_levels, match_levels
-from fasttree._data.columns import CELL_DTYPES, Column, find_missing, may_merge, to_numbers, warn_if_merged
+from fasttree._data.categories import (
+    as_category,
+    as_values,
+    check_zone,
+    kind_mismatch,
+    learn_levels,
+    match_levels,
+)
+from fasttree._data.columns import (
+    CELL_DTYPES,
+    Column,
+    find_missing,
+    is_blank,
+    may_merge,
+    to_numbers,
+    warn_if_merged,
+)
+from fasttree._data.declared import read_order
 from fasttree._data.limits import check_size
 from fasttree._data.memory import check_room_for_codes
+from fasttree._data.numerals import count_rows_by_level, holds_numbers, may_hold_numbers, read_numerals
 from fasttree._data.objects import WIDER_KIND
+from fasttree._data.rows import read_row
 from fasttree._data.schema import ColumnType, Schema, Table
 from fasttree._data.sparse import condense_columns, is_sparse, read_sparse, replace_columns
 
@@ -21,14 +40,31 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "NDArray[Any] | Frame"
 
+NUMBER_AS_TEXT = ColumnType("number", is_text=True)
 _NUMBER, _BOOLEAN = ColumnType("number"), ColumnType("boolean")
 NAMES_SHOWN = 10  # In an error, so that a wide table does not flood the screen.
 
 
 def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     """Read a training table and find its schema. The cells may share memory with X."""
+    table, texts = read_table_as_typed(X, categorical_features)
+    if not texts:
+        return table
+    assert isinstance(table.cells, list)
+    types, cells = list(table.schema.types), table.cells
+    for column in texts:
+        title, levels = name_column(column, table.schema.names), types[column].levels
+        if may_hold_numbers(levels) and holds_numbers(
+            title, levels, count_rows_by_level(levels, cells[column])
+        ):
+            types[column], cells[column] = NUMBER_AS_TEXT, read_numerals(title, levels, cells[column])
+    return Table(cells, table.n_rows, replace(table.schema, types=tuple(types)))
+
+
+def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[int]]:
+    """With all text as categories. Also the columns that are categories for no other reason."""
     if is_sparse(X):
-        return _read_sparse_table(X, categorical_features)
+        return _read_sparse_table(X, categorical_features), []
     source = _open(X)
     _check_shape(source.shape)
     n_rows, n_columns = source.shape
@@ -41,19 +77,26 @@ def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     if type(source) is np.ndarray and source.dtype.kind in "biuf" and not categorical:
         block = as_cells(source)
         if not may_merge(block):
-            return Table(block, n_rows, Schema((_plain_type(block),) * n_columns))
+            types = [_plain_type(block)] * n_columns
+            for position in np.flatnonzero(np.isnan(block[0])).tolist():
+                types[position] = ColumnType(is_blank=is_blank(block[:, position]))
+            return Table(block, n_rows, Schema(tuple(types))), []
 
-    types, cells = [], []
+    types, cells, texts = [], [], []
     for position in range(n_columns):
         column = _read_column(source, position, names)
-        if column.kind == "category" or position in categorical:
+        if position in categorical:
             column_type, numbers = learn_levels(as_category(column))
+        elif column.kind == "category":
+            order = None if isinstance(source, np.ndarray) else read_order(source.get_series(position))
+            column_type, numbers = learn_levels(column, order or ())
+            texts += [position] * (order is None)
         else:
             column_type, numbers = ColumnType(column.kind, time_zone=column.time_zone), to_numbers(column)
             warn_if_merged(column, numbers)
-        types.append(column_type)
+        types.append(replace(column_type, is_blank=True) if is_blank(numbers) else column_type)
         cells.append(numbers)
-    return Table(cells, n_rows, Schema(tuple(types), names, labels))
+    return Table(cells, n_rows, Schema(tuple(types), names, labels)), texts
 
 
 def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
@@ -69,10 +112,13 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
         and X.flags.aligned
     ):
         return Table(X, len(X), schema)
+    row = X[0] if type(X) is list and len(X) == 1 else X
+    if type(row) is dict and (row_cells := read_row(row, schema)) is not None:
+        return Table(row_cells, 1, schema)
     if is_sparse(X):
         return _conform_sparse_table(X, schema, model_name)
 
-    source = _open(X)
+    source = _open(X, schema)
     n_rows = source.shape[0]
     positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, model_name)
     if positions is None:
@@ -91,9 +137,9 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
 def read_own_levels(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, ...], NDArray[Any]]:
     """The levels that one of the model's columns has in an X that conforms, and each row's index in them."""
     if is_sparse(X):
-        column = read_array(_title(index, None), X.tocsr()[:, [index]].toarray()[:, 0])
+        column = read_array(name_column(index, None), X.tocsr()[:, [index]].toarray()[:, 0])
     else:
-        source = _open(X)
+        source = _open(X, schema)
         positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, "the model")
         column = _read_column(source, index if positions is None else positions[index], schema.names, index)
     own, indices = learn_levels(as_category(column), missing=-1)
@@ -109,10 +155,10 @@ def _read_sparse_table(X: Any, categorical_features: Any) -> Table:
 
     if len(cells.values) and may_merge(cells.values):
         for index, values in condense_columns(cells, sorted(set(range(n_columns)) - categorical)).items():
-            warn_if_merged(read_array(_title(index, None), values), values)
+            warn_if_merged(read_array(name_column(index, None), values), values)
     types, levels = [_plain_type(cells.values)] * n_columns, {}
     for index, values in condense_columns(cells, sorted(categorical)).items():
-        types[index], levels[index] = learn_levels(as_category(read_array(_title(index, None), values)))
+        types[index], levels[index] = learn_levels(as_category(read_array(name_column(index, None), values)))
     return Table(replace_columns(cells, levels), n_rows, Schema(tuple(types)))
 
 
@@ -121,13 +167,22 @@ def _conform_sparse_table(X: Any, schema: Schema, model_name: str) -> Table:
     _check_width(X.shape[1], len(schema.types), model_name)
     cells = read_sparse(X, by_rows=True)
     levels = {
-        index: _conform_column(read_array(_title(index, schema.names), values), schema.types[index])
+        index: _conform_column(read_array(name_column(index, schema.names), values), schema.types[index])
         for index, values in condense_columns(cells, schema.non_numeric_columns).items()
     }
     return Table(replace_columns(cells, levels), X.shape[0], schema)
 
 
-def _open(X: Any) -> Source:
+def is_records(X: Any) -> bool:
+    """Whether it is a dict, or a list of them."""
+    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
+
+
+def _open(X: Any, schema: Schema | None = None) -> Source:
+    if is_records(X):
+        from fasttree._data.records import open_records
+
+        return open_records(X, schema.keys if schema else None)
     if not isinstance(X, np.ndarray | list | tuple):
         from fasttree._data.frames import as_frame  # Imports narwhals, which arrays do not need.
 
@@ -168,7 +223,7 @@ def _plain_type(values: NDArray[Any]) -> ColumnType:
     return _BOOLEAN if values.dtype.kind == "b" else _NUMBER
 
 
-def _title(index: int, names: Sequence[str] | None) -> str:
+def name_column(index: int, names: Sequence[str] | None) -> str:
     return f"Column {index if names is None else repr(names[index])}"
 
 
@@ -176,32 +231,47 @@ def _read_column(
     source: Source, position: int, names: Sequence[str] | None, index: int | None = None
 ) -> Column:
     """The source's column at `position`, which is the model's column `index` if the two differ."""
-    title = _title(position if index is None else index, names)
+    title = name_column(position if index is None else index, names)
     if isinstance(source, np.ndarray):
         return read_array(title, source[:, position])
     return source.read_column(title, position)
 
 
 def _conform_column(column: Column, trained: ColumnType) -> NDArray[Any]:
-    if trained.kind == "category":
-        return match_levels(as_category(column), trained)
-    column = as_values(column)
-    if WIDER_KIND.get(column.kind, column.kind) == WIDER_KIND.get(trained.kind, trained.kind):
-        return to_numbers(column)
-    # The type of a column without values is only its library's guess.
-    if learn_levels(column)[0].levels if column.kind == "category" else not find_missing(column).all():
-        raise kind_mismatch(column.title, column.kind, trained.kind)
+    try:
+        return (
+            match_levels(column, trained) if trained.kind == "category" else _conform_values(column, trained)
+        )
+    except ValueError:
+        # The type of a column without values, now or in training, is only its library's guess.
+        has_values = (
+            learn_levels(column)[0].levels if column.kind == "category" else not find_missing(column).all()
+        )
+        if has_values and not trained.is_blank:
+            raise
     return np.full(len(column.values), np.nan, np.float32)
+
+
+def _conform_values(column: Column, trained: ColumnType) -> NDArray[Any]:
+    column = as_values(column)
+    if column.kind == "category" and trained.is_text:
+        own, cells = learn_levels(column)
+        return read_numerals(column.title, own.levels, cells)
+    if WIDER_KIND.get(column.kind, column.kind) != WIDER_KIND.get(trained.kind, trained.kind):
+        raise kind_mismatch(column.title, column.kind, trained.kind)
+    check_zone(column.title, column.time_zone, trained.time_zone)
+    return to_numbers(column)
 
 
 def _match_labels(frame: "Frame", schema: Schema, model_name: str) -> list[int] | None:
     """Where each of the model's columns is in the frame, or None if they are to be taken in order."""
-    wanted, labels = schema.names or schema.labels, frame.labels
+    is_by_key = is_records(frame.native)  # The order of a dict's keys says nothing.
+    wanted, labels = schema.keys if is_by_key else schema.names or schema.labels, frame.labels
     if wanted is None or wanted == labels:
         return None
     position_of = {label: position for position, label in enumerate(labels)}
     if absent := [label for label in wanted if label not in position_of]:
-        if schema.names is None or not frame.is_named:
+        if not is_by_key and (schema.names is None or not frame.is_named):
             return None
         raise ValueError(f"X lacks columns that {model_name} was trained on: {list_names(absent)}.")
     if len(position_of) < len(labels):

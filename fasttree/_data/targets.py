@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.categories import as_values, factorize, learn_levels
+from fasttree._data.categories import as_values, factorize, learn_levels, level_kinds, to_level
 from fasttree._data.columns import MISSING_CODE, Column, find_missing
 from fasttree._data.limits import MAX_RARE_CLASSES, USE_A_REGRESSOR, check_class_count
+from fasttree._data.spellings import Spellings
 from fasttree._data.vectors import read_floats, read_vector, split_columns
 
 TARGET_LIMIT = 1e150  # Larger values overflow float64 once they are squared and summed.
@@ -38,6 +39,30 @@ def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     classes, codes = _encode(y)
     check_class_count(len(classes))
     return classes, codes
+
+
+def match_classes(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int32]:
+    """Each label's index among a model's classes, or -1."""
+    given, known = _list_labels(labels), _list_labels(classes)
+    if given and level_kinds([type(given[0])]) != level_kinds([type(known[0])]):
+        raise ValueError(
+            f"y holds labels of type {type(given[0]).__name__}, such as {given[0]!r}, but the classes are of "
+            f"type {type(known[0]).__name__}, such as {known[0]!r}."
+        )
+    if labels.dtype.kind in "mM" and classes.dtype.kind in "mM":  # Levels would drop their nanoseconds.
+        given, known = (
+            own.astype(np.promote_types(labels.dtype, classes.dtype)).tolist() for own in (labels, classes)
+        )
+    indices = {label: index for index, label in enumerate(known)}
+    found = [indices.get(label) for label in given]
+    if None in found:
+        spellings = Spellings(known)
+        found = [spellings.find("y", own) if i is None else i for own, i in zip(given, found, strict=True)]
+    return np.array([-1 if index is None else index for index in found], np.int32)
+
+
+def _list_labels(labels: NDArray[Any]) -> list[Any]:
+    return list(map(to_level, labels)) if labels.dtype.kind in "mMO" else list(labels.tolist())
 
 
 def refuse_measurements(target: Target) -> None:

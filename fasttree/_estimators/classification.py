@@ -36,5 +36,5 @@ class BaseTreeClassifier(BaseClassifier, BaseDecisionTree):
         """The share of rows that are predicted rightly, in every output."""
         tree = self._fitted_tree()
         return self._score_numbers(
-            look_up(tree, self._conform(X), tree._majority, self.n_jobs), y, sample_weight
+            look_up(tree, self._conform(X), tree._majority, self.n_jobs), X, y, sample_weight
         )

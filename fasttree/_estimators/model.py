@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.cells import take_rows
 from fasttree._data.dataset import Dataset, MaxBins, read_training_table, resolve_max_bins
+from fasttree._data.indexes import warn_if_reordered
 from fasttree._data.limits import check_length
 from fasttree._data.schema import Schema, Table
 from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._data.targets import Target, refuse_measurements
-from fasttree._data.weights import weigh_rows
+from fasttree._data.weights import read_weights, weigh_rows
 from fasttree._estimators.monotonic import read_directions
 from fasttree._estimators.parameters import (
     check_parameters,
@@ -83,6 +84,12 @@ class BaseModel(BaseEstimator, ABC):
             raise self._not_fitted()
         return [column.levels if column.kind == "category" else None for column in self._schema.types]
 
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """As in scikit-learn: a mask of the categorical columns, or None if there are none."""
+        mask = np.array([levels is not None for levels in self.categories_])
+        return mask if mask.any() else None
+
     def explain(self, X: Any) -> "Explanation":
         """The reasons for each row's prediction: its path in words, and each column's contribution.
 
@@ -142,10 +149,14 @@ class BaseModel(BaseEstimator, ABC):
             self._check_dataset(X)
             max_bins = X.max_bins if self.max_bins == "auto" else resolve_max_bins(self.max_bins)
             table: Table | BinnedTable = X._bin_as(max_bins)
+            warn_if_reordered({"y": y, "sample_weight": sample_weight}, ("X", X._index))
             y = X._y if y is None else y
         else:
             max_bins = resolve_max_bins(self.max_bins)
             table = read_training_table(X, self.categorical_features)
+            warn_if_reordered({"X": X, "y": y, "sample_weight": sample_weight})
+        if self.categorical_split == "multiway":
+            table = table.without_cuts()
         target = self._read_target(y)
         check_length(len(target.values), table.n_rows)
         refuse_measurements(target)
@@ -213,6 +224,11 @@ class BaseModel(BaseEstimator, ABC):
             raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {self.numeric_split!r}.")
         return partial(resolve_limits, self, len(table.schema.types), directions)
 
+    def _read_scoring(self, X: Any, y: Any, sample_weight: Any, n_rows: int) -> tuple[NDArray[Any], Any]:
+        """The truth and the weights that `score` is given."""
+        warn_if_reordered({"X": X, "y": y, "sample_weight": sample_weight})
+        return self._read_truth(y, n_rows), read_weights(sample_weight, n_rows)
+
     def _read_truth(self, y: Any, n_rows: int) -> NDArray[Any]:
         """Targets to hold predictions against, as [row, output]: numbers, or class numbers (-1 if new)."""
         target = self._read_target(y)
@@ -229,5 +245,8 @@ class BaseModel(BaseEstimator, ABC):
     def _check_dataset(self, dataset: Dataset) -> None:
         schema = dataset._binned.schema
         wanted = categorical_positions(self.categorical_features, schema.names, len(schema.types))
-        if any(schema.types[column].kind != "category" for column in wanted):
-            raise ValueError("categorical_features names columns that the Dataset has binned as numbers.")
+        if not all(schema.types[column].is_nominal for column in wanted):
+            raise ValueError(
+                "categorical_features names columns that the Dataset has binned as numbers, or in their "
+                "declared order. Give it to the Dataset instead."
+            )

@@ -34,7 +34,9 @@ def read_directions(constraints: Any, schema: Schema, target: Target) -> NDArray
             raise ValueError(
                 f"monotonic_cst must hold -1, 0 or 1, got {direction!r} for {schema.name(column)}."
             )
-        if direction and schema.types[column].kind == "category":
+        if direction and schema.types[column].is_ordered and not schema.types[column].is_cut:
+            raise ValueError(f"monotonic_cst cannot constrain {schema.name(column)!r} under multiway splits.")
+        if direction and schema.types[column].is_nominal:
             raise ValueError(
                 f"monotonic_cst constrains {schema.name(column)!r}, whose categories have no order."
             )

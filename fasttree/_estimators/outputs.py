@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.targets import Target, read_classes, read_numbers
-from fasttree._data.weights import read_weights
+from fasttree._data.targets import Target, match_classes, read_classes, read_numbers
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.sklearn_bases import ClassifierMixin, RegressorMixin
 from fasttree._growth.criteria import NUMERIC_CRITERIA
@@ -41,12 +40,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         known = [self.classes_] if self.n_outputs_ == 1 else self.classes_
         outputs = []
         for classes, labels, codes in zip(known, target.classes or (), target.values.T, strict=True):
-            if len(labels) and isinstance(labels[0], str) != isinstance(classes[0], str):
-                raise ValueError(
-                    f"y holds labels such as {labels[0]}, but the classes are such as {classes[0]}."
-                )
-            numbers = {label: number for number, label in enumerate(classes.tolist())}
-            outputs.append(np.array([numbers.get(label, -1) for label in labels.tolist()], np.int32)[codes])
+            outputs.append(match_classes(labels, classes)[codes])
         return np.column_stack(outputs)
 
     def _name_classes(self, numbers: NDArray[np.intp]) -> NDArray[Any]:
@@ -57,9 +51,9 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         is_mixed = len({classes.dtype.kind for classes in self.classes_}) > 1
         return np.stack(outputs, axis=1, dtype=object if is_mixed else None)
 
-    def _score_numbers(self, predicted: NDArray[np.intp], y: Any, sample_weight: Any) -> float:
-        is_right = (predicted == self._read_truth(y, len(predicted))).all(axis=1)
-        return float(np.average(is_right, weights=read_weights(sample_weight, len(predicted))))
+    def _score_numbers(self, predicted: NDArray[np.intp], X: Any, y: Any, sample_weight: Any) -> float:
+        truth, weights = self._read_scoring(X, y, sample_weight, len(predicted))
+        return float(np.average((predicted == truth).all(axis=1), weights=weights))
 
 
 class BaseRegressor(RegressorMixin, BaseModel):
@@ -71,8 +65,8 @@ class BaseRegressor(RegressorMixin, BaseModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over outputs. A constant output scores 1 if it is predicted exactly, and else 0."""
         predicted = self.predict(X).reshape(-1, self.n_outputs_)
-        actual = self._read_truth(y, len(predicted))
-        return r_squared(actual, predicted, read_weights(sample_weight, len(actual)))
+        actual, weights = self._read_scoring(X, y, sample_weight, len(predicted))
+        return r_squared(actual, predicted, weights)
 
     def _read_target(self, y: Any) -> Target:
         return read_numbers(y)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.categories import UNSEEN_LEVEL
-from fasttree._explanation.values import Row
+from fasttree._explanation.values import MISSING, Row
 from fasttree._export.conditions import describe_split
 from fasttree._export.subject import Labels
 from fasttree._export.values import quote_level, show_share, show_text
@@ -81,7 +80,7 @@ def _describe_steps(
     index = int(tree.feature[node])
     name, value, shown = show_text(labels.columns[index]), float(row.cells[index]), row.words[index]
     is_category = labels.types[index].kind == "category"
-    is_new = is_category and value == UNSEEN_LEVEL
+    is_new = is_category and not value >= 0 and shown != MISSING
     fact = f"{name} is {shown}" + " (not seen in training)" * is_new
     if not children:
         return {node: f"{fact}; no branch here takes it, so the path ends"}
@@ -112,7 +111,7 @@ def _describe_steps(
         elif tree.unmatched == "blend":
             texts[child] = f"{fact}; {show_share(shares[child] / shares[node])} goes with {condition}"
         elif math.isnan(branch.upper) and not size:
-            texts[child] = fact if math.isnan(value) else f"{fact}; it goes with the missing values"
+            texts[child] = fact if shown == MISSING else f"{fact}; it goes with the missing values"
         else:
             texts[child] = f"{fact}; it goes with {condition}"
     return texts

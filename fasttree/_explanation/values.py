@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.categories import UNSEEN_LEVEL
 from fasttree._data.cells import read_block, take_rows
-from fasttree._data.schema import ColumnType, SparseCells, Table
+from fasttree._data.schema import UNSEEN_LEVEL, ColumnType, SparseCells, Table
 from fasttree._data.tables import read_own_levels
 from fasttree._export.values import SECONDS_PER_DAY, quote_level, show_threshold
 
@@ -39,17 +38,18 @@ class KeptRows:
 
     def _has_unseen_levels(self, index: int) -> bool:
         cells = self.table.cells
-        if isinstance(cells, list):
-            return bool((cells[index] == UNSEEN_LEVEL).any())
-        column = read_block(cells, np.arange(self.table.n_rows), np.array([index]))
-        return bool((column == UNSEEN_LEVEL).any())
+        rows = np.arange(self.table.n_rows)
+        column = cells[index] if isinstance(cells, list) else read_block(cells, rows, np.array([index]))
+        return bool(
+            (np.isnan(column) if self.table.schema.types[index].is_cut else column == UNSEEN_LEVEL).any()
+        )
 
     def _show(self, row: int, index: int, column: ColumnType, value: float) -> str:
+        if index in self.own_levels and not value >= 0:
+            levels, indices = self.own_levels[index]
+            return MISSING if indices[row] < 0 else quote_level(levels[indices[row]])
         if math.isnan(value):
             return MISSING
-        if column.kind == "category" and value == UNSEEN_LEVEL:
-            levels, indices = self.own_levels[index]
-            return quote_level(levels[indices[row]])
         if column.kind == "category":
             return quote_level(column.levels[int(value)])
         if column.kind == "boolean" and value in (0, 1):

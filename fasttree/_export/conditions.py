@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fasttree._data.schema import ColumnType
 from fasttree._export.regions import Region
 from fasttree._export.values import quote_level, show_text, show_threshold
-from fasttree._tree.splits import list_branches
+from fasttree._tree.splits import list_branches, list_ranks
 from fasttree._tree.tree import Tree
 
 
@@ -20,7 +20,7 @@ def describe_split(
     last: list[tuple[int, str]] = []
     for branch in branches:
         listing = conditions
-        if column.kind != "category":
+        if not column.is_nominal:
             condition = _describe_range(name, column, branch.lower, branch.upper)
         elif not branch.takes_other_levels:
             condition = _describe_levels(name, column, branch.levels, True)
@@ -38,7 +38,9 @@ def describe_split(
 def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
     """Its alternatives, to be joined by "or". There are none if the column can hold none of its values."""
     name = show_text(name)
-    if column.kind == "category":
+    if column.is_cut:
+        parts = [_describe_range(name, column, *limits) for limits in _list_runs(region, len(column.levels))]
+    elif column.kind == "category":
         parts = [_describe_levels(name, column, sorted(region.levels), not region.is_inverted)]
         if region.is_inverted and not region.levels:
             parts = [f"{name} is not missing"]
@@ -54,6 +56,17 @@ def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
         ]
     parts = [part for part in parts if part]
     return [*parts, "is missing" if parts else f"{name} is missing"] if region.has_missing else parts
+
+
+def _list_runs(region: Region, n_levels: int) -> list[tuple[float, float]]:
+    """A set of ordered categories as the limits of its unbroken runs."""
+    ranks = set(range(n_levels)) - region.levels if region.is_inverted else region.levels
+    lowers = sorted(rank - 1 for rank in ranks if rank - 1 not in ranks)
+    uppers = sorted(rank for rank in ranks if rank + 1 not in ranks)
+    return [
+        (math.nan if lower < 0 else lower, math.inf if upper == n_levels - 1 else upper)
+        for lower, upper in zip(lowers, uppers, strict=True)
+    ]
 
 
 def _or(name: str, condition: str, other: str) -> str:
@@ -72,6 +85,8 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
         return f"{name} <= {show_threshold(upper, column)}"
     if upper == math.inf:
         return f"{name} > {show_threshold(lower, column)}"
+    if column.is_cut and len(ranks := list_ranks(lower, upper, column)) == 1:
+        return _describe_levels(name, column, ranks, True)
     low, high = show_threshold(lower, column), show_threshold(upper, column)
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fasttree._data.schema import ColumnType
-from fasttree._tree.splits import Branch, list_branches
+from fasttree._tree.splits import Branch, list_sets
 from fasttree._tree.tree import Tree
 
 Range = tuple[float, float]  # Both ends belong to it.
@@ -54,7 +54,8 @@ class Route(NamedTuple):
 
 def list_routes(tree: Tree, node: int, types: Sequence[ColumnType]) -> list[Route]:
     """Every value takes exactly one. The children come in order, and then the split itself if rows stop."""
-    branches, is_category = list_branches(tree, node), types[tree.feature[node]].kind == "category"
+    column = types[tree.feature[node]]
+    branches, is_category = list_sets(tree, node, column), column.kind == "category"
     routes: list[Route] = []
     others, default = [], None
     for branch in branches:

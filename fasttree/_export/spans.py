@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._tree.splits import list_branches
+from fasttree._data.schema import ColumnType
+from fasttree._tree.splits import list_sets
 from fasttree._tree.tree import Tree
 
 Place = Callable[[int], tuple[float, float]]  # From a level's number to its lower and upper limit.
@@ -47,8 +48,11 @@ def place_at_values(values: NDArray[np.floating[Any]]) -> Place:
     return list(zip(lows.tolist(), values.tolist(), strict=True)).__getitem__
 
 
-def list_spans(tree: Tree, node: int, place: Place = place_at_number) -> Spans:
-    branches = list_branches(tree, node)
+def list_spans(
+    tree: Tree, node: int, place: Place = place_at_number, column: ColumnType | None = None
+) -> Spans:
+    """Give the `column` unless the format holds an ordered category as its index, and NaN for any other."""
+    branches = list_sets(tree, node, column)
     missing = next((branch.child for branch in branches if branch.takes_missing), node)
     unmatched = missing if tree.unmatched == "missing" else node
     ranges = []

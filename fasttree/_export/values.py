@@ -70,6 +70,8 @@ def show_threshold(threshold: float, column: ColumnType) -> str:
     """A date is shown as the last day that goes left, and a time to the nanosecond where that matters."""
     if column.kind == "number":
         return show_number(threshold)
+    if column.is_cut:
+        return quote_level(find_last_level(threshold, column))
     if column.kind == "date":
         return str(np.datetime64(int(threshold // SECONDS_PER_DAY), "D"))
     ticks = round(Fraction(threshold) * MICROSECONDS) * (NANOSECONDS // MICROSECONDS)
@@ -83,6 +85,11 @@ def show_threshold(threshold: float, column: ColumnType) -> str:
         return _show_ticks(ticks, column)
     except OverflowError:  # Python's years end at 9999.
         return f"{show_number(threshold)} s" + ("" if column.kind == "duration" else " after 1970-01-01")
+
+
+def find_last_level(threshold: float, column: ColumnType) -> Any:
+    """The last ordered category that goes left."""
+    return column.levels[int(min(max(threshold, 0), len(column.levels) - 1))]
 
 
 def in_zone(moment: datetime, time_zone: str) -> datetime:

@@ -139,14 +139,14 @@ def _restore_groups(record: Record, schema: Schema, bins: list[Bins]) -> list[Gr
     for own in record.records("groups"):
         features = tuple(own.integers("features", 0, len(bins) - 1).tolist())
         is_wide, is_coarse = own.get("is_wide", bool), own.get("is_coarse", bool)
-        sorts = {schema.types[feature].kind == "category" for feature in features}
+        sorts = {(schema.types[feature].is_nominal, schema.types[feature].is_cut) for feature in features}
         n_codes = max((bins[feature].n_codes for feature in features), default=0)
         is_sound = len(sorts) == 1 and len(features) <= GROUP_SIZE and (is_wide or n_codes <= NARROW_CODES)
         if is_coarse:
             n_bins = {len(bins[feature].highest) for feature in features}
-            is_sound = is_sound and not is_wide and sorts == {False} and n_bins == {COARSE_BINS}
+            is_sound = is_sound and not is_wide and sorts == {(False, False)} and n_bins == {COARSE_BINS}
         own.require(is_sound and (is_wide or not positions[True]), "features", "cannot be a group")
-        groups.append(Group(features, is_wide, sorts.pop(), is_coarse, positions[is_wide]))
+        groups.append(Group(features, is_wide, sorts.pop()[0], is_coarse, positions[is_wide]))
         positions[is_wide] += len(features) if is_wide else GROUP_SIZE
     listed = sorted(feature for group in groups for feature in group.features)
     record.require(listed == list(range(len(bins))), "groups", "does not hold each column once")

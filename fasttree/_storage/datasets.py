@@ -22,7 +22,7 @@ from fasttree._storage.records import Record
 from fasttree._storage.values import Decoder, Encoder
 
 SIGNATURE = b"\x89FTBIN\r\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 lacks the columns' traits, which are then all false.
 # The signature, the version, the file's size, and the sizes of the JSON and of its small arrays.
 OPENING = struct.Struct("<8sIQQQ")
 CHECKSUM = struct.Struct("<I")

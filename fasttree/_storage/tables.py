@@ -1,6 +1,7 @@
 """What a model knows of its training table: the columns, and the target's outputs and classes."""
 
 import datetime as dt
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,15 @@ from fasttree._storage.records import Record
 # Files hold a kind's place in this list, so only its end may change.
 KINDS: tuple[Kind, ...] = ("number", "boolean", "date", "datetime", "time", "duration", "category")
 LEVEL_TYPES = frozenset({str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta})
+# And a bit for each of these, from the lowest.
+TRAITS = ("is_ordered", "is_cut", "is_text", "is_blank")
 _CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 
 class Outline(NamedTuple):
     """What the trees of a model must agree with."""
 
-    is_category: NDArray[np.bool_]  # By column, as are the next two.
+    is_nominal: NDArray[np.bool_]  # By column, as are the next two.
     is_time: NDArray[np.bool_]
     n_levels: NDArray[np.int64]
     n_classes: NDArray[np.intp]  # By output; 1 for a numeric target.
@@ -28,7 +31,7 @@ class Outline(NamedTuple):
 
     @property
     def n_features(self) -> int:
-        return len(self.is_category)
+        return len(self.is_nominal)
 
 
 def describe_columns(schema: Schema) -> dict[str, Any]:
@@ -39,6 +42,11 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
         "labels": None if schema.labels is None else list(schema.labels),
         "levels": [list(column.levels) for column in special if column.kind == "category"],
         "time_zones": [column.time_zone for column in special if column.kind == "datetime"],
+        "category_zones": [column.time_zone for column in special if column.kind == "category"],
+        "traits": np.array(
+            [sum(getattr(column, name) << bit for bit, name in enumerate(TRAITS)) for column in schema.types],
+            np.uint8,
+        ),
     }
 
 
@@ -75,7 +83,8 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
     is_category, n_levels = codes == _CODES["category"], np.zeros(len(codes), np.int64)
     n_levels[is_category] = [len(levels) for levels in columns.get("levels", list)]
     is_time = ~is_category & (codes != _CODES["number"]) & (codes != _CODES["boolean"])
-    return attributes, Outline(is_category, is_time, n_levels, n_classes, has_classes)
+    is_nominal = np.array([column.is_nominal for column in schema.types])
+    return attributes, Outline(is_nominal, is_time, n_levels, n_classes, has_classes)
 
 
 def restore_columns(columns: Record) -> Schema:
@@ -90,9 +99,22 @@ def restore_columns(columns: Record) -> Schema:
         )
         require(len(set(levels)) == len(levels), f"column {column} repeats a level")
         types[column] = ColumnType("category", tuple(levels))
-    for column, zone in _pair_up(columns, "time_zones", codes == _CODES["datetime"]):
+    zones = _pair_up(columns, "time_zones", codes == _CODES["datetime"])
+    if columns.has("category_zones"):
+        zones += _pair_up(columns, "category_zones", codes == _CODES["category"])
+    for column, zone in zones:
         require(zone is None or type(zone) is str, f"column {column} has an impossible time zone")
-        types[column] = ColumnType("datetime", time_zone=zone)
+        types[column] = replace(types[column], time_zone=zone)
+    traits = (
+        columns.integers("traits", 0, 2 ** len(TRAITS) - 1, len(codes))
+        if columns.has("traits")
+        else codes[:0]
+    )
+    for column in np.flatnonzero(traits).tolist():
+        flags: dict[str, Any] = {name: bool(traits[column] >> bit & 1) for bit, name in enumerate(TRAITS)}
+        own = types[column] = replace(types[column], **flags)
+        is_sound = own.is_cut <= own.is_ordered <= bool(own.levels) and own.is_text <= (own.kind == "number")
+        require(is_sound, f"column {column} has traits that do not suit its kind")
     names, labels = (_restore_names(columns, field, len(codes)) for field in ("names", "labels"))
     return Schema(tuple(types), names, labels)
 

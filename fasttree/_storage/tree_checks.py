@@ -1,5 +1,7 @@
 """What prediction and exports take for granted about a tree, beyond its nodes forming one."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +24,7 @@ def check_tree(tree: Tree, outline: Outline) -> None:
     features = tree.feature[splits]
     if tree.branches is None:
         thresholds = tree.threshold[splits]
-        is_right = np.array_equal(np.isnan(thresholds), outline.is_category[features])
+        is_right = np.array_equal(np.isnan(thresholds), outline.is_nominal[features])
         require(is_right, "a split does not suit the kind of its column")
         if outline.is_time.any():
             _check_times(thresholds[outline.is_time[features]])
@@ -30,7 +32,10 @@ def check_tree(tree: Tree, outline: Outline) -> None:
         _check_branches(tree, tree.branches, splits, outline)
     if len(tree.levels):
         owners = np.repeat(tree.parent, np.diff(tree.level_offsets))
-        require((tree.levels < outline.n_levels[tree.feature[owners]]).all(), "a split has an unknown level")
+        require(
+            (tree.levels < (outline.n_levels * outline.is_nominal)[tree.feature[owners]]).all(),
+            "a split has an unknown level",
+        )
         if tree.branches is not None:
             keys = np.sort(owners << 32 | tree.levels)
             require((keys[1:] != keys[:-1]).all(), "two branches of a split take the same level")
@@ -45,7 +50,7 @@ def _check_times(limits: NDArray[np.float64]) -> None:
 def _check_branches(tree: Tree, branches: Branches, splits: NDArray[np.intp], outline: Outline) -> None:
     parents, lower, upper = branches.parent[1:], branches.lower[1:], branches.upper[1:]
 
-    def add_up(by_node: NDArray[np.bool_] | NDArray[np.float64]) -> NDArray[np.intp]:
+    def add_up(by_node: NDArray[np.bool_] | NDArray[np.float64]) -> NDArray[Any]:
         return np.bincount(parents, by_node[1:], tree.node_count)[splits]
 
     require((np.bincount(parents, minlength=tree.node_count) != 1).all(), "a split has one branch")
@@ -55,7 +60,7 @@ def _check_branches(tree: Tree, branches: Branches, splits: NDArray[np.intp], ou
     require(((totals > 0) & (totals < np.inf)).all(), "a split's branches have an impossible weight")
 
     features, has_range = tree.feature[parents], ~np.isnan(upper)
-    is_wrong = (has_range & outline.is_category[features]) | (~has_range & ~np.isnan(lower))
+    is_wrong = (has_range & outline.is_nominal[features]) | (~has_range & ~np.isnan(lower))
     require(not is_wrong.any(), "a split does not suit the kind of its column")
     is_time = outline.is_time[features]
     _check_times(np.append(lower[is_time], upper[is_time]))

@@ -3,6 +3,9 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from fasttree._data.schema import ColumnType
 from fasttree._tree.tree import Tree
 
 
@@ -43,3 +46,21 @@ def list_branches(tree: Tree, node: int) -> list[Branch]:
         )
         for child, (lower, upper), is_default in zip(children, limits, takes_missing, strict=True)
     ]
+
+
+def list_sets(tree: Tree, node: int, column: ColumnType | None) -> list[Branch]:
+    """As `list_branches`, but the branches that cut an ordered column list their categories instead."""
+    branches = list_branches(tree, node)
+    if column is None or not column.is_cut:
+        return branches
+    return [
+        branch._replace(lower=math.nan, upper=math.nan, levels=list_ranks(branch.lower, branch.upper, column))
+        for branch in branches
+    ]
+
+
+def list_ranks(lower: float, upper: float, column: ColumnType) -> tuple[int, ...]:
+    """The indices of the ordered categories that lie within a branch's limits."""
+    ranks = np.arange(len(column.levels))
+    is_above, is_below = ~(ranks <= lower), ranks <= upper
+    return tuple(ranks[is_above | is_below if lower > upper else is_above & is_below].tolist())

@@ -185,7 +185,7 @@ class Tree(_ReadOnly):
     def _choose_classes(self, shares: NDArray[np.float64]) -> NDArray[np.intp]:
         """The best class along the last axis."""
         if self.class_order is None:
-            return np.argmax(shares, axis=-1)  # type: ignore[no-any-return]
+            return np.asarray(np.argmax(shares, axis=-1))
         best, record = np.full(shares.shape[:-1], self.class_order[0]), np.zeros(shares.shape[:-1])
         for number in self.class_order.tolist():
             is_better = shares[..., number] - record > CLASS_TIE

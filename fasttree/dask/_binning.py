@@ -32,6 +32,7 @@ class Binner:
         read_target: ReadTarget,
         categorical_features: Any,
         max_bins: int | None,
+        is_multiway: bool,
     ) -> None:
         self._cluster, self._parts, self._read_target = cluster, parts, read_target
         self._is_exact, self._lengths = max_bins is None, [len(part.span) for part in parts]
@@ -49,7 +50,9 @@ class Binner:
             )
             for part in parts
         ]
-        self._pooled = cluster.submit(_pieces.pool_sample, glimpses, sum(self._lengths), max_bins)
+        self._pooled = cluster.submit(
+            _pieces.pool_sample, glimpses, sum(self._lengths), max_bins, is_multiway
+        )
         self._first_terms = cluster.submit(_pieces.plan_terms, self._pooled)
         self._first_pieces = self._make_pieces(self._first_terms)  # The workers need not wait for the client.
         self.draft: Terms = cluster.fetch([self._first_terms], "bins")[0]

@@ -7,9 +7,11 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 from distributed import Future
+from numpy.typing import NDArray
 
 from fasttree._data.batches import count_rows
 from fasttree._data.columns import Vectors
+from fasttree._data.indexes import find_index, warn_of_order
 from fasttree._data.limits import check_size
 from fasttree._data.vectors import join_vectors, read_vectors
 from fasttree.dask._cluster import Cluster
@@ -52,6 +54,8 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
     for name, own in bounds.items():
         if own[-1] != bounds["X"][-1]:
             raise ValueError(f"{name} has {own[-1]} values, but X has {bounds['X'][-1]} rows.")
+
+    _compare_indexes(cluster, given, blocks, bounds)
 
     def cut(name: str, start: int, stop: int) -> Future:
         ends = np.array(bounds[name])
@@ -120,6 +124,34 @@ def _list_lengths(
     counting = [cluster.submit(count_rows, block) for own in blocks.values() for block in own]
     counts = iter(cluster.fetch(counting, "lengths"))
     return {name: [next(counts) for _ in own] for name, own in blocks.items()}
+
+
+def _compare_indexes(
+    cluster: Cluster, given: dict[str, Any], blocks: dict[str, list[Future]], bounds: dict[str, list[int]]
+) -> None:
+    """Warn of the same labels in another order. Checksums travel in place of the labels."""
+    names = [name for name, data in given.items() if find_index(getattr(data, "_meta", data)) is not None]
+    if len(names) < 2:
+        return
+    futures = [
+        cluster.submit(_sum_labels, block if is_dask_collection(given[name]) else given[name], start)
+        for name in names
+        for block, start in zip(blocks[name], bounds[name], strict=False)
+    ]
+    parts = iter(cluster.fetch(futures, "indexes"))
+    first, *others = (np.sum([next(parts) for _ in blocks[name]], axis=0) for name in names)
+    for name, sums in zip(names[1:], others, strict=True):
+        if sums[0] == first[0] and sums[1] != first[1]:
+            warn_of_order(names[0], name)
+
+
+def _sum_labels(block: Any, first_row: int) -> NDArray[np.uint64]:
+    """Two sums of the labels' hashes, of which only the second depends on their order."""
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(block.index).to_numpy()
+    rows = np.arange(first_row, first_row + len(hashes), dtype=np.uint64)
+    return np.array([hashes.sum(), (hashes * rows).sum()])
 
 
 def _splice(name: str, blocks: list[Any], rows: list[slice]) -> Vectors:

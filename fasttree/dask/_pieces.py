@@ -70,7 +70,9 @@ def _check_chunk(name: str, n_found: int, n_declared: int) -> None:
         )
 
 
-def pool_sample(glimpses: list[tuple[Glimpse, Target]], n_rows: int, max_bins: int) -> tuple[Sample, Target]:
+def pool_sample(
+    glimpses: list[tuple[Glimpse, Target]], n_rows: int, max_bins: int, is_multiway: bool
+) -> tuple[Sample, Target]:
     targets = [target for _, target in glimpses]
     target = targets[0]
     if len({own.values.shape[1] for own in targets}) > 1:
@@ -78,7 +80,8 @@ def pool_sample(glimpses: list[tuple[Glimpse, Target]], n_rows: int, max_bins: i
     if target.classes is not None:
         outputs = zip(*(own.classes or () for own in targets), strict=True)
         target = target._replace(classes=tuple(map(_join_classes, outputs)))
-    return agree_on_sample([own for own, _ in glimpses], n_rows, max_bins), target
+    sample = agree_on_sample([own for own, _ in glimpses], n_rows, max_bins)
+    return sample._replace(table=sample.table.without_cuts()) if is_multiway else sample, target
 
 
 def _join_classes(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -50,7 +50,8 @@ class Tables:
         for node, limit, column, left, right, goes_left in zip(
             splits.tolist(), *(array[splits].tolist() for array in arrays), strict=True
         ):
-            if tree.branches is None and not math.isnan(limit):  # Nearly all splits of a large forest.
+            column_type = self.labels.types[column]
+            if tree.branches is None and column_type.kind != "category":  # Most splits of a large forest.
                 missing = links[left if goes_left else right]
                 links[node] = self._add_test(Test(limit, column, links[left], links[right], missing))
                 continue
@@ -62,7 +63,8 @@ class Tables:
                 self.blends.append([(share, links[child]) for share, child in shares if share > 0])
             if column not in self._places:
                 self._places[column] = self._place_levels(column)
-            links[node] = self._add_split(column, list_spans(tree, node, self._places[column]), links)
+            spans = list_spans(tree, node, self._places[column], column_type)
+            links[node] = self._add_split(column, spans, links)
         return links[0]
 
     def _add_test(self, test: Test) -> int:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fasttree._data.categories import UNSEEN_LEVEL
 from fasttree._data.columns import to_numbers
 from fasttree._data.objects import read_objects
-from fasttree._data.schema import ColumnType
+from fasttree._data.schema import UNSEEN_LEVEL, ColumnType
 from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
 from fasttree._export.subject import Labels
 
@@ -50,7 +49,9 @@ def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, unmatched: str) 
     parts = [graph.take_columns(matrix, [index]) for index in range(len(labels.types))]
     for index, column in enumerate(labels.types):
         if column.levels:
-            parts[index] = _number_levels(graph, parts[index], _read_levels(column)[1], np.nan, unmatched)
+            parts[index] = _number_levels(
+                graph, parts[index], column, _read_levels(column)[1], np.nan, unmatched
+            )
     return graph.apply("Concat", *parts, axis=1)
 
 
@@ -62,14 +63,14 @@ def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: s
     for name, column in zip(labels.columns, labels.types, strict=True):
         kind, keys = _read_levels(column) if column.kind == "category" else (column.kind, None)
         if keys is not None and kind == "text":
-            part = _read_text(graph, name, keys, missing_text, unmatched)
+            part = _read_text(graph, name, column, keys, missing_text, unmatched)
         else:
             own = dtype if column.kind in ("number", "boolean") else np.float64
             part = graph.cast(
                 graph.add_input(name, own, [], f"{UNITS[kind]}, or NaN if missing."), np.float64
             )
             if keys is not None:
-                part = _number_levels(graph, part, keys, np.nan, unmatched)
+                part = _number_levels(graph, part, column, keys, np.nan, unmatched)
         parts.append(graph.apply("Unsqueeze", part, axis))
     return graph.apply("Concat", *parts, axis=1)
 
@@ -92,7 +93,9 @@ def _read_levels(column: ColumnType) -> tuple[str, NDArray[Any]]:
     return "text", np.array([str(level) for level in levels], object)
 
 
-def _read_text(graph: Graph, name: str, keys: NDArray[Any], missing_text: str, unmatched: str) -> str:
+def _read_text(
+    graph: Graph, name: str, column: ColumnType, keys: NDArray[Any], missing_text: str, unmatched: str
+) -> str:
     if len(texts := set(keys)) < len(keys):
         raise ValueError(f"Column {name!r} has levels of several types that are the same as text.")
     note = f"Text, or {missing_text!r} if missing."
@@ -104,12 +107,16 @@ def _read_text(graph: Graph, name: str, keys: NDArray[Any], missing_text: str, u
             )
         note = "Text. If it is missing, any text that is not a level."
     source = graph.add_input(name, object, [], note)
-    return _number_levels(graph, source, keys, None if missing_text in texts else missing_text, unmatched)
+    return _number_levels(
+        graph, source, column, keys, None if missing_text in texts else missing_text, unmatched
+    )
 
 
-def _number_levels(graph: Graph, source: str, keys: NDArray[Any], missing: Any, unmatched: str) -> str:
+def _number_levels(
+    graph: Graph, source: str, column: ColumnType, keys: NDArray[Any], missing: Any, unmatched: str
+) -> str:
     """Only a tree whose rows stop tells a new level from a missing one."""
-    numbers = np.arange(len(keys), dtype=np.float64) + FIRST_LEVEL
+    numbers = np.arange(len(keys), dtype=np.float64) + (0 if column.is_cut else FIRST_LEVEL)
     if missing is not None:
         keys, numbers = np.append(keys, np.array([missing], keys.dtype)), np.append(numbers, np.nan)
     return graph.apply(

@@ -23,9 +23,11 @@ def unfold_directly(trees: Sequence[Tree], schema: Schema) -> list[BinaryTree]:
     all_splits, room = [], MAX_COPIED_NODES
     for tree in trees:
         splits = {}
-        for node in find_irregular_splits(tree):
+        by_category = np.flatnonzero(np.isin(tree.feature, list(places))).tolist()
+        for node in sorted({*find_irregular_splits(tree), *by_category}):
             column = int(tree.feature[node])
-            splits[node] = Split(column, list_spans(tree, node, places.get(column, place_at_number)))
+            place = places.get(column, place_at_number)
+            splits[node] = Split(column, list_spans(tree, node, place, schema.types[column]))
         all_splits.append(splits)
         # A branch takes two tests and two leaves at most without any copy.
         allowance = 4 * tree.node_count
