@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 import fasttree as ft
@@ -107,6 +108,28 @@ def level_table():
         (pl.col("narrow").round() / 10),
         *(pl.col(name).gather(few.shuffle(seed)) for seed, name in enumerate(table.columns[6:])),
     )
+
+
+ORDERS = {"size": ["xs", "s", "m", "l", "xl", "xxl"], "grade": [9, 2, 7, 4, 5, 1]}
+
+
+def fit_ordered(model, names=("size", "grade")):
+    """Each ordered column declares two values that training lacks. The rows have those, and others."""
+    rng, wide = np.random.default_rng(11), gappy().select("wide", "job")
+    table = with_gaps(
+        pl.DataFrame({name: np.take(ORDERS[name], rng.choice([1, 2, 4, 5], N_ROWS)) for name in names})
+    ).hstack(wide if "size" in names else wide.select("wide"))
+    y, X = make_targets(table), table.to_pandas()
+    for name in names:
+        X[name] = pd.Categorical(X[name], ORDERS[name], ordered=True)
+    model.fit(X, (y * 3).astype(int) if hasattr(model, "predict_proba") else y)
+    others = {"size": "huge", "grade": 3}
+    changed = [
+        table.head(60).with_columns(pl.lit(value, table[name].dtype).alias(name))
+        for name in names
+        for value in (*ORDERS[name], others[name])
+    ]
+    return Case(model, pl.concat([table, *changed]).rechunk())
 
 
 def awkward_table():
@@ -252,6 +275,11 @@ TREES = {
     "bands": lambda: fit(cart(numeric_split="multiway", categorical_split="multiway"), gappy()),
     "widths": lambda: fit(regressor(numeric_split="equal_width", max_branches=4, max_depth=4), gappy()),
     "typed_levels": lambda: fit(cart(categorical_features=list(range(9))), with_gaps(level_table())),
+    "ordered": lambda: fit_ordered(cart()),
+    "ordered_intervals": lambda: fit_ordered(cart(numeric_split="interval")),
+    "ordered_numbers": lambda: fit_ordered(regressor(max_depth=5), ["grade"]),
+    "id3_ordered": lambda: fit_ordered(ft.ID3Classifier(max_branches=3)),
+    "c45_ordered": lambda: fit_ordered(ft.C45Classifier(prune=False)),
     "extreme_levels": fit_extreme_levels,
     "many_levels": fit_many_levels,
     "awkward": lambda: fit(cart(), awkward_table(), AWKWARD_TEXT),
@@ -275,6 +303,7 @@ FORESTS = {
     "forest_bands": lambda: fit(
         ft.ExtraTreesRegressor(3, numeric_split="multiway", categorical_split="multiway", **few), gappy()
     ),
+    "forest_ordered": lambda: fit_ordered(ft.ExtraTreesClassifier(4, **few)),
     "forest_outputs": lambda: fit(ft.RandomForestClassifier(3, **few), gappy(), n_outputs=2),
     "forest_regressor_outputs": lambda: fit(ft.RandomForestRegressor(3, **few), gappy(), n_outputs=2),
 }

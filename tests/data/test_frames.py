@@ -132,10 +132,7 @@ def test_levels_are_the_sorted_values_seen(head, n_last):
         pd.DataFrame({"x": pd.Categorical(values, declared)}),
         pd.DataFrame({"x": pd.Categorical(values)}),
         pd.DataFrame({"x": values}, dtype=object),
-        *(
-            pl.DataFrame({"x": values}, {"x": dtype})
-            for dtype in (pl.Enum(declared), pl.Categorical, pl.String)
-        ),
+        *(pl.DataFrame({"x": values}, {"x": dtype}) for dtype in (pl.Categorical, pl.String)),
         pa.table({"x": pa.chunked_array(chunks)}),
     ):
         table = read_table(X)
@@ -149,7 +146,7 @@ def test_an_instant_is_one_number_in_every_unit_and_zone(milliseconds):
     instant = pa.array([milliseconds], pa.timestamp("ms", "UTC"))
     table = read_table(pa.table({"x": instant}))
     assert table.cells[0][0] == pytest.approx(milliseconds / 1000, rel=1e-12)
-    for dtype in (pa.timestamp("us", "Asia/Tokyo"), pa.timestamp("ns")):
+    for dtype in (pa.timestamp("us", "Asia/Tokyo"), pa.timestamp("ns", "UTC")):
         for convert in FROM_ARROW.values():
             X = convert(pa.table({"x": instant.cast(dtype)}))
             assert conform_table(X, table.schema, "Tree").cells[0][0] == table.cells[0][0]
@@ -203,8 +200,8 @@ def test_integer_labels_are_no_names_but_are_followed_when_reordered():
     ("trained", "given_values", "categorical", "message"),
     [
         ([1], ["1"], None, "text, but it held numbers"),
-        ([1], ["1"], ["x"], "text, but it held numbers"),
-        (["1"], [1], None, "numbers, but it held text"),
+        ([1], ["one"], ["x"], "text, but it held numbers"),
+        (["one"], [1], None, "numbers, but it held text"),
         ([NEW_YEAR], [1], None, "numbers, but it held datetimes"),
         ([1], [NEW_YEAR], None, "datetimes, but it held numbers"),
     ],

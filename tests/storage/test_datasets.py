@@ -81,7 +81,7 @@ def test_without_y_and_with_gaps_in_it(tmp_path):
         (lambda content: b"a,b\n" * 99, "not a saved Dataset"),
         (lambda content: content[:-1], "should have"),
         (lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "checksum"),
-        (lambda content: content[:8] + b"\2" + content[9:], "later release"),
+        (lambda content: content[:8] + b"\3" + content[9:], "later release"),
         (lambda content: reseal(content.replace(b'"n_rows": 300', b'"n_rows": 999')), "larger than the file"),
     ],
 )
