@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, update_wrapper
 from numbers import Integral, Real
 from statistics import NormalDist
@@ -15,7 +15,6 @@ from fasttree._data.dataset import Dataset, MaxBins
 from fasttree._data.declared import declare_levels, order_classes, read_declarations
 from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
-from fasttree._data.weights import read_weights
 from fasttree._estimators.classification import BaseTreeClassifier
 from fasttree._estimators.sklearn_bases import DataConversionWarning
 from fasttree._estimators.training import Training
@@ -156,9 +155,7 @@ class C45Classifier(BaseTreeClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly."""
-        predicted = self._predict_numbers(X)
-        is_right = predicted == self._read_truth(y, len(predicted))[:, 0]
-        return float(np.average(is_right, weights=read_weights(sample_weight, len(predicted))))
+        return self._score_numbers(self._predict_numbers(X)[:, None], X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -190,9 +187,9 @@ class C45Classifier(BaseTreeClassifier):
             )
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         is_dataset = isinstance(X, Dataset)
-        declared = declare_levels(
-            training.table.schema, X._declarations if is_dataset else read_declarations(X)
-        )
+        declarations = X._declarations if is_dataset else read_declarations(X, training.table.schema)
+        training = replace(training, table=training.table.without_cuts(declarations))
+        declared = declare_levels(training.table.schema, declarations)
         assert training.target.classes is not None
         order, n_declared = order_classes(training.target.classes[0], X._y if is_dataset and y is None else y)
         confidence = float(np.float32(self.confidence))  # As J48 holds it.

@@ -35,7 +35,7 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly, in every output."""
-        return self._score_numbers(self._average(X).argmax(axis=2), y, sample_weight)
+        return self._score_numbers(self._average(X).argmax(axis=2), X, y, sample_weight)
 
     def _balances_samples(self) -> bool:
         return self.bootstrap and isinstance(self.class_weight, str) and self.class_weight != "balanced"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.indexes import warn_if_reordered
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._data.weights import weigh_rows
@@ -153,6 +154,7 @@ class PruningMixin:
         leaves = look_up(tree, self._conform(X), None, self.n_jobs)
         if not len(leaves):
             raise ValueError("validation has no rows.")
+        warn_if_reordered({"X": X, "y": y, "sample_weight": sample_weight})
         truth = self._read_truth(y, len(leaves))
         if self.criterion == "poisson" and truth.min() < 0:
             raise ValueError("validation has negative targets, for which Poisson deviance is not defined.")

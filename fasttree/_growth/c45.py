@@ -73,7 +73,7 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
     is_many_valued = np.zeros(n_features, np.bool_)
     for feature in declared.non_numeric_columns:
         column = declared.types[feature]
-        if column.kind == "category":
+        if column.is_nominal:
             n_branches[feature], first_codes[feature] = len(column.levels), len(branch_of)
             branch_of += [column.level_indices[level] for level in table.schema.types[feature].levels]
             branch_of.append(len(column.levels))

@@ -10,6 +10,7 @@ from fasttree._data.schema import ColumnType, Schema
 from fasttree._export.conditions import describe_split
 from fasttree._growth.branches import add_branches
 from fasttree._kernels.growth.records import Log, assemble
+from fasttree._tree.splits import list_ranks
 from fasttree._tree.tree import Tree
 
 
@@ -61,7 +62,7 @@ def read_split(log: Log, name: str, column: ColumnType, has_missing: bool) -> Sp
     arrays["feature"][0], arrays["value"] = 0, arrays["value"][:, None]
     add_branches(arrays, Schema((column,)), stops_unmatched=True)
     branches = arrays["branches"]
-    if column.kind == "category" and not np.diff(arrays["level_offsets"])[1:].all():
+    if column.is_nominal and not np.diff(arrays["level_offsets"])[1:].all():
         _list_other_levels(arrays, len(column.levels))
     # A tree also says where values that it never saw would go. Here that is only clutter.
     arrays["branches"] = branches = replace(branches, takes_missing=branches.takes_missing & has_missing)
@@ -70,6 +71,8 @@ def read_split(log: Log, name: str, column: ColumnType, has_missing: bool) -> Sp
     def read_branch(child: int, condition: str) -> Branch:
         lower, upper = float(branches.lower[child]), float(branches.upper[child])
         codes = stump.levels[stump.level_offsets[child] : stump.level_offsets[child + 1]]
+        if column.is_cut:
+            codes, lower, upper = np.array(list_ranks(lower, upper, column)), math.nan, math.nan
         return Branch(
             condition,
             int(stump.n_node_samples[child]),

@@ -36,7 +36,8 @@ def fit_on_cluster(model: BaseModel, X: Any, y: Any, sample_weight: Any) -> None
         n_rows = parts[-1].span.stop
         max_bins = resolve_max_bins(model.max_bins, n_rows)
         read_target = _copy_for_workers(model, 0)._read_target
-        binner = Binner(cluster, parts, read_target, model.categorical_features, max_bins)
+        is_multiway = model.categorical_split == "multiway"
+        binner = Binner(cluster, parts, read_target, model.categorical_features, max_bins, is_multiway)
         _check_on_classes(model, binner.draft)
         is_whole = _choose_whole(cluster, model, binner.draft, n_rows, max_bins)
         binned = binner.encode()

@@ -2,8 +2,12 @@
 
 from argparse import Namespace
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 import fasttree
 from fasttree._cli.flags.shared import CRITERIA, text_options
@@ -13,7 +17,8 @@ from fasttree._cli.learning.summary import describe_table
 from fasttree._cli.messages import UserError, note
 from fasttree._cli.reading.habits import Habits
 from fasttree._cli.reading.roles import Roles
-from fasttree._cli.reading.table import read_table
+from fasttree._cli.reading.stored import map_cells
+from fasttree._cli.reading.table import as_categorical, read_table
 from fasttree._phrases import suggest
 
 EXAMPLE_FILE = Path(__file__).parents[1] / "examples" / "penguins.csv"
@@ -34,7 +39,8 @@ def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[
         note(EXAMPLE_CREDIT)
         path, target = EXAMPLE_FILE, target or EXAMPLE_TARGET
     roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric)
-    table, roles, habits = read_table(path, roles, text_options(arguments), stack)
+    is_c45 = getattr(arguments, "algorithm", None) == "c45"  # It takes an Enum as a nominal attribute.
+    table, roles, habits = read_table(path, roles, text_options(arguments), stack, drops_enums=not is_c45)
     describe_table(path, table)
     problem = pose_problem(table, roles, arguments.task)
     if criterion not in (None, *CRITERIA[problem.task]):
@@ -42,7 +48,8 @@ def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[
             f"--criterion {criterion} is not for {problem.task}. Choose from "
             f"{', '.join(CRITERIA[problem.task])}, or give another --task."
         )
-    return problem, habits
+    features = map_cells(problem.features, partial(as_categorical, dtype=pl.String, names=problem.kinds))
+    return replace(problem, features=features), habits
 
 
 def load_model(path: Path) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from fasttree._cli.messages import UserError, relaying_refusals
-from fasttree._data.parquet import Scan, scan_files
+from fasttree._data.parquet import Scan, restore_orders, scan_files
 
 PARQUET_MAGIC = b"PAR1"
 # polars decodes a row group again for each block that cuts into it, so blocks are large.
@@ -77,6 +77,8 @@ def scan_file(content: Path | bytes) -> Scan:
         rows = pl.scan_parquet(
             content.resolve() if isinstance(content, Path) else content, glob=False, hive_partitioning=False
         )
+        if isinstance(content, Path):
+            rows = restore_orders(rows, [content.resolve()])
         return Scan(title, rows, rows.collect_schema().names(), rows.select(pl.len()).collect().item())
 
 

@@ -1,6 +1,6 @@
 """Reading a whole file to learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -32,8 +32,13 @@ class Reading(NamedTuple):
     habits: Habits
 
 
-def read_table(path: Path, roles: Roles, options: TextOptions, stack: ExitStack | None = None) -> Reading:
-    """Given a `stack`, a large table stays on disk, where it can be read until the stack closes."""
+def read_table(
+    path: Path, roles: Roles, options: TextOptions, stack: ExitStack | None = None, drops_enums: bool = False
+) -> Reading:
+    """Given a `stack`, a large table stays on disk, where it can be read until the stack closes.
+
+    The library cuts an Enum in its order. With `drops_enums`, only a Parquet file's own are left.
+    """
     scratch = None if stack is None else Scratch(stack)
     with open_source(path, options) as source:
         layout = source.layout
@@ -52,6 +57,9 @@ def read_table(path: Path, roles: Roles, options: TextOptions, stack: ExitStack 
         table, ways = _type_texts(table, table.columns, layout, options, roles, scratch)
         table = _without_empty_rows(table)
     table = map_cells(table, partial(without_marks, marks=options.missing))
+    if drops_enums:
+        unordered = set(roles.categorical if isinstance(source.reader, ParquetFiles) else wanted)
+        table = map_cells(table, partial(as_categorical, dtype=pl.Enum, names=unordered))
     names = [name for name in layout.names if name not in unused]
     return Reading(
         table,
@@ -157,6 +165,11 @@ def without_marks(column: pl.Series, marks: Sequence[str]) -> pl.Series:
     else:
         return column
     return column.clear(len(column)).zip_with(is_mark.fill_null(False), column)
+
+
+def as_categorical(column: pl.Series, dtype: type[pl.DataType], names: Container[str]) -> pl.Series:
+    """The library finds neither an order nor numbers in a Categorical."""
+    return column.cast(pl.Categorical) if column.dtype == dtype and column.name in names else column
 
 
 def as_text(column: pl.Series) -> pl.Series:

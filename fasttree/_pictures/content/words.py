@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.values import show_level, show_number, show_threshold
+from fasttree._export.values import find_last_level, show_level, show_number, show_threshold
 from fasttree._tree.splits import Branch
 
 # Python calls the joiners unprintable, but Persian, the Indic scripts and emoji are spelt with them.
@@ -38,6 +38,8 @@ def show_amount(number: float, precision: int) -> str:
 
 def show_limit(threshold: float, column: ColumnType, precision: int) -> str:
     """A threshold is never rounded to another number: digits that are left out leave an ellipsis."""
+    if column.is_cut:
+        return _show_level(find_last_level(threshold, column))
     if column.kind != "number":
         text = show_threshold(threshold, column)
         return SECOND_FRACTION.sub(lambda found: _cut_digits(".", found[1].rstrip("0"), precision), text)
@@ -54,7 +56,7 @@ def _cut_digits(start: str, digits: str, precision: int) -> str:
 
 def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[list[str], str]:
     """The values that take the branch, and a remark on those that have no name: missing and other levels."""
-    if column.kind == "category":
+    if column.is_nominal:
         values = [_show_level(column.levels[code]) for code in branch.levels]
     elif math.isnan(branch.upper):
         values = []
