@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from compare import HERE, LONG_SECONDS, OURS, show_seconds
-from weka import Question, ask_j48, find_difference
+from weka import J48_MIN_GAP, Question, ask_j48, find_difference
 from workloads import TRAINING_SHARE
 
 from fasttree import C45Classifier
@@ -63,7 +63,9 @@ def compare(name: str, frame: Any, arguments: argparse.Namespace) -> bool:
         target[n_training:],
     )
     question = Question(declare(X, X), y.astype("category"), None, declare(X_held_out, X), {})
-    model = C45Classifier(n_jobs=arguments.threads).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+    model = C45Classifier(min_gap=J48_MIN_GAP, n_jobs=arguments.threads).fit(
+        X[:WARM_UP_ROWS], y[:WARM_UP_ROWS]
+    )
 
     times: dict[str, list[float]] = {OURS: [], "j48": []}
     for _ in range(arguments.rounds):

@@ -12,6 +12,7 @@ import pandas as pd
 
 DRIVER = Path(__file__).resolve().with_name("AskJ48.java")
 JAVA = ["java", "-Xss256m", "-XX:MaxRAMPercentage=60", "--add-opens", "java.base/java.lang=ALL-UNNAMED"]
+J48_MIN_GAP = 1e-5
 # J48 and fasttree add the same weights in different orders.
 WEIGHT_TOLERANCE = 1e-6
 

@@ -1,5 +1,6 @@
 """Quinlan's C4.5, release 8, as Weka's J48 has it."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
 from fasttree._data.weights import read_weights
 from fasttree._estimators.classification import BaseTreeClassifier
+from fasttree._estimators.many_categories import WatchedTraining
 from fasttree._estimators.sklearn_bases import DataConversionWarning
 from fasttree._estimators.training import Training
 from fasttree._growth.c45 import Settings, grow_c45
@@ -67,24 +69,27 @@ class _ParameterAndMethod:
 
 
 @dataclass(frozen=True)
-class _C45Training(Training):
+class _C45Training(WatchedTraining):
     declared: Schema
     settings: Settings
 
     def grow(self, included: NDArray[np.bool_] | None = None) -> Tree:
         assert included is None  # Only ccp_alpha="cv" asks for folds.
         limits = self.limits_for(self.table.n_rows, self.table.n_rows)
-        return grow_c45(
+        tree, winners = grow_c45(
             self.table, self.declared, self.target.values, self.weights, limits, self.settings, self.n_jobs
         )
+        self.winners.update(winners)
+        return tree
 
 
 class C45Classifier(BaseTreeClassifier):
     """C4.5: gain ratio, a branch for each category, rows shared out where a value is missing, and pruning.
 
-    It builds the tree that Weka's J48 builds. The categories of a pandas Categorical or a polars Enum count
-    whether they occur or not, and their order settles ties. That holds for the classes too. Sample weights
-    count as cases, so their scale matters.
+    With `min_gap=1e-5` it builds the tree that Weka's J48 builds. The categories of a pandas Categorical or a
+    polars Enum count whether they occur or not, and their order settles ties. That holds for the classes too.
+    Sample weights count as cases. Those that average less than 1, as boosting's do, are scaled to average 1.
+    It warns if an id, or another column of very many categories, wins a split.
 
     Parameters
     ----------
@@ -97,9 +102,12 @@ class C45Classifier(BaseTreeClassifier):
         makes a smaller copy.
     subtree_raising : bool
         Whether pruning may put a node's largest branch in its place. False is J48's -S.
+    min_gap : float
+        Neighbouring values that are no further apart than this have no cut between them. J48's is 1e-5, and
+        that value also keeps J48's limits for nodes of over a million cases, or of a few heavy rows.
     max_bins : int, None or "auto"
-        The most bins for a numeric column. Only None, which searches every threshold, matches J48 on any
-        table. "auto" does so up to 100,000 rows and uses 255 bins above that.
+        The most bins for a numeric column. None searches every threshold, as J48 does. So does "auto", except
+        that it takes a `Dataset` with the bins that it has.
     categorical_features : "auto", or names, indices or a mask
         Columns to treat as categories, besides those that hold text.
     n_jobs : int, optional
@@ -112,7 +120,7 @@ class C45Classifier(BaseTreeClassifier):
     max_bins_ : int or None
         The limit on bins that was used.
     categories_ : list
-        The levels of each categorical column, in the order of their branches.
+        The categories of each categorical column, in the order of their branches.
     """
 
     _CRITERIA: ClassVar = {"entropy": "entropy"}
@@ -123,6 +131,7 @@ class C45Classifier(BaseTreeClassifier):
     confidence: float
     prune = _ParameterAndMethod(BaseTreeClassifier.prune)
     subtree_raising: bool
+    min_gap: float
 
     def __init__(
         self,
@@ -131,6 +140,7 @@ class C45Classifier(BaseTreeClassifier):
         confidence: float = 0.25,
         prune: bool = True,
         subtree_raising: bool = True,
+        min_gap: float = 0.0,
         max_bins: MaxBins = None,
         categorical_features: Any = "auto",
         n_jobs: int | None = None,
@@ -198,6 +208,7 @@ class C45Classifier(BaseTreeClassifier):
         confidence = float(np.float32(self.confidence))  # As J48 holds it.
         settings = Settings(
             min_cases=min(int(self.min_cases), MAX_WEIGHT),
+            min_gap=float(self.min_gap),
             confidence=confidence,
             z=-NormalDist().inv_cdf(confidence),
             prunes=bool(self.prune),
@@ -215,13 +226,18 @@ class C45Classifier(BaseTreeClassifier):
         is_in_range = isinstance(confidence, Real) and 0 < float(confidence) <= MAX_CONFIDENCE
         if not (is_in_range and np.float32(confidence) > 0):
             raise ValueError(f"confidence must be a number in (0, {MAX_CONFIDENCE}], got {confidence!r}.")
+        min_gap: Any = self.min_gap
+        if isinstance(min_gap, bool) or not (isinstance(min_gap, Real) and 0 <= float(min_gap) < math.inf):
+            raise ValueError(f"min_gap must be a finite number of at least 0, got {min_gap!r}.")
         for name in ("prune", "subtree_raising"):
             if not isinstance(value := vars(self)[name], bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, got {value!r}.")
 
     def _grow_pruned(self, training: Training) -> dict[str, Any]:
         assert isinstance(training, _C45Training)
-        return {**super()._grow_pruned(training), "_schema": training.declared}
+        fitted = super()._grow_pruned(training)
+        training.warn_of_many_categories()
+        return {**fitted, "_schema": training.declared}
 
     def _read_validation(self, tree: Tree, X: Any, y: Any, sample_weight: Any = None) -> HeldOut:
         """A row that stops at a split is shared out among the leaves below, as a training row would be."""

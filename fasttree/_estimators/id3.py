@@ -4,19 +4,31 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
 from fasttree._data.dataset import MaxBins
 from fasttree._data.targets import Target
 from fasttree._estimators.classification import BaseTreeClassifier
+from fasttree._estimators.many_categories import WatchedTraining
+from fasttree._estimators.training import Training
 from fasttree._growth.limits import Limits
+from fasttree._tree.tree import Tree
+
+
+class _ID3Training(WatchedTraining):
+    def grow(self, included: NDArray[np.bool_] | None = None) -> Tree:
+        tree = super().grow(included)
+        if included is None:
+            self.winners.update(np.unique(tree.feature[tree.children_left >= 0]).tolist())
+        return tree
 
 
 class ID3Classifier(BaseTreeClassifier):
     """Quinlan's ID3. Each node splits on the column of highest information gain, once on any path.
 
     Missing values are a branch of their own. A row whose value no training row had at a node gets that
-    node's own class shares.
+    node's own class shares. It warns if an id, or another column of very many categories, wins a split.
 
     Parameters
     ----------
@@ -57,6 +69,15 @@ class ID3Classifier(BaseTreeClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _ID3Training:
+        return _ID3Training(**vars(super()._prepare(X, y, sample_weight)))
+
+    def _grow_pruned(self, training: Training) -> dict[str, Any]:
+        assert isinstance(training, _ID3Training)
+        fitted = super()._grow_pruned(training)
+        training.warn_of_many_categories()
+        return fitted
 
     def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
         if self.min_gain and target.values.shape[1] > 1:

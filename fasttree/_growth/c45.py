@@ -18,6 +18,7 @@ from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree
 
 # A category with this many declared values for each row is left out of the average gain.
 MANY_VALUES_PER_ROW = 0.3
+J48_MIN_GAP = 1e-5
 # A histogram passes to the largest child. Each thread keeps about one alive for each halving of its rows.
 MAX_HISTOGRAM_BYTES = 1 << 24
 MAX_STORED_CODES = 1 << 13
@@ -26,12 +27,18 @@ MIN_STORED_ROWS = 64
 
 class Settings(NamedTuple):
     min_cases: float
+    min_gap: float
     confidence: float
     z: float  # The standard normal quantile at 1 - confidence.
     prunes: bool
     raises: bool
     n_declared_classes: int
     class_order: NDArray[np.intp]  # The class numbers, in declared order.
+
+    @property
+    def follows_j48(self) -> bool:
+        """J48's gap asks for J48's tree, and so for its other limits that ignore the size of the table."""
+        return self.min_gap == J48_MIN_GAP
 
 
 class Features(NamedTuple):
@@ -51,10 +58,13 @@ def grow_c45(
     limits: Limits,
     settings: Settings,
     n_jobs: int | None,
-) -> Tree:
-    """The tree numbers levels as `declared` does. Rows of weight 0 stay in, and `limits` play no part."""
-    if weights is not None and (weights == 1).all():  # Counting is faster than weighing.
-        weights = None
+) -> tuple[Tree, list[int]]:
+    """The tree, and the features that won a split before it was pruned.
+
+    The tree numbers categories as `declared` does. Rows of weight 0 stay in, and `limits` play no part.
+    """
+    if weights is not None and ((weights := _count_cases(weights)) == 1).all():
+        weights = None  # Counting is faster than weighing.
     order = settings.class_order
     response = Response(order.argsort().astype(np.int32).take(labels), len(order), weights)
     fit = Fit(split_coarse_bins(table, n_jobs), response, limits, MAX_STORED_CODES)
@@ -62,8 +72,18 @@ def grow_c45(
         fit.store_histograms(MIN_STORED_ROWS)
     linked = LinkedTree(fit, settings, _describe_features(table, declared))
     n_features = len(declared.types)
-    C45Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features)).build()
-    return _to_tree(linked, n_features, order)
+    crew = C45Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features))
+    crew.build()
+    return _to_tree(linked, n_features, order), crew.list_winners()
+
+
+def _count_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Weights that average less than 1, as boosting's do, cannot be counts. They are scaled to average 1."""
+    n_weighted = np.count_nonzero(weights)
+    if weights.sum() >= n_weighted:
+        return weights
+    ratios: NDArray[np.float64] = weights / weights.max()  # So that equal weights become exactly 1.
+    return ratios * (n_weighted / float(ratios.sum()))
 
 
 def _describe_features(table: BinnedTable, declared: Schema) -> Features:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fasttree._growth.descent import descend
 from fasttree._kernels.c45.builder import Builder, Limb, LinkedTree
 from fasttree._kernels.growth.job import Fit
@@ -40,6 +42,10 @@ class C45Crew:
         else:
             root = _Task(self._root, None, [])
             descend(root, self._advance, self._is_shared, self._fit.cancel, self._n_threads)
+
+    def list_winners(self) -> list[int]:
+        """The features that won a split, even one that was then pruned."""
+        return np.flatnonzero(np.any([builder.has_won for builder in self._builders], axis=0)).tolist()
 
     def _is_shared(self, task: _Task) -> bool:
         return task.n_rows * self._n_threads > self._fit.n_rows

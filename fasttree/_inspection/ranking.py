@@ -41,8 +41,9 @@ def rank_features(
 ) -> list[RankedFeature]:
     """Every column with its best split of all the rows, best first.
 
-    The first is the split that a tree with the same parameters makes at its root. Ties go to the earlier
-    column, and columns that offer no split come last, with a score of 0 and None for a split.
+    The scores are the textbook's, which favour columns of many categories. The first entry is the root split
+    of a tree with the same parameters and `category_penalty=0`. Ties go to the earlier column, and columns
+    that offer no split come last, with a score of 0 and None for a split.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ def rank_features(
         "gini", "entropy" or "gain_ratio" for classes; "squared_error", "absolute_error" or "poisson" for
         numbers. A score is the fall in impurity for each unit of weight, or the gain ratio.
     categorical_split : "auto", "multiway", "subset" or "one_vs_rest"
-        "auto" gives each level a branch, as textbooks do when they score a column. Absolute error allows
+        "auto" gives each category a branch, as textbooks do when they score a column. Absolute error allows
         only two branches, so there it is "subset".
     numeric_split, max_branches, min_samples_leaf, max_bins, categorical_features, n_jobs
         As in `DecisionTreeClassifier`.
@@ -69,6 +70,7 @@ def rank_features(
     model: BaseDecisionTree = estimator(
         criterion=criterion,
         categorical_split=categorical_split,
+        category_penalty=0.0,
         numeric_split=numeric_split,
         max_branches=max_branches,
         min_samples_leaf=min_samples_leaf,

@@ -15,6 +15,8 @@ import scipy.sparse
 from j48_tables import make_table, to_question
 from oracle import assert_same_tree
 from sklearn.base import clone
+from sklearn.datasets import make_hastie_10_2
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -98,6 +100,7 @@ def test_prune_is_a_parameter_and_a_method(numbers):
         *(("confidence", value) for value in (0, 0.51, 1e-60, np.nan, "0.25")),
         *(("prune", value) for value in (None, 1, "no")),
         ("subtree_raising", "yes"),
+        *(("min_gap", value) for value in (-1e-5, np.nan, np.inf, True, None, "0")),
         ("max_bins", 1),
         ("n_jobs", 0),
     ],
@@ -290,6 +293,69 @@ def test_extreme_values_are_separated(low, high):
     assert (model.tree_.threshold[0], model.predict(X).tolist()) == (low, y)
 
 
+@pytest.mark.parametrize(("n_rows", "spread"), [(2_000_000, 1), (10_000, 1e-3), (10_000, 1e-300)])
+def test_close_values_are_separated(n_rows, spread):
+    X, X_held = np.random.default_rng(0).random((2, n_rows, 1)) * spread
+    model = C45Classifier().fit(X, X[:, 0] > spread / 2)
+    assert (model.get_n_leaves(), model.score(X, X[:, 0] > spread / 2)) == (2, 1)
+    assert model.score(X_held, X_held[:, 0] > spread / 2) > 0.999
+
+
+@pytest.mark.parametrize("scale", [2.0**-40, 2.0**40])
+def test_the_scale_of_a_column_changes_only_its_thresholds(numbers, scale):
+    X, y = numbers
+    plain, scaled = (C45Classifier(prune=False).fit(X * factor, y) for factor in (1, scale))
+    np.testing.assert_array_equal(scaled.tree_.feature, plain.tree_.feature)
+    np.testing.assert_array_equal(scaled.predict_proba(X * scale), plain.predict_proba(X))
+
+
+def test_a_cut_needs_more_than_min_gap():
+    X, y = [[0], [0], [0.5], [0.5]], [0, 0, 1, 1]
+    assert [C45Classifier(min_gap=gap).fit(X, y).get_n_leaves() for gap in (0.49, 0.5)] == [2, 1]
+
+
+@pytest.mark.parametrize("n_common", [5e7, 5e9])
+def test_a_rare_class_is_cut_off_exactly_from_any_number_of_cases(n_common):
+    x = np.arange(200)
+    y, counts = x >= 170, np.where(x == 0, n_common, 1)
+    assert C45Classifier().fit(x[:, None], y, counts).tree_.threshold.tolist() == [169, -2, -2]
+    assert C45Classifier(min_gap=1e-5).fit(x[:, None], y, counts).tree_.threshold[0] != 169
+
+
+@pytest.mark.parametrize("n_rows", [2, 40])
+def test_a_short_table_of_counts_gives_the_tree_of_its_cases(n_rows):
+    x = np.arange(n_rows)
+    y, counts = x % 20 >= min(n_rows // 2, 10), 100 + 7 * x
+    counted = C45Classifier().fit(x[:, None], y, counts)
+    repeated = C45Classifier().fit(x.repeat(counts)[:, None], y.repeat(counts))
+    assert counted.score(x[:, None], y) == 1
+    np.testing.assert_array_equal(counted.tree_.threshold, repeated.tree_.threshold)
+    assert C45Classifier(min_gap=1e-5).fit(x[:, None], y, counts).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("weight", [0.5, 1 / 1500, 5e-324])
+def test_small_equal_weights_change_nothing(numbers, weight):
+    assert_same_tree(C45Classifier().fit(*numbers, weight).tree_, C45Classifier().fit(*numbers).tree_)
+
+
+def test_weights_are_cases_unless_they_average_less_than_one(numbers):
+    counts = np.random.default_rng(0).choice([0, 0, 0, 0, 1, 3], 1500)
+    assert C45Classifier().fit(*numbers, counts).tree_.weighted_n_node_samples[0] == counts.sum()
+    shares, smaller = (C45Classifier().fit(*numbers, counts / total).tree_ for total in (4, counts.sum()))
+    assert shares.weighted_n_node_samples[0] == pytest.approx(np.count_nonzero(counts))
+    assert shares.node_count > 1
+    np.testing.assert_array_equal(shares.threshold, smaller.threshold)
+
+
+@pytest.mark.parametrize(("ensemble", "least_gain"), [(AdaBoostClassifier, 0.1), (BaggingClassifier, 0.04)])
+def test_an_ensemble_beats_one_tree(ensemble, least_gain):
+    X, y = make_hastie_10_2(3000, random_state=0)
+    one, many = C45Classifier(), ensemble(C45Classifier(), n_estimators=50, random_state=0)
+    scores = [model.fit(X[:600], y[:600]).score(X[600:], y[600:]) for model in (one, many)]
+    assert scores[1] > scores[0] + least_gain
+    assert [tree.get_n_leaves() > 1 for tree in many.estimators_] == [True] * 50
+
+
 def test_tables_with_nothing_to_split():
     X = pd.DataFrame({"gaps": np.nan, "same": 1, "text": pd.Categorical([None] * 8, [])})
     assert C45Classifier().fit(X, [0, 1] * 4).predict_proba(X[:1]).tolist() == [[0.5, 0.5]]
@@ -300,7 +366,8 @@ def test_tables_with_nothing_to_split():
 
 def test_three_thousand_levels():
     levels = np.arange(3000).repeat(6)
-    model = C45Classifier(categorical_features=[0]).fit(levels[:, None], levels % 7)
+    with pytest.warns(UserWarning, match="'x0' won a split"):
+        model = C45Classifier(categorical_features=[0]).fit(levels[:, None], levels % 7)
     assert (model.get_n_leaves(), model.score(levels[:, None], levels % 7)) == (3000, 1)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from j48_tables import ANSWERS, OPTION_SETS, RECIPES, read_answers, to_question
-from weka import find_difference
+from weka import J48_MIN_GAP, find_difference
 
 from fasttree import C45Classifier
 
@@ -14,9 +14,9 @@ PUBLIC_SETS = """
 """
 
 
-def assert_matches(table, run):
+def assert_matches(table, run, min_gap=J48_MIN_GAP):
     X, y, weights, queries, params = to_question(table, run["params"])
-    model, declared = C45Classifier(**params).fit(X, y, weights), list(y.cat.categories)
+    model, declared = C45Classifier(min_gap=min_gap, **params).fit(X, y, weights), list(y.cat.categories)
     assert find_difference(model, declared, run["tree"]) is None, params
     assert (model.tree_.node_count, model.get_n_leaves()) == (run["nodes"], run["leaves"])
     expected = np.array(run["query_proba"])[:, [declared.index(label) for label in model.classes_]]
@@ -31,6 +31,7 @@ def test_public_sets(shared_data, name):
     assert [run["params"] for run in table["runs"]] == OPTION_SETS
     for run in table["runs"]:
         assert_matches(table, run)
+        assert_matches(table, run, min_gap=0)
 
 
 @pytest.mark.parametrize("options", range(len(OPTION_SETS)))
@@ -38,6 +39,8 @@ def test_public_sets(shared_data, name):
 def test_made_up_tables(name, options):
     table = read_answers(ANSWERS / f"{name}.json.gz")
     assert_matches(table, table["runs"][options])
+    if name != "close-values":
+        assert_matches(table, table["runs"][options], min_gap=0)
 
 
 @pytest.mark.parametrize("name", ["complete", "missing", "weighted"])

@@ -94,7 +94,7 @@ def test_most_trees(engine):
 
 
 def test_deepest_blend(engine):
-    x = np.arange(4.0 * (blends.MAX_BLENDED_DEPTH + 13))
+    x = np.arange(4.0 * (blends.MAX_BLENDED_DEPTH + 1))
     table = pl.DataFrame({"x": x})
     model = C45Classifier(prune=False).fit(table, x // 4 % 2 > 0, np.full(len(x), 1e3))
     rows = pl.DataFrame({"x": [None, *x[::50]]})

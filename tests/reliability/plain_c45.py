@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 EPSILON = 1e-6
-LEAST_GAP = 1e-5
+J48_GAP = 1e-5
 
 
 @dataclass
@@ -29,11 +29,11 @@ def information(weights):
     return x_log_x(weights.sum(axis=-1)) - x_log_x(weights).sum(axis=-1)
 
 
-def first_best(values):
-    """A later value must win by more than EPSILON. None if none is above 0 by that much."""
+def first_best(values, tie=EPSILON):
+    """A later value must win by more than `tie`. None if none is above 0 by that much."""
     best, record = None, 0
     for index, value in enumerate(values):
-        if value - record > EPSILON:
+        if value - record > tie:
             best, record = index, value
     return best
 
@@ -43,17 +43,17 @@ def errors(weights):
 
 
 class PlainC45:
-    """X holds level numbers for categories. `n_levels` has their number, and None for a numeric column."""
+    """X holds codes for categories. `n_levels` has their number, and None for a numeric column."""
 
-    def __init__(self, X, y, n_levels, *, min_cases, confidence, prune, subtree_raising):
-        self.X, self.n_levels, self.min_cases = X, n_levels, min_cases
+    def __init__(self, X, y, n_levels, *, min_cases, confidence, prune, subtree_raising, min_gap=0.0):
+        self.X, self.n_levels, self.min_cases, self.min_gap = X, n_levels, min_cases, min_gap
         self.confidence, self.prunes, self.raises = float(np.float32(confidence)), prune, subtree_raising
         self.classes = y[:, None] == np.unique(y)
         is_many = [count is not None and 0.3 * len(y) - count <= EPSILON for count in n_levels]
         self.is_averaged = ~np.array(is_many) | all(is_many)
 
     def fit(self, w):
-        rows = np.arange(len(w))
+        rows, w = np.arange(len(w)), w / min(w[w > 0].mean(), 1)
         root = self.grow(rows, w)
         self.collapse(root)
         if self.prunes:
@@ -67,14 +67,17 @@ class PlainC45:
         offers = {j: offer for j in range(self.X.shape[1]) if (offer := self.find_offer(j, rows, w))}
         if not (gains := [gain for j, (gain, *_) in offers.items() if self.is_averaged[j]]):
             return node
-        best = first_best([ratio * (gain >= np.mean(gains) - 1e-3) for gain, ratio, _ in offers.values()])
-        if best is not None:
+        ratios = [ratio * (gain >= np.mean(gains) - 1e-3) for gain, ratio, _ in offers.values()]
+        if (best := first_best(ratios, self.tie(w.sum()))) is not None:
             node.feature = list(offers)[best]
             if self.n_levels[node.feature] is None:
                 x = self.X[:, node.feature]
                 node.threshold = x[x <= offers[node.feature][2]].max()
             node.children = [self.grow(*part) for part in self.divide(node, rows, w)]
         return node
+
+    def tie(self, total):
+        return EPSILON if self.min_gap == J48_GAP else np.clip(1 / total, 1e-10, EPSILON)
 
     def find_offer(self, feature, rows, w):
         """The gain, the ratio and the threshold, or None."""
@@ -100,20 +103,22 @@ class PlainC45:
     def find_cut(self, x, cells, total):
         least = 0.1 * cells.sum() / cells.shape[1]
         least = self.min_cases if least - self.min_cases < EPSILON else 25 if least - 25 > EPSILON else least
-        if 2 * least - len(x) > EPSILON:
+        if 2 * least - len(x) > EPSILON and (self.min_gap == J48_GAP or least == self.min_cases):
             return None
         order = x.argsort()
         x, left = x[order], cells[order].cumsum(axis=0)[:-1]
         sides = np.stack([left, cells.sum(axis=0) - left], axis=1)
         cuts = np.flatnonzero(
-            (x[:-1] + LEAST_GAP < x[1:]) & (least - sides.sum(axis=2) < EPSILON).all(axis=1)
+            (x[:-1] + self.min_gap < x[1:]) & (least - sides.sum(axis=2) < EPSILON).all(axis=1)
         )
         gains = self.gain(sides[cuts], total)
-        if (best := first_best(gains.tolist())) is None:
+        if (best := first_best(gains.tolist(), self.tie(total))) is None:
             return None
         gain, (low, high) = gains[best] - np.log2(len(cuts)) / total, x[cuts[best] :][:2].tolist()
         middle = (low + high) / 2
-        return (gain, sides[cuts[best]], middle if middle < high else low) if gain >= EPSILON else None
+        return (
+            (gain, sides[cuts[best]], middle if middle < high else low) if gain >= self.tie(total) else None
+        )
 
     def divide(self, node, rows, w):
         """Yield each branch's rows and their weights."""

@@ -123,9 +123,9 @@ def test_a_forests_tree_on_the_rows_of_another():
 @pytest.mark.parametrize("change", [{"min_cases": 6}, {"confidence": 0.001}, {"prune": False}], ids=str)
 def test_c45_under_other_options(change):
     case = make_case("entropy")
-    options = {"min_cases": 2, "confidence": 0.25, "prune": True, "subtree_raising": True}
+    options = {"min_cases": 2, "confidence": 0.1, "prune": True, "subtree_raising": True}
     expected = PlainC45(case.X, case.y, [None, None, 6], **options).fit(case.weights)
-    model = C45Classifier(categorical_features=[2])
+    model = C45Classifier(categorical_features=[2], **options)
     assert_same_nodes(model.fit(case.X, case.y, case.weights).tree_, expected)
     with pytest.raises(AssertionError):
         assert_same_nodes(model.set_params(**change).fit(case.X, case.y, case.weights).tree_, expected)

@@ -49,6 +49,7 @@ def try_c45(seed):
         "confidence": pick(rng, 0.25, 0.25, 0.5, 0.01),
         "prune": pick(rng, True, True, False),
         "subtree_raising": pick(rng, True, True, False),
+        "min_gap": pick(rng, 0.0, 0.0, 1e-5, 0.3),
     }
     case = case._replace(parameters=keep_known(C45Classifier, case.parameters) | options | {"max_bins": None})
     n_levels = [

@@ -6,6 +6,8 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+import numpy as np
+
 from fasttree._kernels.base.arrays cimport data_of, new_array
 from fasttree._kernels.base.buffers cimport Buffer, release, reserve
 from fasttree._kernels.base.structs cimport Job, row_t
@@ -79,6 +81,7 @@ cdef class LinkedTree:
             raise ValueError("C4.5 needs a table without coarse groups")
         rules.min_cases, rules.confidence, rules.z = settings.min_cases, settings.confidence, settings.z
         rules.prunes, rules.raises = settings.prunes, settings.raises
+        rules.min_gap, rules.follows_j48 = settings.min_gap, settings.follows_j48
         rules.n_declared_classes = settings.n_declared_classes
         rules.n_branches = <int64_t*>data_of(features.n_branches, cnp.NPY_INT64)
         rules.first_codes = <int64_t*>data_of(features.first_codes, cnp.NPY_INT64)
@@ -154,10 +157,13 @@ cdef class Builder:
 
     cdef Bench bench
     cdef LinkedTree tree
+    cdef readonly object has_won
 
     def __init__(self, LinkedTree tree not None):
         self.tree, self.bench.rules, self.bench.space.job = tree, &tree.rules, &tree.fit.job
         self.bench.space.scratch.pulse.cancelled = tree.fit.job.cancelled
+        self.has_won = np.zeros(tree.fit.job.n_features, np.bool_)
+        self.bench.has_won = <uint8_t*>data_of(self.has_won, cnp.NPY_BOOL)
 
     def __dealloc__(self):
         release_workspace(&self.bench.space)

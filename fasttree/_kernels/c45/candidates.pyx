@@ -1,6 +1,6 @@
 """Score one feature's split of a node, from its levels.
 
-Entropies here are in bits times weight. Weights are in the caller's units, since the tolerances are absolute.
+Entropies here are in bits times weight. Weights are in cases, since the tolerances are absolute.
 """
 
 from libc.math cimport fabs, isinf, log2
@@ -8,15 +8,13 @@ from libc.stdint cimport int64_t
 
 from fasttree._kernels.base.buffers cimport reserve
 from fasttree._kernels.base.structs cimport COUNTS
-from fasttree._kernels.c45.vertices cimport Rules, exceeds, reaches, tolerance
+from fasttree._kernels.c45.vertices cimport Rules, exceeds, reaches, score_tolerance, tolerance
 from fasttree._kernels.counting.levels cimport sums_of
 from fasttree._kernels.search.criteria cimport rows_in
 
 # Each side of a cut needs this share of the known weight per class, within min_cases and the cap.
 cdef double SIDE_SHARE = 0.1
 cdef double SIDE_CAP = 25
-# Neighbouring values that are no further apart than this have no cut between them.
-cdef double MIN_GAP = 1e-5
 
 
 cdef struct Known:
@@ -109,7 +107,7 @@ cdef struct Cut:
 
 
 cdef inline Cut scan_cuts(
-    const Tally* tally, const Levels* levels, const Known* known, const double* terms, double side
+    const Rules* rules, const Tally* tally, const Levels* levels, const Known* known, const double* terms, double side
 ) noexcept nogil:
     """The first best cut. A record falls only to a gain that exceeds it, so the order of the scan matters."""
     cdef int64_t level, k, n_classes = tally.n_scored
@@ -119,6 +117,7 @@ cdef inline Cut scan_cuts(
     cdef double* kept_terms = left + n_classes
     cdef double* kept_left = kept_terms + n_classes
     cdef double entropy, gain, left_weight, right_weight, unit = known.unit
+    cdef double min_gap = rules.min_gap, tie = score_tolerance(rules, known.node_weight)
     cdef const double* sums
     cdef Cut best = Cut(-1, 0, 0, 0)
     for k in range(n_classes):
@@ -131,7 +130,7 @@ cdef inline Cut scan_cuts(
         right_weight = known.weight - left_weight
         if not reaches(right_weight, side):
             break
-        if not (reaches(left_weight, side) and levels.highest[level] + MIN_GAP < levels.lowest[level + 1]):
+        if not (reaches(left_weight, side) and levels.highest[level] + min_gap < levels.lowest[level + 1]):
             continue
         best.n_admissible += 1
         entropy = term(terms, left_weight) + term(terms, right_weight)
@@ -142,7 +141,7 @@ cdef inline Cut scan_cuts(
         # Most cuts fall short of the record itself, which takes no division to see.
         if known.entropy - entropy > best.gain * known.node_weight:
             gain = gain_of(known, entropy)
-            if exceeds(gain, best.gain):
+            if gain - best.gain > tie:
                 best.level, best.gain, best.left_weight = level, gain, left_weight
     return best
 
@@ -152,16 +151,17 @@ cdef int score_cuts(Bench* bench, const Tally* tally, const Levels* levels, Cand
     cdef Cut cut
     weigh_known(bench, tally, levels, &known)
     cdef double side = least_side(bench.rules, known.weight)
-    if exceeds(2 * side, known.n_rows):
+    # J48 wants rows here as well as weight, and so cuts no number in a short table of large counts.
+    if exceeds(2 * side, known.n_rows) and (bench.rules.follows_j48 or side == bench.rules.min_cases):
         return 0
     if known.terms == NULL:  # Each call is compiled for its own case.
-        cut = scan_cuts(tally, levels, &known, NULL, side)
+        cut = scan_cuts(bench.rules, tally, levels, &known, NULL, side)
     else:
-        cut = scan_cuts(tally, levels, &known, known.terms, side)
+        cut = scan_cuts(bench.rules, tally, levels, &known, known.terms, side)
     if cut.level < 0:
         return 0
     candidate.gain = cut.gain - log2(cut.n_admissible) / known.node_weight
-    candidate.is_valid = not reaches(0, candidate.gain)
+    candidate.is_valid = candidate.gain >= score_tolerance(bench.rules, known.node_weight)
     candidate.ratio = ratio_of(
         &known, candidate.gain, term(known.terms, cut.left_weight) + term(known.terms, known.weight - cut.left_weight)
     )

@@ -10,7 +10,7 @@ from fasttree._kernels.base.pulse cimport poll
 from fasttree._kernels.base.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
 from fasttree._kernels.c45.candidates cimport Candidate, score_category, score_cuts
 from fasttree._kernels.c45.counts cimport count_planes, give_histogram, load_tally
-from fasttree._kernels.c45.vertices cimport Rules, Test, exceeds, is_spent
+from fasttree._kernels.c45.vertices cimport Rules, Test, is_spent, score_tolerance
 from fasttree._kernels.counting.levels cimport Levels, gather_levels
 from fasttree._kernels.counting.values cimport cut_at
 from fasttree._kernels.growth.workspace cimport Workspace, spread
@@ -76,7 +76,7 @@ cdef int score_step(Workspace* own, const Workspace* lead, int64_t task, int64_t
     return 0
 
 
-cdef const Candidate* pick(const Rules* rules, const Candidate* candidates) noexcept nogil:
+cdef const Candidate* pick(const Rules* rules, const Candidate* candidates, double tie) noexcept nogil:
     """The first best gain ratio among those of at least average gain, or NULL."""
     cdef const Candidate* best = NULL
     cdef double total = 0, best_ratio = 0
@@ -92,7 +92,7 @@ cdef const Candidate* pick(const Rules* rules, const Candidate* candidates) noex
         if (
             candidates[feature].is_valid
             and candidates[feature].gain >= least_gain
-            and exceeds(candidates[feature].ratio, best_ratio)
+            and candidates[feature].ratio - best_ratio > tie
         ):
             best, best_ratio = &candidates[feature], candidates[feature].ratio
     return best
@@ -122,13 +122,13 @@ cdef int choose_test(Bench* bench, Vertex* vertex) except -1 nogil:
         n_tasks = max(1, min(job.n_groups, vertex.held.n * job.n_groups * LANES // MIN_TASK_CELLS))
     spread(space, score_step, n_tasks)
 
-    cdef const Candidate* best = pick(bench.rules, candidates)
+    cdef const Candidate* best = pick(bench.rules, candidates, score_tolerance(bench.rules, vertex.weight))
     if best == NULL:
         return False
     for feature in range(job.n_features):
         if candidates[feature].is_spent:
             vertex.spent_lanes[candidates[feature].test.group] |= 1 << candidates[feature].test.lane
-    vertex.test = best.test
+    vertex.test, bench.has_won[best - candidates] = best.test, True
     if not job.groups[best.test.group].is_categorical:
         lower_threshold(&job.groups[best.test.group], &vertex.test)
     return True

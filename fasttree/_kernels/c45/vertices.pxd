@@ -23,6 +23,8 @@ cdef struct Rules:
     # n * log2(n), for n below n_terms.
     const double* terms
     int64_t n_terms
+    double min_gap  # Neighbouring values that are no further apart than this have no cut between them.
+    bint follows_j48  # Even in nodes of very many cases, or of a few heavy rows.
 
 
 cdef struct Test:
@@ -74,6 +76,7 @@ cdef struct Bench:
     Buffer spare_rows
     Buffer spare_weights
     Buffer class_sums
+    uint8_t* has_won  # By feature: whether this thread has chosen it for a test.
 
 
 cdef Vertex* new_vertices(const Job* job, Vertex* parent, int64_t n) except NULL nogil
@@ -92,6 +95,12 @@ cdef inline bint exceeds(double a, double b) noexcept nogil:
 
 cdef inline bint reaches(double a, double b) noexcept nogil:
     return b - a < tolerance()
+
+
+cdef inline double score_tolerance(const Rules* rules, double weight) noexcept nogil:
+    """Gains or ratios this close tie. They are means over the cases, so a fixed margin would hide whole cases."""
+    cdef double above_rounding = 1e-10
+    return tolerance() if rules.follows_j48 else max(min(tolerance(), 1 / weight), above_rounding)
 
 
 cdef inline bint is_last_child(const Vertex* vertex) noexcept nogil:
