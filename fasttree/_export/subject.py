@@ -1,6 +1,6 @@
 """The model that an export is given, and the names to show for its columns and classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from fasttree._data.schema import ColumnType
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
+from fasttree._export.names import Names, Originals, choose_names
 from fasttree._tree.tree import Tree
 
 
@@ -53,30 +54,28 @@ def check_count(name: str, number: Any) -> None:
 
 
 def read_labels(
-    model: BaseModel, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+    model: BaseModel, feature_names: Names | None = None, class_names: Names | None = None
 ) -> Labels:
     """The names that are given, or else the fitted model's own."""
     schema = model._schema
-    own = [schema.name(column) for column in range(len(schema.types))]
-    return Labels(
-        _choose_names("feature_names", feature_names, own), schema.types, _choose_classes(model, class_names)
-    )
+    positions = range(len(schema.types))
+    columns = [schema.name(column) for column in positions]
+    if feature_names is not None:
+        own = Originals(columns, positions if isinstance(feature_names, Mapping) else ())
+        columns = choose_names("feature_names", feature_names, own, has_names=schema.names is not None)
+    return Labels(columns, schema.types, _choose_classes(model, class_names))
 
 
-def _choose_names(parameter: str, given: Sequence[str] | None, own: Any) -> list[str]:
-    if given is not None and (isinstance(given, str) or len(given) != len(own)):
-        raise ValueError(f"{parameter} must be a list of {len(own)} names.")
-    return [str(name) for name in (own if given is None else given)]
-
-
-def _choose_classes(model: BaseModel, given: Sequence[Any] | None) -> list[list[str]] | None:
+def _choose_classes(model: BaseModel, given: Names | None) -> list[list[str]] | None:
     if not hasattr(model, "classes_"):
         return None
     if model.n_outputs_ == 1:
-        return [_choose_names("class_names", given, model.classes_)]
-    if given is not None and len(given) != model.n_outputs_:
-        raise ValueError(f"class_names must hold a list for each of the {model.n_outputs_} outputs.")
+        return [choose_names("class_names", given, Originals(model.classes_))]
+    if given is not None and (isinstance(given, Mapping) or len(given) != model.n_outputs_):
+        raise ValueError(
+            f"class_names must hold a list or a dict for each of the {model.n_outputs_} outputs."
+        )
     return [
-        _choose_names("class_names", None if given is None else given[output], own)
+        choose_names("class_names", None if given is None else given[output], Originals(own))
         for output, own in enumerate(model.classes_)
     ]

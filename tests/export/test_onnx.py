@@ -203,10 +203,10 @@ def test_what_cannot_be_expressed_is_refused(monkeypatch):
         ft.export_onnx(load_case("forest").model)
 
 
-def test_without_onnx_the_error_names_the_extra():
+def test_without_onnx_the_error_names_the_package():
     code = (
         "import sys; sys.modules['onnx'] = sys.modules['sklearn'] = None; from fasttree import *\n"
         "export_onnx(ID3Classifier().fit([[0]], [0]))"
     )
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert errors.strip().endswith("pip install 'fasttree[onnx]'")
+    assert errors.strip().endswith("pip install onnx")

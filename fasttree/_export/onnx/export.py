@@ -1,7 +1,6 @@
 """`export_onnx`, which can be imported without the onnx package."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
+from fasttree._export.names import Names
 from fasttree._export.subject import read_labels, read_trees
 from fasttree._files import write_atomically
 
@@ -23,7 +23,7 @@ def export_onnx(
     *,
     inputs: Literal["auto", "columns", "matrix"] = "auto",
     dtype: DTypeLike = "float64",
-    feature_names: Sequence[str] | None = None,
+    feature_names: Names | None = None,
     missing_text: str = "",
 ) -> "ModelProto":
     """A tree or forest as an ONNX model, which predicts what it does.
@@ -40,7 +40,7 @@ def export_onnx(
         no names and all hold numbers. Text goes in as strings, and dates and times as seconds.
     dtype : "float64" or "float32"
         The type in which numbers go in. They are compared in float64 either way.
-    feature_names : sequence of str, optional
+    feature_names : list or dict, optional
         Names for the inputs, in place of the columns' own.
     missing_text : str
         What stands for a missing value in a column of text, since an ONNX string cannot be missing.
@@ -55,7 +55,7 @@ def export_onnx(
     try:
         from fasttree._export.onnx.graph import Graph
     except ImportError as error:
-        raise ImportError("export_onnx needs the onnx package: pip install 'fasttree[onnx]'") from error
+        raise ImportError("export_onnx needs the onnx package: pip install onnx") from error
     from fasttree._export.onnx.inputs import MATRIX_NAME, holds_numbers, read_columns, read_matrix
     from fasttree._export.onnx.outputs import add_classes, add_numbers, add_values
 

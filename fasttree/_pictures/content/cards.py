@@ -12,6 +12,7 @@ from fasttree._phrases import counted
 from fasttree._pictures.content.colours import OUTLINE, PAPER, tint
 from fasttree._pictures.content.options import Options, read_options
 from fasttree._pictures.content.outcomes import Bar, ClassReader, Key, NumberReader, Outcome
+from fasttree._pictures.content.palettes import read_fill_colors
 from fasttree._pictures.content.selection import Place, select_places
 from fasttree._pictures.content.words import label_branch, show_amount, show_name
 from fasttree._tree.splits import Branch, list_branches
@@ -75,10 +76,14 @@ class _Describer:
         pooled = [self._pool(place.nodes) for place in self.places]
         self.values = np.array(pooled)[:, :MOST_OUTPUTS]
         self.winners = tree._choose_classes(self.values)
+        has_fills = options["filled"] and options["fill_colors"] is not None
+        fills = {0: read_fill_colors(model, options["fill_colors"])} if has_fills else {}
         self.readers = [
-            NumberReader(self.values[:, output, 0], options["precision"])
+            NumberReader(self.values[:, output, 0], options["precision"], fills.get(output))
             if classes is None
-            else ClassReader(classes[output], self.values[0, output], self.winners[:, output])
+            else ClassReader(
+                classes[output], self.values[0, output], self.winners[:, output], fills.get(output)
+            )
             for output in range(self.values.shape[1])
         ]
 

@@ -18,8 +18,8 @@ def tint(colour: str, strength: float) -> str:
     return "#" + bytes(round(255 - (255 - part) * strength) for part in bytes.fromhex(colour[1:])).hex()
 
 
-def colour_at(position: float) -> str:
+def colour_at(position: float, ramp: tuple[str, ...]) -> str:
     """The ramp's colour, from 0 to 1."""
-    stops = np.linspace(0, 1, len(RAMP))
-    channels = zip(*(bytes.fromhex(colour[1:]) for colour in RAMP), strict=True)
+    stops = np.linspace(0, 1, len(ramp))
+    channels = zip(*(bytes.fromhex(colour[1:]) for colour in ramp), strict=True)
     return "#" + bytes(round(np.interp(position, stops, channel)) for channel in channels).hex()

@@ -1,19 +1,21 @@
 """The keyword arguments that every picture of a tree takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from fasttree._export.names import Names
 from fasttree._export.subject import check_count
 
 
 class Options(TypedDict, total=False):
     max_depth: int | None
     max_nodes: int | None
-    feature_names: Sequence[str] | None
-    class_names: Sequence[Any] | bool | None
+    feature_names: Names | None
+    class_names: Names | bool | None
     title: str | None
     label: Literal["all", "root", "none"]
     filled: bool
+    fill_colors: Sequence[Any] | Mapping[Any, Any] | None
     rounded: bool
     impurity: bool
     node_ids: bool
@@ -29,6 +31,7 @@ DEFAULTS: Options = {
     "title": None,
     "label": "all",
     "filled": True,
+    "fill_colors": None,
     "rounded": True,
     "impurity": False,
     "node_ids": False,

@@ -24,11 +24,15 @@ def export_svg(model: BaseDecisionTree, *, rotate: bool | None = None, **options
         True draws from left to right, and False from the top down. By default a wide tree is turned.
     max_depth, max_nodes : int, optional
         The most levels of splits, and the most nodes, to show. With neither, they are 8 and 40.
-    feature_names, class_names : sequence of str, optional
-        Names to show in place of the model's own. With several outputs, `class_names` has a list for each.
+    feature_names, class_names : list or dict, optional
+        Names to show in place of the model's own. With several outputs, `class_names` has one for each.
     title : str, optional
     filled, rounded : bool, default True
         Colour leaves and branches by their prediction; round the corners.
+    fill_colors : list or dict, optional
+        A colour for each of `classes_`, or a dict by class. For regression, a list of one, whose tints run
+        from the least value to the greatest. With several outputs they are the first one's. Any form but
+        "#rrggbb" needs matplotlib. Ignored if `filled` is False.
     impurity, node_ids, proportion : bool, default False
         Show each node's impurity; its number in `tree_`; its share of the rows in place of their count.
     label : "all", "root" or "none"

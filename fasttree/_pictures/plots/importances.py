@@ -1,6 +1,5 @@
 """The columns' importances, as bars."""
 
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Literal
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
+from fasttree._export.names import Names
 from fasttree._export.subject import read_labels
 from fasttree._export.values import show_share
 from fasttree._phrases import counted
@@ -29,7 +29,7 @@ def plot_importances(
     *,
     kind: Literal["impurity", "permutation"] = "impurity",
     max_features: int | None = 20,
-    feature_names: Sequence[str] | None = None,
+    feature_names: Names | None = None,
     ax: Any = None,
 ) -> Any:
     """Draw a bar for each column of a tree or forest, the most important first. Returns the axes.
@@ -40,7 +40,7 @@ def plot_importances(
         `feature_importances_`, or the `oob_importances_` of a forest fitted with `oob_importance=True`.
     max_features : int or None
         The most columns to show.
-    feature_names : sequence of str, optional
+    feature_names : list or dict, optional
     ax : matplotlib axes, optional
     """
     require_matplotlib("plot_importances")
