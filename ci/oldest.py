@@ -21,6 +21,7 @@ TESTS = """
     forests/test_forest_interface.py pruning/test_cross_validation.py
     storage/test_format.py storage/test_pickles.py storage/test_datasets.py
     export/test_sklearn.py export/test_onnx.py pictures/test_plots.py pictures/test_notebook.py
+    export/test_names.py pictures/test_fill_colors.py
     cli/test_reading.py cli/test_predict.py cli/test_large.py cli/test_manual.py
     cluster/test_cluster_interface.py
 """

@@ -6,9 +6,12 @@ usage: python3 ci/run.py JOB [ARGUMENT ...]
   test      the tests; arguments go to pytest
   lint      ruff, cython-lint and mypy
   packages  install an sdist, a wheel and a git URL outside the checkout, and train with each
+  newest    lint and test on the newest Python that is found, with fresh libraries; arguments go to pytest
   oldest    tests on the oldest libraries that pyproject.toml allows; arguments go to pytest
   sanitize  tests with bounds checks and sanitizers, on Linux with gcc; --help lists the options
   bench     fasttree beside its peers; --help lists the options
+
+FASTTREE_VENV names another folder for the environment.
 """
 
 from __future__ import annotations
@@ -21,7 +24,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ENVIRONMENT = ROOT / ".venv"
+ENVIRONMENT = ROOT / os.environ.get("FASTTREE_VENV", ".venv")
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 OLDEST_PYTHON = (3, 11)
 PIP_INSTALL = ("pip", "install", "--quiet", "--disable-pip-version-check")
@@ -45,7 +48,7 @@ def install(extra: str = "") -> None:
     stamp = ENVIRONMENT / "installed.txt"
     done = stamp.read_text().split() if stamp.exists() and kernel_sources(".so", ".pyd") else []
     if digest not in done:
-        print("Installing into .venv and compiling the kernels; this takes a minute or two.", file=sys.stderr)
+        print(f"Installing into {ENVIRONMENT} and compiling; this takes a few minutes.", file=sys.stderr)
         stamp.unlink(missing_ok=True)
         if not any(PROGRAMS.glob("pip*")):
             venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
@@ -81,6 +84,8 @@ def main(job: str = "", *arguments: str) -> None:
     elif job == "packages":
         install("lint")
         run("python", "ci/packages.py")
+    elif job == "newest":
+        sys.exit(subprocess.run([sys.executable, ROOT / "ci/newest.py", *arguments]).returncode)
     elif job == "oldest":
         install()
         run("python", "ci/oldest.py", *arguments)

@@ -1,4 +1,4 @@
-"""Trees and forests for Dask arrays and data frames. They need the `dask` extra."""
+"""Trees and forests for Dask arrays and data frames. They need Dask, with its distributed scheduler."""
 
 from importlib.util import find_spec as _find_spec
 

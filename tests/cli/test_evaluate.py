@@ -31,7 +31,7 @@ def test_classes_are_scored_as_by_scikit_learn(succeed, evaluate, penguins, tmp_
     by_class = [
         [entry[key] for entry in result["classes"]] for key in ("precision", "recall", "f1", "n_rows")
     ]
-    np.testing.assert_allclose(by_class, metrics.precision_recall_fscore_support(*pair))
+    np.testing.assert_allclose(by_class, metrics.precision_recall_fscore_support(*pair, average=None))
     if target == "sex":
         area = metrics.roc_auc_score(pair[0], model.predict_proba(table)[:, 1])
         assert result["roc_auc"] == pytest.approx(area)
