@@ -1,10 +1,11 @@
 """A tree as flat if/then rules, one for each place where rows end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, overload
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_region
+from fasttree._export.names import Names
 from fasttree._export.regions import Region, list_routes
 from fasttree._export.subject import Labels, check_count, list_classes, read_labels, read_tree
 from fasttree._export.values import round_number, show_outputs, show_text
@@ -32,8 +33,8 @@ def export_rules(
     model: BaseDecisionTree,
     *,
     as_records: Literal[False] = False,
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    feature_names: Names | None = None,
+    class_names: Names | None = None,
     decimals: int = 4,
 ) -> str: ...
 @overload
@@ -41,16 +42,16 @@ def export_rules(
     model: BaseDecisionTree,
     *,
     as_records: Literal[True],
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    feature_names: Names | None = None,
+    class_names: Names | None = None,
     decimals: int = 4,
 ) -> list[dict[str, Any]]: ...
 def export_rules(
     model: BaseDecisionTree,
     *,
     as_records: bool = False,
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    feature_names: Names | None = None,
+    class_names: Names | None = None,
     decimals: int = 4,
 ) -> str | list[dict[str, Any]]:
     """An if/then rule for each leaf, with one condition for each column on its path. No row meets two.
@@ -63,8 +64,8 @@ def export_rules(
     as_records : bool
         Return a dict for each rule in place of the text, with the keys "node", "text", "conditions",
         "prediction", "n_rows", "support" and "confidence".
-    feature_names, class_names : sequence of str, optional
-        Names to use in place of the model's own. With several outputs, `class_names` has a list for each.
+    feature_names, class_names : list or dict, optional
+        Names to use in place of the model's own. With several outputs, `class_names` has one for each.
     decimals : int
         Decimal places for a regressor's values in the text. Thresholds are never rounded.
     """

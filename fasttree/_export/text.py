@@ -1,13 +1,12 @@
 """A tree as nested if/else."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_split
+from fasttree._export.names import Names
 from fasttree._export.subject import check_count, read_labels, read_tree
 from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._tree.tree import Tree
@@ -21,8 +20,8 @@ UNMATCHED_NOTES = {
 def export_text(
     model: BaseDecisionTree,
     *,
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    feature_names: Names | None = None,
+    class_names: Names | None = None,
     max_depth: int | None = None,
     spacing: int = 4,
     decimals: int = 4,
@@ -33,8 +32,8 @@ def export_text(
     Parameters
     ----------
     model : a fitted tree
-    feature_names, class_names : sequence of str, optional
-        Names to show in place of the model's own. With several outputs, `class_names` has a list for each.
+    feature_names, class_names : list or dict, optional
+        Names to show in place of the model's own. With several outputs, `class_names` has one for each.
     max_depth : int, optional
         The most levels of splits to show. A subtree below them becomes one line.
     spacing : int

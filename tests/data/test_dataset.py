@@ -46,9 +46,11 @@ def test_later_changes_to_the_input_do_not_reach_it():
     assert DecisionTreeClassifier().fit(dataset).tree_.threshold[0] == 1.5
 
 
-@pytest.mark.parametrize(("n_rows", "max_bins"), [(100_000, None), (100_001, 255)])
-def test_auto_is_exact_up_to_a_size(n_rows, max_bins):
-    assert Dataset(np.zeros((n_rows, 1))).max_bins == max_bins
+@pytest.mark.parametrize(("n_rows", "in_batches"), [(100_000, None), (100_001, 255)])
+def test_auto_is_exact_in_memory_and_up_to_a_size_in_batches(n_rows, in_batches):
+    X = np.zeros((n_rows, 1))
+    assert Dataset(X).max_bins is None
+    assert Dataset.from_batches([X]).max_bins == in_batches
 
 
 def test_misuse_is_named(table):

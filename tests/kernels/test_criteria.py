@@ -38,6 +38,7 @@ def test_random_tables(vector_level, search_method, seed, case, weights):
         criterion,
         categorical_features=list(range(n_numeric, X.shape[1])),
         categorical_split="one_vs_rest" if criterion == "absolute_error" or rng.integers(2) else "subset",
+        category_penalty=0,
         max_depth=rng.choice([None, 3]),
         min_samples_leaf=rng.choice([1, 1, 3]),
         min_weight_fraction_leaf=rng.choice([0, 0, 0.07]),
@@ -91,7 +92,7 @@ def test_absolute_error_tries_every_cut_of_the_levels_by_median(seed):
     x, w = rng.integers(0, 15, 200).astype(float), draw_weights(rng, 200, "real")
     y = np.sin(5 * x) + rng.standard_cauchy(200)
     model = DecisionTreeRegressor(criterion="absolute_error", max_depth=1, categorical_features=[0])
-    left = goes_left(model.fit(x[:, None], y, w).tree_, 0, x)
+    left = goes_left(model.set_params(category_penalty=0).fit(x[:, None], y, w).tree_, 0, x)
     medians = np.array([median(y[x == level], w[x == level]) for level in x])
     best = gains_of(medians <= np.unique(medians)[:, None], y, w, "absolute_error").max()
     assert gains_of(left[None], y, w, "absolute_error")[0] == pytest.approx(best)

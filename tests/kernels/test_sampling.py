@@ -80,13 +80,3 @@ def test_repeated_rows_grow_the_tree_of_their_weights(seed, criterion):
     for name in ("feature", "threshold", "n_node_samples", "weighted_n_node_samples"):
         np.testing.assert_array_equal(getattr(repeated, name), getattr(weighted, name))
     np.testing.assert_allclose(repeated.value, weighted.value, atol=1e-12)
-
-
-def test_a_discount_keeps_levels_of_noise_from_winning_but_not_from_being_learned():
-    rng = np.random.default_rng(0)
-    levels, x = rng.integers(0, 300, 2000), rng.random(2000)
-    y = rng.random(2000) < 0.4 + 0.2 * (x > 0.5)
-    model, X = tree_for("gini", categorical_features=[0]), np.column_stack([levels, x])
-    assert grow(model, X, y).feature[0] == 0
-    assert grow(model, X, y, discounts_levels=True).feature[0] == 1
-    assert grow(model, X, levels % 2, discounts_levels=True).node_count == 3

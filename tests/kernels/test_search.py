@@ -43,6 +43,7 @@ def test_random_tables(vector_level, search_method, seed, criterion, weights, ca
         rng.integers(2, 6),
         categorical_features=list(range(n_numeric, X.shape[1])),
         categorical_split=categorical_split,
+        category_penalty=0,
         max_depth=rng.choice([None, 3]),
         min_samples_leaf=rng.choice([1, 1, 3]),
         min_samples_split=rng.choice([2, 9]),
@@ -109,7 +110,7 @@ def test_subsets_of_many_levels_are_exact_for_two_classes_and_regression(criteri
         criterion, np.sin(5 * x) + rng.standard_normal(150), n_classes, categorical_features=[0], max_depth=2
     )
     x[rng.random(150) < 0.1] = np.nan
-    assert_optimal(model.fit(x[:, None], y), x[:, None], y)
+    assert_optimal(model.set_params(category_penalty=0).fit(x[:, None], y), x[:, None], y)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -117,7 +118,8 @@ def test_the_search_for_many_classes_beats_single_levels_and_nears_the_best(seed
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 12, 300).astype(float)
     y = np.where(rng.random(300) < 0.4, rng.integers(0, 5, 12)[x.astype(int)], rng.integers(0, 5, 300))
-    tree = DecisionTreeClassifier(max_depth=1, categorical_features=[0]).fit(x[:, None], y).tree_
+    model = DecisionTreeClassifier(max_depth=1, categorical_features=[0], category_penalty=0)
+    tree = model.fit(x[:, None], y).tree_
     found, single, best = (
         gains_of(sides, y, np.ones(300), "gini").max()
         for sides in (

@@ -102,7 +102,7 @@ def test_a_branch_for_each_level_or_equal_width(seed, criterion):
     rng, X, y, w = draw_case(seed, criterion, 30 + seed % 700, 3, 2)
     n_parts = rng.integers(2, 12)
     model = tree_for(criterion, numeric_split="equal_width", categorical_split="multiway", max_depth=3)
-    model.set_params(max_branches=n_parts, categorical_features=[3, 4]).fit(X, y, w)
+    model.set_params(max_branches=n_parts, categorical_features=[3, 4], category_penalty=0).fit(X, y, w)
 
     def best(j, x, y, w):
         return score_of(by_value(x) if j >= 3 else by_equal_width(x, n_parts), y, w, criterion)

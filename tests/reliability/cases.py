@@ -101,7 +101,10 @@ def draw_parameters(rng, size, n_columns):
         "max_features": (0.1, pick(rng, 1, 2, "sqrt", 0.7)),
         "splitter": (0.04, "random"),
     }
-    return parameters | {name: value for name, (chance, value) in sometimes.items() if rng.random() < chance}
+    parameters |= {name: value for name, (chance, value) in sometimes.items() if rng.random() < chance}
+    # Brute force knows only the plain gains, by which it also checks the order of best-first growth.
+    is_plain = "max_leaf_nodes" in parameters or parameters["random_state"] % 3
+    return parameters | {"category_penalty": 0 if is_plain else 1}
 
 
 def draw_table(rng, n_rows, n_columns, parameters, dtype):

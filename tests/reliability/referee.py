@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from oracle import children_taken, costs, entropy_of_sizes
-from reliability.offers import NOTHING, ROWS, WEIGHT, Column, Node
+from reliability.offers import ANYTHING, NOTHING, ROWS, WEIGHT, Column, Node
 
 # Brute force visits nodes in a random order, depth first, until it has spent this many. Visiting a column
 # costs one, and one more for each ROWS_PER_VISIT rows. Most small trees are so checked in full.
@@ -17,10 +17,16 @@ SLACK = 1e-9
 TIE = 1e-15
 
 
+def chooses_by_bins(forest):
+    """Whether the edges of 255 bins choose each split's column, and its threshold may then cut a bin."""
+    is_auto = forest is not None and forest.max_bins == "auto"
+    return is_auto and forest.numeric_split == "threshold" and forest.criterion != "absolute_error"
+
+
 class Referee:
     """X holds level numbers for categories, and `codes` bin numbers. Rows of weight 0 are already dropped."""
 
-    def __init__(self, model, X, codes, y, w, bin_ranges, n_drawn=None):
+    def __init__(self, model, X, codes, y, w, bin_ranges, n_drawn=None, forest=None):
         """If the rows are a bootstrap of `n_drawn`, w says how often each was drawn."""
         self.model, self.tree, self.criterion = model, model.tree_, model.criterion
         self.X, self.codes, self.y, self.w, self.bin_ranges = X, codes, y, w, bin_ranges
@@ -33,9 +39,8 @@ class Referee:
         is_bootstrap = n_drawn is not None
         # A row counts as often as it was drawn, unless a limit on rows is in force.
         self.unit = WEIGHT if is_bootstrap and self.min_rows == 1 and self.min_split <= 2 else ROWS
-        # With a bootstrap a subset's gain is discounted, so as with sampled columns the best need not win.
-        has_subsets = model.categorical_features and model.categorical_split == "subset"
-        self.is_sampled = model.max_features_ < X.shape[1] or (is_bootstrap and has_subsets)
+        self.is_sampled = model.max_features_ < X.shape[1]
+        self.shuffles_ties, self.opens_bins = forest is not None, chooses_by_bins(forest)
         self.counts = Counter()
 
     def check_totals(self, ends):
@@ -132,14 +137,19 @@ class Referee:
     def find_offer(self, feature, column, cost):
         model = self.model
         if column.n_levels == 1:
-            return NOTHING
+            return ANYTHING if self.opens_bins else NOTHING
         if feature in model.categorical_features:
             shapes = {
                 "subset": column.subset,
                 "one_vs_rest": column.one_vs_rest,
                 "multiway": column.each_level,
             }
-            return shapes[model.categorical_split]()
+            is_penalised = model.category_penalty and (
+                column.n_levels > 3 or len(model.categories_[feature]) > 8
+            )
+            return ANYTHING if is_penalised else shapes[model.categorical_split]()
+        if self.opens_bins:
+            return column.threshold()._replace(most=np.inf, least_gain=-np.inf)
         if model.numeric_split in ("threshold", "interval"):
             return column.threshold() if model.numeric_split == "threshold" else column.interval()
         lowest, highest = self.bin_ranges[feature][:, column.codes[: column.n_known].astype(int)]
@@ -170,11 +180,13 @@ class Referee:
         sums = target.add_up(partition, len(children))
         assert target.is_legal(sums).all()
         known = ~np.isnan(x)
-        assert len(np.unique(codes[known] * len(children) + partition[known])) == len(np.unique(codes[known]))
+        n_pieces = len(np.unique(codes[known] * len(children) + partition[known]))
+        assert n_pieces <= len(np.unique(codes[known])) + self.opens_bins
         if known.all():
             assert children_taken(tree, node, np.array([np.nan]))[0] == self.end_of_missing(node, sums)
         is_numeric = feature not in self.model.categorical_features
-        if is_numeric and self.model.splitter == "best" and self.model.numeric_split != "equal_width":
+        is_midway = self.model.splitter == "best" and self.model.numeric_split != "equal_width"
+        if is_numeric and is_midway and not self.opens_bins:
             self.check_cuts(node, np.unique(codes[known]).astype(int))
         gain = cost - self.costs(target, partition)
         assert gain >= self.min_gain - slack
@@ -206,6 +218,8 @@ class Referee:
             return
         assert score >= max(offer.least for offer in offers) - slack
         self.counts["splits proved best"] += bool(score >= max(offer.most for offer in offers) - slack)
+        if self.shuffles_ties:
+            return
         tie = TIE * (1 if self.criterion == "gain_ratio" else cost)
         assert all(offer.least < own.most - tie for offer in offers[:feature]) or own.least < own.most
 

@@ -7,7 +7,7 @@ import numpy as np
 from oracle import CLASS_CRITERIA, assert_same_tree, codes_of, tree_for
 from reliability.cases import SIZES, draw_case, dress, pick
 from reliability.plain_c45 import PlainC45, assert_same_nodes
-from reliability.referee import ID3Referee, Referee, assert_best_first
+from reliability.referee import ID3Referee, Referee, assert_best_first, chooses_by_bins
 
 import fasttree
 from fasttree import C45Classifier, Dataset, ID3Classifier
@@ -78,7 +78,7 @@ def try_forest(seed):
     if case.parameters.pop("class_weight", None):
         case = case._replace(weights=balance_weights(case))
     draws = np.bincount(forest.estimators_samples_[number], minlength=len(case.y)) if bootstrap else None
-    return judge(case, forest[number], table, Referee, seed, draws)
+    return judge(case, forest[number], table, Referee, seed, draws, forest)
 
 
 def keep_known(make, parameters):
@@ -142,17 +142,20 @@ def find_bins(X, max_bins, categories):
     return codes, ranges
 
 
-def judge(case, model, table, make_referee=Referee, seed=0, draws=None):
+def judge(case, model, table, make_referee=Referee, seed=0, draws=None, forest=None):
     """`draws` says how often a bootstrap took each row."""
     w = weigh(case)
     binned = (w > 0) | case.is_binned_first
-    codes, ranges = find_bins(case.X[binned], model.max_bins_, model.categorical_features)
+    max_bins = 255 if chooses_by_bins(forest) else model.max_bins_
+    codes, ranges = find_bins(case.X[binned], max_bins, model.categorical_features)
     n_drawn = None
     if draws is not None:
         assert draws.sum() == np.count_nonzero(w) and not draws[w == 0].any()
         w, n_drawn = draws.astype(float), draws.sum()
     kept = w > 0
-    referee = make_referee(model, case.X[kept], codes[kept[binned]], case.y[kept], w[kept], ranges, n_drawn)
+    referee = make_referee(
+        model, case.X[kept], codes[kept[binned]], case.y[kept], w[kept], ranges, n_drawn, forest
+    )
     ends = model.apply(table)[kept]
     referee.check_totals(ends)
     referee.check_nodes(ends, np.random.default_rng(seed))

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from string import Template
-from typing import Any
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._export.c import templates
 from fasttree._export.c.tables import Tables, Test
+from fasttree._export.names import Names
 from fasttree._export.subject import Labels, count_nodes, read_labels, read_trees
 from fasttree._tree.tree import CLASS_TIE, Tree
 
@@ -24,8 +24,8 @@ def export_c(
     model: BaseModel,
     *,
     prefix: str = "model",
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    feature_names: Names | None = None,
+    class_names: Names | None = None,
 ) -> str:
     """C source that gives what `predict` and `predict_proba` do. Its first lines list its functions.
 
@@ -34,8 +34,8 @@ def export_c(
     model : a fitted tree or forest
     prefix : str
         How every name in the file begins, as in `model_predict`, so that a program can hold several models.
-    feature_names, class_names : sequence of str, optional
-        Names to use in place of the model's own. With several outputs, `class_names` has a list for each.
+    feature_names, class_names : list or dict, optional
+        Names to use in place of the model's own. With several outputs, `class_names` has one for each.
     """
     if (n_nodes := count_nodes(model, "export_c")) > MAX_NODES:
         raise ValueError(

@@ -1,11 +1,11 @@
 """A tree's or a forest's answer as one SQL expression."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
+from fasttree._export.names import Names
 from fasttree._export.sql.blends import BlendWriter
 from fasttree._export.sql.cases import CaseWriter
 from fasttree._export.sql.dialects import DIALECTS, Dialect
@@ -25,8 +25,8 @@ def export_sql(
     dialect: Literal["sqlite", "duckdb", "postgresql"] = "sqlite",
     probability_of: Any = None,
     output: int | None = None,
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    feature_names: Names | None = None,
+    class_names: Names | None = None,
 ) -> str:
     """An expression that gives what `predict` does, for use as in `SELECT <expression> FROM table`.
 
@@ -38,9 +38,9 @@ def export_sql(
         Give this class's probability in place of the label.
     output : int, optional
         Which output to give, for a model that has several.
-    feature_names : sequence of str, optional
+    feature_names : list or dict, optional
         The table's names for the model's columns.
-    class_names : sequence of str, optional
+    class_names : list or dict, optional
         Text to give in place of `classes_`. With several outputs, a list for each.
     """
     n_nodes = count_nodes(model, "export_sql")

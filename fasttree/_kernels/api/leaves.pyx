@@ -35,7 +35,7 @@ cdef void restore_split(const Job* job, const Splits* tree, int64_t number, Node
     cdef const Group* group = group_of(job, tree.feature[number])
     cdef int64_t listing = tree.right[number] if tree.missing_left[number] else tree.left[number]
     node.split.group, node.split.lane = group - job.groups, lane_of(job, tree.feature[number])
-    node.split.missing_left = tree.missing_left[number]
+    node.split.missing_left, node.split.cuts_bin = tree.missing_left[number], False
     node.levels = <uint32_t*>tree.levels + tree.level_offsets[listing]
     node.n_levels = tree.level_offsets[listing + 1] - tree.level_offsets[listing]
     if not group.is_categorical:
