@@ -219,3 +219,16 @@ def test_it_is_refused_before_encoding_if_no_worker_can_hold_it(options, small_w
     with pytest.raises(ValueError, match=f"With {next(iter(options))}=.* must be on one worker"):
         fit_both("DecisionTreeRegressor", X, NUMBER, **options)
     assert "codes" not in trips()
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
+def test_the_category_penalty_is_the_local_one(criterion, weights, subtrees):
+    rng = np.random.default_rng(0)
+    shop = rng.zipf(1.3, len(X)) % 400
+    table = X.assign(shop=[f"s{code}" for code in shop], id=[f"r{row}" for row in range(len(X))])
+    y = np.exp((NUMBER + 2 * rng.standard_normal(400)[shop]) / 5)
+    kind, y = ("Regressor", y) if criterion in ("squared_error", "poisson") else ("Classifier", y // 2 % 3)
+    found, expected = fit_both("DecisionTree" + kind, table, y, weights, criterion=criterion, max_depth=4)
+    assert expected.feature_importances_[4] > 0.05 > expected.feature_importances_[-1]
+    assert_same_tree(found.tree_, expected.tree_, ROUNDING)
