@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +21,7 @@ from fasttree._estimators.parameters import draw_seed
 from fasttree._estimators.training import Reading, Training
 from fasttree._forest.forest import Forest
 from fasttree._forest.growth import Plan, grow_forest
-from fasttree._forest.out_of_bag import permute_out_of_bag, predict_out_of_bag
+from fasttree._forest.out_of_bag import explains_trees, permute_out_of_bag, predict_out_of_bag
 from fasttree._forest.sampling import Sampler, plan_bootstrap
 from fasttree._growth.limits import Limits
 from fasttree._kernels.forest.bootstrap import seed_of_tree
@@ -54,12 +55,16 @@ class BaseForest(BaseModel):
     oob_importances_: NDArray[np.float64]
     _forest: Forest
     _members: Members
-    _sampler: Sampler | None  # None if the rows were drawn on several machines.
+    # None if the rows were drawn on several machines or, under warm_start, not all alike.
+    _sampler: Sampler | None
     _seed: int
 
     @abstractmethod
-    def _describe_out_of_bag(self, values: NDArray[np.float64], truth: NDArray[Any]) -> dict[str, Any]:
-        """The attributes that `oob_score` asks for, from values[row, output, class]."""
+    def _describe_out_of_bag(self, values: NDArray[np.float64]) -> dict[str, Any]:
+        """The attribute that holds values[row, output, class]."""
+
+    @abstractmethod
+    def _score_out_of_bag(self, values: NDArray[np.float64], truth: Target) -> Any: ...
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the trees. X is a table or a `Dataset`, whose own target is used unless `y` is given.
@@ -69,13 +74,14 @@ class BaseForest(BaseModel):
         reading = self._read(X, y, sample_weight)
         earlier = self._find_earlier_trees(reading)
         sampler = self._make_sampler(reading)
+        common_sampler = self._find_common_sampler(sampler, earlier, reading)
         training = self._bin(reading)
         training.check_room(sampler.n_draws or training.table.n_rows)
         seeds = self._list_seeds(training, earlier)
-        forest = grow_forest(self._plan(training, sampler), seeds, earlier, self.n_jobs, bool(self.verbose))
-        fitted = self._describe_forest(training, forest, sampler, len(seeds))
-        del training  # Frees the bins.
-        self._keep_fitted(fitted | self._study(forest, sampler, reading))
+        plan = self._plan(training, sampler)
+        forest = grow_forest(plan, seeds, earlier, self.n_jobs, bool(self.verbose))
+        fitted = self._describe_forest(training, forest, common_sampler, len(seeds))
+        self._keep_fitted(fitted | self._study(forest, plan, reading))
         return self
 
     def apply(self, X: Any) -> NDArray[np.int64]:
@@ -104,7 +110,10 @@ class BaseForest(BaseModel):
         """For each tree, the rows that were drawn for it. Each use draws them afresh, so keep the list."""
         members = self._fitted_forest().members
         if self._sampler is None:
-            raise AttributeError("This forest's rows were drawn on several machines, and are not kept.")
+            raise AttributeError(
+                "This forest's rows are not kept: they were drawn on several machines or, under warm_start, "
+                "from different rows or in different ways."
+            )
         return [self._sampler.draw(tree.seed) for tree in members]
 
     @property
@@ -149,8 +158,28 @@ class BaseForest(BaseModel):
 
     def _make_sampler(self, reading: Reading) -> Sampler:
         if self.bootstrap:
-            return plan_bootstrap(reading.table.n_rows, reading.weights, self.max_samples)
+            return plan_bootstrap(reading.target, reading.weights, self.max_samples)
         return Sampler(reading.table.n_rows, None, None)
+
+    def _find_common_sampler(
+        self, sampler: Sampler, earlier: Forest | None, reading: Reading
+    ) -> Sampler | None:
+        """The sampler, if it also tells which of these rows the earlier trees were grown on."""
+        if earlier is None or explains_trees(sampler, earlier, reading.table, reading.weights, self.n_jobs):
+            return sampler
+        self._refuse_studies()
+        return None
+
+    def _list_studies(self) -> list[str]:
+        """The options in force that send all rows down the finished trees."""
+        return [name for name in ("oob_score", "oob_importance", "quantiles") if getattr(self, name, False)]
+
+    def _refuse_studies(self) -> None:
+        if names := self._list_studies():
+            raise ValueError(
+                f"With {names[0]}, warm_start needs the rows of the earlier fits, in the same order and "
+                "with the same weights, bootstrap and max_samples. Fit afresh, or turn it off."
+            )
 
     def _list_seeds(self, training: Training, earlier: Forest | None) -> list[int]:
         n_earlier = 0 if earlier is None else len(earlier.members)
@@ -162,6 +191,8 @@ class BaseForest(BaseModel):
         described = self._describe(training)
         pruning = {"ccp_alpha_": float(self.ccp_alpha), "ccp_table_": None}
         origins = list(self._members._origins) if n_new < len(forest.members) else []
+        if origins and self._sampler is None:
+            sampler = None
         origins += [Origin(self._make_template(), described | pruning)] * n_new
         return described | {
             "estimator_": self._make_template(),
@@ -218,6 +249,8 @@ class BaseForest(BaseModel):
             map(np.array_equal, known, target.classes or ())
         ):
             raise ValueError("warm_start needs y to have the outputs and classes of the earlier fit.")
+        if self._sampler is None:
+            self._refuse_studies()
         if self.n_estimators == len(self):
             warnings.warn("Warm-start fitting without increasing n_estimators adds no trees.", stacklevel=3)
         return self._forest
@@ -227,26 +260,28 @@ class BaseForest(BaseModel):
         names = set(inspect.signature(self._TREE).parameters) - {"class_weight", "random_state"}
         return self._TREE(**{name: getattr(self, name) for name in names if hasattr(self, name)})
 
-    def _study(self, forest: Forest, sampler: Sampler, reading: Reading) -> dict[str, Any]:
+    def _study(self, forest: Forest, plan: Plan, reading: Reading) -> dict[str, Any]:
         """The fitted attributes that come from sending the training rows down the trees."""
-        table, truth = reading.table, reading.target.values
-        found = self._UNSTUDIED | self._study_leaves(forest, reading)
+        table, truth, sampler = reading.table, reading.target.values, plan.sampler
+        found = self._UNSTUDIED | self._study_leaves(forest, plan, reading)
         if self.oob_score:
             values, has_votes = predict_out_of_bag(forest, sampler, table, self.n_jobs)
             if n_lacking := np.count_nonzero(~has_votes):
                 warnings.warn(
-                    f"Some inputs do not have OOB scores: {n_lacking} row(s) were drawn for every tree, and "
-                    "count as predicted by zeros. Raise n_estimators.",
+                    f"Some inputs do not have OOB scores: {n_lacking} row(s) were drawn for every tree. They "
+                    "are NaN, and are not scored. Raise n_estimators to score them too.",
                     stacklevel=3,
                 )
-            found.update(self._describe_out_of_bag(values, truth))
+            scored = values[has_votes], reading.target._replace(values=truth[has_votes])
+            found["oob_score_"] = self._score_out_of_bag(*scored) if has_votes.any() else math.nan
+            found.update(self._describe_out_of_bag(values))
         if self.oob_importance:
             found["oob_importances_"] = permute_out_of_bag(
                 forest, sampler, table, truth, reading.weights, self.n_jobs
             )
         return found
 
-    def _study_leaves(self, forest: Forest, reading: Reading) -> dict[str, Any]:
+    def _study_leaves(self, forest: Forest, plan: Plan, reading: Reading) -> dict[str, Any]:
         return {}
 
     def _average(self, X: Any) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Random forests and extremely randomised trees for class labels."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -51,14 +52,16 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
         weights = read_weights(sample_weight, len(target.values))
         return weights if self._balances_samples() else balance_classes(target, weights)
 
-    def _describe_out_of_bag(self, values: NDArray[np.float64], truth: NDArray[Any]) -> dict[str, Any]:
-        predicted, is_single = values.argmax(axis=2), values.shape[1] == 1
-        if callable(self.oob_score):
-            score = self.oob_score(*(both[:, 0] if is_single else both for both in (truth, predicted)))
-        else:
-            score = float((predicted == truth).all(axis=1).mean())
-        shares = values[:, 0] if is_single else values.transpose(0, 2, 1)
-        return {"oob_score_": score, "oob_decision_function_": shares}
+    def _describe_out_of_bag(self, values: NDArray[np.float64]) -> dict[str, Any]:
+        return {"oob_decision_function_": values[:, 0] if values.shape[1] == 1 else values.transpose(0, 2, 1)}
+
+    def _score_out_of_bag(self, values: NDArray[np.float64], truth: Target) -> Any:
+        predicted, classes = values.argmax(axis=2), truth.classes or ()
+        if not callable(self.oob_score):
+            return float((predicted == truth.values).all(axis=1).mean())
+        twin = copy.copy(self)  # The estimator itself must not change until the fit has succeeded.
+        twin.classes_, twin.n_outputs_ = classes[0] if len(classes) == 1 else list(classes), len(classes)
+        return self.oob_score(twin._name_classes(truth.values), twin._name_classes(predicted))
 
 
 class RandomForestClassifier(BaseForestClassifier):
@@ -71,11 +74,12 @@ class RandomForestClassifier(BaseForestClassifier):
     bootstrap : bool
         Whether each tree gets rows drawn with replacement, by their weights, or else all rows.
     max_samples : int or float, optional
-        How many rows to draw: a count, or a share of the total weight. None is as many as have weight.
+        How many rows to draw: a count, or a share of the rows that have weight. None is as many as those.
+        Under very uneven class weights, fewer are drawn.
     class_weight : dict, list of dicts, "balanced" or "balanced_subsample", optional
         Multiplies `sample_weight`. The last balances each tree's own rows, after they are drawn.
     oob_score : bool or callable(y_true, y_pred)
-        Score each row by the trees that were not grown on it. A callable gets class numbers.
+        Score each row by the trees that were not grown on it. A callable gets labels.
     count_constant_features : bool
         Whether a drawn column that is constant in the node uses up one of `max_features`. False is often more
         accurate where many columns are one-hot.

@@ -1,21 +1,26 @@
 """Random forests and extremely randomised trees for a numeric target."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.binning import BinnedTable
 from fasttree._data.dataset import MaxBins
 from fasttree._data.targets import Target
 from fasttree._estimators.forest import BaseForest
+from fasttree._estimators.monotonic import read_directions
 from fasttree._estimators.outputs import BaseRegressor, r_squared
 from fasttree._estimators.regressor import DecisionTreeRegressor
 from fasttree._estimators.training import Reading
+from fasttree._forest.folds import calibrate
 from fasttree._forest.forest import Forest
+from fasttree._forest.growth import Plan
 from fasttree._forest.quantiles import LeafTargets, collect_targets
-from fasttree._growth.limits import CategoricalSplit, NumericSplit
+from fasttree._growth.limits import CategoricalSplit, Limits, NumericSplit
 
 
 class BaseForestRegressor(BaseRegressor, BaseForest):
@@ -34,8 +39,8 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
     def predict_quantiles(self, X: Any, q: Any) -> NDArray[np.float64]:
         """Quantiles of the target, given each row: one for a number `q`, or a column for each in a list.
 
-        They are those of the training targets, each weighted by its mean share of the row's leaves
-        (Meinshausen, 2006). The forest must have been fitted with quantiles=True.
+        They are those of the training targets in the row's leaves (Meinshausen, 2006), calibrated so that a
+        share `q` of held-out targets fall below. The forest must have been fitted with quantiles=True.
         """
         forest = self._fitted_forest()
         if self._leaf_targets is None:
@@ -59,30 +64,53 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
             raise ValueError(f"quantiles=True needs one output, but y has {n_outputs}.")
         return super()._weigh_and_check(sample_weight, target)
 
-    def _study_leaves(self, forest: Forest, reading: Reading) -> dict[str, Any]:
+    def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
+        if self.quantiles and read_directions(self.monotonic_cst, table.schema, target) is not None:
+            raise ValueError(
+                "quantiles=True does not go with monotonic_cst, which holds the leaves' means in order "
+                "but not their quantiles."
+            )
+        return super()._plan_limits(table, target)
+
+    def _find_earlier_trees(self, reading: Reading) -> Forest | None:
+        earlier = super()._find_earlier_trees(reading)
+        # Calibration grows the forest again, with today's parameters.
+        if (
+            earlier is not None
+            and self.quantiles
+            and (names := self._members.list_changes(self._make_template()))
+        ):
+            raise ValueError(f"With quantiles, warm_start needs {names[0]} to be as in the earlier fits.")
+        return earlier
+
+    def _study_leaves(self, forest: Forest, plan: Plan, reading: Reading) -> dict[str, Any]:
         if not self.quantiles:
             return {}
-        table, targets = reading.table, reading.target.values[:, 0]
-        return {"_leaf_targets": collect_targets(forest, table, targets, reading.weights, self.n_jobs)}
-
-    def _describe_out_of_bag(self, values: NDArray[np.float64], truth: NDArray[Any]) -> dict[str, Any]:
-        predicted, actual = (
-            (values[:, 0, 0], truth[:, 0]) if values.shape[1] == 1 else (values[:, :, 0], truth)
+        table, _, target, weights = reading
+        calibration = calibrate(
+            forest, plan, table, target, weights, self.max_samples, self.n_jobs, bool(self.verbose)
         )
+        kept = collect_targets(forest, table, target.values[:, 0], weights, self.n_jobs)
+        return {"_leaf_targets": replace(kept, calibration=calibration)}
+
+    def _describe_out_of_bag(self, values: NDArray[np.float64]) -> dict[str, Any]:
+        return {"oob_prediction_": values[:, 0, 0] if values.shape[1] == 1 else values[:, :, 0]}
+
+    def _score_out_of_bag(self, values: NDArray[np.float64], truth: Target) -> Any:
+        pair = truth.values, values[:, :, 0]
         if callable(self.oob_score):
-            score = self.oob_score(actual, predicted)
-        else:
-            score = r_squared(truth, values[:, :, 0], None)
-        return {"oob_score_": score, "oob_prediction_": predicted}
+            return self.oob_score(*(both[:, 0] if values.shape[1] == 1 else both for both in pair))
+        return r_squared(*pair, None)
 
 
 class RandomForestRegressor(BaseForestRegressor):
     """A random forest for numbers, with scikit-learn's interface, for arrays and data frames.
 
     The criteria are those of `DecisionTreeRegressor`. With quantiles=True the forest keeps the training
-    targets of each leaf, for `predict_quantiles` and `predict_interval`. The other parameters and the
-    attributes are those of `RandomForestClassifier`, less the ones about classes. Out-of-bag predictions are
-    in `oob_prediction_`, and `oob_importances_` are rises in mean squared error.
+    targets of each leaf, for `predict_quantiles` and `predict_interval`, and calibrates them by growing up to
+    five more forests. The other parameters and the attributes are those of `RandomForestClassifier`, less the
+    ones about classes. Out-of-bag predictions are in `oob_prediction_`, and `oob_importances_` are rises in
+    mean squared error.
     """
 
     def __init__(

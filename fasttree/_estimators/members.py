@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, overload
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._forest.member import Member
 
@@ -34,6 +36,15 @@ class Members(Sequence[BaseDecisionTree]):
 
     def __len__(self) -> int:
         return len(self._members)
+
+    def list_changes(self, template: BaseDecisionTree) -> list[str]:
+        """The parameters in which a tree that is grown from this template would differ from any of these."""
+        earlier = {id(origin): vars(origin.template) for origin in self._origins}.values()
+        return [
+            name
+            for name, value in vars(template).items()
+            if name != "n_jobs" and not all(np.array_equal(value, own[name]) for own in earlier)
+        ]
 
     @overload
     def __getitem__(self, index: int) -> BaseDecisionTree: ...

@@ -49,10 +49,10 @@ class Forest:
         return sums
 
     def to_means(self, sums: NDArray[np.float64], n_votes: int | NDArray[Any]) -> NDArray[np.float64]:
-        """[row, output, class]. A row without votes gets zeros."""
+        """[row, output, class]"""
         if self._has_two_classes:
             sums = np.concatenate([n_votes - sums, sums], axis=1)
-        sums /= n_votes if isinstance(n_votes, int) else np.maximum(n_votes, 1)
+        sums /= n_votes
         return sums.reshape(len(sums), *self._value_shape)
 
     def find_leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.int64]:

@@ -16,12 +16,35 @@ from fasttree._threads import TaskQueue, count_threads, map_tasks
 
 # Between looks at whether to stop. A row takes at most the square of the tree's depth.
 STEPS_PER_RUN = 1 << 25
+# A grown tree's leaves are enough to tell other rows apart. It takes a few stumps.
+TREES_TO_CHECK = 4
+
+
+def explains_trees(
+    sampler: Sampler,
+    forest: Forest,
+    table: Table | BinnedTable,
+    weights: NDArray[np.float64] | None,
+    n_jobs: int | None,
+) -> bool:
+    """Whether the trees were grown on what the sampler draws from this table, by their leaves' sizes."""
+    numbers = np.unique(np.linspace(0, len(forest.members) - 1, TREES_TO_CHECK).astype(int))
+    checked = Forest([forest.members[number] for number in numbers], forest.importances)
+    leaves = np.concatenate([checked.find_leaves(block, n_jobs) for _, block in read_in_blocks(table)])
+    for member, own in zip(checked.members, leaves.T, strict=True):
+        tree, is_drawn = member.rebuild_tree(), sampler.count(member.seed) > 0
+        sizes = np.bincount(
+            own[is_drawn if weights is None else is_drawn & (weights > 0)], None, tree.node_count
+        )
+        if not np.array_equal(sizes, np.where(tree.children_left < 0, tree.n_node_samples, 0)):
+            return False
+    return True
 
 
 def predict_out_of_bag(
     forest: Forest, sampler: Sampler, table: Table | BinnedTable, n_jobs: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """[row, output, class] averaged over the trees that left each row out, and whether any did."""
+    """[row, output, class] averaged over the trees that left each row out, or NaN; and whether any did."""
     n_threads = count_threads(n_jobs, table.n_rows * len(forest.members))
     n_votes = np.zeros((n_threads, table.n_rows), np.int32)
 
@@ -33,7 +56,7 @@ def predict_out_of_bag(
     counted = np.stack(map_tasks(mark, [tree.seed for tree in forest.members], n_threads))
     sums = [forest.add_up(block, n_jobs, counted, start) for start, block in read_in_blocks(table)]
     totals = n_votes.sum(axis=0)
-    return forest.to_means(np.concatenate(sums), totals[:, None]), totals > 0
+    return forest.to_means(np.concatenate(sums), np.where(totals, totals, np.nan)[:, None]), totals > 0
 
 
 def permute_out_of_bag(
@@ -46,7 +69,9 @@ def permute_out_of_bag(
 ) -> NDArray[np.float64]:
     """For each feature, the mean over trees of the rise in out-of-bag error when it is shuffled."""
     n_features, members = len(table.schema.types), forest.members
-    weights = None if weights is None else weights / weights.max()
+    if weights is not None:
+        # A heavy row is left out less often, so it counts for more when it is.
+        weights = weights / weights.max() / np.maximum(sampler.find_out_of_bag_chances(), 1 / len(members))
     shuffler = Shuffler(forest.voters, read_whole(table).cells, np.ascontiguousarray(truth), weights)
     found: dict[int, NDArray[np.float64]] = {}
     stops: list[bool] = []

@@ -1,6 +1,7 @@
 """The training targets in each leaf, from which a regression forest gives quantiles."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
 from fasttree._data.schema import Table
+from fasttree._forest.calibration import Calibration
 from fasttree._forest.forest import ROWS_PER_TASK, Forest
 from fasttree._forest.rows import read_in_blocks
 from fasttree._kernels.forest.quantiles import find_quantiles, group_by_leaf
@@ -29,6 +31,7 @@ class LeafTargets:
     ranks: NDArray[np.uint32]
     offsets: NDArray[np.uint32]
     firsts: NDArray[np.int64]
+    calibration: Calibration | None = None  # None for a handful of rows, and in a model of format 1.
 
     def __post_init__(self) -> None:
         n_rows = len(self.targets)  # The kernel trusts these, and they may come from a pickle.
@@ -42,12 +45,28 @@ class LeafTargets:
             raise ValueError("The targets that this forest keeps for quantiles are damaged.")
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return LeafTargets, (self.targets, self.weights, self.ranks, self.offsets, self.firsts)
+        return LeafTargets, (
+            self.targets,
+            self.weights,
+            self.ranks,
+            self.offsets,
+            self.firsts,
+            self.calibration,
+        )
 
     def find_quantiles(
         self, forest: Forest, table: Table, levels: NDArray[np.float64], n_jobs: int | None
     ) -> NDArray[np.float64]:
         """[row, level]"""
+        find_raw = partial(self.find_raw_quantiles, forest, table, n_jobs=n_jobs)
+        if self.calibration is None:
+            return find_raw(levels)
+        return self.calibration.find_quantiles(find_raw, levels).clip(self.targets[0], self.targets[-1])
+
+    def find_raw_quantiles(
+        self, forest: Forest, table: Table, levels: NDArray[np.float64], n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        """[row, level], of the targets in each row's leaves."""
         if not np.array_equal(self.firsts, _find_firsts(forest)):
             raise ValueError("The targets that this forest keeps for quantiles are those of other trees.")
         order = levels.argsort()

@@ -11,11 +11,12 @@ from fasttree._data.targets import TARGET_LIMIT
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin
 from fasttree._estimators.parameters import SEED_RANGE
+from fasttree._forest.calibration import MAX_SCORE, Calibration
 from fasttree._forest.forest import Forest
 from fasttree._forest.member import assemble_member
 from fasttree._forest.packing import narrow
 from fasttree._forest.quantiles import LeafTargets
-from fasttree._forest.sampling import Sampler
+from fasttree._forest.sampling import LEAST_OUT_OF_BAG, Sampler
 from fasttree._kernels.forest.quantiles import group_by_leaf
 from fasttree._storage.errors import require
 from fasttree._storage.parameters import describe_parameters, restore_parameters
@@ -102,6 +103,7 @@ def _describe_sampler(sampler: Sampler) -> dict[str, Any]:
         "n_rows": int(sampler.n_rows),
         "n_draws": sampler.n_draws,
         "running_weights": sampler.running_weights,
+        "least_out_of_bag": sampler.least_out_of_bag,
     }
 
 
@@ -110,7 +112,10 @@ def _restore_sampler(record: Record) -> Sampler:
     if record.has("running_weights"):
         running = record.numbers("running_weights", 0, LARGEST_FLOAT, n_rows).astype(np.float64)
         record.require(_ascend(running) and running[-1] > 0, "running_weights", "does not ascend")
-    return Sampler(n_rows, record.integer("n_draws", 1, MAX_ROWS) if record.has("n_draws") else None, running)
+    n_draws = record.integer("n_draws", 1, MAX_ROWS) if record.has("n_draws") else None
+    least = record.get("least_out_of_bag", float) if record.has("least_out_of_bag") else 0.0
+    record.require(0 <= least <= LEAST_OUT_OF_BAG, "least_out_of_bag", f"is not from 0 to {LEAST_OUT_OF_BAG}")
+    return Sampler(n_rows, n_draws, running, least)
 
 
 def _describe_leaf_targets(kept: LeafTargets) -> dict[str, Any]:
@@ -118,25 +123,42 @@ def _describe_leaf_targets(kept: LeafTargets) -> dict[str, Any]:
     for tree, ranks in enumerate(kept.ranks):
         sizes = np.diff(kept.offsets[kept.firsts[tree] : kept.firsts[tree + 1]])
         leaves[tree, ranks] = np.repeat(np.arange(len(sizes), dtype=leaves.dtype), sizes.astype(np.intp))
-    return {"targets": kept.targets, "weights": kept.weights, "leaves": narrow(leaves.ravel())}
+    return {
+        "targets": kept.targets,
+        "weights": kept.weights,
+        "leaves": narrow(leaves.ravel()),
+        "calibration": None if kept.calibration is None else kept.calibration._asdict(),
+    }
 
 
 def _read_quantiles(
     record: Record, n_trees: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64] | None, NDArray[Any]]:
+) -> tuple[NDArray[np.float64], NDArray[np.float64] | None, NDArray[Any], Calibration | None]:
     targets, weights = record.numbers("targets", -TARGET_LIMIT, TARGET_LIMIT).astype(np.float64), None
     record.require(0 < len(targets) <= MAX_ROWS and _ascend(targets), "targets", "does not ascend")
     if record.has("weights"):
         weights = record.numbers("weights", 0, 1, len(targets)).astype(np.float64)
         record.require(weights.all(), "weights", "holds a 0")
     leaves = record.integers("leaves", 0, MAX_NODES, n_trees * len(targets))
-    return targets, weights, leaves.reshape(n_trees, len(targets))
+    calibration = _read_calibration(record.record("calibration")) if record.has("calibration") else None
+    return targets, weights, leaves.reshape(n_trees, len(targets)), calibration
+
+
+def _read_calibration(record: Record) -> Calibration:
+    levels = record.numbers("levels", 0, 1).astype(np.float64)
+    record.require(len(levels) and _ascend(levels), "levels", "does not ascend")
+    scores = record.numbers("scores", -MAX_SCORE, MAX_SCORE, len(levels)).astype(np.float64)
+    record.require(_ascend(scores), "scores", "does not ascend")
+    least_slope = record.get("least_slope", float)
+    record.require(0 <= least_slope <= 2 * TARGET_LIMIT, "least_slope", "is not a distance between targets")
+    return Calibration(levels, scores, least_slope)
 
 
 def _group_targets(
     targets: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     leaves: NDArray[Any],
+    calibration: Calibration | None,
     leaf_masks: list[NDArray[np.bool_]],
 ) -> LeafTargets:
     firsts = np.cumsum([0, *(len(is_leaf) + 1 for is_leaf in leaf_masks)], dtype=np.int64)
@@ -146,7 +168,7 @@ def _group_targets(
         require(ends.max() < len(is_leaf), "quantiles.leaves names a node that is not there")
         require(is_leaf.take(ends).all(), "quantiles.leaves names a node that is not a leaf")
         group_by_leaf(ends, offsets[firsts[tree] : firsts[tree + 1]], ranks[tree])
-    return LeafTargets(targets, weights, ranks, offsets, firsts)
+    return LeafTargets(targets, weights, ranks, offsets, firsts, calibration)
 
 
 def _ascend(values: NDArray[np.float64]) -> bool:

@@ -25,8 +25,6 @@ from fasttree.dask._sharded import ShardedTable
 WHOLE_TABLE_SHARE = 0.25
 # For each row: its weight and, in a growing tree, its place and its draws.
 WORKING_BYTES = 24
-# The options of a forest that send all rows down the finished trees.
-_STUDIES = ("oob_score", "oob_importance", "quantiles")
 
 
 def fit_on_cluster(model: BaseModel, X: Any, y: Any, sample_weight: Any) -> None:
@@ -66,7 +64,7 @@ def _fit_tree(
     twin = _copy_for_workers(
         model, training.seed if model._is_random(len(training.table.schema.types)) else None
     )
-    twin.n_jobs = model.n_jobs or max(cluster.client.nthreads().values(), default=1)
+    twin.n_jobs = _count_worker_threads(cluster, model)
     reading = cluster.submit(_whole.read_whole, binned.pieces, binned.shared_terms, twin, training.max_bins)
     return dict(cluster.fetch([cluster.submit(_whole.grow_pruned, reading, twin)], "tree")[0])
 
@@ -83,18 +81,27 @@ def _fit_forest(
         if sharded is None:
             arguments = binned.pieces, binned.shared_terms, twin, training.max_bins
             reading = cluster.submit(_whole.read_whole, *arguments)
-            grown, sampler = _whole.spread_trees(cluster, reading, twin, seeds, show)
+            plan = cluster.submit(_whole.plan_forest, reading, twin)
+            common_sampler = cluster.submit(_whole.find_common_sampler, reading, twin, earlier)
+            grown, sampler = _whole.spread_trees(cluster, plan, common_sampler, seeds, show)
         else:
             for seed in seeds:
                 grown.append(sharded.grow_member(model, seed))
                 show(len(grown))
     forest = gather_forest(earlier, grown)
     fitted = model._describe_forest(training, forest, sampler, len(seeds))
-    if not any(getattr(model, name, False) for name in _STUDIES):
+    if not model._list_studies():
         return fitted | model._UNSTUDIED
+    twin = _copy_for_workers(model, training.seed)
+    twin.n_jobs, twin.verbose = _count_worker_threads(cluster, model), 0
     return fitted | dict(
-        cluster.fetch([cluster.submit(_whole.study, reading, twin, forest, sampler)], "study")[0]
+        cluster.fetch([cluster.submit(_whole.study, reading, twin, forest, plan)], "study")[0]
     )
+
+
+def _count_worker_threads(cluster: Cluster, model: BaseModel) -> int:
+    """For a task that runs alone."""
+    return model.n_jobs or max(cluster.client.nthreads().values(), default=1)
 
 
 def _copy_for_workers(model: BaseModel, seed: int | None) -> Any:
@@ -140,9 +147,8 @@ def _find_need_for_whole(model: BaseModel, terms: Terms, max_bins: int | None) -
     for name, value in (("criterion", "absolute_error"), ("ccp_alpha", "cv")):
         if getattr(model, name) == value:
             return f"{name}={value!r}"
-    for name in _STUDIES:
-        if getattr(model, name, False):
-            return name
+    if isinstance(model, BaseForest) and (names := model._list_studies()):
+        return names[0]
     values, classes = terms.target
     n_sums = values.shape[1] if classes is None else sum(map(len, classes))
     n_codes = sum(max(terms.layout.bins[j].n_codes for j in group.features) for group in terms.layout.groups)

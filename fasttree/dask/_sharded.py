@@ -49,7 +49,7 @@ class ShardedTable:
         """Each row is drawn a Poisson number of times, which unlike a plain bootstrap needs no other row."""
         weighing, totals, is_weighted = self._weighing, self._totals, self._is_weighted
         if forest.bootstrap:
-            n_draws = count_draws(self._n_rows, totals.n_rows, totals.weight, forest.max_samples)
+            n_draws = count_draws(totals.n_rows, forest.max_samples)
             weighing = weighing._replace(seed=seed, draws_per_weight=n_draws / totals.weight)
             totals = self._add_up(weighing)
             if not totals.n_rows:

@@ -29,14 +29,23 @@ def grow_pruned(reading: Reading, model: BaseDecisionTree) -> dict[str, Any]:
     return model._grow_pruned(model._bin(reading))
 
 
-def study(reading: Reading, model: BaseForest, forest: Forest, sampler: Sampler) -> dict[str, Any]:
-    return model._study(forest, sampler, reading)
+def plan_forest(reading: Reading, model: BaseForest) -> Plan:
+    return model._plan(model._bin(reading), model._make_sampler(reading))
+
+
+def find_common_sampler(reading: Reading, model: BaseForest, earlier: Forest | None) -> Sampler | None:
+    return model._find_common_sampler(model._make_sampler(reading), earlier, reading)
+
+
+def study(reading: Reading, model: BaseForest, forest: Forest, plan: Plan) -> dict[str, Any]:
+    return model._study(forest, plan, reading)
 
 
 def spread_trees(
-    cluster: Cluster, reading: Future, model: BaseForest, seeds: Sequence[int], show: Callable[[int], object]
-) -> tuple[list[Grown], Sampler]:
-    plan, threads = cluster.submit(_plan_forest, reading, model), cluster.list_threads()
+    cluster: Cluster, plan: Future, sampler: Future, seeds: Sequence[int], show: Callable[[int], object]
+) -> tuple[list[Grown], Sampler | None]:
+    """The trees, and the sampler, which comes back in the same trip."""
+    threads = cluster.list_threads()
     n_tasks = min(len(seeds), TASKS_PER_THREAD * len(threads))
     futures = {}
     for task in range(n_tasks):
@@ -48,17 +57,9 @@ def spread_trees(
             break  # Fetching raises what went wrong, or waits for the repeat.
         n_done += futures[future]
         show(n_done)
-    *batches, sampler = cluster.fetch([*futures, cluster.submit(_take_sampler, plan)], "trees")
-    return [tree for batch in batches for tree in batch], sampler
-
-
-def _plan_forest(reading: Reading, model: BaseForest) -> Plan:
-    return model._plan(model._bin(reading), model._make_sampler(reading))
+    *batches, fetched = cluster.fetch([*futures, sampler], "trees")
+    return [tree for batch in batches for tree in batch], fetched
 
 
 def _grow_trees(plan: Plan, seeds: Sequence[int]) -> list[Grown]:
     return [plan.grow(seed, 1, Brake()) for seed in seeds]
-
-
-def _take_sampler(plan: Plan) -> Sampler:
-    return plan.sampler

@@ -67,6 +67,30 @@ def test_warm_start_adds_the_trees_of_one_fit(is_sharded, request):
     )
 
 
+def test_warm_start_on_other_rows_has_no_out_of_bag_figures():
+    model = fit("RandomForestClassifier", LABELS, n_estimators=25, warm_start=True)
+    model.set_params(n_estimators=26, oob_score=True).fit(as_dask(X, ENDS), as_dask(LABELS, ENDS))
+    assert (
+        model.oob_score_ == fit("RandomForestClassifier", LABELS, n_estimators=26, oob_score=True).oob_score_
+    )
+    backwards = as_dask(X[::-1].reset_index(drop=True), ENDS), as_dask(np.asarray(LABELS)[::-1], ENDS)
+    with pytest.raises(ValueError, match="warm_start needs the rows"):
+        model.set_params(n_estimators=27).fit(*backwards)
+    assert not hasattr(model.set_params(oob_score=False).fit(*backwards), "estimators_samples_")
+
+
+@pytest.mark.parametrize("is_sharded", [False, True])
+def test_the_scale_of_the_weights_changes_nothing(is_sharded, request):
+    if is_sharded:
+        request.getfixturevalue("small_workers")
+    small, large = (
+        fit("RandomForestRegressor", NUMBER, WEIGHTS * scale, max_samples=0.5, max_bins=255)
+        for scale in (0.01, 1)
+    )
+    np.testing.assert_allclose(small.predict(X), large.predict(X))
+    assert small[0].tree_.weighted_n_node_samples[0] == pytest.approx(1000, rel=0.1)
+
+
 @pytest.mark.parametrize(("kind", "y"), [("ExtraTreesClassifier", LABELS), ("ExtraTreesRegressor", NUMBER)])
 def test_without_a_bootstrap_a_spread_table_gives_the_local_forest(kind, y, small_workers, subtrees):
     for own, other in zip(fit(kind, y), getattr(fasttree, kind)(**OPTIONS).fit(X, y), strict=True):

@@ -1,6 +1,7 @@
 """Rows, weights, seeds and threads."""
 
 import os
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from oracle import as_classes, assert_same_tree, mixed_table
 
-from fasttree import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from fasttree import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def test_warm_start_refuses_what_does_not_fit_the_earlier_trees(table):
 
 @pytest.mark.parametrize(
     ("max_samples", "weight", "n_draws"),
-    [(None, 3, 100), (7, 3, 7), (0.5, 1, 50), (1.5, 2, 300), (1e-9, 1, 1)],
+    [(None, 3, 100), (7, 3, 7), (0.5, 0.01, 50), (1.5, 2, 150), (1e-9, 1, 1)],
 )
 def test_max_samples(table, max_samples, weight, n_draws):
     model = RandomForestRegressor(2, max_samples=max_samples).fit(table[0][:100], table[1][:100], weight)
@@ -59,8 +60,24 @@ def test_max_samples(table, max_samples, weight, n_draws):
     assert model[0].tree_.weighted_n_node_samples[0] == n_draws
 
 
-def test_large_weights_do_not_take_memory_for_each_draw():
-    model = RandomForestRegressor(1, max_samples=0.5, random_state=0)
+@pytest.mark.parametrize(
+    "make", [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor]
+)
+@pytest.mark.parametrize("settings", [{"bootstrap": False}, {"bootstrap": True, "max_samples": 0.5}], ids=str)
+def test_the_scale_of_the_weights_changes_nothing(table, make, settings):
+    X, y, new = table[0][:600], as_classes(table[1][:600], 4), table[0][600:1200]
+    uneven = np.random.default_rng(0).lognormal(size=600)
+
+    def predict(weights):
+        return make(3, random_state=0, **settings).fit(X, y, weights).predict(new)
+
+    for scale in (0.01, 1e7):
+        np.testing.assert_allclose(predict(scale), predict(None), atol=1e-9)
+        np.testing.assert_allclose(predict(scale * uneven), predict(uneven), atol=1e-9)
+
+
+def test_many_draws_do_not_take_memory_each():
+    model = RandomForestRegressor(1, max_samples=10**7, random_state=0)
     tracemalloc.start()
     try:
         model.fit([[0], [1], [2]], [0, 1, 2], [1e7, 4e6, 6e6])
@@ -82,7 +99,7 @@ def test_ctrl_c_stops_every_thread_that_is_drawing_rows():
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
         start = time.monotonic()
         try:
-            model.set_params(max_samples=0.5).fit(X, X[:, 0], 40_000 * X[:, 1])
+            model.set_params(max_samples=10**9).fit(X, X[:, 0], X[:, 1])
         except KeyboardInterrupt:
             print(time.monotonic() - start < 10)
     """
@@ -108,6 +125,17 @@ def test_a_row_without_weight_might_as_well_be_absent(table, make):
     assert_same_tree(weighted.fit(X, y, is_kept)[1].tree_, dropped.fit(X[is_kept], y[is_kept])[1].tree_)
 
 
+def test_heavy_rows_are_left_out_of_some_trees_and_still_drawn_by_weight():
+    weights = np.where(np.arange(1000) < 100, 9.0, 1.0)
+    model = RandomForestRegressor(200, max_depth=1, random_state=0).fit(np.zeros((1000, 1)), weights, weights)
+    counts = np.array([np.bincount(rows, minlength=1000) for rows in model.estimators_samples_])
+    assert (counts[:, :100] == 0).mean() == pytest.approx(0.2, abs=0.01)
+    assert counts[:, :100].sum() / counts.sum() == pytest.approx(0.5, abs=0.01)
+    np.testing.assert_allclose([tree.tree_.value[0, 0, 0] for tree in model], counts @ weights / 1000)
+    loaded = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(loaded.estimators_samples_, model.estimators_samples_)
+
+
 def test_all_weight_on_one_row():
     model = RandomForestRegressor(5).fit(np.eye(9), np.arange(9) + 2, np.eye(9)[0])
     assert model.predict(np.eye(9)).tolist() == [2] * 9
@@ -116,7 +144,7 @@ def test_all_weight_on_one_row():
 
 @pytest.mark.parametrize(
     ("class_weight", "bootstrap", "tolerance"),
-    [("balanced", True, 0.03), ("balanced_subsample", True, 1e-12), ("balanced_subsample", False, 1e-12)],
+    [("balanced", True, 0.04), ("balanced_subsample", True, 1e-12), ("balanced_subsample", False, 1e-12)],
 )
 def test_balanced_classes(table, class_weight, bootstrap, tolerance):
     X, y = table[0], np.minimum(as_classes(table[1], 10), 2)

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import sklearn.ensemble
 from oracle import as_classes, mixed_table
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score, roc_auc_score
 
 from fasttree import Dataset, RandomForestClassifier, RandomForestRegressor
 from fasttree._kernels.forest.permutation import shuffle_rows
@@ -44,12 +45,69 @@ def test_the_warning_points_at_the_caller(n_classes):
     assert [warning.filename for warning in caught] == [__file__]
 
 
-def test_rows_that_every_tree_drew():
-    model, X, y = make_case(2, 1, 1, oob_score=True)
+@SHAPES
+def test_rows_that_every_tree_drew_are_nan_and_not_scored(n_classes, n_outputs):
+    model, X, y = make_case(n_classes, n_outputs, 1, oob_score=True)
     with pytest.warns(UserWarning, match="do not have OOB"):
         model.fit(X, y)
-    is_drawn = np.isin(np.arange(500), model.estimators_samples_[0])
-    np.testing.assert_array_equal(model.oob_decision_function_.sum(axis=1), ~is_drawn)
+    is_out = ~np.isin(np.arange(500), model.estimators_samples_[0])
+    found = model.oob_decision_function_ if n_classes else model.oob_prediction_
+    assert np.isnan(found[~is_out]).all()
+    assert np.isfinite(found[is_out]).all()
+    assert model.oob_score_ == pytest.approx(model.score(X[is_out], y[is_out]))
+
+
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
+@pytest.mark.parametrize("score", [True, r2_score])
+def test_few_trees_and_a_target_far_from_zero(score):
+    X = np.random.default_rng(0).random((1000, 1))
+    model = RandomForestRegressor(10, oob_score=score, random_state=0).fit(X, 1000 + 10 * X[:, 0])
+    assert model.oob_score_ > 0.999
+    assert np.isnan(model.fit([[0]], [1]).oob_score_)
+
+
+@pytest.mark.parametrize("labels", [[1, 2], ["no", "yes"], [False, True]], ids=str)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_a_function_is_given_labels(labels, n_outputs):
+    model, X, y = make_case(2, n_outputs, 30, oob_score=lambda *pair: pair)
+    truth, predicted = model.fit(X, np.take(labels, y)).oob_score_
+    np.testing.assert_array_equal(truth, np.take(labels, y), strict=True)
+    np.testing.assert_array_equal(predicted, np.take(labels, model.oob_decision_function_.argmax(axis=1)))
+
+
+def rare_class(n_rows):
+    """2% are positive, and only the first column tells of them."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, 4))
+    signal = 3 * X[:, 0] + rng.standard_normal(n_rows)
+    return X, (signal > np.quantile(signal, 0.98)).astype(int)
+
+
+@pytest.mark.parametrize("weighing", ["balanced", {0: 1, 1: 50}, "sample_weight"], ids=str)
+def test_a_heavy_rare_class(weighing):
+    X, y = rare_class(30_000)
+    (X, new), (y, truth) = np.split(X, [6000]), np.split(y, [6000])
+    class_weight, weights = (None, 1 + 49 * y) if weighing == "sample_weight" else (weighing, None)
+    model = RandomForestClassifier(
+        class_weight=class_weight, oob_score=balanced_accuracy_score, oob_importance=True, random_state=0
+    )
+    held_out = balanced_accuracy_score(truth, model.fit(X, y, weights).predict(new))
+    assert model.oob_score_ == pytest.approx(held_out, abs=0.05)
+
+    shuffled = np.column_stack([new[::-1, 0], new[:, 1:]])
+    rises = [
+        balanced_accuracy_score(truth, tree.predict(new))
+        - balanced_accuracy_score(truth, tree.predict(shuffled))
+        for tree in model[:20]
+    ]
+    np.testing.assert_allclose(model.oob_importances_, [np.mean(rises), 0, 0, 0], atol=0.04)
+
+    peer = sklearn.ensemble.RandomForestClassifier(class_weight=class_weight, random_state=0).fit(
+        X, y, weights
+    )
+    assert held_out > balanced_accuracy_score(truth, peer.predict(new)) - 0.01
+    ours, theirs = (roc_auc_score(truth, own.predict_proba(new)[:, 1]) for own in (model, peer))
+    assert ours > theirs - 0.005
 
 
 @pytest.mark.parametrize("form", ["dataset", "sparse", "frame"])
@@ -76,6 +134,8 @@ def test_importance_is_that_of_predicting_from_shuffled_columns(n_classes, n_out
     model, X, y = make_case(n_classes, n_outputs, 3, oob_importance=True, numeric_split=shape, max_depth=7)
     weights = np.arange(500) % 4
     model.fit(X, y, weights)
+    # Over the chance of being left out, which is taken as at least one tree's share.
+    weights = weights / np.maximum(np.exp(-weights / 2), 1 / 3)
 
     def error(tree, table, rows):
         misses = tree.predict(table) - y[rows]

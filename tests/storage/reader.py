@@ -6,6 +6,7 @@ import json
 import math
 import struct
 from itertools import islice
+from statistics import NormalDist
 from types import SimpleNamespace
 
 import numpy as np
@@ -190,6 +191,20 @@ class Model:
         return labels
 
     def find_quantile(self, values, q):
+        kept = self.fit["forest"]["quantiles"]
+        if (calibration := kept.get("calibration")) is None:
+            return self.find_raw_quantile(values, q)
+
+        def raw(score):
+            return self.find_raw_quantile(values, NormalDist().cdf(score))
+
+        score = np.interp(q, calibration["levels"], calibration["scores"])
+        below = min(max(np.floor(4 * score) / 4, -2.5), 2.25)
+        between = raw(below) + (raw(below + 0.25) - raw(below)) * 4 * (score - below)
+        slope = calibration["least_slope"] + (raw(1.25) - raw(-1.25)) / 8
+        return np.clip(between + slope * score, kept["targets"][0], kept["targets"][-1])
+
+    def find_raw_quantile(self, values, q):
         kept = self.fit["forest"]["quantiles"]
         ends = np.array([[node.number] for ((node, _),) in self.find_ends(values)])
         shares = (kept["leaves"].reshape(len(ends), -1) == ends) * (

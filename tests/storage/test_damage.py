@@ -168,6 +168,8 @@ TREE, TREES = "fit.tree.", "fit.forest.batches.0.trees."
         ("forest_quantiles", "fit.forest.sampling.running_weights", np.flip, "does not ascend"),
         ("forest_quantiles", "fit.forest.quantiles.leaves", put(0, 7), "names a node that is not there"),
         ("forest_quantiles", "fit.forest.quantiles.leaves", put(0, 0), "names a node that is not a leaf"),
+        ("forest_quantiles", "fit.forest.quantiles.calibration.scores", np.flip, "scores does not ascend"),
+        ("forest_quantiles", "fit.forest.sampling.least_out_of_bag", lambda _: 1.0, "is not from 0 to"),
         ("forest_quantiles", "fit.forest.quantiles.targets", np.flip, "targets does not ascend"),
     ],
 )

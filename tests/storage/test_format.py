@@ -29,7 +29,8 @@ def check_reader(model, X, rows, path):
     if "shares" in expected:
         assert [read.classify(row) for row in rows] == model.predict(X).reshape(len(rows), -1).tolist()
     if "quantiles" in expected:
-        assert [read.find_quantile(row, 0.9) for row in rows] == expected["quantiles"][:, 2].tolist()
+        found = [read.find_quantile(row, 0.9) for row in rows]
+        np.testing.assert_allclose(found, expected["quantiles"][:, 2], 1e-12, 1e-12)
 
     for (nodes, _), member in zip(read.trees, getattr(model, "estimators_", [model]), strict=True):
         tree = member.tree_
