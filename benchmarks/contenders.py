@@ -255,6 +255,7 @@ CONTENDERS = {
 }
 FOREST_CONTENDERS = {
     "fasttree": Contender("fasttree", fasttree_forest, count_bytes=fasttree_forest_bytes),
+    "fasttree-255": Contender("fasttree", lambda setting: fasttree_forest(setting._replace(max_bins=255))),
     "fasttree-varied": Contender("fasttree", fasttree_varied_forest),
     "lightgbm": CONTENDERS["lightgbm"]._replace(make=lightgbm_forest),
     "xgboost": CONTENDERS["xgboost"]._replace(make=xgboost_forest),

@@ -12,7 +12,7 @@ from fasttree._benchmark.synthetic import synthetic_table
 SYNTHETIC_HELD_OUT = 200_000
 TRAINING_SHARE = 0.8
 FOREST_TREES = 20
-FOREST_PEERS = ("sklearn", "onedal")
+FOREST_PEERS = ("sklearn", "onedal", "fasttree-255")
 HISTOGRAM_PEERS = ("lightgbm", "xgboost", "sklearn-hist", "onedal")
 EXACT_PEERS = ("sklearn", "fasttree-255")
 
@@ -31,9 +31,8 @@ class Workload(NamedTuple):
 
 
 def forest(table: str, target: float | None, depth: int | None = None, **options: Any) -> Workload:
-    return Workload(
-        table, depth, target, n_rows=200_000, n_trees=FOREST_TREES, **{"peers": FOREST_PEERS, **options}
-    )
+    options = {"peers": FOREST_PEERS, **options}
+    return Workload(table, depth, target, n_rows=200_000, max_bins="auto", n_trees=FOREST_TREES, **options)
 
 
 def shape(table: str, n_rows: int = 1_000_000, peers: tuple[str, ...] = HISTOGRAM_PEERS) -> Workload:

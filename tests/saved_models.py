@@ -48,8 +48,10 @@ def fit_models(n_rows=120):
     warm.set_params(n_estimators=4, criterion="entropy", numeric_split="interval", max_depth=3).fit(X, two)
     read = cart(class_weight={"low": 2.5}, random_state=np.random.default_rng(5)).fit(X, three)
     read._file_reading = {"target": "y", "columns": [{"name": "size", "decimal": ","}]}
+    typed = X.assign(size=X["size"].map(str), grade=X["grade"].cat.as_ordered(), wait=None)
     return {
         "cart": read,
+        "cart_traits": cart().fit(typed, three),
         "cart_cv": cart(ccp_alpha="cv", ccp_cv=3, categorical_split="one_vs_rest").fit(X, two, weights),
         "cart_leaf": cart().fit(X, np.full(n_rows, 7, np.int8)),
         "cart_outputs": cart(numeric_split="interval").fit(X, pd.DataFrame({"a": two, "b": three})),
@@ -58,6 +60,7 @@ def fit_models(n_rows=120):
         "id3": fasttree.ID3Classifier(max_branches=3).fit(X, three),
         "c45": fasttree.C45Classifier().fit(X, pd.Categorical(three, ["top", "none", "low", "mid"])),
         "forest": fasttree.RandomForestClassifier(**bagged, oob_importance=True).fit(X, three),
+        "forest_balanced": fasttree.RandomForestClassifier(**few, class_weight="balanced").fit(X, y > 6),
         "forest_warm": warm,
         "forest_monotonic": fasttree.RandomForestClassifier(**few, monotonic_cst={"size": 1}).fit(X, two),
         "forest_quantiles": fasttree.RandomForestRegressor(**bagged, quantiles=True).fit(X, y, weights),

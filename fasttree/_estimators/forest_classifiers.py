@@ -90,8 +90,8 @@ class RandomForestClassifier(BaseForestClassifier):
     random_state : int, RandomState or Generator, optional
         Seeds the rows and columns that are drawn.
     max_bins : int, None or "auto"
-        Under "auto", 255 bins choose each split's column, and every threshold of that column is then
-        searched. None searches every threshold of every column, and a number allows only the bins' edges.
+        Under "auto", 255 bins choose each split's column, and the bins at its cut are then opened. None
+        searches every threshold of every column, and a number allows only the bins' edges.
     verbose : int
         Show a progress bar.
     n_jobs : int, optional

@@ -33,8 +33,8 @@ class Limits(NamedTuple):
     ranges: NDArray[np.float64] | None = None
     stops_unmatched: bool = False  # A value that a split did not see gets no branch.
     counts_constants: bool = True  # Whether a constant feature uses up one of max_features.
-    category_penalty: float = 0.0  # Times what a split's categories gain on noise, it comes off the gain.
-    bins_choose_feature: bool = False  # Of coarse features, only the winner's bins are searched inside.
+    category_penalty: float = 0.0  # Multiplies the gain that many categories are taken to owe to chance.
+    bins_choose_feature: bool = False  # In an exact table, only the bins near the best edge are opened.
     shuffles_ties: bool = False  # Features tie in an order drawn from the node's seed, not in the table's.
     # One cell, in which the calling thread notes its stage of work for a sampler to read.
     stage: NDArray[np.int32] | None = None

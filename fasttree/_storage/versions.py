@@ -10,10 +10,27 @@ from typing import Any
 from fasttree import __version__
 from fasttree._storage.errors import Flaw, ModelFileError, require
 
-FORMAT_VERSION = 1
-# By version: from a description in it, as yet unchecked, to one in the next.
-UPGRADES: dict[int, Callable[[Any], Any]] = {}
+FORMAT_VERSION = 2
 _RELEASE = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})")
+# What fits of format 1 did, before there were parameters to say so.
+_IMPLIED_BY_FORMAT_1: dict[str, dict[str, Any]] = {
+    "C45Classifier": {"min_gap": 1e-5},
+    "DecisionTreeClassifier": {"category_penalty": 0.0, "ccp_scoring": "accuracy"},
+    "DecisionTreeRegressor": {"category_penalty": 0.0},
+    "ID3Classifier": {"ccp_scoring": "accuracy"},
+}
+
+
+def _state_implied_parameters(description: Any) -> Any:
+    """An estimator that was not fitted gets the defaults of today."""
+    match description:
+        case {"estimator": str(name), "parameters": dict(given), "fit": dict()}:
+            return description | {"parameters": _IMPLIED_BY_FORMAT_1.get(name, {}) | given}
+    return description
+
+
+# By version: from a description in it, as yet unchecked, to one in the next.
+UPGRADES: dict[int, Callable[[Any], Any]] = {1: _state_implied_parameters}
 
 
 def check_version(version: int, subject: str) -> None:

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("client")
 X, LABELS, NUMBER = make_table(2000)
 ENDS = [300, 300, 1200]
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(X))
-OPTIONS = {"n_estimators": 3, "max_depth": 4, "random_state": 1}
+OPTIONS = {"n_estimators": 3, "max_depth": 4, "max_bins": 255, "random_state": 1}
 
 
 def fit(kind, y, weights=None, ends=ENDS, **options):
@@ -30,6 +30,7 @@ def fit(kind, y, weights=None, ends=ENDS, **options):
         ("RandomForestRegressor", NUMBER, WEIGHTS, {"max_samples": 0.3}),
         ("ExtraTreesClassifier", LABELS, None, {"class_weight": "balanced"}),
         ("ExtraTreesRegressor", NUMBER, None, {}),
+        ("RandomForestRegressor", NUMBER, None, {"max_bins": "auto"}),
     ],
 )
 def test_a_table_that_fits_on_a_worker_gives_the_local_forest(kind, y, weights, options, trips):

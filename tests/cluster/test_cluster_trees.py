@@ -227,7 +227,7 @@ def test_the_category_penalty_is_the_local_one(criterion, weights, subtrees):
     rng = np.random.default_rng(0)
     shop = rng.zipf(1.3, len(X)) % 400
     table = X.assign(shop=[f"s{code}" for code in shop], id=[f"r{row}" for row in range(len(X))])
-    y = np.exp((NUMBER + 2 * rng.standard_normal(400)[shop]) / 5)
+    y = np.exp((NUMBER.clip(0, 9) + 2 * rng.standard_normal(400)[shop]) / 5)
     kind, y = ("Regressor", y) if criterion in ("squared_error", "poisson") else ("Classifier", y // 2 % 3)
     found, expected = fit_both("DecisionTree" + kind, table, y, weights, criterion=criterion, max_depth=4)
     assert expected.feature_importances_[4] > 0.05 > expected.feature_importances_[-1]

@@ -78,7 +78,7 @@ def test_the_forest_is_the_mean_of_its_trees_and_survives_a_pickle(case):
     expected = np.mean([answers(tree, X) for tree in model], axis=0)
     np.testing.assert_allclose(answers(model, X), expected, atol=1e-14)
     importances = np.mean([tree.feature_importances_ for tree in model], axis=0)
-    np.testing.assert_allclose(model.feature_importances_, importances, atol=1e-12)
+    np.testing.assert_allclose(model.feature_importances_, importances / importances.sum(), atol=1e-12)
     if case[0]:
         np.testing.assert_array_equal(model.predict(X), answers(model, X).argmax(axis=-1).T)
 
@@ -91,7 +91,8 @@ def test_the_forest_is_the_mean_of_its_trees_and_survives_a_pickle(case):
 
 def test_a_member_is_the_tree_that_its_parameters_grow():
     X, y = mixed_table(np.random.default_rng(0), 1500, 4, 3, missing=0.1, max_levels=600)
-    model = ExtraTreesClassifier(2, categorical_features=[4, 5, 6], random_state=0).fit(X, as_classes(y, 3))
+    model = ExtraTreesClassifier(2, categorical_features=[4, 5, 6], max_bins=None, random_state=0)
+    model.fit(X, as_classes(y, 3))
     alone = sklearn.clone(model[1]).fit(X, as_classes(y, 3)).tree_
     for name in ("children_right", "feature", "threshold", "missing_go_to_left", "levels", "level_offsets"):
         np.testing.assert_array_equal(getattr(model[1].tree_, name), getattr(alone, name))
@@ -113,9 +114,9 @@ def test_every_form_of_table(convert):
 def test_a_dataset_gives_the_same_forest():
     X, y = mixed_table(np.random.default_rng(0), 2000, 5)
     raw, binned = (RandomForestRegressor(3, random_state=0) for _ in range(2))
-    binned.fit(Dataset(X, y, max_bins=255))
+    binned.fit(Dataset(X, y))
     np.testing.assert_array_equal(raw.fit(X, y).predict(X), binned.predict(X))
-    assert binned.fit(Dataset(X, y)).max_bins_ is None
+    assert (binned.max_bins_, binned.fit(Dataset(X, y, max_bins=64)).max_bins_) == (None, 64)
     with pytest.raises(ValueError, match="max_bins=16"):
         binned.set_params(max_bins=16).fit(Dataset(X, y))
 

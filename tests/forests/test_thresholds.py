@@ -88,7 +88,8 @@ def test_a_number_of_bins_still_allows_only_their_edges():
     codes = codes_of(Dataset(X, max_bins=255))
     twins = np.array([X[codes[:, j] == codes[0, j], j].max() for j in range(4)])
     np.testing.assert_array_equal(forest.apply(X[:1]), forest.apply([twins]))
-    for tree, other in zip(forest, fasttree.RandomForestClassifier(**forest.get_params()).fit(Dataset(X, y)), strict=False):
+    binned = RandomForestClassifier(**forest.get_params()).fit(Dataset(X, y))
+    for tree, other in zip(forest, binned, strict=True):
         assert_same_tree(tree.tree_, other.tree_)
 
 

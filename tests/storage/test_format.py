@@ -78,6 +78,20 @@ def test_kept_files_and_pickles_give_their_answers(kept):
     assert_same(pickle.loads(kept.with_name("models.pickle").read_bytes())[kept.stem], model)
 
 
+@pytest.mark.parametrize(
+    ("name", "implied"),
+    [
+        ("cart_cv", {"category_penalty": 0, "ccp_scoring": "accuracy"}),
+        ("regressor", {"category_penalty": 0}),
+        ("id3", {"ccp_scoring": "accuracy"}),
+        ("c45", {"min_gap": 1e-5}),
+        ("forest", {"max_bins": 255}),
+    ],
+)
+def test_format_1_states_the_parameters_that_its_fits_implied(name, implied):
+    assert fasttree.load(keep.KEPT / "1" / f"{name}.ftree").get_params().items() >= implied.items()
+
+
 def read_description(path):
     with path.open("rb") as file:
         return unseal(file, path.name)

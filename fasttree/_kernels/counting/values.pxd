@@ -6,6 +6,11 @@ from fasttree._kernels.base.sorting cimport Keyed
 from fasttree._kernels.base.structs cimport Group, Job, Node, Scratch, Split, row_t
 
 
+cdef enum:
+    # Where bins choose the feature, one whose rows lie within this many bins still goes by its values.
+    MAX_OPENED_BINS = 4
+
+
 cdef struct Found:
     # Some of a node's rows, in their order, in one feature. It lives in the scratch space.
     int64_t n

@@ -13,7 +13,14 @@ from fasttree._kernels.counting.histogram cimport stored_planes
 from fasttree._kernels.counting.levels cimport gather_levels
 from fasttree._kernels.counting.medians cimport absolute_gain
 from fasttree._kernels.counting.tally cimport add_up_marked
-from fasttree._kernels.counting.values cimport Found, cut_at, read_bin_tops, read_narrow_codes, read_source
+from fasttree._kernels.counting.values cimport (
+    MAX_OPENED_BINS,
+    Found,
+    cut_at,
+    read_bin_tops,
+    read_narrow_codes,
+    read_source,
+)
 from fasttree._kernels.search.absolute cimport absolute_gain_of_levels
 from fasttree._kernels.search.criteria cimport (
     beats,
@@ -25,11 +32,6 @@ from fasttree._kernels.search.criteria cimport (
     tie_order,
     weight_in,
 )
-
-
-cdef enum:
-    # Where bins choose the feature, one whose rows lie within this many bins is drawn from by its values.
-    MAX_OPENED_BINS = 4
 
 
 cdef inline uint64_t split_seed(const Job* job, const Tally* tally, int64_t feature) noexcept nogil:
