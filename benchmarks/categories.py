@@ -1,4 +1,4 @@
-"""Held-out scores of raw tables, against scikit-learn's on ordinal codes; and what a column of noise costs."""
+"""Score raw tables beside scikit-learn on ordinal codes, or measure what a column of noise costs."""
 
 import argparse
 from collections.abc import Iterator
@@ -30,8 +30,10 @@ NOISE_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 NOISE_CATEGORIES = (100, 700, 5000, 100_000)
 N_FOLDS = 5
-# For scikit-learn's cross-validation: from trees of thousands of leaves down to the root, as shares of its impurity.
+# The alphas that scikit-learn's cross-validation tries, as shares of the root's impurity.
 ALPHA_SHARES = np.geomspace(1e-5, 1e-1, 25)
+# Its pruning takes time by the square of the leaves. The trees that it keeps have far fewer than this.
+MAX_LEAVES = 8000
 
 
 def read_table(folder: Path, name: str, seed: int) -> tuple[pd.DataFrame, NDArray[Any]]:
@@ -43,7 +45,7 @@ def read_table(folder: Path, name: str, seed: int) -> tuple[pd.DataFrame, NDArra
 
 
 def prune_to(model: Any, alpha: float) -> Any:
-    """A pruned copy of a fitted scikit-learn tree. Its public way would grow the tree again for each alpha."""
+    """A pruned copy of a fitted scikit-learn tree. Its public way grows the tree again for each alpha."""
     pruned = type(model)(ccp_alpha=alpha)
     vars(pruned).update({name: value for name, value in vars(model).items() if name.endswith("_")})
     pruned._prune_tree()
@@ -55,6 +57,7 @@ def cross_validate(model: Any, X: Any, y: NDArray[Any]) -> Any:
     is_regression = y.dtype.kind == "f"
     truth = y if is_regression else np.eye(y.max() + 1)[y]
     alphas, errors = ALPHA_SHARES * truth.var(axis=0).sum(), np.zeros(len(ALPHA_SHARES))
+    model.set_params(max_leaf_nodes=MAX_LEAVES)
     for train, test in KFold(N_FOLDS).split(X):
         pruned = model.set_params(ccp_alpha=alphas[0]).fit(X[train], y[train])
         for step, alpha in enumerate(alphas):

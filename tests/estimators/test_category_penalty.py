@@ -28,7 +28,7 @@ def believed_share(x, y, w, has_classes, penalty):
     between = (sums**2 / sizes[:, None]).sum() - (sums.sum(axis=0) ** 2).sum() / sizes.sum()
     unit = np.linalg.norm(covariance)
     shown = between - (len(sizes) - 1) * (np.trace(covariance) - unit)
-    return 1 - penalty * np.pi / 2 * (len(sizes) - 3) * unit / shown
+    return 1 - penalty * 1.8 * (len(sizes) - 3) * unit / shown
 
 
 @pytest.mark.parametrize("weights", ["none", "real"])
@@ -122,9 +122,11 @@ def test_an_id_alone_is_not_split_unless_the_search_is_plain():
     assert DecisionTreeClassifier(category_penalty=0).fit(X, y).score(X, y) == 1
 
 
-def test_a_few_categories_are_always_fitted():
-    X, y = [[letter] for letter in "abcdefgh"], [0, 1, 1, 0, 1, 0, 0, 1]
-    assert DecisionTreeClassifier().fit(X, y).score(X, y) == 1
+@pytest.mark.parametrize("shape", ["subset", "one_vs_rest", "multiway"])
+@pytest.mark.parametrize("n_rows", [4, 8, 9, 64])
+def test_a_short_table_to_look_answers_up_in_is_fitted(n_rows, shape):
+    X, y = [[f"key{row}"] for row in range(n_rows)], np.random.default_rng(0).integers(5, size=n_rows)
+    assert DecisionTreeClassifier(categorical_split=shape).fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize("shape", ["subset", "one_vs_rest", "multiway"])

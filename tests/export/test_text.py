@@ -14,7 +14,7 @@ def test_names_levels_and_missing_values():
     X = pl.DataFrame(
         {"job": ["nurse", "clerk", "pilot", "cook", "pilot", "cook"], "age": [1, 2, 30, 50, None, 20]}
     )
-    model = DecisionTreeClassifier().fit(X, ["no", "no", "yes", "maybe", "yes", "yes"])
+    model = DecisionTreeClassifier(category_penalty=0).fit(X, ["no", "no", "yes", "maybe", "yes", "yes"])
     assert export_text(model) == (
         "if job in {'clerk', 'nurse'}:\n"
         "    class = no  (2 rows, probability 1.000)\n"

@@ -45,7 +45,8 @@ def make_case(criterion, **parameters):
     X[rng.random(160) < 0.1, 1] = np.nan
     signal = 3 * (abs(X[:, 0] - 9) < 5) + 2 * (X[:, 2] % 2) + 2 * np.isnan(X[:, 1]) - 3
     y = as_target(rng, signal + 0.5 * rng.standard_normal(160), criterion, 3)
-    parameters = {"max_depth": 3, "categorical_features": [2], "random_state": 0} | parameters
+    usual = {"max_depth": 3, "categorical_features": [2], "category_penalty": 0, "random_state": 0}
+    parameters = usual | parameters
     return Case("small", X, y, rng.random(160) + 0.5, parameters, "f8", "c", False, None, False)
 
 

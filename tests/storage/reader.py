@@ -14,7 +14,7 @@ import numpy as np
 
 def read_file(content):
     signature, version, size, header_size = struct.unpack_from("<8sIQQ", content)
-    assert (signature, version, size) == (b"\x89FTREE\r\n", 1, len(content))
+    assert (signature, version, size) == (b"\x89FTREE\r\n", 2, len(content))
     assert hashlib.sha256(content[:-32]).digest() == content[-32:]
     data = content[28 + header_size : -32]
     return json.loads(content[28 : 28 + header_size], object_hook=lambda fields: read_value(fields, data))
@@ -115,9 +115,9 @@ def work_out_figures(split, rule, n_outputs):
 def read_row(columns, values):
     """From Python's values, None where missing, to those that trees test."""
     row, levels = [], iter(columns["levels"])
-    for kind, value in zip(columns["kinds"], values, strict=True):
+    for kind, traits, value in zip(columns["kinds"], columns["traits"], values, strict=True):
         known = next(levels) if kind == 6 else None
-        if value is None:
+        if value is None or traits & 8 or (traits & 2 and value not in known):
             value = math.nan
         elif kind == 6:
             value = known.index(value) if value in known else -1

@@ -5,7 +5,7 @@ every criterion. Sizes are in independent rows, of which uneven weights and a bo
 docs/splits.md states the rules, and benchmarks/categories.py measures them.
 """
 
-from libc.math cimport M_PI_2, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
@@ -22,6 +22,8 @@ from fasttree._kernels.shapes.branching cimport best_shape
 cdef enum:
     # This many categories can fit little noise. They are never pooled, and can always split a node.
     FEW_CATEGORIES = 8
+    # So can a column of this many, even with one row for each: the table may be one to look answers up in.
+    MAX_LOOKUP_CATEGORIES = 64
     # The least size that keeps a category out of a pool. One row that a bootstrap repeats does not reach it.
     MIN_COMMON_SIZE = 8
     # Categories recur in a node if half of its rows repeat one, or if this many do and one more in so many.
@@ -30,8 +32,9 @@ cdef enum:
     # A cut lists the categories that its node lacks too, unless that takes more than this for each row.
     MAX_LISTED_PER_ROW = 8
 
-# In variances. Two sets take 2 / pi of normal noise between categories, so their gain falls by one variance for each.
-cdef double CATEGORY_COST = M_PI_2
+# In variances. At pi / 2 a subset would pay just what it gains on normal noise, and at 2 the share left would be
+# what its means gain on new rows. Between those, public tables favour more and simulated ones less.
+cdef double CATEGORY_COST = 1.8
 # The share of its gain that is left to a split which is only to win where no other gains.
 cdef double LAST_RESORT = 2.0 ** -10
 
@@ -209,16 +212,15 @@ cdef double search_plainly(
 
 
 cdef double search_believed(
-    const Job* job, const Tally* tally, int64_t feature, Levels* levels, double to_beat, Scratch* scratch
+    const Job* job, const Tally* tally, int64_t feature, Levels* levels, double least, double to_beat, Scratch* scratch
 ) except -2 nogil:
-    cdef bint are_few = levels.n <= FEW_CATEGORIES
+    """The share of the textbook search's gain that is believed, which is at least `least`."""
+    cdef bint may_pool = levels.n > FEW_CATEGORIES and job.categorical_shape != MULTIWAY
     cdef Evidence evidence
     cdef Levels pooled
     cdef int64_t i
-    weigh_evidence(
-        tally, levels, job.category_penalty, not are_few and job.categorical_shape != MULTIWAY, scratch, &evidence
-    )
-    cdef double belief = max(evidence.belief, LAST_RESORT * are_few)
+    weigh_evidence(tally, levels, job.category_penalty, may_pool, scratch, &evidence)
+    cdef double belief = max(evidence.belief, least)
     if belief == 0:
         return -1
     if not evidence.n_pooled or job.categorical_shape != SUBSET:
@@ -244,24 +246,28 @@ cdef double search_categories(
     Random subsets, single categories and cuts of the categories' order have no more freedom than a number's
     thresholds. So they count in full, provided that the categories recur.
     """
-    cdef int64_t feature = group.features[lane]
+    cdef int64_t feature = group.features[lane], n_categories = group.n_bins[lane]
     levels.sides = <uint8_t*>reserve(&scratch.level_sides, levels.n)
     if not job.category_penalty:
         return search_plainly(job, tally, feature, levels, 1, to_beat, scratch)
-    if group.n_bins[lane] > FEW_CATEGORIES and not categories_recur(tally, levels):
-        if levels.n <= FEW_CATEGORIES:
-            return search_plainly(job, tally, feature, levels, LAST_RESORT, to_beat, scratch)
-        return search_believed(job, tally, feature, levels, to_beat, scratch)
-    if levels.n <= FREE_CATEGORIES or job.categorical_shape == ONE_VS_REST or (
-        job.categorical_shape == SUBSET and job.is_random
-    ):
+    cdef bint are_few = levels.n <= FEW_CATEGORIES, picks_subset = job.categorical_shape == SUBSET and not job.is_random
+    cdef bint recur = n_categories <= FEW_CATEGORIES or categories_recur(tally, levels)
+    cdef double least = LAST_RESORT if are_few or n_categories <= MAX_LOOKUP_CATEGORIES else 0
+    if are_few and not recur:
+        return search_plainly(job, tally, feature, levels, least, to_beat, scratch)
+    if levels.n <= FREE_CATEGORIES or (recur and not picks_subset and job.categorical_shape != MULTIWAY):
         return search_plainly(job, tally, feature, levels, 1, to_beat, scratch)
-    cdef double gain = search_believed(job, tally, feature, levels, to_beat, scratch)
-    if job.categorical_shape == MULTIWAY:
+    if not picks_subset:
+        return search_believed(job, tally, feature, levels, least, to_beat, scratch)
+
+    cdef double gain = search_believed(job, tally, feature, levels, 0, to_beat, scratch), share = 1 if recur else least
+    if share == 0:
         return gain
     if tally.criterion == ABSOLUTE:
-        return best_absolute_cut(tally, levels, gain, scratch)
-    return best_cut(tally, levels, gain, to_beat, scratch)
+        gain = best_absolute_cut(tally, levels, gain / share, scratch)
+    else:
+        gain = best_cut(tally, levels, gain / share, to_beat / share, scratch)
+    return gain * share if gain >= 0 else -1
 
 
 cdef int64_t find_boundary(
