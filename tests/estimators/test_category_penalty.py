@@ -28,7 +28,10 @@ def believed_share(x, y, w, has_classes, penalty):
     between = (sums**2 / sizes[:, None]).sum() - (sums.sum(axis=0) ** 2).sum() / sizes.sum()
     unit = np.linalg.norm(covariance)
     shown = between - (len(sizes) - 1) * (np.trace(covariance) - unit)
-    return 1 - penalty * 1.8 * (len(sizes) - 3) * unit / shown
+    n_repeats, variance = sizes.sum() - len(sizes), np.trace(covariance)
+    within = min((sizes.sum() - between / variance) / n_repeats, 1)
+    n_repeats *= min(2 * variance, 1) if has_classes else 1
+    return 1 - penalty * 1.8 * (len(sizes) - 3) * (within * n_repeats + 32) / (n_repeats + 32) * unit / shown
 
 
 @pytest.mark.parametrize("weights", ["none", "real"])
@@ -46,7 +49,7 @@ def test_the_gain_that_counts_is_the_documented_share(seed, criterion, weights):
 
     plain = gains_of(goes_left(fit(category_penalty=0), 0, x * 1.0)[None], y, w, criterion)[0]
     share = believed_share(x, y, w, criterion in ("gini", "entropy"), penalty)
-    assert 0.2 < share < 0.95
+    assert 0.2 < share < 0.99
     sizes = [
         fit(category_penalty=penalty, min_impurity_decrease=plain * share / w.sum() * slack).node_count
         for slack in (1 - 1e-7, 1 + 1e-7)
@@ -152,6 +155,24 @@ def test_a_label_fixed_by_thousands_of_categories_is_learned_in_full(model, shar
     labels = np.random.default_rng(0).choice(len(shares), 3000, p=shares)
     model.set_params(categorical_features=[0]).fit(x[:, None], labels[x])
     np.testing.assert_array_equal(model.predict(np.arange(3000)[:, None]), labels)
+
+
+@pytest.mark.parametrize("n_each", [2, 3])
+@pytest.mark.parametrize("make", [DecisionTreeClassifier, fasttree.RandomForestClassifier])
+def test_two_or_three_rows_of_each_category_are_enough_if_they_agree(make, n_each):
+    rng, x = np.random.default_rng(0), np.arange(3000).repeat(n_each)
+    y = rng.integers(2, size=3000)[x]
+    X, new = (np.column_stack([x, rng.random(len(x))]) for _ in range(2))
+    model = make(categorical_features=[0], random_state=0)
+    assert model.fit(X, y).score(new, y) > 0.98
+    assert model.fit(X[:, :1], y).score(X[:, :1], y) > 0.99
+
+
+def test_a_few_copied_rows_do_not_make_ids_credible():
+    X, signal = with_noise("id")
+    rows = np.r_[:N_TRAINING, :800]
+    model = DecisionTreeClassifier(max_depth=4).fit(X.iloc[rows], signal[rows] > 0)
+    assert model.feature_importances_[-1] < 0.01
 
 
 def held_out_r2(model, codes, effects):

@@ -181,7 +181,7 @@ cdef inline double bound_entropy_by_gini(double one, double other) noexcept nogi
 
 cdef void set_tolerances(Tally* tally) noexcept nogil:
     cdef Layer* layers = tally.layers + tally.first_scored
-    cdef double total = 0, magnitude = tally.impurity
+    cdef double highest_score, total = 0, heaviest = 0, magnitude = tally.impurity
     cdef int64_t k
     tally.unsplit_score = tally.screen_error = tally.entropy_per_gini = 0
     if tally.criterion == ENTROPY:
@@ -199,9 +199,12 @@ cdef void set_tolerances(Tally* tally) noexcept nogil:
         for k in range(tally.n_scored):
             total += layers[k].total * layers[k].total
             if tally.kind != MEANS:
+                heaviest = max(heaviest, layers[k].total)
                 tally.impurity += layers[k].total * (tally.weight - layers[k].total) / tally.weight
         tally.unsplit_score = total / tally.weight
-        tally.screen_error = (tally.unsplit_score + tally.impurity) * float32_error(tally)
+        # Each side's score is at most its heaviest class.
+        highest_score = min(tally.unsplit_score + tally.impurity, INFINITY if tally.kind == MEANS else 2 * heaviest)
+        tally.screen_error = highest_score * float32_error(tally)
         magnitude = tally.impurity
     elif tally.criterion == DEVIANCE:
         for k in range(tally.n_scored):

@@ -52,8 +52,12 @@ cdef struct SizeClass:
     double squares  # Over the categories: their sums squared, over their size.
 
 
-cdef inline SizeClass* class_at(const Tally* tally, void* table, int64_t i) noexcept nogil:
-    return <SizeClass*>(<char*>table + i * (sizeof(SizeClass) + tally.n_scored * sizeof(double)))
+cdef inline int64_t class_doubles(const Tally* tally) noexcept nogil:
+    return sizeof(SizeClass) // sizeof(double) + tally.n_scored
+
+
+cdef inline SizeClass* class_at(const Tally* tally, double* table, int64_t i) noexcept nogil:
+    return <SizeClass*>(table + i * class_doubles(tally))
 
 
 cdef inline double* class_sums(const SizeClass* own) noexcept nogil:
@@ -87,7 +91,7 @@ cdef double sum_signs(const Tally* tally, const Levels* levels) noexcept nogil:
 
 
 cdef void sort_by_size(
-    const Tally* tally, const Levels* levels, int32_t last_class, void* table, double* by_row, int32_t* classes
+    const Tally* tally, const Levels* levels, int32_t last_class, double* table, double* by_row, int32_t* classes
 ) noexcept nogil:
     cdef const double* sums
     cdef SizeClass* own
@@ -130,28 +134,42 @@ cdef inline double spread_along_split(const Tally* tally, const SizeClass* whole
     return sqrt(total)
 
 
+cdef inline double find_noise_share(
+    const Tally* tally, const SizeClass* whole, double between, double variance
+) noexcept nogil:
+    """The variance within the categories over the node's, drawn towards 1 where few rows repeat a category."""
+    cdef double n_repeats = whole.size - whole.n_categories
+    if n_repeats <= 0 or variance <= 0:
+        return 1
+    cdef double share = min(max(whole.size - between / variance, 0) / n_repeats, 1)
+    if tally.kind != MEANS:  # Rows of a common class agree by chance.
+        n_repeats *= min(2 * variance, 1)
+    return (share * n_repeats + <double>MIN_REPEATS) / (n_repeats + <double>MIN_REPEATS)
+
+
 cdef int weigh_evidence(
     const Tally* tally, const Levels* levels, double penalty, bint may_pool, Scratch* scratch, Evidence* evidence
 ) except -1 nogil:
     """Pool the categories up to whichever size leaves the most evidence, and find the belief in what is left."""
     cdef int32_t i, last_pooled = -1, n_classes = 1 + (class_of(tally.n_rows) if may_pool else 0)
-    cdef size_t size = <size_t>class_at(tally, NULL, n_classes + 1)
-    cdef void* table = memset(reserve(&scratch.size_classes, size), 0, size)
+    cdef int64_t width = class_doubles(tally), size = (n_classes + 1) * width * sizeof(double)
+    cdef double* table = <double*>memset(reserve(&scratch.size_classes, size), 0, size)
     cdef int32_t* places = <int32_t*>reserve(&scratch.pool_places, levels.n * sizeof(int32_t))
     cdef double variance = sum_signs(tally, levels) if tally.criterion == ABSOLUTE else tally.variance
     cdef SizeClass* pool
     cdef int64_t k, n_apart = 0
-    sort_by_size(tally, levels, n_classes - 1, table, <double*>class_at(tally, table, n_classes), places)
+    sort_by_size(tally, levels, n_classes - 1, table, table + n_classes * width, places)
     # Each class comes to hold the smaller ones too.
-    for k in range(<int64_t>class_at(tally, NULL, n_classes - 1) // sizeof(double)):
-        (<double*>class_at(tally, table, 1))[k] += (<double*>table)[k]
+    for k in range((n_classes - 1) * width):
+        table[width + k] += table[k]
 
     cdef const SizeClass* whole = class_at(tally, table, n_classes - 1)
     cdef double unsplit = squares_if_pooled(tally, whole), unit = variance
     if tally.kind != MEANS:
         variance = 1 - unsplit / whole.size
         unit = spread_along_split(tally, whole)
-    cdef double between, n_categories, shown, believed, most_believed = 0
+    cdef double between, n_categories, n_lone, charged, shown, believed, most_believed = 0
+    cdef double noise_share = find_noise_share(tally, whole, whole.squares - unsplit, variance)
     evidence[0] = Evidence(0, 0, places)
     for i in range(-1, n_classes - 1):
         between, n_categories, pool = whole.squares - unsplit, levels.n, class_at(tally, table, max(i, 0))
@@ -161,7 +179,10 @@ cdef int weigh_evidence(
             between += squares_if_pooled(tally, pool) - pool.squares
             n_categories -= pool.n_categories - 1
         shown = between - (n_categories - 1) * (variance - unit)
-        believed = shown - penalty * CATEGORY_COST * max(n_categories - <double>FREE_CATEGORIES, 0) * unit
+        # At least so many categories have one row, which says nothing of the next. They pay in full.
+        n_lone = max(2 * levels.n - tally.n_distinct_rows, 0) if i < 0 else 0
+        charged = max(n_categories - <double>FREE_CATEGORIES, 0) * (noise_share + (1 - noise_share) * n_lone / levels.n)
+        believed = shown - penalty * CATEGORY_COST * charged * unit
         if believed > most_believed:
             most_believed, last_pooled = believed, i
             evidence.belief, evidence.n_pooled = believed / shown, <int64_t>pool.n_categories if i >= 0 else 0
@@ -252,7 +273,10 @@ cdef double search_categories(
         return search_plainly(job, tally, feature, levels, 1, to_beat, scratch)
     cdef bint are_few = levels.n <= FEW_CATEGORIES, picks_subset = job.categorical_shape == SUBSET and not job.is_random
     cdef bint recur = n_categories <= FEW_CATEGORIES or categories_recur(tally, levels)
-    cdef double least = LAST_RESORT if are_few or n_categories <= MAX_LOOKUP_CATEGORIES else 0
+    cdef bint are_ids = n_categories > MAX_LOOKUP_CATEGORIES and (
+        (tally.n_distinct_rows - levels.n) * ROWS_PER_REPEAT < tally.n_distinct_rows
+    )
+    cdef double least = LAST_RESORT if are_few or not are_ids else 0
     if are_few and not recur:
         return search_plainly(job, tally, feature, levels, least, to_beat, scratch)
     if levels.n <= FREE_CATEGORIES or (recur and not picks_subset and job.categorical_shape != MULTIWAY):

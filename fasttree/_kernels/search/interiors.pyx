@@ -10,6 +10,7 @@ from fasttree._kernels.base.pulse cimport enter_stage
 from fasttree._kernels.base.sorting cimport Keyed
 from fasttree._kernels.base.structs cimport (
     COUNTING,
+    COUNTS,
     DEVIANCE,
     ENTROPY,
     LANES,
@@ -33,6 +34,8 @@ from fasttree._kernels.vector.table cimport Hurdle
 cdef enum:
     # Cuts that are screened at a time, so that their planes stay in cache. A multiple of LANES.
     BATCH_CUTS = 1024
+    # From this many classes, screening every class at each cut costs more than sweeping the bin's rows first.
+    MIN_SWEPT_CLASSES = 12
 
 ctypedef fused sum_t:
     int32_t
@@ -166,12 +169,47 @@ cdef int add_cuts(Batch* batch, uint32_t code, const Keyed* items, int64_t n_ite
     return 0
 
 
+cdef inline double class_term(const Tally* tally, double count) noexcept nogil:
+    return x_log2_x(count) if tally.criterion == ENTROPY else count * count
+
+
+cdef bint may_lead(const Contest* contest, double* left, const Keyed* items, int64_t n_items) noexcept nogil:
+    """Whether a cut among these rows comes near the leader. A row changes one class, so each cut takes one step.
+
+    It is for unweighted classes, and uses up `left`, the counts before the first row.
+    """
+    cdef const Tally* tally = contest.tally
+    cdef const Layer* layers = tally.layers
+    cdef double score, right, n_right, left_terms = 0, right_terms = 0, n_left = rows_in(tally, left)
+    cdef double least_score = contest.leading_gain + tally.unsplit_score - tally.screen_error
+    cdef int64_t i, k, half, length
+    for k in range(tally.n_layers):
+        left_terms += class_term(tally, left[k])
+        right_terms += class_term(tally, layers[k].total - left[k])
+    for i in range(n_items - 1):
+        k, length = 0, tally.n_layers
+        while length > 1:
+            half = length >> 1
+            k, length = k + half * (layers[k + half].start <= items[i].index), length - half
+        right = layers[k].total - left[k]
+        left_terms += class_term(tally, left[k] + 1) - class_term(tally, left[k])
+        right_terms += class_term(tally, right - 1) - class_term(tally, right)
+        left[k], n_left, n_right = left[k] + 1, n_left + 1, tally.n_rows - n_left - 1
+        if tally.criterion == ENTROPY:
+            score = left_terms + right_terms - x_log2_x(n_left) - x_log2_x(n_right)
+        else:
+            score = left_terms / n_left + right_terms / n_right
+        if score >= least_score:
+            return True
+    return False
+
+
 cdef int open_lane(
     const Job* job, Contest* contest, int lane, const Planes* bins, const Planes* running, const uint8_t* open_lanes
 ) except -1 nogil:
     cdef const Tally* tally = contest.tally
     cdef Scratch* scratch = contest.scratch
-    cdef int64_t k, code, first, n_known, n_layers = tally.n_layers, n_bins = contest.group.n_bins[lane]
+    cdef int64_t k, code, first, n_known, n_inside, n_layers = tally.n_layers, n_bins = contest.group.n_bins[lane]
     cdef Found found
     enter_stage(scratch, COUNTING)
     read_bins(job, contest.group, lane, tally.rows, tally.n_rows, open_lanes, scratch, &found)
@@ -182,6 +220,7 @@ cdef int open_lane(
     open_batch(&batch, contest, lane)
     cdef double* inside = batch.left + n_layers
     cdef double* missing = inside + n_layers
+    cdef bint sweeps_first = tally.kind == COUNTS and n_layers >= MIN_SWEPT_CLASSES and not tally.is_ratio
     cdef int missing_left
 
     memset(missing, 0, n_layers * sizeof(double))
@@ -194,10 +233,12 @@ cdef int open_lane(
             if open_lanes[code] >> lane & 1:
                 read_sums(tally, running, code * LANES + lane, batch.left)
                 read_sums(tally, bins, code * LANES + lane, inside)
+                n_inside = <int64_t>rows_in(tally, inside)
                 for k in range(n_layers):
-                    batch.left[k] = batch.left[k] - inside[k] + missing[k]
-                add_cuts(&batch, code, items + first, <int64_t>rows_in(tally, inside))
-                first += <int64_t>rows_in(tally, inside)
+                    batch.left[k] = inside[k] = batch.left[k] - inside[k] + missing[k]
+                if not sweeps_first or may_lead(contest, inside, items + first, n_inside):
+                    add_cuts(&batch, code, items + first, n_inside)
+                first += n_inside
         submit(&batch)
     return 0
 
