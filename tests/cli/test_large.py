@@ -94,7 +94,7 @@ def test_training(both_ways, mixed, write, write_folder, flags, is_text):
     outcome = both_ways("train", path, *flags.split(), "--show-depth", "all")
     assert outcome.code == 0, outcome.err
     assert "Read 600 rows" in outcome.err
-    assert "'id' looks like an identifier" in outcome.err
+    assert "Left out column 'id'" in outcome.err
 
 
 def test_pruning_by_validation_and_ranking(both_ways, mixed, write_folder, monkeypatch):

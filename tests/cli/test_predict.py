@@ -63,7 +63,7 @@ def test_rows_are_written_before_the_file_is_read_to_its_end(
     monkeypatch.setattr(TextReader, "_read_lines", watch)
     succeed("predict", penguin_model, EXAMPLE_FILE)
     assert n_written[-1] > 280
-    assert max(np.diff(n_written)) < 30
+    assert max(np.diff(n_written)) < 50
 
 
 def test_codes_stay_the_categories_that_they_were(model_of, predict, succeed, write):
@@ -90,8 +90,8 @@ def test_the_training_file_settles_what_is_ambiguous(model_of, predict):
 
 def test_a_change_of_spelling_between_blocks_is_an_error(model_of, fail, write, small_blocks):
     model = model_of("day,y\n13/01/2024,a\n20/02/2024,b\n")
-    message = fail("predict", model, write("day\n" + "01/02/2024\n" * 200 + "01/13/2024\n"))
-    assert "row 202 has '01/13/2024'" in message
+    message = fail("predict", model, write("day\n" + "01/02/2024\n" * 400 + "01/13/2024\n"))
+    assert "row 402 has '01/13/2024'" in message
     assert "--date-order mdy" in message
 
 
@@ -107,7 +107,7 @@ def test_missing_marks_are_remembered(model_of, predict):
     [
         "a,b\n1,u\n9,v\n",
         "other;B;A\n0;u;1\n0;v;9\n",
-        "Title\n\na,b,y\n1,u,\n\n,,\n9,v,\n",
+        "Title\n\na,b,y\n1,u,\n\n  \n9,v,\n",
         "1,u\n9,v\n",
         "1,u,x\n9,v,x\n",
         "a,b,\n1,u,\n9,v,\n",

@@ -5,15 +5,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fasttree._cli.learning.posing import pose_problem
 from fasttree._cli.learning.problem import draw_rows
+from fasttree._cli.learning.task import define_problem
 from fasttree._cli.messages import UserError
 from fasttree._cli.reading.roles import Roles
 
 
 def pose(target, task=None, categorical=(), **features):
     table = pl.DataFrame({"x": np.arange(len(target)) * 0.5, **features, "y": target})
-    return pose_problem(table, Roles("y", categorical=categorical), task)
+    return define_problem(table, Roles("y", categorical=categorical, task=task))
 
 
 @pytest.mark.parametrize(

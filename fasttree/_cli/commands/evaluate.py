@@ -34,13 +34,13 @@ TITLES = {
 
 
 def run(arguments: Namespace) -> None:
-    model, habits = load_predictor(arguments)
-    target = arguments.target or habits.target
+    model, dialect = load_predictor(arguments)
+    target = arguments.target or dialect.target
     if target is None:
         raise UserError("the model was fitted in Python, so name the column with the answers with --target.")
     is_classifier = hasattr(model, "classes_")
     with (
-        open_new_rows(arguments.file, model, habits, text_options(arguments), target) as rows,
+        open_new_rows(arguments.file, model, dialect, text_options(arguments), target) as rows,
         relaying_refusals(),
     ):
         result = (_evaluate_classes if is_classifier else _evaluate_amounts)(model, rows)

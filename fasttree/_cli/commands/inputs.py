@@ -11,11 +11,11 @@ import polars as pl
 
 import fasttree
 from fasttree._cli.flags.shared import CRITERIA, text_options
-from fasttree._cli.learning.posing import pose_problem
 from fasttree._cli.learning.problem import Problem
 from fasttree._cli.learning.summary import describe_table
+from fasttree._cli.learning.task import define_problem
 from fasttree._cli.messages import UserError, note
-from fasttree._cli.reading.habits import Habits
+from fasttree._cli.reading.dialect import CsvDialect
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import map_cells
 from fasttree._cli.reading.table import as_categorical, read_table
@@ -26,7 +26,7 @@ EXAMPLE_TARGET = "species"
 EXAMPLE_CREDIT = "Example data: Palmer penguins, by Kristen Gorman, Allison Horst and Alison Hill (CC0)."
 
 
-def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[Problem, Habits]:
+def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[Problem, CsvDialect]:
     """Given a `stack`, a large table stays on disk until the stack closes."""
     criterion = getattr(arguments, "criterion", None)
     known = [name for names in CRITERIA.values() for name in names]
@@ -38,18 +38,18 @@ def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[
     if arguments.example:
         note(EXAMPLE_CREDIT)
         path, target = EXAMPLE_FILE, target or EXAMPLE_TARGET
-    roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric)
+    roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric, arguments.task)
     is_c45 = getattr(arguments, "algorithm", None) == "c45"  # It takes an Enum as a nominal attribute.
-    table, roles, habits = read_table(path, roles, text_options(arguments), stack, drops_enums=not is_c45)
+    table, roles, dialect = read_table(path, roles, text_options(arguments), stack, drops_enums=not is_c45)
     describe_table(path, table)
-    problem = pose_problem(table, roles, arguments.task)
+    problem = define_problem(table, roles, dialect.has_header)
     if criterion not in (None, *CRITERIA[problem.task]):
         raise UserError(
             f"--criterion {criterion} is not for {problem.task}. Choose from "
             f"{', '.join(CRITERIA[problem.task])}, or give another --task."
         )
     features = map_cells(problem.features, partial(as_categorical, dtype=pl.String, names=problem.kinds))
-    return replace(problem, features=features), habits
+    return replace(problem, features=features), dialect
 
 
 def load_model(path: Path) -> Any:
@@ -61,11 +61,11 @@ def load_model(path: Path) -> Any:
         raise UserError(str(error)) from error
 
 
-def load_predictor(arguments: Namespace) -> tuple[Any, Habits]:
+def load_predictor(arguments: Namespace) -> tuple[Any, CsvDialect]:
     model = load_model(arguments.model)
     if model.n_outputs_ != 1:
         raise UserError(
             f"the model has {model.n_outputs_} outputs, and the command takes one. Use it in Python."
         )
     model.n_jobs = arguments.threads
-    return model, Habits.from_saved(getattr(model, "_file_reading", None))
+    return model, CsvDialect.from_saved(getattr(model, "_file_reading", None))

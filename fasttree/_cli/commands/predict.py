@@ -28,11 +28,11 @@ def run(arguments: Namespace) -> None:
     if output:
         check_destination("--output", output, [arguments.model, arguments.file])
         check_table_name(output)
-    model, habits = load_predictor(arguments)
+    model, dialect = load_predictor(arguments)
     if arguments.probabilities and not hasattr(model, "classes_"):
         raise UserError("--probabilities: the model predicts amounts, not classes.")
 
-    with open_new_rows(arguments.file, model, habits, text_options(arguments)) as rows:
+    with open_new_rows(arguments.file, model, dialect, text_options(arguments)) as rows:
         blocks = _predict(model, rows, arguments)
         if not output:
             (print_json_rows if arguments.json else print_csv)(blocks)

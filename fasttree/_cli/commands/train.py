@@ -25,13 +25,13 @@ def run(arguments: Namespace) -> None:
     if arguments.output:
         check_destination("--output", arguments.output, [arguments.file])
     with ExitStack() as stack:
-        problem, habits = read_problem(arguments, stack)
+        problem, dialect = read_problem(arguments, stack)
         with relaying_refusals():
             model, score = _train(problem, arguments)
 
     # The file comes first, so that a reader who closes the pipe early does not lose it.
     if arguments.output:
-        model._file_reading = habits.to_saved()
+        model._file_reading = dialect.to_saved()
         with writing("--output", arguments.output):
             model.save(arguments.output)
         note(f"Wrote {arguments.output}.")

@@ -17,7 +17,7 @@ def holds_categories(column: pl.Series) -> bool:
     return isinstance(column.dtype, CATEGORY_TYPES)
 
 
-def count_levels(column: pl.Series) -> int:
+def count_categories(column: pl.Series) -> int:
     return column.drop_nulls().n_unique()
 
 
@@ -44,7 +44,7 @@ def name_kind(column: pl.Series) -> str:
 def _describe_column(column: pl.Series) -> str:
     details = []
     if column.count() and holds_categories(column):
-        details.append(counted(count_levels(column), "level"))
+        details.append(counted(count_categories(column), "level"))
     if column.count() and column.has_nulls():
         details.append(f"{column.null_count():,} missing")
     return f"{column.name} ({', '.join(details)})" if details else column.name

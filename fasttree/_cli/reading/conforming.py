@@ -1,27 +1,18 @@
 """Giving the cells of a new file the types that a model's columns had in training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from fasttree._cli.messages import UserError, flag, note
+from fasttree._cli.reading import kinds
+from fasttree._cli.reading.categories import CategoryMatcher
+from fasttree._cli.reading.dialect import CsvDialect
 from fasttree._cli.reading.distinct import Distinct
-from fasttree._cli.reading.habits import Habits
-from fasttree._cli.reading.kinds import (
-    BOOLEAN,
-    DATE,
-    NUMBER,
-    TIME,
-    Kind,
-    Readings,
-    ambiguity_error,
-    find_ambiguity,
-    find_strays,
-    is_usual_point,
-    keep_complete,
-)
+from fasttree._cli.reading.kinds import BOOLEAN, DATE, NUMBER, TIME, Kind, Readings
 from fasttree._cli.reading.layout import Layout
-from fasttree._cli.reading.levels import LevelMatcher
+from fasttree._cli.reading.numbers import without_nan
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.table import without_marks
 from fasttree._data.schema import ColumnType
@@ -37,55 +28,55 @@ class _Values:
 
 
 class Conformer:
-    def __init__(self, layout: Layout, options: TextOptions, habits: Habits) -> None:
-        self._layout, self._options, self._habits = layout, options, habits
+    def __init__(self, layout: Layout, options: TextOptions, dialect: CsvDialect, target: str | None) -> None:
+        self._layout, self._options, self._dialect, self._target = layout, options, dialect, target
         self._values: dict[str, _Values] = {}
-        self._matchers: dict[str, LevelMatcher] = {}
+        self.numbers: set[str] = set()
+        self._matchers: dict[str, CategoryMatcher] = {}
         self._shown: dict[Kind, set[str]] = {kind: set() for kind in KINDS.values()}
 
-    @property
-    def numbers(self) -> set[str]:
-        return {name for name, values in self._values.items() if values.kind is NUMBER}
-
-    def expect(
-        self, name: str, trained: ColumnType, trained_name: str | None, is_target: bool = False
-    ) -> None:
-        way = self._habits.ways.get(trained_name or "")
+    def expect(self, name: str, trained: ColumnType, trained_name: str | None) -> None:
+        way = self._dialect.ways.get(trained_name or "")
         if trained.kind == "category":
-            is_exact = self._layout.separator is None and self._habits.separator is None
-            self._matchers[name] = LevelMatcher(trained.levels, self._options, way, is_exact, is_target)
+            is_exact = self._layout.separator is None and self._dialect.separator is None
+            self._matchers[name] = CategoryMatcher(trained.levels, self._options, way, is_exact)
         else:
             self._values[name] = _Values(KINDS.get(trained.kind), way)
+            self.numbers.update([name] * (trained.kind == "number"))
 
-    def conform(self, cells: pl.DataFrame, first_row: int) -> dict[str, pl.Series]:
-        """The expected columns of one block."""
+    def conform(self, cells: pl.DataFrame, first_row: int, remarks: Sequence[str]) -> dict[str, pl.Series]:
+        """The expected columns of one block. `remarks` are missing where they do not fit."""
         columns = {column.name: column for column in cells}
         for name in (*self._values, *self._matchers):
             if columns[name].dtype.is_nested() or columns[name].dtype == pl.Binary:
                 raise UserError(f"column {name!r} holds {columns[name].dtype}, which a tree cannot split.")
-        readings = {name: self._read(columns[name], first_row) for name in self._values}
+        readings = {name: self._read(columns[name], first_row, remarks) for name in self._values}
         chosen = {name: self._choose(columns[name], readings[name], first_row) for name in readings}
-        return {
-            **{name: without_marks(column, self._options.missing) for name, column in chosen.items()},
-            **{name: matcher.match(columns[name], first_row) for name, matcher in self._matchers.items()},
-        }
+        conformed = {name: without_marks(column, self._options.missing) for name, column in chosen.items()}
+        for name, matcher in self._matchers.items():
+            conformed[name] = matcher.match(columns[name], first_row, name == self._target)
+        return conformed
 
     def report(self) -> None:
         for name, matcher in self._matchers.items():
-            matcher.report(name)
+            matcher.report(name, name == self._target)
 
-    def _read(self, cells: pl.Series, first_row: int) -> Readings:
+    def _read(self, cells: pl.Series, first_row: int, remarks: Sequence[str]) -> Readings:
         values = self._values[cells.name]
         kind = values.kind
         if not isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum):
-            cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+            cells = without_nan(cells)
             if self._layout.separator is None or values.way == "comma":
                 return {values.way or "": cells}
             readings = {"point": cells}
         elif kind is None:
             raise UserError(f"column {cells.name!r} held durations in training, which only Parquet can hold.")
         else:
-            readings = self._parse(cells.cast(pl.String), kind, values.way, first_row)
+            cells = cells.cast(pl.String)
+            for remark in remarks:
+                if not any(parsed.count() for parsed in kind.read(pl.Series([remark])).values()):
+                    cells = cells.set(cells.str.strip_chars().eq_missing(remark), None)
+            readings = self._parse(cells, kind, values.way, first_row)
         if kind and len(readings) == 1 and not values.way:
             self._shown[kind].update(readings)
         return readings
@@ -96,15 +87,13 @@ class Conformer:
             return {way: plain[way]} if way else plain
         distinct = Distinct(cells, self._options.missing_marks)
         if distinct.values.is_empty():
-            return dict.fromkeys(
-                kind.read(distinct.values), pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-            )
+            return dict.fromkeys(kind.read(distinct.values), cells.clear(len(cells)).cast(pl.Float64))
         readings = kind.read(distinct.values)
         allowed = {way: readings[way]} if way else readings
-        if complete := keep_complete(distinct, allowed):
+        if complete := kinds.keep_complete(distinct, allowed):
             return complete
-        word, finding = find_strays(distinct, allowed, kind, first_row)
-        if others := keep_complete(distinct, readings):
+        word, finding = kinds.find_strays(distinct, allowed, kind, first_row)
+        if others := kinds.keep_complete(distinct, readings):
             raise UserError(
                 f"column {finding}, though the rows above were read as with {flag(kind.flag, str(way))}. "
                 f"Correct the file, or give {flag(kind.flag, next(iter(others)))}."
@@ -119,15 +108,14 @@ class Conformer:
         if kind is None or not kind.flag or not way or values.way:
             return readings[way]
         if len(readings) > 1:
-            if (index := find_ambiguity(readings)) is None:
+            unaided = kinds.settle_alone(cells, readings, kind, self._layout.separator, first_row)
+            if unaided is None:
                 return readings[way]
-            is_point = is_usual_point(cells[index], kind, self._layout.separator)
-            if not (way := self._find_convention(values, kind) or "point" * is_point):
-                raise ambiguity_error(cells, index, readings, kind, first_row)
+            if isinstance(chosen := self._find_convention(values, kind) or unaided, UserError):
+                raise chosen
+            way = chosen
         if values.trained_way not in (None, way):
-            note(
-                f"Column {cells.name!r} is read as with {flag(kind.flag, way)}, unlike in the training file."
-            )
+            note(f"Column {cells.name!r} is read as with {flag(kind.flag, way)}, unlike in training.")
         values.way = way
         return readings[way]
 
@@ -135,13 +123,11 @@ class Conformer:
         """The flag, then what this file's other columns show, and then the training file's way."""
         if given := self._options.decimal if kind is NUMBER else self._options.date_order:
             return given
-        habit = values.trained_way
+        saved = values.trained_way
         # A file with another separator comes from elsewhere, and may well have another decimal mark.
-        if kind is NUMBER and self._layout.separator != self._habits.separator:
-            habit = None
+        if kind is NUMBER and self._layout.separator != self._dialect.separator:
+            saved = None
         shown = self._shown[kind]
         # Where the training file mixed its ways, one column says nothing of another.
-        is_mixed = (
-            len({other.trained_way for other in self._values.values() if other.kind is kind} - {None}) > 1
-        )
-        return next(iter(shown)) if len(shown) == 1 and not (is_mixed and habit) else habit
+        ways = {other.trained_way for other in self._values.values() if other.kind is kind} - {None}
+        return next(iter(shown)) if len(shown) == 1 and not (len(ways) > 1 and saved) else saved

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from fasttree._cli.reading.names import ESCAPE
+
 
 class Distinct:
     """`values` are tidied and not missing, in order of appearance. Two of them may be equal once tidied."""
@@ -15,7 +17,7 @@ class Distinct:
         codes = cells.cast(pl.Categorical(pl.Categories.random())).to_physical()
         first_rows = codes.arg_unique()
         values = cells.gather(first_rows)
-        values = values.str.strip_chars() if tidies else values
+        values = values.str.strip_chars().str.replace(ESCAPE, "${1}") if tidies else values
         if tidies and (values.str.len_bytes() != values.str.len_chars()).any():
             values = values.str.normalize("NFC")
         is_mark = values.str.to_lowercase().is_in([mark.lower() for mark in missing_marks])
@@ -24,11 +26,8 @@ class Distinct:
 
         used = codes.gather(first_rows.filter(is_present)).to_numpy()
         n_codes = int(codes.max() or 0) + 1  # type: ignore[arg-type]
-        self._indices = (
-            pl.repeat(None, n_codes, dtype=pl.UInt32, eager=True)
-            .scatter(used, np.arange(len(used), dtype=np.uint32))
-            .gather(codes)
-        )
+        places = pl.repeat(None, n_codes, dtype=pl.UInt32, eager=True)
+        self._indices = places.scatter(used, np.arange(len(used), dtype=np.uint32)).gather(codes)
         self.counts = pl.Series(np.bincount(self._indices.drop_nulls().to_numpy(), minlength=len(used)))
 
     def spread(self, per_value: pl.Series) -> pl.Series:

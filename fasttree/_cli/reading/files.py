@@ -1,6 +1,8 @@
 """Opening a local file, which its extension may mark as compressed."""
 
 import lzma
+import os
+import stat
 import sys
 import zipfile
 import zlib
@@ -29,13 +31,18 @@ def open_stored(path: Path, stack: ExitStack) -> IO[bytes]:
     return sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
 
 
+def fingerprint(stored: IO[bytes]) -> tuple[int, int] | None:
+    """What changes when a file is written to. A pipe has nothing of the kind."""
+    status = os.fstat(stored.fileno())
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
 def unpack(stored: IO[bytes], path: Path, stack: ExitStack) -> tuple[IO[bytes], str]:
     """The content, and the extension that it has without the compression."""
     suffix = path.suffix.lower()
     if suffix in CODECS:
-        return stack.enter_context(import_module(CODECS[suffix]).open(stored, "rb")), Path(
-            path.stem
-        ).suffix.lower()
+        content = stack.enter_context(import_module(CODECS[suffix]).open(stored, "rb"))
+        return content, Path(path.stem).suffix.lower()
     if suffix != ARCHIVE:
         return stored, suffix
     archive = stack.enter_context(zipfile.ZipFile(stored))

@@ -1,7 +1,7 @@
 """The kinds of value that text can hold, and what to say when a cell does not fit or fits twice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,13 +12,13 @@ from fasttree._cli.reading.numbers import read_numbers, read_plain_numbers
 from fasttree._phrases import counted
 
 BOOLEANS = {"true": True, "false": False}
+TRUTHS = BOOLEANS | {"1": True, "0": False}
 
 # A column's values under each way of writing them, keyed by the flag value that names the way.
 Readings = dict[str, pl.Series]
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     noun: str
     read: Callable[[pl.Series], Readings]  # Gives null for a value that does not fit.
     read_plain: Callable[[pl.Series], Readings | None] = lambda cells: None
@@ -28,14 +28,7 @@ class Kind:
 NUMBER = Kind("number", read_numbers, read_plain_numbers, "--decimal")
 DATE = Kind("date", read_dates, read_plain_stamps, "--date-order")
 TIME = Kind("time", read_times)
-BOOLEAN = Kind(
-    "boolean",
-    lambda values: {
-        "words": values.str.to_lowercase().replace_strict(
-            BOOLEANS | {"1": True, "0": False}, default=None, return_dtype=pl.Boolean
-        )
-    },
-)
+BOOLEAN = Kind("boolean", lambda v: {"words": v.str.to_lowercase().replace_strict(TRUTHS, default=None)})
 
 
 def keep_complete(distinct: Distinct, readings: Readings) -> Readings:
@@ -45,34 +38,42 @@ def keep_complete(distinct: Distinct, readings: Readings) -> Readings:
 
 def find_strays(distinct: Distinct, readings: Readings, kind: Kind, first_row: int) -> tuple[str, str]:
     """The first cell that the best reading does not fit, and a sentence about it."""
+    name, cells = distinct.cells.name, distinct.cells
+    if kind is DATE and len(readings) > 1:
+        dmy, mdy = readings["dmy"].is_null(), readings["mdy"].is_null()
+        days, months = distinct.rows_with(mdy & ~dmy), distinct.rows_with(dmy & ~mdy)
+        if len(days) and len(months):
+            day, month = (f"row {first_row + i} has {quoted(cells[i])}" for i in (days[0], months[0]))
+            raise UserError(f"column {name!r} has both day-first and month-first dates: {day} and {month}.")
     best = max(readings.values(), key=lambda parsed: distinct.counts.filter(parsed.is_not_null()).sum())
     rows = distinct.rows_with(best.is_null())
-    word = distinct.cells[rows[0]].strip()
+    word = cells[rows[0]].strip()
     others = f" (and {counted(len(rows) - 1, 'more row')} like it)" if len(rows) > 1 else ""
-    return word, (
-        f"{distinct.cells.name!r} holds {kind.noun}s, but row {first_row + rows[0]} "
-        f"has {quoted(word)}{others}"
-    )
+    found = f"row {first_row + rows[0]} has {quoted(word)}{others}"
+    return word, f"{name!r} holds {kind.noun}s, but {found}"
 
 
-def find_ambiguity(readings: Readings) -> int | None:
-    """The index of the first cell on which the readings differ."""
-    first, *others = readings.values()
-    if not others or first is others[0]:
+def settle_alone(
+    cells: pl.Series, readings: Readings, kind: Kind, separator: str | None, first_row: int
+) -> str | UserError | None:
+    """What to do about two readings if nothing else tells them apart. `None` if they agree."""
+    first, second = readings.values()
+    index = None if first is second else next(iter((first != second).arg_true()), None)
+    if index is None:
         return None
-    return next(iter((first != others[0]).arg_true()), None)
-
-
-def is_usual_point(cell: str, kind: Kind, separator: str | None) -> bool:
-    """Where commas part the cells, a point is a decimal point unless the file shows otherwise."""
-    return kind is NUMBER and separator in (",", None) and "." in cell
-
-
-def ambiguity_error(
-    cells: pl.Series, index: int, readings: Readings, kind: Kind, first_row: int
-) -> UserError:
+    if kind is NUMBER and separator in (",", " ", None) and "." in cells[index]:
+        return "point"  # Files with decimal commas have other separators.
     choices = " or ".join(f"{flag(kind.flag, way)} for {parsed[index]}" for way, parsed in readings.items())
     return UserError(
         f"row {first_row + index} of column {cells.name!r} has {quoted(cells[index].strip())}, which can be "
         f"read in two ways. Give {choices}."
     )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A typed column as a text file would have it."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)

@@ -1,10 +1,14 @@
 """Finding the columns that the user names."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 from fasttree._cli.messages import UserError, listed
 from fasttree._phrases import suggest
+
+# `predict` puts an apostrophe before what a spreadsheet would compute. It is no part of the text.
+ESCAPE = r"^'(\s*[-+=@\uff0b\uff0d\uff1d\uff20])"
 
 
 def find_column(typed: str, names: Sequence[str], flag: str) -> str:
@@ -42,4 +46,5 @@ def _match(typed: str, names: Sequence[str]) -> str | None:
 
 
 def fold(name: str) -> str:
+    name = re.sub(ESCAPE, r"\1", name) if name.startswith("'") else name
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

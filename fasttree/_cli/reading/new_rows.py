@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from fasttree._cli.messages import UserError, listed, note
+from fasttree._cli.reading.cells import TextReader
 from fasttree._cli.reading.conforming import Conformer
-from fasttree._cli.reading.habits import Habits
-from fasttree._cli.reading.layout import Familiar, Layout
+from fasttree._cli.reading.dialect import CsvDialect
+from fasttree._cli.reading.layout import ExpectedSchema, Layout
 from fasttree._cli.reading.names import find_column, fold, refuse_patterns
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.source import Source, open_source
@@ -28,15 +29,14 @@ class Block(NamedTuple):
 
 class NewRows:
     def __init__(
-        self, source: Source, model: Any, habits: Habits, options: TextOptions, target: str | None
+        self, source: Source, model: Any, dialect: CsvDialect, options: TextOptions, target: str | None
     ) -> None:
-        self._source, self.n_rows = source, 0
-        layout = source.layout
+        self._source, self.n_rows, layout = source, 0, source.layout
         features, types, _ = read_labels(model)
         is_named = model._schema.names is not None
         names = layout.used_names
-        if is_named and not (layout.has_header and habits.has_header):
-            names = _name_by_position(layout, features, habits)
+        if is_named and not (layout.has_header and dialect.has_header):
+            names = _name_by_position(layout, features, dialect)
         # From the name that the model or the user knows to the reader's own.
         own_names = layout.names if len(names) == len(layout.names) else layout.used_names
         self._own_names = dict(zip(names, own_names, strict=True))
@@ -52,67 +52,64 @@ class NewRows:
             found = [every_name[name] for name in _find_features(features, list(every_name), is_named)]
         self._features = dict(zip(features, found, strict=True))
 
-        self._conformer = Conformer(layout, options, habits)
+        self._own_target = None if self.target is None else self._own_names[self.target]
+        self._conformer = Conformer(layout, options, dialect, self._own_target)
         for (name, own), trained in zip(self._features.items(), types, strict=True):
             self._conformer.expect(own, trained, name)
-        if self.target is not None:
-            if self._own_names[self.target] in found:
-                raise UserError(
-                    f"--target: the model predicts from {self.target!r}, so that is not its target."
-                )
+        if self._own_target in found:
+            raise UserError(f"--target: the model predicts from {self.target!r}, so that is not its target.")
+        if self._own_target is not None:
             classes = tuple(list_classes(model)[0]) if hasattr(model, "classes_") else None
             trained = ColumnType() if classes is None else ColumnType("category", classes)
-            self._conformer.expect(self._own_names[self.target], trained, habits.target, is_target=True)
+            self._conformer.expect(self._own_target, trained, dialect.target)
 
     def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
-        layout = self._source.layout
+        layout, target = self._source.layout, self._own_target
         copied = {name: self._own_names[name] for name in kept}
         typed = self._conformer.numbers.difference(copied.values())
-        first_row, n_empty = layout.first_row, 0
+        first_row, reader = layout.first_row, self._source.reader
         refuse_patterns([*self._features, *self._features.values(), *kept], "Rename it.")
-        read = {*self._features.values(), *copied.values(), self._own_names.get(self.target or "")}
+        read = {*self._features.values(), *copied.values(), target}
         needed = [name for name in layout.names if name in read]
         # No marks but the empty cell, since polars would apply them to the kept columns too.
-        for cells in self._source.blocks(action, needed, typed, [""]):
-            columns = self._conformer.conform(cells, first_row)
+        for cells in self._source.blocks(action, needed, typed, [""], target or ""):
+            remarks = reader.remarks if isinstance(reader, TextReader) and target is None else []
+            columns = self._conformer.conform(cells, first_row, remarks)
             first_row += cells.height
-            features = pl.DataFrame(columns[own].alias(name) for name, own in self._features.items())
-            truth = None if self.target is None else columns[self._own_names[self.target]]
+            features = pl.DataFrame([columns[own].alias(name) for name, own in self._features.items()])
+            truth = None if target is None else columns[target]
             copies = [cells.get_column(own).alias(name) for name, own in copied.items()]
-            if layout.separator is not None:
+            if isinstance(reader, TextReader):
                 copies = [column.str.strip_chars() for column in copies]
-                if (is_filled := _find_filled(cells)) is not None:
-                    n_empty += int((~is_filled).sum())
-                    features, copies = (
-                        features.filter(is_filled),
-                        [column.filter(is_filled) for column in copies],
-                    )
-                    truth = None if truth is None else truth.filter(is_filled)
+                if not (is_row := pl.Series(~reader.is_blank[: cells.height])).all():
+                    features, copies = features.filter(is_row), [column.filter(is_row) for column in copies]
+                    truth = None if truth is None else truth.filter(is_row)
             self.n_rows += features.height
             yield Block(features, truth, copies)
-        if n_empty:
-            note(f"Left out {counted(n_empty, 'empty row')}.")
+        if n_blank := first_row - layout.first_row - self.n_rows:
+            note(f"Skipped {counted(n_blank, 'blank line')}.")
         self._conformer.report()
 
 
 @contextmanager
 def open_new_rows(
-    path: Path, model: Any, habits: Habits, options: TextOptions, target: str | None = None
+    path: Path, model: Any, dialect: CsvDialect, options: TextOptions, target: str | None = None
 ) -> Iterator[NewRows]:
     features, types, _ = read_labels(model)
-    familiar = Familiar(
-        frozenset(map(fold, [*features, *habits.columns])),
-        frozenset(fold(str(level)) for trained in types for level in trained.levels),
-        len(features),
+    expected = ExpectedSchema(
+        frozenset(map(fold, features)),
+        frozenset(map(fold, [*features, *dialect.columns])),
+        frozenset(fold(str(category)) for trained in types for category in trained.levels),
+        dialect.separator,
     )
-    with open_source(path, options, familiar) as source:
-        marks = tuple(dict.fromkeys((*habits.missing, *options.missing)))
-        yield NewRows(source, model, habits, replace(options, missing=marks), target)
+    marked = replace(options, missing=tuple(dict.fromkeys((*dialect.missing, *options.missing))))
+    with open_source(path, marked, expected) as source:
+        yield NewRows(source, model, dialect, marked, target)
 
 
-def _name_by_position(layout: Layout, features: list[str], habits: Habits) -> list[str]:
+def _name_by_position(layout: Layout, features: list[str], dialect: CsvDialect) -> list[str]:
     """If either file has no header, the new one has the old one's columns, or those but the target."""
-    orders = [habits.columns, [name for name in habits.columns if name != habits.target], features]
+    orders = [dialect.columns, [name for name in dialect.columns if name != dialect.target], features]
     used = layout.used_names
     if layout.has_header and set(features) <= set(used):
         return used
@@ -128,7 +125,8 @@ def _name_by_position(layout: Layout, features: list[str], habits: Habits) -> li
 
 def _find_features(features: list[str], names: list[str], is_named: bool) -> list[str]:
     """By name, in any letter case, and never by position."""
-    exact, by_fold = set(names), {fold(name): name for name in names if name not in features}
+    exact, wanted = set(names), set(features)
+    by_fold = {fold(name): name for name in names if name not in wanted}
     found = [name if name in exact else by_fold.pop(fold(name), None) for name in features]
     absent = [name for name, match in zip(features, found, strict=True) if match is None]
     if absent and not is_named:
@@ -143,14 +141,3 @@ def _find_features(features: list[str], names: list[str], is_named: bool) -> lis
             f"{listed(list(map(repr, absent)))}. {hint}"
         )
     return [name for name in found if name is not None]
-
-
-def _find_filled(cells: pl.DataFrame) -> pl.Series | None:
-    """The rows that hold anything, or `None` if all do."""
-    is_filled = pl.repeat(False, cells.height, eager=True)
-    for column in cells:
-        has_text = column.str.contains(r"\S") if column.dtype == pl.String else column.is_not_null()
-        is_filled |= has_text.fill_null(False)
-        if is_filled.all():
-            return None
-    return is_filled

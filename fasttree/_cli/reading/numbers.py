@@ -9,27 +9,32 @@ import polars as pl
 MARKS = {"point": (".", r"[,'\u2019\s]"), "comma": (",", r"[.'\u2019\s]")}
 # A number in which the mark cannot be grouping thousands.
 CLEAR_DECIMAL = r"^[-+ ]*0?{mark}|\d{{4}}{mark}|{mark}(\d{{0,2}}|\d{{4,}})$|{mark}.*[eE]"
-PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", re.ASCII)
+PLAIN_NUMBER = re.compile(r"[-+]?(\d++(\.\d++)?|\.\d++)([eE][-+]?\d++)?", re.ASCII)
 # A Chinese or Japanese keyboard types full-width forms, which lie at a fixed distance from ASCII.
 OTHER_SIGNS = {"\N{MINUS SIGN}": "-"} | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-"}
 PROBE_ROWS = 1000
 LARGEST_EXACT_FLOAT = 2**53
+INT64_DIGITS = 19
 
 
 def are_plain_decimals(cells: Collection[str]) -> bool:
     is_clear = re.compile(CLEAR_DECIMAL.format(mark=r"\.")).search
-    return any(map(is_clear, cells)) and all(map(PLAIN_NUMBER.fullmatch, cells))
+    return all(map(PLAIN_NUMBER.fullmatch, cells)) and any(map(is_clear, cells))
 
 
 def are_codes(cells: pl.Series) -> bool:
-    """Whether the cells are all digits, and some have zeros in front that a number would lose."""
+    """Whether the cells are all digits, with zeros in front or more digits than a number would keep."""
     probe = cells.head(PROBE_ROWS)
     if not probe.str.contains(r"^ *\d+ *$").all():
         return False
     if probe.str.contains(" ", literal=True).any():
         cells = cells.str.strip_chars()
     is_padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
-    return is_padded.any() and cells.str.contains(r"^\d+$").all()
+    lengths = cells.str.len_bytes().drop_nulls()
+    is_long = (lengths >= INT64_DIGITS).any() and cells.cast(pl.Int64, strict=False).count() < cells.count()
+    if is_long and lengths.n_unique() > 1:  # Amounts, unless floats would merge some.
+        is_long = cells.cast(pl.Float64, strict=False).n_unique() < cells.n_unique()
+    return (is_padded.any() or is_long) and cells.str.contains(r"^\d+$").all()
 
 
 def read_plain_numbers(cells: pl.Series) -> dict[str, pl.Series] | None:
@@ -82,4 +87,8 @@ def _to_numbers(plain: pl.Series) -> pl.Series:
         integers = plain.cast(pl.Int64, strict=False)
         if integers.null_count() == floats.null_count():
             return integers
-    return floats.fill_nan(None)
+    return without_nan(floats)
+
+
+def without_nan(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# Compared without regard to letter case. "None" and "unknown" are absent because they are often real levels.
+# Compared without regard to letter case. "None" and "unknown" are often real categories.
 USUAL_MISSING_MARKS = ("?", "NA", "N/A", "#N/A", "NaN", "NULL")
 
 

@@ -13,6 +13,7 @@ class Roles:
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    task: str | None = None
 
     def resolve(self, names: Sequence[str]) -> "Roles":
         """The same roles under the names that the file uses."""
@@ -26,4 +27,4 @@ class Roles:
         for name in numeric:
             if name in categorical:
                 raise UserError(f"{name!r} is given to both --categorical and --numeric.")
-        return Roles(target, drop, categorical, numeric)
+        return Roles(target, drop, categorical, numeric, self.task)

@@ -1,7 +1,7 @@
 """A file of any format as column names and blocks of rows."""
 
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -11,46 +11,40 @@ from fasttree._cli.messages import UserError, note
 from fasttree._cli.progress import progress
 from fasttree._cli.reading.arff import ArffReader
 from fasttree._cli.reading.cells import TextReader
-from fasttree._cli.reading.files import STANDARD_INPUT, explaining_faults, open_stored, unpack
-from fasttree._cli.reading.layout import Familiar, Layout
+from fasttree._cli.reading.files import STANDARD_INPUT, explaining_faults, fingerprint, open_stored, unpack
+from fasttree._cli.reading.layout import ExpectedSchema, Layout
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import PARQUET_MAGIC, ParquetFiles, scan_file, scan_folder
 
-SPREADSHEETS = (".xlsx", ".xls", ".ods")
-JSON_FILES = (".json", ".jsonl", ".ndjson")
+FOREIGN_FORMATS = dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook")
+FOREIGN_FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON")
 
 
 class Source:
-    def __init__(self, path: Path, options: TextOptions, familiar: Familiar | None, stack: ExitStack) -> None:
+    def __init__(self, path: Path, options: TextOptions, expected: ExpectedSchema | None, stack: ExitStack):
         self.path, self._encoding = path, options.encoding
-        self.reader = self._open(options, familiar, stack)
-        if not isinstance(self.reader, ParquetFiles):
-            self.layout = self.reader.layout
-            return
-        self.layout = Layout(self.reader.names)
-        if options != TextOptions(missing=options.missing):
-            note("Of the flags for text files, only --missing has an effect on a Parquet file.")
-
-    def _open(
-        self, options: TextOptions, familiar: Familiar | None, stack: ExitStack
-    ) -> ParquetFiles | ArffReader | TextReader:
-        path = self.path
+        self.reader: ParquetFiles | ArffReader | TextReader
         if path != STANDARD_INPUT and path.is_dir():
-            return ParquetFiles(scan_folder(path))
-        self._stored = open_stored(path, stack)
-        content, suffix = unpack(self._stored, path, stack)
-        if suffix in SPREADSHEETS:
-            raise UserError(f"{path} is a workbook. Save the sheet as CSV first.")
-        if suffix in JSON_FILES:
-            raise UserError(f"{path} is JSON. Save the table as CSV or Parquet first.")
-        if content.peek(len(PARQUET_MAGIC)).startswith(PARQUET_MAGIC):  # type: ignore[attr-defined]
-            is_seekable = content is self._stored and path.is_file()
-            return ParquetFiles([scan_file(path if is_seekable else content.read())])
-        text = stack.enter_context(io.TextIOWrapper(content, options.encoding))
-        return ArffReader(text) if suffix == ".arff" else TextReader(text, options, familiar)
+            self.reader = ParquetFiles(scan_folder(path))
+        else:
+            self._stored = open_stored(path, stack)
+            self._fingerprint = fingerprint(self._stored)
+            content, suffix = unpack(self._stored, path, stack)
+            if suffix in FOREIGN_FORMATS:
+                raise UserError(f"{path} is {FOREIGN_FORMATS[suffix]}. Save the table as CSV first.")
+            if content.peek(len(PARQUET_MAGIC)).startswith(PARQUET_MAGIC):  # type: ignore[attr-defined]
+                is_seekable = content is self._stored and path.is_file()
+                self.reader = ParquetFiles([scan_file(path if is_seekable else content.read())])
+            else:
+                text = stack.enter_context(io.TextIOWrapper(content, options.encoding))
+                self.reader = ArffReader(text) if suffix == ".arff" else TextReader(text, options, expected)
+        if isinstance(self.reader, ParquetFiles) and options != TextOptions(missing=options.missing):
+            note("Of the flags for text files, only --missing has an effect on a Parquet file.")
+        reader = self.reader
+        self.layout = Layout(reader.names) if isinstance(reader, ParquetFiles) else reader.layout
 
     def blocks(
-        self, action: str, needed: Sequence[str], typed: Collection[str], marks: Sequence[str]
+        self, action: str, needed: Sequence[str], typed: Set[str], marks: Sequence[str], target: str = ""
     ) -> Iterator[pl.DataFrame]:
         """At least one block of rows, empty ones included, under a progress bar that is titled `action`.
 
@@ -58,6 +52,8 @@ class Source:
         """
         if isinstance(self.reader, ParquetFiles):
             n_rows, blocks = self.reader.n_rows, self.reader.blocks(needed)
+        elif isinstance(self.reader, TextReader):
+            n_rows, blocks = None, self.reader.blocks(typed, marks, target)
         else:
             n_rows, blocks = None, self.reader.blocks(typed, marks)
         counts_bytes = n_rows is None and self.path.is_file()
@@ -65,14 +61,16 @@ class Source:
         n_done = 0
         with progress(action, total, unit) as show, explaining_faults(self.path, self._encoding):
             for block in blocks:
+                if n_rows is None and fingerprint(self._stored) != self._fingerprint:
+                    raise UserError(f"{self.path} was cut short or changed while it was read.")
                 yield block
                 n_done += block.height
                 show(self._stored.tell() if counts_bytes else n_done)
 
 
 @contextmanager
-def open_source(path: Path, options: TextOptions, familiar: Familiar | None = None) -> Iterator[Source]:
+def open_source(path: Path, options: TextOptions, expected: ExpectedSchema | None = None) -> Iterator[Source]:
     with ExitStack() as stack:
         with explaining_faults(path, options.encoding):
-            source = Source(path, options, familiar, stack)
+            source = Source(path, options, expected, stack)
         yield source

@@ -83,11 +83,11 @@ class StoredTable:
         for name in names:
             by_files.setdefault(self.files[name], []).append(name)
         columns = {own.name: own for files, held in by_files.items() for own in files.read(held, start, stop)}
-        rows = pl.DataFrame(columns[name] for name in names)
+        rows = pl.DataFrame([columns[name] for name in names])
         if self.is_kept is not None:
             rows = rows.filter(self.is_kept[start:stop])
         for step in self.steps:
-            rows = pl.DataFrame(map(step, rows))
+            rows = pl.DataFrame([step(column) for column in rows])
         return rows
 
 
@@ -97,13 +97,13 @@ Table: TypeAlias = pl.DataFrame | StoredTable
 def select(table: Table, names: Iterable[str]) -> Table:
     if isinstance(table, StoredTable):
         return replace(table, files={name: table.files[name] for name in names})
-    return pl.DataFrame(map(table.get_column, names))
+    return pl.DataFrame([table.get_column(name) for name in names])
 
 
 def map_cells(table: Table, step: Step) -> Table:
     if isinstance(table, StoredTable):
         return replace(table, steps=(*table.steps, step))
-    return pl.DataFrame(map(step, table))
+    return pl.DataFrame([step(column) for column in table])
 
 
 def read_batches(table: Table, action: str) -> Iterable[pl.DataFrame]:

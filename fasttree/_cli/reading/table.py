@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +11,15 @@ import polars as pl
 from fasttree._cli.messages import UserError, flag, note
 from fasttree._cli.reading import stored
 from fasttree._cli.reading.columns import type_columns
-from fasttree._cli.reading.habits import Habits
-from fasttree._cli.reading.layout import Layout
+from fasttree._cli.reading.dialect import CsvDialect
+from fasttree._cli.reading.kinds import as_text
+from fasttree._cli.reading.numbers import without_nan
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
-from fasttree._data.parquet import INDEX_NAME, Scan
+from fasttree._data.parquet import Scan
 from fasttree._phrases import counted
 
 # A table with more cells stays on disk. This many are 540 MB as float64.
@@ -29,7 +29,7 @@ MAX_HELD_CELLS = 1 << 26
 class Reading(NamedTuple):
     table: Table  # Typed, and without the dropped columns.
     roles: Roles  # Under the file's own names.
-    habits: Habits
+    dialect: CsvDialect
 
 
 def read_table(
@@ -43,36 +43,27 @@ def read_table(
     with open_source(path, options) as source:
         layout = source.layout
         roles = roles.resolve(layout.used_names)
-        wanted = [name for name in layout.names if name not in roles.drop and not _is_index(name, roles)]
+        wanted = [name for name in layout.names if name not in roles.drop]
         table = _gather(source, wanted, roles, options, scratch)
     unused = {name for name in layout.spare.intersection(wanted) if not table.get_column(name).count()}
     table = select(table, (name for name in wanted if name not in unused))
 
     ways: dict[str, str] = {}
-    if layout.separator is None:
-        table = map_cells(table, partial(_check_typed, roles=roles))
-        texts = [name for name in roles.numeric if name in wanted and not _holds_numbers(table, name)]
-        table, _ = _type_texts(table, list(dict.fromkeys(texts)), layout, options, roles, scratch)
-    else:
-        table, ways = _type_texts(table, table.columns, layout, options, roles, scratch)
+    if layout.separator is not None:
+        table, ways = type_columns(table, table.columns, layout, options, roles, scratch)
         table = _without_empty_rows(table)
+    else:
+        table = map_cells(table, partial(_check_typed, roles=roles))
+        forced = (name for name in wanted if name in roles.numeric)
+        if texts := [name for name in forced if not table.get_column(name).dtype.is_numeric()]:
+            table, _ = type_columns(table, texts, layout, options, roles, scratch)
     table = map_cells(table, partial(without_marks, marks=options.missing))
     if drops_enums:
         unordered = set(roles.categorical if isinstance(source.reader, ParquetFiles) else wanted)
         table = map_cells(table, partial(as_categorical, dtype=pl.Enum, names=unordered))
     names = [name for name in layout.names if name not in unused]
-    return Reading(
-        table,
-        roles,
-        Habits(roles.target, names, layout.has_header, layout.separator, list(options.missing), ways),
-    )
-
-
-def _is_index(name: str, roles: Roles) -> bool:
-    if not INDEX_NAME.fullmatch(name) or name in (roles.target, *roles.numeric, *roles.categorical):
-        return False
-    note(f"Left out column {name!r}, a data frame's index ({flag('--numeric', name)} keeps it).")
-    return True
+    dialect = CsvDialect(roles.target, names, layout.has_header, layout.separator, [*options.missing], ways)
+    return Reading(table, roles, dialect)
 
 
 def _gather(
@@ -82,11 +73,11 @@ def _gather(
     if isinstance(source.reader, ParquetFiles):
         table = StoredTable(dict.fromkeys(wanted, source.reader))
         return table if scratch and table.height * table.width > MAX_HELD_CELLS else hold(table)
-    typed = set(source.layout.names).difference(roles.categorical)
+    typed = set(source.layout.names).difference(roles.categorical, [roles.target])
     blocks: list[list[pl.Series]] = []
     scans: list[Scan] = []
     n_cells = 0
-    for block in source.blocks("Reading", wanted, typed, options.missing_marks):
+    for block in source.blocks("Reading", wanted, typed, options.missing_marks, roles.target):
         if scratch and n_cells > (stored.BATCH_CELLS if scans else MAX_HELD_CELLS):
             scans.append(scratch.write(_join(blocks)))
             blocks, n_cells = [], 0
@@ -105,32 +96,7 @@ def _join(blocks: list[list[pl.Series]]) -> pl.DataFrame:
         is_mixed = len({part.dtype for part in parts}) > 1
         return pl.concat([part.cast(pl.String) for part in parts] if is_mixed else parts, rechunk=False)
 
-    return pl.DataFrame(map(join_column, *blocks))
-
-
-def _type_texts(
-    table: Table,
-    names: list[str],
-    layout: Layout,
-    options: TextOptions,
-    roles: Roles,
-    scratch: Scratch | None,
-) -> tuple[Table, dict[str, str]]:
-    if not names:
-        return table, {}
-    cells = select(table, names)
-    if layout.separator is None:
-        cells = map_cells(cells, as_text)
-    if isinstance(cells, pl.DataFrame):
-        columns, ways = type_columns([cells], layout, options, roles, lambda column: column)
-        return pl.DataFrame(columns.get(column.name, column) for column in table), ways
-    assert scratch and isinstance(table, StoredTable)
-    files, ways = type_columns(cells.read_groups(), layout, options, roles, scratch.write_column)
-    return replace(table, files=table.files | files), ways
-
-
-def _holds_numbers(table: Table, name: str) -> bool:
-    return table.get_column(name).dtype.is_numeric()
+    return pl.DataFrame(list(map(join_column, *blocks)))
 
 
 def _without_empty_rows(table: Table) -> Table:
@@ -146,13 +112,9 @@ def _without_empty_rows(table: Table) -> Table:
 def _check_typed(column: pl.Series, roles: Roles) -> pl.Series:
     name = column.name
     if column.dtype.is_nested() or column.dtype == pl.Binary:
-        raise UserError(
-            f"column {name!r} holds {column.dtype}, which a tree cannot split. "
-            f"Leave it out with {flag('--drop', name)}."
-        )
-    if column.dtype.is_float() and column.is_nan().any():
-        column = column.fill_nan(None)
-    return as_text(column) if name in roles.categorical and column.dtype != pl.Enum else column
+        remedy = f"Leave it out with {flag('--drop', name)}."
+        raise UserError(f"column {name!r} holds {column.dtype}, which a tree cannot split. {remedy}")
+    return as_text(column) if name in roles.categorical and column.dtype != pl.Enum else without_nan(column)
 
 
 def without_marks(column: pl.Series, marks: Sequence[str]) -> pl.Series:
@@ -170,12 +132,3 @@ def without_marks(column: pl.Series, marks: Sequence[str]) -> pl.Series:
 def as_categorical(column: pl.Series, dtype: type[pl.DataType], names: Container[str]) -> pl.Series:
     """The library finds neither an order nor numbers in a Categorical."""
     return column.cast(pl.Categorical) if column.dtype == dtype and column.name in names else column
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """A typed column as a text file would have it."""
-    if column.dtype == pl.Duration:
-        return column.dt.to_string("polars")
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)

@@ -11,7 +11,7 @@ import polars as pl
 
 from fasttree._cli.messages import UserError, clear_bars
 from fasttree._cli.reading.files import CODECS
-from fasttree._cli.reading.table import as_text
+from fasttree._cli.reading.kinds import as_text
 from fasttree._files import is_stream, open_atomically
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -52,7 +52,7 @@ def print_json_rows(blocks: Iterable[pl.DataFrame]) -> None:
     for block in blocks:
         if block.height:
             rows = pl.DataFrame(
-                _as_cells(column) if column.dtype == pl.Binary else column for column in block
+                [_as_cells(column) if column.dtype == pl.Binary else column for column in block]
             )
             clear_bars()
             sys.stdout.buffer.write(before + rows.write_ndjson().rstrip().replace("\n", ",\n").encode())
@@ -66,7 +66,7 @@ def _text_suffix(path: Path) -> str:
 
 def _write_text(blocks: Iterable[pl.DataFrame], file: BinaryIO, separator: str) -> None:
     for index, block in enumerate(blocks):
-        cells = pl.DataFrame(_as_cells(column) for column in block)
+        cells = pl.DataFrame([_as_cells(column) for column in block])
         if index == 0:
             # As a row of cells, since two names may become one once they are escaped.
             header = pl.DataFrame([_keep_as_text(pl.Series(block.columns)).to_list()], orient="row")

@@ -11,47 +11,41 @@ import polars as pl
 from fasttree._cli.messages import Tally, note, quoted
 from fasttree._cli.reading.dates import read_dates
 from fasttree._cli.reading.distinct import Distinct
+from fasttree._cli.reading.kinds import as_text
 from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.numbers import read_numbers
 from fasttree._cli.reading.options import TextOptions
-from fasttree._cli.reading.table import as_text
 from fasttree._phrases import counted
 
-PADDED_CODE = re.compile(r"0\d+")
+CODE = re.compile(r"0\d+|\d{16,}")  # As a float, it would lose digits.
 DIGIT = re.compile(r"\d")
 
 
-class LevelMatcher:
-    """A cell is the level with its text, or else the only one that differs from it just in spelling."""
+class CategoryMatcher:
+    """A cell is the category with its text, or else the only one that differs from it just in spelling."""
 
-    def __init__(
-        self, levels: Sequence[Any], options: TextOptions, way: str | None, is_exact: bool, is_target: bool
-    ) -> None:
+    def __init__(self, known: Sequence[Any], options: TextOptions, way: str | None, is_exact: bool) -> None:
         """`way` is that of the training file's numbers or dates.
 
         `is_exact` means that neither file is text, so that a space or an NA is a part of a value.
         """
-        self._levels, self._way = levels, way
-        self._is_exact, self._is_target, self._unseen = is_exact, is_target, Tally()
-        # A model that was fitted in Python may have levels of any type.
-        self._is_text = all(isinstance(level, str) for level in levels)
-        self._texts = [str(level) for level in levels]
+        self._categories, self._way, self._is_exact, self._unseen = known, way, is_exact, Tally()
+        # A model that was fitted in Python may have categories of any type.
+        self._is_text = all(isinstance(category, str) for category in known)
+        self._texts = [str(category) for category in known]
         self._by_text = {text: index for index, text in enumerate(self._texts)}
         self._by_fold = _index_unique([fold(text) for text in self._texts])
-        self._marks = [
-            mark
-            for mark in options.missing_marks
-            if mark in options.missing or not (is_exact or fold(mark) in self._by_fold)
-        ]
+        usual = () if is_exact else options.missing_marks
+        self._marks = [*options.missing, *(mark for mark in usual if fold(mark) not in self._by_fold)]
 
-    def match(self, cells: pl.Series, first_row: int) -> pl.Series:
-        """The levels or, for a target, their text. A new one stays as it is written where it can."""
-        gives_text = self._is_text or self._is_target
+    def match(self, cells: pl.Series, first_row: int, is_target: bool) -> pl.Series:
+        """The categories or, for a target, their text. A new one stays as it is written where it can."""
+        gives_text = self._is_text or is_target
         if self._is_exact and not gives_text:
             return cells
         cells = as_text(cells)
         written = cells.unique().drop_nulls().to_list()
-        # Most blocks hold nothing but the levels' own text.
+        # Most blocks hold nothing but the categories' own text.
         if gives_text and all(text in self._by_text and text not in self._marks for text in written):
             return cells
 
@@ -69,13 +63,13 @@ class LevelMatcher:
         if gives_text:
             texts = [value if i is None else self._texts[i] for i, value in zip(found, values, strict=True)]
             return distinct.spread(pl.Series(texts, dtype=pl.String))
-        is_uniform = len(set(map(type, self._levels))) == 1
-        levels = [None if index is None else self._levels[index] for index in found]
-        return distinct.spread(pl.Series(levels, dtype=None if is_uniform else pl.Object))
+        is_uniform = len(set(map(type, self._categories))) == 1
+        categories = [None if index is None else self._categories[index] for index in found]
+        return distinct.spread(pl.Series(categories, dtype=None if is_uniform else pl.Object))
 
     @cached_property
     def _by_meaning(self) -> dict[Any, int]:
-        """Empty unless every level is a number or a date."""
+        """Empty unless every category is a number or a date."""
         if not self._texts or not all(DIGIT.search(text) for text in self._texts):
             return {}
         meanings = self._read_meanings(pl.Series(self._texts), "point")
@@ -88,16 +82,16 @@ class LevelMatcher:
         for text, *parsed in zip(texts, *readings.values(), strict=True):
             by_way = {name: value for name, value in zip(readings, parsed, strict=True) if value is not None}
             choices = {by_way[way]} if way in by_way else set(by_way.values())
-            is_code = self._is_text and PADDED_CODE.fullmatch(text)
+            is_code = self._is_text and CODE.fullmatch(text)
             meanings.append(choices.pop() if len(choices) == 1 and not is_code else None)
         return meanings
 
-    def report(self, name: str) -> None:
+    def report(self, name: str, is_target: bool) -> None:
         if unseen := self._unseen:
             note(
                 f"Column {name!r} has a value that training never saw in {counted(unseen.count, 'row')}, "
                 f"first {quoted(unseen.example)} at row {unseen.first_row}. "
-                + ("The model cannot get those right." if self._is_target else "It is treated as missing.")
+                + ("The model cannot get those right." if is_target else "It is treated as missing.")
             )
 
 

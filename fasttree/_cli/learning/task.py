@@ -5,31 +5,42 @@ import re
 import polars as pl
 
 from fasttree._cli.learning.problem import Problem
-from fasttree._cli.learning.summary import count_levels, holds_categories, name_kind
+from fasttree._cli.learning.summary import count_categories, holds_categories, name_kind
 from fasttree._cli.messages import UserError, flag, note, quoted
+from fasttree._cli.reading.columns import MAX_GUESSED_CLASSES
+from fasttree._cli.reading.kinds import as_text
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import Table, select
-from fasttree._cli.reading.table import as_text
+from fasttree._data.parquet import INDEX_NAME
 from fasttree._phrases import counted
 
-# Whole numbers with more distinct values than this are more often counts or amounts than labels.
-MAX_GUESSED_CLASSES = 20
 # With fewer distinct values than this, a column may look like an identifier by chance.
 MIN_IDENTIFIER_VALUES = 10
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number)$)|[a-z]I[dD]$")
+# What a first column with no name is called here, and by pandas.
+UNNAMED = ("column_1", "Unnamed: 0")
 
 
-def pose_problem(table: Table, roles: Roles, task: str | None) -> Problem:
+def define_problem(table: Table, roles: Roles, has_header: bool = True) -> Problem:
     target = table.get_column(roles.target)
     if target.count() < 2:
         raise UserError(
             f"{roles.target!r} has a value in {counted(target.count(), 'row')}, too few to train on."
         )
+    others = [name for name in table.columns if name != roles.target]
+    for name in filter(INDEX_NAME.fullmatch, others.copy()):
+        if name not in (*roles.numeric, *roles.categorical):
+            others.remove(name)
+            note(f"Left out column {name!r}, a data frame's index ({flag('--numeric', name)} keeps it).")
+    while len(others) > 1 and others[0] not in (*roles.numeric, *roles.categorical):
+        if not _counts_rows(table.get_column(others[0]), has_header):
+            break
+        name = others.pop(0)
+        note(f"Left out column {name!r}: it numbers the rows ({flag('--numeric', name)} keeps it).")
     if target.has_nulls():
         note(f"Left out {counted(target.null_count(), 'row')} with no value for {roles.target!r}.")
         table, target = table.filter(target.is_not_null()), target.drop_nulls()
 
-    others = [name for name in table.columns if name != roles.target]
     kinds = {
         column.name: name_kind(column)
         for column in (select(table, others) if others else ())
@@ -37,9 +48,19 @@ def pose_problem(table: Table, roles: Roles, task: str | None) -> Problem:
     }
     if not kinds:
         raise UserError(f"there is no column left from which to predict {roles.target!r}.")
-    is_classification = _choose_classification(target, task)
+    is_classification = _choose_classification(target, roles.task)
     target = _as_labels(target) if is_classification else _as_amounts(target)
     return Problem(select(table, kinds), kinds, target, is_classification)
+
+
+def _counts_rows(column: pl.Series, has_header: bool) -> bool:
+    """In a file that is sorted by its target, such a column would predict even the held-out rows."""
+    if not column.dtype.is_numeric() or column.has_nulls():
+        return False
+    if has_header and column.name in UNNAMED:  # A frame's index, which may be filtered or shuffled.
+        return _is_whole(column) and column.n_unique() == len(column)
+    is_telling = len(column) > MIN_IDENTIFIER_VALUES or IDENTIFIER_NAME.search(column.name)
+    return bool(is_telling) and column[0] in (0, 1) and (column.cast(pl.Float64).diff() == 1).all()
 
 
 def _is_worth_learning(column: pl.Series) -> bool:
@@ -60,7 +81,9 @@ def _is_worth_learning(column: pl.Series) -> bool:
 
 def _looks_like_names(column: pl.Series) -> bool:
     return (
-        holds_categories(column) and _mostly_distinct(column) and count_levels(column) > MIN_IDENTIFIER_VALUES
+        holds_categories(column)
+        and _mostly_distinct(column)
+        and count_categories(column) > MIN_IDENTIFIER_VALUES
     )
 
 
@@ -74,7 +97,7 @@ def _numbers_rows(column: pl.Series) -> bool:
 
 
 def _mostly_distinct(column: pl.Series) -> bool:
-    return 2 * count_levels(column) > column.count()
+    return 2 * count_categories(column) > column.count()
 
 
 def _is_whole(numbers: pl.Series) -> bool:
@@ -82,7 +105,7 @@ def _is_whole(numbers: pl.Series) -> bool:
 
 
 def _choose_classification(target: pl.Series, task: str | None) -> bool:
-    n_values = count_levels(target)
+    n_values = count_categories(target)
     if task:
         is_classification, reason = task == "classification", "as --task says"
     elif target.dtype.is_temporal() or _looks_like_names(target):

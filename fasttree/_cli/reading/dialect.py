@@ -11,7 +11,7 @@ WAYS = ("point", "comma", "dmy", "mdy")
 
 
 @dataclass(frozen=True)
-class Habits:
+class CsvDialect:
     """The defaults are those of a model that was fitted in Python."""
 
     target: str | None = None
@@ -25,7 +25,7 @@ class Habits:
         return {"version": VERSION, **asdict(self)}
 
     @classmethod
-    def from_saved(cls, saved: Any) -> "Habits":
+    def from_saved(cls, saved: Any) -> "CsvDialect":
         match saved:
             case None:
                 return cls()
@@ -39,8 +39,6 @@ class Habits:
                 "separator": str() | None as separator,
                 "missing": list(missing),
                 "ways": dict(ways),
-            } if all(isinstance(text, str) for text in (*columns, *missing)) and all(
-                way in WAYS for way in ways.values()
-            ):
+            } if {*map(type, columns + missing)} <= {str} and all(way in WAYS for way in ways.values()):
                 return cls(target, columns, has_header, separator, missing, ways)
         raise UserError("the model file is damaged: its record of the training file is not valid.")
