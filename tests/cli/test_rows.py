@@ -173,6 +173,7 @@ def test_a_table_from_r(model_of, report, write, separator):
     ("text", "columns"),
     [
         ("  7.4   7 1\n 14.2   9 0 \n", ["column_1", "column_2"]),
+        ("# a b y\n1 2 0\n3 4 1\n", ["a", "b"]),
         ("a b y\n7,4 7 1\n4,2 9 0\n", ["a", "b"]),
         ("full name,y\nAnn Lee,1\nBo Yu,0\n", ["full name"]),
         ("My data\nat,y\n2024-01-01 10:00,1\n2024-01-02 11:00,0\n", ["at"]),

@@ -15,7 +15,7 @@ from fasttree._cli.learning.problem import Problem
 from fasttree._cli.learning.summary import describe_table
 from fasttree._cli.learning.task import define_problem
 from fasttree._cli.messages import UserError, note
-from fasttree._cli.reading.dialect import CsvDialect
+from fasttree._cli.reading.options import CsvDialect
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import map_cells
 from fasttree._cli.reading.table import as_categorical, read_table

@@ -10,8 +10,8 @@ from fasttree._cli.commands.inputs import load_predictor
 from fasttree._cli.flags.shared import text_options
 from fasttree._cli.learning.reasons import give_reasons
 from fasttree._cli.messages import UserError, note, relaying_refusals
-from fasttree._cli.reading.names import find_columns
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
+from fasttree._cli.reading.roles import find_columns
 from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.reports import print_json
 from fasttree._cli.writing.tables import check_table_name, print_csv, print_json_rows, save_table

@@ -10,9 +10,8 @@ import polars as pl
 
 from fasttree._cli.messages import Tally, note, quoted
 from fasttree._cli.reading.dates import read_dates
-from fasttree._cli.reading.distinct import Distinct
+from fasttree._cli.reading.distinct import Distinct, fold
 from fasttree._cli.reading.kinds import as_text
-from fasttree._cli.reading.names import fold
 from fasttree._cli.reading.numbers import read_numbers
 from fasttree._cli.reading.options import TextOptions
 from fasttree._phrases import counted
@@ -54,9 +53,8 @@ class CategoryMatcher:
         found = [self._by_text.get(value, self._by_fold.get(fold(value))) for value in values]
         if None in found and self._by_meaning:
             meanings = self._read_meanings(distinct.values, self._way)
-            found = [
-                self._by_meaning.get(m) if i is None else i for i, m in zip(found, meanings, strict=True)
-            ]
+            pairs = zip(found, meanings, strict=True)
+            found = [self._by_meaning.get(meaning) if i is None else i for i, meaning in pairs]
         if None in found:
             rows = distinct.rows_with(pl.Series([index is None for index in found]))
             self._unseen.add(len(rows), first_row + rows[0], cells[rows[0]].strip())
@@ -88,11 +86,10 @@ class CategoryMatcher:
 
     def report(self, name: str, is_target: bool) -> None:
         if unseen := self._unseen:
-            note(
-                f"Column {name!r} has a value that training never saw in {counted(unseen.count, 'row')}, "
-                f"first {quoted(unseen.example)} at row {unseen.first_row}. "
-                + ("The model cannot get those right." if is_target else "It is treated as missing.")
-            )
+            fate = "The model cannot get those right." if is_target else "It is treated as missing."
+            n_rows = counted(unseen.count, "row")
+            where = f"first {quoted(unseen.example)} at row {unseen.first_row}"
+            note(f"Column {name!r} has a value that training never saw in {n_rows}, {where}. {fate}")
 
 
 def _index_unique(keys: Sequence[Any]) -> dict[Any, int]:

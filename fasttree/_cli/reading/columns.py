@@ -15,6 +15,7 @@ from fasttree._cli.reading.kinds import BOOLEANS, DATE, NUMBER, TIME, Kind, Read
 from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.numbers import are_codes, without_nan
 from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import Scratch, StoredTable, Table, select
 from fasttree._threads import count_threads, map_tasks
@@ -47,10 +48,10 @@ def type_columns(
             return error
 
     def keep(column: pl.Series) -> Any:
-        return disk.write_column(column) if disk and isinstance(table, StoredTable) else column
+        return ParquetFiles([disk.write(column.to_frame())]) if disk and is_stored else column
 
     typed: dict[str, Any] = dict(table.files) if isinstance(table, StoredTable) else table.to_dict()
-    chosen = select(table, names)
+    chosen, is_stored = select(table, names), isinstance(table, StoredTable)
     ways, shown = dict[str, str](), {NUMBER: set[str](), DATE: set[str]()}
     # Columns that fit both ways wait for the others. The last entry decides if those do not.
     waiting: list[tuple[str, Kind, dict[str, Any], str | UserError | None]] = []

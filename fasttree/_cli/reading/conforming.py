@@ -8,12 +8,11 @@ import polars as pl
 from fasttree._cli.messages import UserError, flag, note
 from fasttree._cli.reading import kinds
 from fasttree._cli.reading.categories import CategoryMatcher
-from fasttree._cli.reading.dialect import CsvDialect
 from fasttree._cli.reading.distinct import Distinct
 from fasttree._cli.reading.kinds import BOOLEAN, DATE, NUMBER, TIME, Kind, Readings
 from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.numbers import without_nan
-from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.table import without_marks
 from fasttree._data.schema import ColumnType
 
@@ -98,9 +97,8 @@ class Conformer:
                 f"column {finding}, though the rows above were read as with {flag(kind.flag, str(way))}. "
                 f"Correct the file, or give {flag(kind.flag, next(iter(others)))}."
             )
-        raise UserError(
-            f"column {finding}. Correct the file, or give {flag('--missing', word)} to read it as missing."
-        )
+        remedy = f"give {flag('--missing', word)} to read it as missing"
+        raise UserError(f"column {finding}. Correct the file, or {remedy}.")
 
     def _choose(self, cells: pl.Series, readings: Readings, first_row: int) -> pl.Series:
         values = self._values[cells.name]

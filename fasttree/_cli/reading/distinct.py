@@ -1,11 +1,20 @@
-"""A column of text as its distinct values, so that slow work is done once for each."""
+"""Tidying text. A column is taken as its distinct values, so that slow work is done once for each."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from fasttree._cli.reading.names import ESCAPE
+# `predict` puts an apostrophe before what a spreadsheet would compute. It is no part of the text.
+ESCAPE = r"^'(\s*[-+=@\uff0b\uff0d\uff1d\uff20])"
+
+
+def fold(name: str) -> str:
+    """What is left of a name or a category without its spacing and letter case."""
+    name = re.sub(ESCAPE, r"\1", name) if name.startswith("'") else name
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
 class Distinct:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from fasttree._cli.reading.names import fold
+from fasttree._cli.reading.distinct import fold
 from fasttree._cli.reading.numbers import read_numbers
 
 MAX_FOOTER_ROWS = 10

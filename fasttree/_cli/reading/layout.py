@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from fasttree._cli.messages import UserError, note, quoted
-from fasttree._cli.reading.names import fold
+from fasttree._cli.reading.distinct import fold
 from fasttree._cli.reading.numbers import are_plain_decimals
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parsing import Rows
@@ -96,6 +96,7 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
 
 
 def _lay_out(header: list[str], rows: list[_Row], separator: str, first: int, options: TextOptions) -> Layout:
+    header = header[1:] if separator == " " and header[:1] == ["#"] else header  # As NumPy writes it.
     width, has_header = len(header) or _find_usual_width(rows), bool(header)
     columns = [set(cells) for cells in zip_longest(*(row.cells[: width + 1] for row in rows), fillvalue="")]
     is_header_short = has_header and rows and _find_usual_width(rows) == width + 1 and any(columns[width])
@@ -161,8 +162,8 @@ def _choose_separator(samples: dict[str, list[_Row]], expects_spaces: bool, is_o
 def _refuse_orange(rows: list[_Row], first: int) -> None:
     by_number = dict(rows[:2])
     types, roles = by_number.get(first, [""]), by_number.get(first + 1, [])
-    # A nominal column may list its categories in place of a type.
-    if all(cell in ORANGE_TYPES or " " in cell for cell in types) and ORANGE_ROLES.issuperset(roles):
+    is_typed = ORANGE_TYPES >= {cell for cell in types if " " not in cell} > set()  # Or it lists categories.
+    if is_typed and ORANGE_ROLES.issuperset(roles):
         raise UserError(
             f"rows {first} and {first + 1} give the columns' types and roles, as Orange writes them. Delete "
             "them and use --target, --drop and --categorical, or give --header if they are data."

@@ -11,10 +11,10 @@ import polars as pl
 from fasttree._cli.messages import UserError, listed, note
 from fasttree._cli.reading.cells import TextReader
 from fasttree._cli.reading.conforming import Conformer
-from fasttree._cli.reading.dialect import CsvDialect
+from fasttree._cli.reading.distinct import fold
 from fasttree._cli.reading.layout import ExpectedSchema, Layout
-from fasttree._cli.reading.names import find_column, fold, refuse_patterns
-from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.options import CsvDialect, TextOptions
+from fasttree._cli.reading.roles import find_column, refuse_patterns
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._data.schema import ColumnType
 from fasttree._export.subject import list_classes, read_labels

@@ -1,9 +1,15 @@
-"""What the user has said about how a file is written."""
+"""How a file is written: what the user says of it, and what a model remembers of its training file."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from fasttree._cli.messages import UserError
 
 # Compared without regard to letter case. "None" and "unknown" are often real categories.
 USUAL_MISSING_MARKS = ("?", "NA", "N/A", "#N/A", "NaN", "NULL")
+# Saved models must open for ever. A change of meaning needs a new version, and the old ones must still load.
+VERSION = 1
+WAYS = ("point", "comma", "dmy", "mdy")
 
 
 @dataclass(frozen=True)
@@ -21,3 +27,37 @@ class TextOptions:
     @property
     def missing_marks(self) -> tuple[str, ...]:
         return self.missing if "" in self.missing else ("", *USUAL_MISSING_MARKS, *self.missing)
+
+
+@dataclass(frozen=True)
+class CsvDialect:
+    """Saved with a model, so later files are read alike. The defaults are those of one fitted in Python."""
+
+    target: str | None = None
+    columns: list[str] = field(default_factory=list)  # All of the file's, in order.
+    has_header: bool = True
+    separator: str | None = None
+    missing: list[str] = field(default_factory=list)  # The values of --missing.
+    ways: dict[str, str] = field(default_factory=dict)  # By column: the decimal mark, or the order of a date.
+
+    def to_saved(self) -> dict[str, Any]:
+        return {"version": VERSION, **asdict(self)}
+
+    @classmethod
+    def from_saved(cls, saved: Any) -> "CsvDialect":
+        match saved:
+            case None:
+                return cls()
+            case {"version": int(version)} if version > VERSION:
+                raise UserError("the model was trained by a newer fasttree. Upgrade to read files for it.")
+            case {
+                "version": 1,
+                "target": str(target),
+                "columns": list(columns),
+                "has_header": bool(has_header),
+                "separator": str() | None as separator,
+                "missing": list(missing),
+                "ways": dict(ways),
+            } if {*map(type, columns + missing)} <= {str} and all(way in WAYS for way in ways.values()):
+                return cls(target, columns, has_header, separator, missing, ways)
+        raise UserError("the model file is damaged: its record of the training file is not valid.")

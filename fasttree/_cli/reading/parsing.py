@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -34,7 +35,7 @@ class Rows:
         self.rest = data[self.starts[-1] :].tobytes().decode() + unclosed
 
     def find_cell_ends(self, row: int) -> np.ndarray:
-        return self.starts[row] + np.flatnonzero(self._is_end[self.starts[row] : self.starts[row + 1]])
+        return int(self.starts[row]) + np.flatnonzero(self._is_end[self.starts[row] : self.starts[row + 1]])
 
     def to_lists(self) -> list[list[str]]:
         """Rows of any widths, without the spaces around their cells."""
@@ -58,14 +59,8 @@ class Rows:
     def _parse(self, data: np.ndarray, schema: Schema, marks: Sequence[str]) -> pl.DataFrame:
         # Under a first row of the full width, polars skips no empty row and takes no text for packed data.
         top = self._separator.join(['""'] * len(schema)).encode() + b"\n"
-        return pl.read_csv(
-            top + data.data,
-            has_header=False,
-            separator=self._separator,
-            schema=schema,
-            null_values=["", *marks],
-            truncate_ragged_lines=True,
-        )[1:]
+        read = partial(pl.read_csv, has_header=False, separator=self._separator, truncate_ragged_lines=True)
+        return read(top + data.data, schema=schema, null_values=["", *marks])[1:]
 
 
 def _standardise_quotes(text: str, separator: str) -> tuple[str, str]:

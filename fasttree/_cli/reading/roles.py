@@ -1,10 +1,11 @@
-"""What the user wants done with which columns."""
+"""Finding the columns that the user names, and what is to be done with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fasttree._cli.messages import UserError
-from fasttree._cli.reading.names import find_column, find_columns, refuse_patterns
+from fasttree._cli.messages import UserError, listed
+from fasttree._cli.reading.distinct import fold
+from fasttree._phrases import suggest
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,37 @@ class Roles:
             if name in categorical:
                 raise UserError(f"{name!r} is given to both --categorical and --numeric.")
         return Roles(target, drop, categorical, numeric, self.task)
+
+
+def find_column(typed: str, names: Sequence[str], flag: str) -> str:
+    """The column with this name, in any letter case, or else at this position: from 1, or -1 for the last."""
+    if (name := _match(typed, names)) is not None:
+        return name
+    hint = suggest(typed, names) or f"The columns are {listed(names)}."
+    raise UserError(f"{flag}: there is no column {typed!r}. {hint}")
+
+
+def find_columns(values: Iterable[str], names: Sequence[str], flag: str) -> list[str]:
+    """The columns in a repeated flag. Each value is a name, or several with commas between them."""
+    return [
+        find_column(typed, names, flag)
+        for value in values
+        for typed in ([value] if _match(value, names) is not None else value.split(","))
+        if typed.strip()
+    ]
+
+
+def refuse_patterns(names: Iterable[str], remedy: str) -> None:
+    for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            raise UserError(f"polars takes the column name {name!r} for a pattern. {remedy}")
+
+
+def _match(typed: str, names: Sequence[str]) -> str | None:
+    if typed in names:
+        return typed
+    alike = [name for name in names if fold(name) == fold(typed)]
+    if len(alike) == 1:
+        return alike[0]
+    by_position = {str(position): name for position, name in enumerate(names, 1)}
+    return by_position.get(str(len(names)) if typed == "-1" else typed.strip())

@@ -134,6 +134,3 @@ class Scratch:
                 "Set TMPDIR to a folder with more room."
             ) from error
         return scan_file(path)
-
-    def write_column(self, column: pl.Series) -> ParquetFiles:
-        return ParquetFiles([self.write(column.to_frame())])

@@ -11,10 +11,9 @@ import polars as pl
 from fasttree._cli.messages import UserError, flag, note
 from fasttree._cli.reading import stored
 from fasttree._cli.reading.columns import type_columns
-from fasttree._cli.reading.dialect import CsvDialect
 from fasttree._cli.reading.kinds import as_text
 from fasttree._cli.reading.numbers import without_nan
-from fasttree._cli.reading.options import TextOptions
+from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, open_source
@@ -91,12 +90,11 @@ def _gather(
 
 def _join(blocks: list[list[pl.Series]]) -> pl.DataFrame:
     """A column of decimals goes back to text if any block of it had to stay text."""
-
-    def join_column(*parts: pl.Series) -> pl.Series:
+    columns = []
+    for parts in zip(*blocks, strict=True):
         is_mixed = len({part.dtype for part in parts}) > 1
-        return pl.concat([part.cast(pl.String) for part in parts] if is_mixed else parts, rechunk=False)
-
-    return pl.DataFrame(list(map(join_column, *blocks)))
+        columns.append(pl.concat([p.cast(pl.String) for p in parts] if is_mixed else parts, rechunk=False))
+    return pl.DataFrame(columns)
 
 
 def _without_empty_rows(table: Table) -> Table:
