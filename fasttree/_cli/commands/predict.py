@@ -10,8 +10,8 @@ from fasttree._cli.commands.inputs import load_predictor
 from fasttree._cli.flags.shared import text_options
 from fasttree._cli.learning.reasons import give_reasons
 from fasttree._cli.messages import UserError, note, relaying_refusals
-from fasttree._cli.reading.names import find_columns
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
+from fasttree._cli.reading.roles import find_columns
 from fasttree._cli.writing.destinations import check_destination, writing
 from fasttree._cli.writing.reports import print_json
 from fasttree._cli.writing.tables import check_table_name, print_csv, print_json_rows, save_table
@@ -28,11 +28,11 @@ def run(arguments: Namespace) -> None:
     if output:
         check_destination("--output", output, [arguments.model, arguments.file])
         check_table_name(output)
-    model, habits = load_predictor(arguments)
+    model, dialect = load_predictor(arguments)
     if arguments.probabilities and not hasattr(model, "classes_"):
         raise UserError("--probabilities: the model predicts amounts, not classes.")
 
-    with open_new_rows(arguments.file, model, habits, text_options(arguments)) as rows:
+    with open_new_rows(arguments.file, model, dialect, text_options(arguments)) as rows:
         blocks = _predict(model, rows, arguments)
         if not output:
             (print_json_rows if arguments.json else print_csv)(blocks)
