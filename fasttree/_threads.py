@@ -6,6 +6,7 @@ ThreadPoolExecutor locked for good. Only the locks and queues that are written i
 
 import heapq
 import itertools
+import math
 import os
 import time
 from _thread import allocate_lock, start_new_thread
@@ -15,6 +16,8 @@ from functools import partial
 from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
+
+from fasttree._cgroups import read_cpu_quota
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -38,7 +41,7 @@ class _Pool:
     def offer(self, jobs: Sequence[Callable[[], None]]) -> None:
         """Run the jobs as threads come free. The pool grows to fit one caller, or all cores for several."""
         for job in jobs:
-            if self._n_threads < max(len(jobs), _N_CORES):
+            if self._n_threads < max(len(jobs), _within_quota(_N_CORES)):
                 with suppress(RuntimeError):  # No thread can start: memory is short, or Python is exiting.
                     start_new_thread(self._run_jobs, ())
                     self._n_threads += 1
@@ -65,11 +68,16 @@ def count_threads(n_jobs: int | None, n_cells: int) -> int:
     useful = min(n_cells // MIN_CELLS_PER_THREAD, MAX_THREADS)
     if useful <= 1:
         return 1
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _N_CORES
+    n_cores = _within_quota(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _N_CORES)
     if n_jobs is None:
         cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         n_jobs = min(n_cores, int(cap) or n_cores) if cap.isdecimal() else n_cores
     return max(1, min(int(n_jobs if n_jobs > 0 else n_cores + 1 + n_jobs), useful))
+
+
+def _within_quota(n_cores: int) -> int:
+    """A container sees all of its host's cores, and is paused once it has used its share of their time."""
+    return math.ceil(min(n_cores, read_cpu_quota()))
 
 
 def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_threads: int) -> list[Result]:

@@ -34,6 +34,7 @@ def run_python(code):
 )
 def test_thread_counts(monkeypatch, n_jobs, cap, expected):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    monkeypatch.setattr("fasttree._threads.read_cpu_quota", lambda: float("inf"))
     monkeypatch.setenv("OMP_NUM_THREADS", cap)
     assert count_threads(n_jobs, 10**9) == expected
     assert count_threads(n_jobs, 1000) == 1

@@ -2,17 +2,15 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
+from fasttree._cgroups import read_memory_limit
 from fasttree._data.limits import USE_A_REGRESSOR
 
 CODE_BYTES_PER_CELL = 2  # One by rows and one by columns.
 SHARE_BYTES = 8
 ALWAYS_FITS = 1 << 26  # Bytes. Below this, asking the system would slow a small fit.
-# A container's limit, under cgroups 2 and 1.
-LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_room_for_codes(n_rows: int, n_columns: int) -> None:
@@ -37,12 +35,9 @@ def check_room_for_shares(n_leaves: int, n_outputs: int, n_classes: int) -> None
 
 def _fits(n_bytes: int) -> bool:
     """Linux and macOS grant more than they have and kill the process later, so a trial is not enough."""
-    limits = []
+    limits = [read_memory_limit()]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in LIMIT_FILES:
-        with suppress(ValueError, OSError):
-            limits.append(int(Path(name).read_text()))
     if any(0 < limit < n_bytes for limit in limits):
         return False
     try:

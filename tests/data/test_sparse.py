@@ -255,10 +255,8 @@ def test_codes_that_cannot_fit_are_refused_at_once():
         Dataset(sparse.coo_array((10**8, 10**8)))
 
 
-def test_a_container_limit_counts(tmp_path, monkeypatch):
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "limit").write_text("100000000\n")
-    monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / name for name in ("absent", "none", "limit")])
+def test_a_container_limit_counts(monkeypatch):
+    monkeypatch.setattr(memory, "read_memory_limit", lambda: 100_000_000)
     read_table(sparse.coo_array((10_000, 4_000)))
     with pytest.raises(MemoryError, match=r"0\.2 GB"):
         read_table(sparse.coo_array((10_000, 10_000)))
