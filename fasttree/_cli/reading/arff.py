@@ -1,10 +1,11 @@
-"""Weka's ARFF files, parsed by liac-arff. A nominal attribute becomes an enum, in its declared order."""
+"""Weka's ARFF files. A nominal attribute becomes an enum, in its declared order."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
-from typing import Any, TextIO
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import islice, pairwise, repeat
+from typing import NoReturn, TextIO
 
 import polars as pl
 
@@ -12,104 +13,165 @@ from fasttree._cli.messages import UserError, quoted
 from fasttree._cli.reading.layout import Layout
 
 BLOCK_CELLS = 500_000
-ATTRIBUTE = re.compile(r"""@attribute\s+('.*?(?<!\\)'|".*?(?<!\\)"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
-NUMERIC_TYPE = re.compile(r"(numeric|real|integer)\b", re.IGNORECASE)
-DATE_TYPE = re.compile(r"""date\b\s*(?:"(.*)"|'(.*)'|([^\s%]*))""", re.IGNORECASE)
+MAX_LINE_CHARACTERS = 16_000_000
+IN_QUOTES = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+# Commas and spaces only part the tokens. The last choice takes a comment, or a quote that is never closed.
+TOKEN = re.compile(rf"""[^\0- ,%{{}}'"]+|{IN_QUOTES.pattern}|[{{}}]|[%'"].*""")
+ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 DEFAULT_DATE_PATTERN = "yyyy-MM-dd'T'HH:mm:ss"
-# The fields of Java's date patterns, each before any that it starts with.
-DATE_FIELDS = {
-    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "dd": "%d",
-    "HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%3f", "'": "",
-}  # fmt: skip
+NUMERIC_FIELD = re.compile(r"(?!MMM)[yMdDuHkhKmsS]")
+ZONE = r"(?=.)(?:Z|UTC|GMT)?(?P<z>[-+]\d\d(?::?\d\d)?)?(?<=[\dZCT])"
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+OMITTED_DATE = "\0"  # Stands for the start of 1970, however the pattern would write it.
+YEARS_BACK = 80  # Java puts a year of two digits in the century that began so long ago.
+
+
+class _Dates:
+    """A pattern of Java's SimpleDateFormat, whose fields strptime cannot all express."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern, form = pattern, ""
+        pieces = [found[0] for found in re.finditer(r"''|'(?:[^']|'')++'|([A-Za-z])\1*|.", pattern)]
+        for piece, following in pairwise([*pieces, ""]):
+            if NUMERIC_FIELD.match(piece):
+                form += rf"(?P<{piece[0]}>\d{{{len(piece) if NUMERIC_FIELD.match(following) else '1,9'}}}+)"
+            elif piece[0] in "MEa":
+                form += f"(?P<{piece[0]}>{'[ap]m' if piece[0] == 'a' else '[a-z]{3,9}'})"
+            elif piece[0] in "zZX":
+                form += ZONE
+            elif re.match("[A-Za-z]", piece):
+                raise re.error(piece)
+            else:
+                form += re.escape(piece[1:-1].replace("''", "'") or piece[0])
+        self._form, self._lacks_century = re.compile(form, re.I | re.A), bool({"y", "yy"} & set(pieces))
+        fields = set(self._form.groupindex)
+        moments = pl.Datetime("us", "UTC" if "z" in fields else None)
+        self.dtype = moments if fields & set("aHkhKmsSz") else pl.Date()
+
+    def read(self, text: str | None) -> datetime | None:
+        if not (found := self._form.fullmatch(text or "")):
+            return None
+        words = found.groupdict("+00")
+        field = {letter: int(word) for letter, word in words.items() if word.isdigit()}.get
+        year = field("y", 1970)
+        if self._lacks_century and len(words["y"]) == 2:
+            year += (datetime.now().year - YEARS_BACK - year + 99) // 100 * 100
+        hour = field("h", field("K", 0)) % 12 + 12 * (words.get("a", "").lower() == "pm")
+        with suppress(ValueError, OverflowError):
+            month = field("M", 0) or MONTHS.index(words.get("M", "jan")[:3].lower()) + 1
+            clock = field("H", field("k", hour) % 24), field("m", 0), field("s", 0), 1000 * field("S", 0)
+            moment = datetime(year, month, field("d", 1), *clock)
+            moment += timedelta(0 if "d" in words else field("D", 1) - 1)
+            if moment.year == year and field("h", field("K", 0)) <= 12 and field("k", 0) <= 24:
+                zoned = datetime.fromisoformat(f"{moment}{words.get('z', 'Z')}")
+                return zoned.astimezone(UTC).replace(tzinfo=None)
+        return None
 
 
 class ArffReader:
     def __init__(self, text: TextIO) -> None:
-        import arff
-
-        self._line_number, self._line = 0, ""
-        self._date_patterns: dict[str, str] = {}
-        with self._explaining_faults():
-            content = arff.load(self._lines(text), return_type=arff.DENSE_GEN)
-        self._rows: Iterator[list[Any]] = content["data"]
-        self._types: dict[str, str | list[str | None]] = dict(content["attributes"])
-        self.layout = Layout(list(self._types))
+        self.weights: list[float] = []  # Of the rows of the latest block.
+        self._lines, self._number, self._line = self._tokenize(text), 0, ""
+        self._types: dict[str, pl.DataType | _Dates] = {}
+        self._zeros: list[str | None] = []  # What a sparse row omits.
+        for keyword, *tokens in self._lines:
+            if keyword.lower() == "@data" and self._types and not tokens:
+                self.layout = Layout(list(self._types))
+                return
+            if keyword.lower() == "@attribute" and len(tokens) > 1:
+                self._declare(_unquote(tokens[0]), tokens[1].lower(), tokens[2:])
+            elif keyword.lower() != "@relation":
+                self._refuse("is not valid ARFF")
+        raise UserError("the ARFF file has no @data line.")
 
     def blocks(self, typed: Collection[str], marks: Sequence[str]) -> Iterator[pl.DataFrame]:
-        step, first_row = BLOCK_CELLS // len(self._types) + 1, 1
-        while True:
-            with self._explaining_faults():
-                rows = list(islice(self._rows, step))
-            yield pl.DataFrame(
-                self._type_column(name, [row[position] for row in rows], first_row)
-                for position, name in enumerate(self._types)
-            )
-            if len(rows) < step:
-                return
-            first_row += step
+        step = n_rows = BLOCK_CELLS // len(self._types) + 1
+        while n_rows == step:
+            self.weights = []
+            rows = [(self._number, *self._read_row(tokens)) for tokens in islice(self._lines, step)]
+            numbers, *columns = zip(*rows, strict=True) if rows else [()] * (len(self._types) + 1)
+            yield pl.DataFrame(list(map(self._convert, self._types, columns, repeat(numbers))))
+            n_rows = len(rows)
 
-    def _type_column(self, name: str, values: list[Any], first_row: int) -> pl.Series:
-        declared = self._types[name]
-        if declared == "NUMERIC":
-            return pl.Series(name, values, pl.Float64)
-        cells = pl.Series(name, values, pl.String)
-        if isinstance(declared, list):
-            levels = [level for level in dict.fromkeys(declared) if level is not None]
-            return cells.cast(pl.Enum(pl.Series(levels, dtype=pl.String)))
-        return self._read_dates(cells, first_row) if name in self._date_patterns else cells
+    def _tokenize(self, text: TextIO) -> Iterator[list[str]]:
+        while line := text.readline(MAX_LINE_CHARACTERS + 1):
+            self._number, self._line = self._number + 1, line.removeprefix("\N{BYTE ORDER MARK}")
+            if len(line) > MAX_LINE_CHARACTERS:
+                self._refuse(f"is longer than {MAX_LINE_CHARACTERS:,} characters")
+            tokens = TOKEN.findall(self._line)
+            if tokens and tokens[-1][0] == "%":
+                tokens.pop()
+            if tokens and tokens[-1][0] in "'\"" and not IN_QUOTES.fullmatch(tokens[-1]):
+                self._refuse("has a quote that is not closed")
+            if tokens:
+                yield tokens
 
-    def _read_dates(self, cells: pl.Series, first_row: int) -> pl.Series:
-        pattern = self._date_patterns[cells.name]
-        format = re.sub("|".join(DATE_FIELDS), lambda field: DATE_FIELDS[field[0]], pattern)
-        try:
-            dates = cells.str.strptime(pl.Datetime("us") if "%H" in format else pl.Date, format, strict=False)
-        except pl.exceptions.PolarsError as error:
-            raise UserError(f"column {cells.name!r} has the unsupported date pattern {pattern!r}.") from error
-        for index in (dates.is_null() & cells.is_not_null()).arg_true():
-            raise UserError(
-                f"column {cells.name!r} holds dates like {pattern}, but data row {first_row + index} has "
-                f"{quoted(cells[index])}."
-            )
-        return dates
-
-    def _lines(self, text: TextIO) -> Iterator[str]:
-        for self._line_number, line in enumerate(text, 1):
-            self._line = line.removeprefix("\N{BYTE ORDER MARK}").strip()
-            yield self._plain_declaration(self._line) if self._line.startswith("@") else self._line
-
-    def _plain_declaration(self, line: str) -> str:
-        """Weka takes ranges, dates, tabs and closing comments. liac-arff does not, and truncates integers."""
-        if line.lower().startswith("@relation"):
-            return "@relation table"
-        if not (attribute := ATTRIBUTE.match(line)):
-            return line
-        name, declared = attribute.groups()
-        if NUMERIC_TYPE.match(declared):
-            declared = "numeric"
-        elif date := DATE_TYPE.match(declared):
-            self._date_patterns[name.strip("'\"")] = "".join(date.groups("")) or DEFAULT_DATE_PATTERN
-            declared = "string"
-        elif declared.startswith("{"):
-            declared = declared[: declared.rfind("}") + 1]
+    def _declare(self, name: str, kind: str, rest: list[str]) -> None:
+        if name in self._types:
+            self._refuse("repeats the name of an attribute")
+        zero: str | None = ""
+        if re.match(r"(numeric|real|integer)\b", kind):  # A range may follow.
+            self._types[name], zero = pl.Float64(), "0"
+        elif kind == "{" and "}" in rest:
+            listed = [_unquote(token) for token in rest[: rest.index("}")] if token != "?"]
+            self._types[name], zero = pl.Enum(list(dict.fromkeys(listed))), next(iter(listed), None)
+        elif kind == "string":
+            self._types[name] = pl.String()
+        elif kind == "date":
+            pattern = _unquote(rest[0]) if rest and rest[0] != "{" else DEFAULT_DATE_PATTERN
+            try:
+                self._types[name], zero = _Dates(pattern), OMITTED_DATE
+            except re.error:
+                self._refuse("has an unsupported date pattern")
         else:
-            declared = declared.partition("%")[0]
-        return f"@attribute {name} {declared}"
+            self._refuse("declares a type other than numeric, nominal, string or date")
+        self._zeros.append(zero)
 
-    @contextmanager
-    def _explaining_faults(self) -> Iterator[None]:
-        import arff
+    def _read_row(self, tokens: list[str]) -> list[str | None]:
+        weight = 1.0
+        if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+            tokens, written, weight = tokens[:-3], _unquote(tokens[-2]), -1.0
+            with suppress(ValueError):
+                weight = float(written)
+            if not 0 <= weight < float("inf"):
+                self._refuse("has a weight that is not a finite number of at least 0")
+        self.weights.append(weight)
+        is_sparse = tokens[0] == "{" and tokens[-1] == "}"
+        tokens = tokens[1:-1] if is_sparse else tokens
+        cells = [None if own == "?" else _unquote(own) if own[0] in "'\"" else own for own in tokens]
+        is_uneven = len(cells) % 2 if is_sparse else len(cells) != len(self._zeros)
+        if is_uneven or "{" in tokens or "}" in tokens:
+            self._refuse("does not have one value for each attribute (quote a value that has spaces)")
+        if not is_sparse:
+            return cells
+        row = self._zeros.copy()
+        places = [int(index) if re.fullmatch("[0-9]{1,9}", index) else len(row) for index in tokens[::2]]
+        if max(places, default=0) >= len(row) or len(set(places)) < len(places):
+            self._refuse(f"has an index that is repeated or not from 0 to {len(row) - 1}")
+        for place, cell in zip(places, cells[1::2], strict=True):
+            row[place] = cell
+        return row
 
-        causes = {
-            arff.BadNumericalValue: "has a word in a numeric column",
-            arff.BadNominalValue: "has a value that its attribute does not declare",
-            arff.BadDataFormat: "does not have one value for each attribute",
-            arff.BadAttributeName: "repeats the name of an attribute",
-            arff.BadAttributeType: "declares a type other than numeric, nominal, string or date",
-        }
-        try:
-            yield
-        except UnicodeError:
-            raise
-        except (arff.ArffException, ValueError, IndexError) as error:
-            cause = causes.get(type(error), "is not valid ARFF")
-            raise UserError(f"line {self._line_number} {cause}: {quoted(self._line)}.") from error
+    def _convert(self, name: str, values: Sequence[str | None], numbers: Sequence[int]) -> pl.Series:
+        cells, kind = pl.Series(name, values, pl.String), self._types[name]
+        if isinstance(kind, _Dates):
+            known = {text: kind.read(text) for text in set(values)} | {OMITTED_DATE: datetime(1970, 1, 1)}
+            column = pl.Series(name, [known[text] for text in values], pl.Datetime("us")).cast(kind.dtype)
+            cause = f"a date that is not like {kind.pattern}"
+        else:
+            column = cells.cast(kind, strict=False)
+            cause = "a word in a numeric column" if kind.is_float() else "a value the header does not declare"
+        if column.null_count() > cells.null_count():
+            row = (column.is_null() & cells.is_not_null()).arg_true()[0]
+            raise UserError(f"line {numbers[row]} has {cause}: {quoted(cells[row])} in {name!r}.")
+        return column
+
+    def _refuse(self, cause: str) -> NoReturn:
+        raise UserError(f"line {self._number} {cause}: {quoted(self._line.strip())}.")
+
+
+def _unquote(token: str) -> str:
+    def unescape(found: re.Match[str]) -> str:
+        return chr(int(found[1], 8)) if found[1] else ESCAPES.get(found[2], found[2])
+
+    return re.sub(r"\\(?:([0-3]?[0-7]{1,2})|(.))", unescape, token[1:-1]) if token[0] in "'\"" else token
