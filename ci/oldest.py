@@ -23,6 +23,7 @@ TESTS = """
     export/test_sklearn.py export/test_onnx.py pictures/test_plots.py pictures/test_notebook.py
     export/test_names.py pictures/test_fill_colors.py
     cli/test_reading.py cli/test_predict.py cli/test_large.py cli/test_manual.py
+    cli/test_arff.py cli/test_parquet_folders.py
     cluster/test_cluster_interface.py
 """
 LEFT_OUT = [

@@ -1,10 +1,10 @@
-"""Write a file so that a failure leaves the old one whole."""
+"""Write a file so that a failure leaves the old one whole, and no input is lost."""
 
 import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -29,6 +29,17 @@ def check_writable(path: Path) -> None:
     else:
         return
     raise OSError(problem, os.strerror(problem), str(path))
+
+
+def check_not_input(path: Path, inputs: Iterable[Path | int]) -> None:
+    """Inputs are paths or descriptors. They are compared as files, so no link or other spelling hides one."""
+    if not path.is_file():
+        return
+    output = path.stat()
+    for source in inputs:
+        with suppress(OSError):
+            if os.path.samestat(output, os.stat(source)):
+                raise ValueError(f"{path} is also an input, and would be lost. Choose another name.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,7 +1,10 @@
 import os
+import re
+from pathlib import Path
 
 import pytest
 
+import fasttree
 from fasttree._files import write_atomically
 
 
@@ -29,3 +32,29 @@ def test_a_link_is_followed_and_the_mode_is_kept(tmp_path):
 def test_a_missing_folder_is_named_as_given(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"out\.json"):
         write_atomically(tmp_path / "absent" / "out.json", b"new")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        fasttree.export_graphviz,
+        lambda model, path: model.save(path),
+        lambda _, path: fasttree.Dataset([[0], [1]]).save(path),
+    ],
+)
+def test_every_writer_spares_the_old_file_when_the_disk_is_full(write, tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError("No space left")
+
+    (path := tmp_path / "old").write_text("kept")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="No space left"):
+        write(fasttree.DecisionTreeClassifier().fit([[0], [1]], [0, 1]), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
+
+
+def test_nothing_else_opens_a_file_to_write():
+    writes = re.compile(r"""(?<!self)\.write_(text|bytes)\(|\.tofile\(|np\.save|open\([^)]*["'][wax]b?["']""")
+    package = Path(fasttree.__file__).parent
+    found = {path.name for path in package.rglob("*.py") if writes.search(path.read_text("utf-8"))}
+    assert found == {"_files.py", "tables.py"}  # The second only compresses into a draft.

@@ -9,6 +9,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
+import numpy as np
+
 from fasttree._data.batches import Batches, Digest, bin_batches
 from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.bins import MAX_BINS
@@ -23,7 +25,7 @@ from fasttree._data.schema import Table
 from fasttree._data.sources import open_mapped, open_source
 from fasttree._data.tables import read_table
 from fasttree._data.vectors import read_vector, read_vectors, split_columns
-from fasttree._files import check_writable
+from fasttree._files import check_not_input, check_writable
 from fasttree._threads import check_n_jobs
 
 MaxBins: TypeAlias = int | Literal["auto"] | None
@@ -56,6 +58,16 @@ def read_training_table(X: Any, categorical_features: Any) -> Table:
     return table
 
 
+def _list_mapped_files(data: Any) -> tuple[Path, ...]:
+    """Those behind an array, or behind the arrays of a list of batches."""
+    if isinstance(data, list | tuple):
+        arrays_or_pairs = (own for own in data if not isinstance(own, list) or len(own) == 2)
+        return tuple(path for own in arrays_or_pairs for path in _list_mapped_files(own))
+    while isinstance(data, np.ndarray) and not isinstance(data, np.memmap):
+        data = data.base
+    return (Path(data.filename),) if isinstance(data, np.memmap) and data.filename else ()
+
+
 class Dataset:
     """A table, binned once, that any `fit` accepts in place of X.
 
@@ -78,6 +90,8 @@ class Dataset:
     """
 
     _index: Any = None  # A copy of a pandas X's, to hold against that of a later y.
+    _inputs: tuple[Path, ...] = ()  # The files that it was read from, which `save` must not replace.
+    _file_check: Callable[[], None] | None = None  # If the codes are mapped from a file.
 
     def __init__(
         self,
@@ -107,6 +121,7 @@ class Dataset:
         if (index := find_index(X)) is not None:
             self._index = index.copy(deep=True)
         self._y = y.copy() if hasattr(y, "copy") else copy.copy(y)
+        self._inputs = _list_mapped_files([own for own in (X, y) if isinstance(own, np.ndarray)])
 
     @classmethod
     def from_batches(
@@ -133,7 +148,7 @@ class Dataset:
             memory either.
         """
         opener = partial(open_source, source, n_rows)
-        return cls._from(opener, max_bins, categorical_features, n_jobs, save_to)
+        return cls._from(opener, _list_mapped_files(source), max_bins, categorical_features, n_jobs, save_to)
 
     @classmethod
     def from_parquet(
@@ -151,22 +166,32 @@ class Dataset:
 
         `target` names the column or columns of y. `columns` names those of X, by default all the others.
         """
+        from fasttree._data.folders import list_parts
         from fasttree._data.parquet import open_parquet
 
-        opener = partial(open_parquet, paths, target, columns)
-        return cls._from(opener, max_bins, categorical_features, n_jobs, save_to)
+        parts = list_parts(paths)
+        opener, inputs = (
+            partial(open_parquet, parts, target, columns),
+            [part.path.absolute() for part in parts],
+        )
+        return cls._from(opener, inputs, max_bins, categorical_features, n_jobs, save_to)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Check a file that `save` wrote, and map it into memory. It must not change while in use."""
+        """Check a file that `save` wrote, and map it into memory. If it is overwritten, later uses raise."""
         from fasttree._storage.datasets import load_dataset
 
-        return cls._hold(*load_dataset(Path(path)))
+        digest, max_bins, check = load_dataset(Path(path))
+        dataset = cls._hold(digest, max_bins)
+        dataset._file_check = check
+        return dataset
 
     def save(self, path: FilePath) -> None:
         """Write the bins and `y` to one file. If that fails, a file that was there stays whole."""
         from fasttree._storage.datasets import save_dataset
 
+        check_not_input(Path(path), self._inputs)
+        self._check_file()
         y = self._y if self._y is None or isinstance(self._y, Vectors) else read_vectors("y", self._y)
         save_dataset(Digest(self._binned, y, self._declarations), self._max_bins, Path(path))
 
@@ -174,6 +199,7 @@ class Dataset:
     def _from(
         cls,
         open_batches: Callable[[], Batches],
+        inputs: Sequence[Path],
         max_bins: MaxBins,
         categorical_features: Any,
         n_jobs: int | None,
@@ -184,15 +210,17 @@ class Dataset:
         allocate: Allocator = aligned_matrix
         if save_to is not None:
             check_writable(Path(save_to))
+            check_not_input(Path(save_to), inputs)
             allocate = partial(mapped_matrix, Path(save_to).resolve().parent)
         batches = open_batches()
         limit = resolve_max_bins(max_bins, batches.n_rows)
         dataset = cls._hold(bin_batches(batches, limit, categorical_features, n_jobs, allocate), limit)
-        if save_to is None:
-            return dataset
-        dataset.save(save_to)
-        del dataset
-        return cls.load(save_to)
+        if save_to is not None:
+            dataset.save(save_to)
+            del dataset
+            dataset = cls.load(save_to)
+        dataset._inputs = tuple(inputs)
+        return dataset
 
     @classmethod
     def _hold(cls, digest: Digest, max_bins: int | None) -> Self:
@@ -201,8 +229,24 @@ class Dataset:
         dataset._max_bins = max_bins
         return dataset
 
+    def _check_file(self) -> None:
+        """Call it before reading the codes."""
+        if self._file_check is not None:
+            self._file_check()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a deep copy holds the codes themselves."""
+        self._check_file()
+        return {name: value for name, value in vars(self).items() if name != "_file_check"}
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def _bin_as(self, max_bins: int | None) -> BinnedTable:
         """An exact search starts from the bins that one limit gives, so it can serve that limit too."""
+        self._check_file()
         if max_bins == self._max_bins:
             return self._binned
         if self._max_bins is None and max_bins == COARSE_BINS:

@@ -5,16 +5,21 @@ docs/scaling-out.md gives the layout.
 
 import json
 import math
+import mmap
+import os
 import struct
+import weakref
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.batches import Digest
 from fasttree._data.codes import CACHE_LINE
+from fasttree._data.columns import Vectors
 from fasttree._files import open_atomically
 from fasttree._storage.dataset_contents import describe_dataset, restore_dataset
 from fasttree._storage.errors import Flaw, require
@@ -51,13 +56,15 @@ def write_file(description: dict[str, Any], arrays: list[NDArray[Any]], path: Pa
         file.write(CHECKSUM.pack(checksum))
 
 
-def load_dataset(path: Path) -> tuple[Digest, int | None]:
+def load_dataset(path: Path) -> tuple[Digest, int | None, Callable[[], None]]:
+    """Last comes a check to make before each use of the codes, which stay in the file."""
     subject = repr(str(path))
     with path.open("rb") as file:
         opening = file.read(OPENING.size)
         if len(opening) < OPENING.size or not opening.startswith(SIGNATURE):
             raise ValueError(f"{subject} is not a saved Dataset.")
-        content = np.asarray(np.memmap(file, np.uint8, "r"))
+        mapping = _Mapping(file, subject)
+    content = mapping.content
     _, version, size, header_size, small_size = OPENING.unpack(opening)
     if version > FORMAT_VERSION:
         raise ValueError(
@@ -65,13 +72,46 @@ def load_dataset(path: Path) -> tuple[Digest, int | None]:
         )
     try:
         require(size == len(content), f"it has {len(content):,} bytes, and should have {size:,}")
-        body, checksum = content[: -CHECKSUM.size], CHECKSUM.unpack(content[-CHECKSUM.size :].tobytes())[0]
-        require(zlib.crc32(body.data) == checksum, "its checksum does not match")
+        require(mapping.is_whole(), "its checksum does not match")
+        body = content[: -CHECKSUM.size]
         start, stop = OPENING.size + header_size, OPENING.size + header_size + small_size
         description = Decoder(body[start:stop].data).decode_all(body[OPENING.size : start].tobytes())
-        return restore_dataset(Record(description, "dataset"), _Arrays(body, stop).take)
+        digest, max_bins = restore_dataset(Record(description, "dataset"), _Arrays(body, stop).take)
     except Flaw as flaw:
         raise ValueError(f"{subject} is damaged: {flaw}.") from None
+    if (y := digest.y) is not None:  # Copied, since a fitted forest may keep it.
+        columns = [column._replace(values=column.values.copy()) for column in y.columns]
+        digest = digest._replace(y=Vectors(columns, y.declared))
+    return digest, max_bins, mapping.check
+
+
+class _Mapping:
+    """A file in memory. It outlasts being deleted or replaced, but not being written over, as `cp` does."""
+
+    def __init__(self, file: BinaryIO, subject: str) -> None:
+        self._subject, self._descriptor = subject, os.dup(file.fileno())
+        weakref.finalize(self, os.close, self._descriptor)
+        self._stamp = self._read_stamp()
+        self.content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        self._checksum = self._read_checksum()
+
+    def is_whole(self) -> bool:
+        return zlib.crc32(self.content[: -CHECKSUM.size].data) == self._checksum
+
+    def check(self) -> None:
+        """The size comes first, since reading past the end would crash. Times alone are too coarse."""
+        stamp = self._read_stamp()
+        is_alike = stamp[0] == len(self.content) and self._read_checksum() == self._checksum
+        if not (is_alike and (stamp == self._stamp or self.is_whole())):
+            raise ValueError(f"{self._subject} was overwritten after this Dataset was loaded. Load it again.")
+        self._stamp = stamp
+
+    def _read_stamp(self) -> tuple[int, int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _read_checksum(self) -> int:
+        return int(CHECKSUM.unpack(self.content[-CHECKSUM.size :].tobytes())[0])
 
 
 class _Arrays:

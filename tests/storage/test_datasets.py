@@ -1,6 +1,10 @@
 """A saved Dataset. tests/data/test_batches.py fits every kind of tree on one."""
 
+import copy
 import datetime as dt
+import os
+import pickle
+import shutil
 import struct
 import zlib
 from pathlib import Path
@@ -11,7 +15,7 @@ import pytest
 from mixed_tables import assert_same_tree, make_table
 
 import fasttree
-from fasttree import Dataset
+from fasttree import Dataset, engine
 
 X, LABELS, NUMBER = make_table(700)
 KEPT = Path(__file__).with_name("dataset-1.bins")
@@ -41,7 +45,7 @@ def test_the_codes_are_mapped_and_the_file_can_be_replaced(tmp_path):
     base = dataset._binned.narrow
     while isinstance(base, np.ndarray):
         base = base.base
-    assert type(base).__name__ == "mmap"
+    assert type(base.obj).__name__ == "mmap"
     dataset.save(tmp_path / "bins")
     assert_same_tree(model.fit(dataset).tree_, model.fit(Dataset.load(tmp_path / "bins")).tree_)
 
@@ -109,3 +113,71 @@ def test_values_that_the_sample_missed_are_inside_their_bins(tmp_path):
     Dataset(table).save(tmp_path / "bins")
     y, model = rng.random(len(table)), fasttree.DecisionTreeRegressor(max_depth=3)
     assert_same_tree(model.fit(Dataset.load(tmp_path / "bins"), y).tree_, model.fit(table, y).tree_)
+
+
+USES = {
+    "tree": lambda data, _: fasttree.DecisionTreeRegressor().fit(data),
+    "forest": lambda data, _: fasttree.RandomForestRegressor(2).fit(data),
+    "ranking": lambda data, _: fasttree.rank_features(data, criterion="squared_error"),
+    "copy": lambda data, _: fasttree.DecisionTreeRegressor().fit(copy.copy(data)),
+    "pickle": lambda data, _: pickle.dumps(data),
+    "save": lambda data, _: data.save(os.devnull),
+    "new bins": lambda data, _: engine.Bins(data),
+    "engine": lambda data, _: engine.grow(data, NUMBER, criterion="squared_error"),
+    "earlier bins": lambda _, bins: engine.grow(bins, NUMBER, criterion="squared_error"),
+    "codes": lambda _, bins: bins.codes,
+    "pickled bins": lambda _, bins: pickle.dumps(bins),
+}
+posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows does not let a mapped file change")
+
+
+@posix_only
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("n_rows", [3, len(X)])
+def test_a_file_that_is_written_over_raises(use, n_rows, tmp_path):
+    Dataset(X, NUMBER).save(path := tmp_path / "bins")
+    Dataset(X[:n_rows], -NUMBER[:n_rows]).save(tmp_path / "other")
+    os.utime(tmp_path / "other", ns=(0, path.stat().st_mtime_ns))
+    dataset = Dataset.load(path)
+    USES[use](dataset, engine.Bins(dataset))
+    bins = engine.Bins(dataset)
+    shutil.copy2(tmp_path / "other", path)
+    with pytest.raises(ValueError, match="bins' was overwritten"):
+        USES[use](dataset, bins)
+
+
+@posix_only
+def test_only_a_change_of_content_counts(tmp_path):
+    Dataset(X, NUMBER).save(path := tmp_path / "bins")
+    dataset, model = Dataset.load(path), fasttree.DecisionTreeRegressor()
+    expected = model.fit(dataset).tree_
+    path.write_bytes(path.read_bytes())
+    assert_same_tree(model.fit(dataset).tree_, expected)
+    with path.open("r+b") as file:
+        path.unlink()
+        assert_same_tree(model.fit(dataset).tree_, expected)
+        os.pwrite(file.fileno(), b"\xff" * 64, os.fstat(file.fileno()).st_size // 2)
+        os.utime(file.fileno(), (0, 0))
+    with pytest.raises(ValueError, match="was overwritten"):
+        model.fit(dataset)
+
+
+@posix_only
+def test_models_and_deep_copies_outlast_the_file(tmp_path):
+    Dataset(X, NUMBER).save(path := tmp_path / "bins")
+    dataset = Dataset.load(path)
+    forest = fasttree.RandomForestRegressor(20, quantiles=True, random_state=0).fit(dataset)
+    twin, pickled = copy.deepcopy(dataset), pickle.dumps(forest)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert pickle.dumps(forest) == pickled
+    assert pickle.dumps(forest.fit(twin)) == pickled
+
+
+def test_a_mapped_array_is_not_replaced_by_its_bins(tmp_path):
+    np.save(path := tmp_path / "X.npy", np.eye(4))
+    mapped, before = np.load(path, mmap_mode="r"), path.read_bytes()
+    with pytest.raises(ValueError, match="is also an input"):
+        Dataset(np.asarray(mapped)[1:]).save(path)
+    with pytest.raises(ValueError, match="is also an input"):
+        Dataset.from_batches([(mapped[:2], [0, 1]), (mapped[2:], [0, 1])], save_to=path)
+    assert path.read_bytes() == before

@@ -1,15 +1,15 @@
 """A Parquet file or a folder of them, whose columns keep their own types."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
 from fasttree._cli.messages import UserError, relaying_refusals
-from fasttree._data.parquet import Scan, restore_orders, scan_files
+from fasttree._data.folders import PARQUET_MAGIC as PARQUET_MAGIC
+from fasttree._data.folders import list_parts
+from fasttree._data.parquet import Scan, scan_parts
 
-PARQUET_MAGIC = b"PAR1"
 # polars decodes a row group again for each block that cuts into it, so blocks are large.
 BLOCK_CELLS = 8_000_000
 
@@ -20,19 +20,19 @@ class ParquetFiles:
     def __init__(self, scans: Sequence[Scan], mixes_text: bool = False) -> None:
         """With `mixes_text`, a column that is text in any file is text, whatever it is in the others."""
         self._scans, self._mixes_text = [scan for scan in scans if scan.n_rows] or scans[:1], mixes_text
-        self._schemas = [scan.frame.collect_schema() for scan in self._scans]
         self._types: dict[str, pl.DataType] = {}
         self.names = list(dict.fromkeys(name for scan in self._scans for name in scan.names))
         self.n_rows = sum(scan.n_rows for scan in scans)
 
+    @relaying_refusals()
     def read(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
         for name in set(names).difference(self._types):
             self._types[name] = self._agree_on_type(name)
         parts = []
         for scan in self._scans:
             if start < scan.n_rows and stop > 0:
-                part = _read(scan, names, max(start, 0), min(stop, scan.n_rows))
-                parts.append(pl.DataFrame(_convert(column, self._types[column.name]) for column in part))
+                part = scan.read(names, max(start, 0), min(stop, scan.n_rows))
+                parts.append(pl.DataFrame([_convert(column, self._types[column.name]) for column in part]))
             start, stop = start - scan.n_rows, stop - scan.n_rows
         if not parts:
             return pl.DataFrame(schema={name: self._types[name] for name in names})
@@ -45,9 +45,9 @@ class ParquetFiles:
 
     def _agree_on_type(self, name: str) -> pl.DataType:
         for scan in self._scans:
-            if name not in scan.names:
+            if name not in scan.schema:
                 raise UserError(f"{scan.title} lacks the column {name!r}, which other files have.")
-        types = [schema[name] for schema in self._schemas]
+        types = [scan.schema[name] for scan in self._scans]
         if len(set(types)) == 1:
             return types[0]
         if self._mixes_text:
@@ -56,7 +56,7 @@ class ParquetFiles:
         titles = {
             own: scan.title
             for scan, own in zip(self._scans, types, strict=True)
-            if _read(scan, [name], 0, scan.n_rows).to_series().count()
+            if scan.read([name], 0, scan.n_rows).to_series().count()
         }
         first, *others = titles or types[:1]
         for other in others:
@@ -72,41 +72,31 @@ class ParquetFiles:
 
 
 def scan_file(content: Path | bytes) -> Scan:
-    with _explaining_damage(title := "the Parquet file"):
-        # polars would fetch a path that looks like a URL, which an absolute one never does.
-        rows = pl.scan_parquet(
-            content.resolve() if isinstance(content, Path) else content, glob=False, hive_partitioning=False
-        )
-        if isinstance(content, Path):
-            rows = restore_orders(rows, [content.resolve()])
-        return Scan(title, rows, rows.collect_schema().names(), rows.select(pl.len()).collect().item())
+    with relaying_refusals():
+        return Scan(repr(str(content)) if isinstance(content, Path) else "the file", content, {})
 
 
 def scan_folder(folder: Path) -> list[Scan]:
-    with _explaining_damage(f"a file in {folder}"), relaying_refusals():
+    with relaying_refusals():
         try:
-            return scan_files(folder.resolve())
-        except FileNotFoundError:
-            raise UserError(
-                f"the folder {folder} has no Parquet files. For other formats, name one file."
-            ) from None
-
-
-def _read(scan: Scan, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
-    places = {name: place for place, name in enumerate(scan.names)}
-    with _explaining_damage(scan.title):
-        return (
-            scan.frame.select(pl.nth([places[name] for name in names])).slice(start, stop - start).collect()
-        )
+            return scan_parts(list_parts(folder))
+        except FileNotFoundError as error:
+            if error.filename != str(folder):
+                raise
+    raise UserError(f"the folder {folder} has no Parquet files. For other formats, name one file.")
 
 
 def _convert(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if column.dtype == dtype:
         return column
-    with _explaining_damage(f"column {column.name!r}"):
-        return (
-            column.cast(dtype) if column.count() else pl.Series(column.name, dtype=dtype).clear(len(column))
-        )
+    if not column.count():
+        return pl.Series(column.name, dtype=dtype).clear(len(column))
+    try:
+        return column.cast(dtype)
+    except pl.exceptions.PolarsError as error:
+        raise UserError(
+            f"column {column.name!r} has values that do not fit {dtype}, its type in other files."
+        ) from error
 
 
 def _find_family(dtype: pl.DataType) -> object:
@@ -118,12 +108,3 @@ def _find_family(dtype: pl.DataType) -> object:
     if isinstance(dtype, pl.Date | pl.Datetime):
         return "moments", getattr(dtype, "time_zone", None)
     return "durations" if isinstance(dtype, pl.Duration) else dtype
-
-
-@contextmanager
-def _explaining_damage(title: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).partition("\n")[0]
-        raise UserError(f"{title} is damaged or incomplete: {cause}") from error

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Unpack
 
 from fasttree._estimators.base import BaseDecisionTree
+from fasttree._files import write_atomically
 from fasttree._pictures.content.cards import Card, Content, Line, describe_tree
 from fasttree._pictures.content.options import Options
 from fasttree._pictures.content.outcomes import Bar
@@ -73,7 +74,7 @@ def export_graphviz(
         lines.append(f"{{rank=same; {'; '.join(ends)}}}")
     text = "\n".join([*lines, "}\n"])
     if isinstance(out_file, str | os.PathLike):
-        Path(out_file).write_text(text, "utf-8")
+        write_atomically(Path(out_file), text.encode())
     elif out_file is not None:
         out_file.write(text)
     return text
