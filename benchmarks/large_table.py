@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -41,17 +40,15 @@ def write_files(folder: Path, n_rows: int) -> None:
 
 def time_reading() -> list[float]:
     """From now on, the seconds that each batch takes to read are added to this list."""
-    read_batches, seconds = parquet.Scan.read_batches, []
+    read, seconds = parquet.Scan.read, []
 
-    def read_and_time(scan: parquet.Scan, names: Any) -> Iterator[pl.DataFrame]:
+    def read_and_time(*arguments: Any) -> pl.DataFrame:
         start = time.perf_counter()
-        for batch in read_batches(scan, names):
-            seconds.append(time.perf_counter() - start)
-            yield batch
-            del batch
-            start = time.perf_counter()
+        batch = read(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return batch
 
-    parquet.Scan.read_batches = read_and_time  # type: ignore[assignment, method-assign]
+    parquet.Scan.read = read_and_time  # type: ignore[assignment, method-assign]
     return seconds
 
 

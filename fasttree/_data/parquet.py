@@ -193,9 +193,13 @@ def _reading(title: str) -> Iterator[None]:
     os.environ.update(added)
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
-        raise ValueError(f"{title} cannot be read as Parquet: {cause}") from None
+        raise ValueError(
+            f"{title} cannot be read as Parquet. It may be damaged or incomplete: {cause}"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"{title} cannot be read: {error}") from None
     finally:
         for name in added:
             os.environ.pop(name, None)

@@ -11,6 +11,7 @@ import struct
 import weakref
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +20,6 @@ from numpy.typing import NDArray
 
 from fasttree._data.batches import Digest
 from fasttree._data.codes import CACHE_LINE
-from fasttree._data.columns import Vectors
 from fasttree._files import open_atomically
 from fasttree._storage.dataset_contents import describe_dataset, restore_dataset
 from fasttree._storage.errors import Flaw, require
@@ -81,7 +81,7 @@ def load_dataset(path: Path) -> tuple[Digest, int | None, Callable[[], None]]:
         raise ValueError(f"{subject} is damaged: {flaw}.") from None
     if (y := digest.y) is not None:  # Copied, since a fitted forest may keep it.
         columns = [column._replace(values=column.values.copy()) for column in y.columns]
-        digest = digest._replace(y=Vectors(columns, y.declared))
+        digest = digest._replace(y=replace(y, columns=columns))
     return digest, max_bins, mapping.check
 
 

@@ -221,3 +221,8 @@ def test_many_columns():
     head = "".join(f"@attribute x{number} real\n" for number in range(2500))
     reader = arff.ArffReader(io.StringIO(head + "@data\n{2499 1}"))
     assert pl.concat(reader.blocks((), ())).rows() == [(0,) * 2499 + (1,)]
+
+
+def test_an_omitted_string_is_a_value_of_its_own(succeed, write, model_of):
+    path = write(HEAD + "{}\n{1 ?, 2 a}\n{1 0, 2 a}\n" * 3, "sparse.arff")
+    assert succeed("predict", model_of(path), path).out.split()[1:] == ["b", "a", "a"] * 3
