@@ -1,5 +1,7 @@
 """NumPy arrays, and whatever else turns into one: lists, sparse matrices, objects with `__array__`."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,14 @@ def as_array(data: Any, title: str) -> NDArray[Any]:
         return np.asarray(data)
     if hasattr(data, "toarray"):  # Such as a sparse y. A sparse X does not come this way.
         return np.asarray(data.toarray())
+    is_list = isinstance(data, Sequence) and not isinstance(data, str | bytes)
     try:
+        if is_list and _holds_text(data):  # NumPy would give every cell the width of the longest.
+            return _as_objects(data)
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{title} must have rows of equal length, with one value in each cell.") from error
-    if isinstance(data, list | tuple) and _may_be_coerced(array):
-        return np.array(data, dtype=object)
-    return array
+    return np.array(data, dtype=object) if is_list and _may_be_coerced(array) else array
 
 
 def as_cells(array: NDArray[Any]) -> NDArray[Any]:
@@ -57,6 +60,24 @@ def read_array(title: str, array: NDArray[Any]) -> Column:
         case "O" | "U" | "S" | "T":
             return read_objects(title, array.tolist())
     raise unsupported_type(title, str(array.dtype))
+
+
+def _holds_text(values: Sequence[Any]) -> bool:
+    """Among the values or, if they are rows, in their cells."""
+    types = set(map(type, values))
+    if types == {np.ndarray}:
+        return any(row.dtype.kind in "US" for row in values)
+    if row_types := {own for own in types if hasattr(own, "__len__") and not issubclass(own, str | bytes)}:
+        rows = (row for row in values if type(row) in row_types and getattr(row, "ndim", 1))
+        types |= set(map(type, chain.from_iterable(values if row_types == types <= {list, tuple} else rows)))
+    return any(issubclass(own, str | bytes) for own in types)
+
+
+def _as_objects(values: Sequence[Any]) -> NDArray[Any]:
+    array = np.array(values, dtype=object)
+    if any(issubclass(own, list | tuple | np.ndarray) for own in set(map(type, array.flat))):
+        raise ValueError("The rows are ragged.")
+    return array
 
 
 def _may_be_coerced(array: NDArray[Any]) -> bool:

@@ -14,6 +14,8 @@ from fasttree._data.vectors import read_floats, read_vector, split_columns
 
 TARGET_LIMIT = 1e150  # Larger values overflow float64 once they are squared and summed.
 INT32_LIMIT = 2**31
+# Characters. Each prediction of fixed-width text takes four bytes for each that the longest class has.
+MAX_FIXED_WIDTH = 64
 
 
 class Target(NamedTuple):
@@ -124,7 +126,10 @@ def _encode_text(column: Column, y: Any) -> tuple[NDArray[Any], NDArray[np.int32
     if column.dictionary and any(isinstance(entry, bytes) for entry in column.dictionary):
         raise ValueError("Unknown label type: y holds bytes. Decode them to text.")
     # As in scikit-learn: an array keeps its type, a list gives fixed-width text and a series gives objects.
-    dtype = y.dtype if isinstance(y, np.ndarray) else str if type(y) in (list, tuple) else object
+    is_short_list = (
+        type(y) in (list, tuple) and max(map(len, column_type.levels), default=0) <= MAX_FIXED_WIDTH
+    )
+    dtype = y.dtype if isinstance(y, np.ndarray) else str if is_short_list else object
     return np.array(column_type.levels, dtype=dtype), codes
 
 

@@ -4,6 +4,8 @@ import datetime as dt
 import pickle
 import subprocess
 import sys
+import tracemalloc
+from collections import deque
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from fasttree import DecisionTreeClassifier
 from fasttree._data.columns import CELL_DTYPES
 from fasttree._data.schema import ColumnType
 from fasttree._data.tables import conform_table, read_table
@@ -206,3 +209,25 @@ values = ["b", "a", None] * 50
 assert str(read_table({table}).cells[0][:3].tolist()) == "[1.0, 0.0, nan]"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("make_row", [list, tuple, np.array, deque])
+def test_one_long_text_in_a_list_does_not_widen_every_cell(make_row):
+    words = ["x" * 10_000, *["a", "b"] * 2500]
+    rows = [make_row([word, "c"]) for word in words]
+    tracemalloc.start()
+    try:
+        for y in (words, [[word, word] for word in words]):
+            model = DecisionTreeClassifier(category_penalty=0).fit(rows, y)
+            assert model.predict(rows).tolist() == y
+            assert model.score(rows, y) == 1
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20e6  # At a fixed width, one column takes 200 MB.
+
+
+@pytest.mark.parametrize("rows", [[["a", 1], ["b"]], [["a", 1], "b"], [["a", [1]], ["b", 2]]])
+def test_ragged_rows_of_text(rows):
+    with pytest.raises(ValueError, match="rows of equal length"):
+        DecisionTreeClassifier().fit(rows, [0, 1])
