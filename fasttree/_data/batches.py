@@ -1,7 +1,7 @@
 """Bin a table that is read a batch at a time, and is never held whole."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,21 +22,19 @@ from fasttree._data.parts import (
     glimpse_part,
     join_tables,
     read_part,
+    read_sampled_rows,
     share_sample,
 )
-from fasttree._data.schema import Table
+from fasttree._data.schema import UNSEEN_LEVEL, Table
 from fasttree._data.vectors import join_vectors, read_vectors
-from fasttree._kernels.base.columns import read_column
 from fasttree._threads import count_threads
 
 # Up to 270 MB as float64. Smaller batches would have a Parquet row group decoded several times.
 BATCH_CELLS = 1 << 25
-# So many rows and columns of each batch are held against the sample, which shows a source that shuffles.
-SPOT_CHECKS = 16
 
 
 class Batches(NamedTuple):
-    """`read` gives the same pairs (X, y) each time that it is called. y may be None."""
+    """`read` gives pairs (X, y) of the same rows each time. If y is None, they come in the same order."""
 
     read: Callable[[], Iterable[tuple[Any, Any]]]
     n_rows: int
@@ -72,8 +70,7 @@ def bin_batches(
     n_rows = batches.n_rows
     check_size(n_rows, 1)
     glimpses: list[Glimpse] = []
-    targets: list[Vectors] = []
-    declared = []
+    declared, has_targets = [], set()
     sampled = sample_rows(n_rows, max_bins or COARSE_BINS)
     for start, X, y in _reread(batches):
         for run in cut_into_runs(X, glimpses[-1].schema if glimpses else None):
@@ -82,23 +79,23 @@ def bin_batches(
             start += count_rows(run)
         schema = glimpses[-1].schema
         declared.append({schema.name(j): levels for j, levels in read_declarations(X, schema).items()})
-        if y is not None:
-            warn_if_reordered({"X": X, "y": y})
-            targets.append(read_vectors("y", y))
-            check_length(targets[-1].shape[0], count_rows(X))
+        has_targets.add(y is not None)
+        warn_if_reordered({"X": X, "y": y})
         del X, y, run
-    if 0 < len(targets) < len(declared):
+    if len(has_targets) > 1:
         raise ValueError("Some batches have a y, and others have none.")
-    y = join_vectors(targets) if targets else None
     sample = agree_on_sample(glimpses, n_rows, max_bins or COARSE_BINS)
-    schema = sample.table.schema
-    del targets, glimpses
+    schema, reader = sample.table.schema, _Reader(batches, sample, sampled)
+    del glimpses
 
-    read_tables = partial(_read_tables, batches, sample, sampled)
     if max_bins is None:
-        table = bin_table(join_tables(list(read_tables())), None, n_jobs)
+        table = bin_table(join_tables(list(reader.read_tables())), None, n_jobs)
     else:
-        table = _encode(read_tables, sample, count_threads(n_jobs, n_rows * len(schema.types)), allocate)
+        if sample.rows is None:  # Even a sample of all rows is of another reading, so the bins are revised.
+            sample = sample._replace(rows=np.arange(n_rows, dtype=np.uint32))
+        n_threads = count_threads(n_jobs, n_rows * len(schema.types))
+        table = _encode(reader.read_tables, sample, n_threads, allocate)
+    y = reader.join_targets() if True in has_targets else None
     names = [schema.name(column) for column in range(len(schema.types))]
     declarations = {
         column: list(dict.fromkeys(level for own in declared for level in own[name]))
@@ -131,30 +128,57 @@ def _pair_with_codes(tables: Iterator[Table], codes: Codes) -> Iterator[tuple[Ta
         del table
 
 
-def _read_tables(batches: Batches, sample: Sample, sampled: Rows) -> Iterator[Table]:
-    for start, X, _ in _reread(batches):
-        for run in cut_into_runs(X, sample.table.schema):
-            table = read_part(run, sample.table.schema)
-            _check_order(table, start, sample, sampled)
-            yield table
-            start += table.n_rows
-            del table
-        del X, _, run
+class _Reader:
+    """Reads the batches after their sample is taken. X and y come from one reading, so any order will do."""
+
+    def __init__(self, batches: Batches, sample: Sample, sampled: Rows) -> None:
+        self._batches, self._sample, self._sampled = batches, sample.table, sampled
+        self._targets: list[Vectors] = []
+        self._is_shuffled = False
+
+    def read_tables(self) -> Iterator[Table]:
+        self._targets = []
+        schema = self._sample.schema
+        uncut = schema.without_cuts()  # Under which a new category is not taken for a missing one.
+        for start, X, y in _reread(self._batches):
+            if y is not None:
+                self._targets.append(read_vectors("y", y))
+                check_length(self._targets[-1].shape[0], count_rows(X))
+            for run in cut_into_runs(X, schema):
+                table = read_part(run, uncut)
+                _refuse_new_categories(table)
+                self._is_shuffled = self._is_shuffled or not self._matches_sample(table, start)
+                if self._is_shuffled and y is None:
+                    raise ValueError(
+                        "The batches changed from one reading to the next, so no y could be paired with "
+                        "their rows. Give the same rows in the same order each time, or give pairs (X, y)."
+                    )
+                yield Table(table.cells, table.n_rows, schema)
+                start += table.n_rows
+                del table
+            del X, y, run
+
+    def join_targets(self) -> Vectors:
+        """Those of the last reading."""
+        check_length(sum(own.shape[0] for own in self._targets), self._batches.n_rows)
+        return replace(join_vectors(self._targets), is_shuffled=self._is_shuffled)
+
+    def _matches_sample(self, table: Table, start: int) -> bool:
+        now = read_sampled_rows(table, share_sample(self._sampled, start, table.n_rows))
+        first = start if self._sampled is None else int(self._sampled.searchsorted(np.uint32(start)))
+        assert isinstance(self._sample.cells, np.ndarray)
+        before = self._sample.cells[first : first + now.shape[1]].T
+        return bool(((now == before) | ((now != now) & (before != before))).all())
 
 
-def _check_order(table: Table, start: int, sample: Sample, sampled: Rows) -> None:
-    """y came with the sample, so rows that now come in another order would get the wrong targets."""
-    columns = [column for column, own in enumerate(table.schema.types) if own.kind != "category"]
-    rows = share_sample(sampled, start, table.n_rows)
-    rows = np.arange(min(table.n_rows, SPOT_CHECKS), dtype=np.uint32) if rows is None else rows[:SPOT_CHECKS]
-    places = start + rows if sampled is None else sampled.searchsorted(start + rows).astype(np.uint32)
-    for column in columns[:SPOT_CHECKS]:
-        now = read_column(table.cells, column, table.n_rows, rows)
-        before = read_column(sample.table.cells, column, len(places), places)
-        if not np.array_equal(now, before, equal_nan=True):
+def _refuse_new_categories(table: Table) -> None:
+    schema, cells = table.schema, table.cells
+    for column in schema.non_numeric_columns:
+        assert isinstance(cells, list)
+        if schema.types[column].kind == "category" and (cells[column] == UNSEEN_LEVEL).any():
             raise ValueError(
-                "The batches changed from one reading to the next. "
-                "They must give the same rows in the same order each time."
+                f"The batches changed from one reading to the next: column {schema.name(column)!r} has a new "
+                "category. They must give the same rows each time."
             )
 
 

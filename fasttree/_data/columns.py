@@ -37,6 +37,7 @@ class Vectors:
 
     columns: list[Column]
     declared: list[Any]  # The categories that the first one's type declared.
+    is_shuffled: bool = False  # Its rows came in an order that their source does not repeat.
 
     @property
     def shape(self) -> tuple[int, int]:

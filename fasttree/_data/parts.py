@@ -65,12 +65,17 @@ def cut_into_runs(X: Any, schema: Schema | None) -> Iterator[Any]:
     yield X[start:] if start else X
 
 
+def read_sampled_rows(table: Table, rows: Rows) -> NDArray[np.float64]:
+    """[column, row]"""
+    return np.array([read_column(table.cells, j, table.n_rows, rows) for j in range(len(table.schema.types))])
+
+
 def glimpse_part(X: Any, categorical_features: Any, rows: Rows) -> Glimpse:
     table, texts = read_table_as_typed(X, categorical_features)
     types, cells = table.schema.types, table.cells
     return Glimpse(
         table.schema,
-        np.array([read_column(cells, column, table.n_rows, rows) for column in range(len(types))]),
+        read_sampled_rows(table, rows),
         {j: count_rows_by_level(types[j].levels, cells[j]) for j in texts if isinstance(cells, list)},
     )
 
@@ -91,7 +96,6 @@ def agree_on_schema(glimpses: Sequence[Glimpse]) -> Schema:
 
 
 def agree_on_sample(glimpses: Sequence[Glimpse], n_rows: int, max_bins: int) -> Sample:
-    """Its categories keep each part's own numbers, which no plan reads."""
     schema = agree_on_schema(glimpses)
     cells = np.concatenate([_read_sample(own, schema) for own in glimpses], axis=1)
     rows = None if cells.shape[1] == n_rows else np.arange(cells.shape[1], dtype=np.uint32)
@@ -131,9 +135,12 @@ def _read_sample(glimpse: Glimpse, schema: Schema) -> NDArray[np.float64]:
     order = _match_columns(schema, glimpse.schema)
     cells = glimpse.sampled[order]
     for column, place in enumerate(order):
-        if schema.types[column].is_text and place in glimpse.counts:
-            levels = glimpse.schema.types[place].levels
+        agreed, levels = schema.types[column], glimpse.schema.types[place].levels
+        if agreed.is_text and place in glimpse.counts:
             cells[column] = read_numerals(name_column(column, schema.names), levels, cells[column])
+        elif levels != agreed.levels:
+            indices = np.array([*(agreed.level_indices.get(level, np.nan) for level in levels), np.nan])
+            cells[column] = indices[np.nan_to_num(cells[column], nan=len(levels)).astype(np.intp)]
     return cells
 
 

@@ -206,12 +206,53 @@ def test_a_wrong_row_count(n_rows):
         Dataset.from_batches([X[:4], X[4:10]], n_rows=n_rows)
 
 
-@pytest.mark.parametrize("n_rows", [100, 40_000])
-@pytest.mark.parametrize("max_bins", [255, None])
-def test_a_source_that_shuffles_is_refused(n_rows, max_bins):
+def make_awkward_table(kind, n_rows):
+    """X, and a y that only its last column tells."""
+    number = np.random.default_rng(0).integers(50, size=n_rows)
+    if kind == "text":
+        return pd.DataFrame({"word": [f"w{n}" for n in number]}), number % 2
+    return pd.DataFrame(np.column_stack([np.ones((n_rows, 16)), number])), number % 2
+
+
+def shuffling(table, y=None):
     rng = np.random.default_rng(0)
+
+    def read():
+        for rows in np.array_split(rng.permutation(len(table)), 3):
+            yield table.iloc[rows] if y is None else (table.iloc[rows], y[rows])
+
+    return read
+
+
+@pytest.mark.parametrize("kind", ["text", "constant"])
+@pytest.mark.parametrize("n_rows", [300, 40_000])
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_a_source_that_shuffles_keeps_its_targets_or_is_refused(kind, n_rows, max_bins):
+    table, y = make_awkward_table(kind, n_rows)
+    dataset = Dataset.from_batches(shuffling(table, y), max_bins=max_bins)
+    assert fasttree.DecisionTreeClassifier(category_penalty=0).fit(dataset).score(table, y) == 1
     with pytest.raises(ValueError, match="the same rows in the same order"):
-        Dataset.from_batches(lambda: [X[:n_rows].sample(frac=1, random_state=rng)], max_bins=max_bins)
+        Dataset.from_batches(shuffling(table), max_bins=max_bins)
+
+
+def test_targets_come_from_the_last_reading_when_the_sample_missed_values():
+    table = pd.DataFrame({"x": np.where(np.arange(100_000) < 25, np.arange(100_000) + 1.0, 0)})
+    y = table["x"].to_numpy() % 3
+    dataset = Dataset.from_batches(shuffling(table, y), max_bins=255)
+    assert fasttree.DecisionTreeClassifier().fit(dataset).score(table, y) == 1
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_a_reading_with_other_rows(max_bins):
+    def build(first, second):
+        readings = iter([[({"x": own}, [0, 1, 0, 1])] for own in (first, second, second)])
+        return Dataset.from_batches(partial(next, readings), n_rows=4, max_bins=max_bins)
+
+    model = fasttree.DecisionTreeClassifier().fit(build([0, 0, 9, 9], [1, 2, 3, 20]))
+    assert model.predict({"x": [1, 2, 3, 20]}).tolist() == [0, 1, 0, 1]
+    for convert in (list, partial(pd.Categorical, ordered=True)):
+        with pytest.raises(ValueError, match="column 'x' has a new category"):
+            build(convert(list("abab")), convert(list("abac")))
 
 
 @pytest.mark.parametrize("mode", ["r", "r+", "c"])
