@@ -74,6 +74,8 @@ class Binner:
     def _make_pieces(self, terms: Future) -> list[Future]:
         common = terms, self._read_target, self._is_exact
         return [
-            self._cluster.submit(_pieces.make_piece, part.X, part.y, part.weights, part.span, *common)
+            self._cluster.submit(
+                _pieces.make_piece, part.X, part.y, part.weights, part.span, part.fingerprints, *common
+            )
             for part in self._parts
         ]

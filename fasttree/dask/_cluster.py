@@ -111,6 +111,27 @@ class Cluster:
         remaining = iter(futures)
         return [list(islice(remaining, len(own))) for own in blocks]
 
+    def compute_graph(self, graph: dict[Any, Any], keys: list[list[Any]]) -> list[list[Future]]:
+        blocks: list[list[Future]] = self.client.get(graph, keys, sync=False)
+        self._futures.update(future for own in blocks for future in own)
+        return blocks
+
+    def forget(self, futures: list[Future]) -> None:
+        """So that the same tasks, if they are submitted next, run afresh."""
+        for future in futures:
+            future.release()
+        self.client.nthreads()  # Releasing is only queued on the client's loop, and this waits behind it.
+
+    def find_last_loss(self) -> Any:
+        """When a worker was last lost with results that had to be computed again."""
+
+        # Dask cannot send such events. A nested function travels whole, so fasttree need not be there.
+        def search(dask_scheduler: Any) -> Any:
+            events = dask_scheduler.get_events("all")
+            return max((time for time, event in events if event.get("lost-computed-tasks")), default=None)
+
+        return self.client.run_on_scheduler(search)
+
     def submit(
         self, work: Callable[..., Any], *arguments: Any, near: str | None = None, rank: int = 0
     ) -> Future:

@@ -1,6 +1,6 @@
 """X, y and the weights as futures that hold the same rows."""
 
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -9,12 +9,13 @@ from dask.base import is_dask_collection
 from distributed import Future
 from numpy.typing import NDArray
 
-from fasttree._data.batches import count_rows
 from fasttree._data.columns import Vectors
 from fasttree._data.indexes import find_index, warn_of_order
 from fasttree._data.limits import check_size
 from fasttree._data.vectors import join_vectors, read_vectors
 from fasttree.dask._cluster import Cluster
+from fasttree.dask._fingerprints import Fingerprint, check_fingerprints, take_fingerprint
+from fasttree.dask._graphs import Computation
 
 
 class Part(NamedTuple):
@@ -24,6 +25,8 @@ class Part(NamedTuple):
     X: Future
     y: Future
     weights: Future | None
+    # Of those three, for whatever reads them to check. None where there is nothing to check.
+    fingerprints: tuple[Fingerprint | None, ...]
 
 
 def check_table(X: Any) -> None:
@@ -47,9 +50,8 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     given = {"X": X, "y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-    blocks = _list_blocks(cluster, given)
-    lengths = _list_lengths(cluster, given, blocks)
-    bounds = {name: [0, *accumulate(own)] for name, own in lengths.items()}
+    blocks, prints = _compute_blocks(cluster, given)
+    bounds = {name: [0, *accumulate(block.n_rows for block in own)] for name, own in prints.items()}
     check_size(bounds["X"][-1], 1)
     for name, own in bounds.items():
         if own[-1] != bounds["X"][-1]:
@@ -57,73 +59,56 @@ def open_parts(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> list[Par
 
     _compare_indexes(cluster, given, blocks, bounds)
 
-    def cut(name: str, start: int, stop: int) -> Future:
+    def cut(name: str, start: int, stop: int) -> tuple[Any, Fingerprint | None]:
+        if name not in given:
+            return None, None
         ends = np.array(bounds[name])
         numbers = np.flatnonzero((ends[:-1] < stop) & (ends[1:] > np.maximum(ends[:-1], start))).tolist()
         rows = [slice(max(start - bounds[name][i], 0), stop - bounds[name][i]) for i in numbers]
+        own = [blocks[name][i] for i in numbers]
+        expected = [prints[name][i] for i in numbers]
         if len(numbers) == 1 and bounds[name][numbers[0] : numbers[0] + 2] == [start, stop]:
-            return blocks[name][numbers[0]]
-        return cluster.submit(_splice, name, [blocks[name][i] for i in numbers], rows)
+            return own[0], expected[0]
+        return cluster.submit(_splice, name, own, expected, rows), None
 
-    return [
-        Part(
-            range(start, stop),
-            block,
-            cut("y", start, stop),
-            None if sample_weight is None else cut("sample_weight", start, stop),
+    parts = []
+    for start, stop in pairwise(dict.fromkeys(bounds["X"])):
+        futures, expected = zip(
+            *(cut(name, start, stop) for name in ("X", "y", "sample_weight")), strict=True
         )
-        for block, (start, stop) in zip(blocks["X"], pairwise(bounds["X"]), strict=True)
-        if start < stop
-    ]
+        parts.append(Part(range(start, stop), futures[0], futures[1], futures[2], expected))
+    return parts
 
 
-def _list_blocks(cluster: Cluster, given: dict[str, Any]) -> dict[str, list[Future]]:
-    """What is computed apart need not have its rows in the same order, so like is computed with like."""
-    blocks, arrays, frames = {}, {}, {}
+def _compute_blocks(
+    cluster: Cluster, given: dict[str, Any]
+) -> tuple[dict[str, list[Future]], dict[str, list[Fingerprint]]]:
+    """Each argument's partitions, and their fingerprints as they were in one computation."""
+    in_memory, collections = {}, {}
     for name, data in given.items():
         if is_dask_collection(data) and not _count_axes(data):
             raise ValueError(f"{name} must be an array, series or frame, not {_describe(data)}.")
-        if isinstance(data, da.Array):
-            arrays[name] = data.rechunk(dict.fromkeys(range(1, data.ndim), -1)) if data.ndim > 1 else data
+        if isinstance(data, da.Array) and data.ndim > 1:
+            collections[name] = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
         elif is_dask_collection(data):
-            frames[name] = data
-        elif np.ndim(data) == 0:
+            collections[name] = data
+        elif not isinstance(data, list | tuple) and np.ndim(data) == 0:
             raise ValueError(f"With a Dask X, {name} must have a value for each row, not just {data!r}.")
         else:
-            blocks[name] = [cluster.submit(read_vectors, name, data)]
-    # The optimiser may give each frame a shuffle of its own, for just its columns and in another order.
-    shares_shuffles = len(frames) > 1 and any(map(_may_shuffle, frames.values()))
-    for group, compute in (
-        (arrays, cluster.compute),
-        (frames, cluster.compute_as_written if shares_shuffles else cluster.compute),
-    ):
-        if group:
-            blocks.update(zip(group, compute(list(group.values())), strict=True))
-    return blocks
-
-
-def _may_shuffle(frame: Any) -> bool:
-    """Whether any step does more than read, or work on each partition. Dask keeps these classes private."""
-    lineages = ({kind.__name__ for kind in type(step).__mro__} for step in frame.expr.walk())
-    return any(lineage.isdisjoint(("IO", "Blockwise")) for lineage in lineages)
-
-
-def _list_lengths(
-    cluster: Cluster, given: dict[str, Any], blocks: dict[str, list[Future]]
-) -> dict[str, list[int]]:
-    """Arrays that are chunked alike are taken at their word, which is checked as they are read.
-
-    An empty chunk is never read, so its word is not enough.
-    """
-    chunks: set[Any] = {
-        data.chunks[0] if isinstance(data, da.Array) else (np.nan,) for data in given.values()
-    }
-    declared = list(chunks.pop())
-    if not chunks and all(n_rows > 0 for n_rows in declared):
-        return dict.fromkeys(given, declared)
-    counting = [cluster.submit(count_rows, block) for own in blocks.values() for block in own]
-    counts = iter(cluster.fetch(counting, "lengths"))
-    return {name: [next(counts) for _ in own] for name, own in blocks.items()}
+            in_memory[name] = [cluster.submit(read_vectors, name, data)]
+    computation, earlier = Computation(collections), None
+    while True:
+        last_loss = cluster.find_last_loss()
+        computed = computation.start(cluster)
+        blocks = computed | in_memory
+        taking = [cluster.submit(take_fingerprint, block) for name in given for block in blocks[name]]
+        found = cluster.fetch(taking, "lengths")
+        # After a loss, X may come from a later run than y. That is harmless only if all runs are alike.
+        if found == earlier or cluster.find_last_loss() == last_loss:
+            remaining = iter(found)
+            return blocks, {name: list(islice(remaining, len(blocks[name]))) for name in given}
+        cluster.forget([*taking, *(block for own in computed.values() for block in own)])
+        earlier = found
 
 
 def _compare_indexes(
@@ -154,5 +139,6 @@ def _sum_labels(block: Any, first_row: int) -> NDArray[np.uint64]:
     return np.array([hashes.sum(), (hashes * rows).sum()])
 
 
-def _splice(name: str, blocks: list[Any], rows: list[slice]) -> Vectors:
+def _splice(name: str, blocks: list[Any], expected: list[Fingerprint | None], rows: list[slice]) -> Vectors:
+    check_fingerprints(blocks, expected)
     return join_vectors([read_vectors(name, block, own) for block, own in zip(blocks, rows, strict=True)])

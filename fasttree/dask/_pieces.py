@@ -16,10 +16,9 @@ from fasttree._data.schema import Table
 from fasttree._data.targets import Target, encode_labels, side_by_side
 from fasttree._data.vectors import read_floats
 from fasttree._data.weights import check_each_weight
+from fasttree.dask._fingerprints import CHANGED, Fingerprint, check_fingerprints
 
 ReadTarget = Callable[[Any], Target]
-
-_CHANGED = "A partition was computed again, and came out differently. It must be the same each time."
 
 
 class Piece(NamedTuple):
@@ -47,8 +46,8 @@ def glimpse(
 ) -> tuple[Glimpse, Target]:
     with _noting_rows(span):
         target = read_target(y)
-    _check_chunk("X", count_rows(X), len(span))
-    _check_chunk("y", len(target.values), len(span))
+    if count_rows(X) != len(span):  # A kernel reads the sampled rows. Making the piece checks the rest.
+        raise ValueError(CHANGED)
     return glimpse_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
 
 
@@ -60,14 +59,6 @@ def _noting_rows(span: range) -> Iterator[None]:
     except ValueError as error:
         error.add_note(f"This is in the partition of rows {span[0]:,} to {span[-1]:,}.")
         raise
-
-
-def _check_chunk(name: str, n_found: int, n_declared: int) -> None:
-    if n_found != n_declared:
-        raise ValueError(
-            f"A chunk of {name} has {n_found} rows, but its Dask array says {n_declared}. "
-            f"Call {name}.compute_chunk_sizes()."
-        )
 
 
 def pool_sample(
@@ -99,12 +90,18 @@ def revise_terms(pooled: tuple[Sample, Target], terms: Terms, seen: list[list[Si
 
 
 def make_piece(
-    X: Any, y: Any, weights: Any, span: range, terms: Terms, read_target: ReadTarget, is_exact: bool
+    X: Any,
+    y: Any,
+    weights: Any,
+    span: range,
+    expected: Sequence[Fingerprint | None],
+    terms: Terms,
+    read_target: ReadTarget,
+    is_exact: bool,
 ) -> Piece:
     """X and y have been glimpsed, but after a lost worker these are new ones, and kernels trust them."""
+    check_fingerprints((X, y, weights), expected)
     target = read_target(y)
-    if not count_rows(X) == len(target.values) == len(span):
-        raise ValueError(_CHANGED)
     if target.classes is not None and terms.target.classes is not None:
         numbers = map(_renumber, target.values.T, target.classes, terms.target.classes)
         target = Target(side_by_side(list(numbers)), terms.target.classes)
@@ -112,7 +109,6 @@ def make_piece(
         with _noting_rows(span):
             weights = read_floats("sample_weight", weights)
             check_each_weight("sample_weight", weights)
-        _check_chunk("sample_weight", len(weights), len(span))
     table = read_part(X, terms.layout.schema)
     if is_exact:
         return Piece(span.start, table, target, weights, [])
@@ -124,7 +120,7 @@ def make_piece(
 def _renumber(codes: NDArray[Any], own: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
     places = known.searchsorted(own).astype(np.int32)
     if (known.take(places, mode="clip") != own).any():
-        raise ValueError(_CHANGED)
+        raise ValueError(CHANGED)
     return codes if len(own) == len(known) else places[codes]
 
 

@@ -1,6 +1,6 @@
 """Predict a partition at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fasttree._data.vectors import read_floats
 from fasttree._data.weights import check_each_weight, check_total_weight
 from fasttree.dask._cluster import open_cluster
+from fasttree.dask._fingerprints import Fingerprint, check_fingerprints
 from fasttree.dask._partitions import check_table, open_parts
 
 Method = Callable[[Any, Any], NDArray[Any]]  # Of a model and a partition.
@@ -79,7 +80,10 @@ def score_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     with open_cluster() as cluster:
         shared = cluster.submit(_hold, model)
         parts = open_parts(cluster, X, y, sample_weight)
-        futures = [cluster.submit(_measure_errors, shared, part.X, part.y, part.weights) for part in parts]
+        futures = [
+            cluster.submit(_measure_errors, shared, part.X, part.y, part.weights, part.fingerprints)
+            for part in parts
+        ]
         weights, errors, means, squares = np.stack(cluster.fetch(futures, "errors"), axis=1)
     check_total_weight(float(weights[:, 0].sum()), has_factors=False)
     if hasattr(model, "classes_"):
@@ -98,8 +102,11 @@ def _hold(model: Any) -> Any:
     return model
 
 
-def _measure_errors(model: Any, X: Any, y: Any, sample_weight: Any) -> NDArray[np.float64]:
+def _measure_errors(
+    model: Any, X: Any, y: Any, sample_weight: Any, expected: Sequence[Fingerprint | None]
+) -> NDArray[np.float64]:
     """[weight, errors, the targets' mean, or their squares about it; output]"""
+    check_fingerprints((X, y, sample_weight), expected)
     predicted = model.predict(X)
     actual = model._read_truth(y, len(predicted))
     weights = np.ones(len(actual)) if sample_weight is None else read_floats("sample_weight", sample_weight)

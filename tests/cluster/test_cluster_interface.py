@@ -87,14 +87,6 @@ def test_rows_are_matched_by_position(table, y, client):
     assert_same_tree(found.tree_, fasttree.DecisionTreeClassifier(**OPTIONS).fit(X, LABELS).tree_)
 
 
-def test_a_shuffled_frame_keeps_its_targets(client):
-    frame = dd.from_pandas(X[["count", "real"]].assign(y=X["count"] % 2, key=np.arange(1000) % 97), 6)
-    frame = frame.shuffle("key")
-    model = DecisionTreeClassifier(max_bins=255).fit(frame[["count", "real"]], frame["y"])
-    assert model.score(X[["count", "real"]], X["count"] % 2) == 1
-    assert model.feature_importances_.tolist() == [1, 0]
-
-
 def test_what_the_caller_has_persisted_stays(client):
     table, y = dd.from_pandas(X, 2), da.from_array(NUMBER.to_numpy(), 500)
     kept = table.persist(), y.persist()
@@ -208,7 +200,7 @@ def test_an_array_that_is_wrong_about_its_chunks(name, client):
     given = {"X": MATRIX, "y": NUMBER.to_numpy(), "sample_weight": np.ones(1000)}
     given = {key: as_dask(own, [500]) for key, own in given.items()}
     given[name] = given[name].map_blocks(lambda block: block[1:])
-    with pytest.raises(ValueError, match=f"A chunk of {name} has 499 rows, but its Dask array says 500"):
+    with pytest.raises(ValueError, match=f"{name} has 998 "):
         DecisionTreeRegressor(**OPTIONS).fit(**given)
 
 

@@ -117,6 +117,30 @@ def test_a_tree_survives_a_spell_without_any_worker(client, process_cluster, exp
     assert_same_tree(model.tree_, expected)
 
 
+def test_a_loss_before_the_first_look_does_not_mix_two_shuffles(client, monkeypatch):
+    """Just when X and y are both there, the worker that alone holds X is lost."""
+    whole = da.arange(400.0, chunks=200)[:, None]
+    whole = whole.map_blocks(lambda block: np.random.default_rng().permutation(block), meta=whole._meta)
+    compute, killed = _cluster.Cluster.compute, []
+
+    def compute_and_lose(cluster, collections):
+        blocks = compute(cluster, collections)
+        if killed:
+            return blocks
+        wait(blocks[0] + blocks[1], TIMEOUT)
+        (victim,) = client.who_has(blocks[0][:1])[blocks[0][0].key]
+        client.replicate(blocks[1])
+        killed.append(client.run(os.getpid, workers=[victim])[victim])
+        os.kill(killed[0], signal.SIGKILL)
+        return blocks
+
+    monkeypatch.setattr(_cluster.Cluster, "compute", compute_and_lose)
+    model = fasttree.dask.DecisionTreeClassifier()
+    in_time(lambda: model.fit(whole + 0, whole[:, 0] % 200 > 99))
+    assert killed
+    assert model.get_n_leaves() == 4
+
+
 def test_a_forest_survives_a_lost_worker(client, monkeypatch):
     killed = kill_before(monkeypatch, client, ["trees"])
     (model,) = in_time(fit(fasttree.dask.RandomForestRegressor(6, random_state=0, max_depth=8), NUMBER))
