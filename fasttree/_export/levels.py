@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 from typing import Any
@@ -15,6 +16,7 @@ from fasttree._export.values import EPOCH, MICROSECONDS
 
 TIME_KINDS = ("date", "datetime", "time", "duration")
 MAX_TICKS = 2**63 - 1
+MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def find_value_kind(name: str, column: ColumnType) -> Kind:
@@ -29,6 +31,21 @@ def find_value_kind(name: str, column: ColumnType) -> Kind:
             f"Column {name!r} mixes types of level, which this export cannot tell apart. Make them all text."
         )
     return kinds.pop()
+
+
+def find_aliases(column: ColumnType) -> dict[float, int]:
+    """Other numbers that `predict` takes for a category, with its index: 0.1 as float32, or the reverse."""
+    aliases = {}
+    for level in column.levels:
+        if type(level) is float and abs(level) <= MAX_FLOAT32:
+            for alias in {float(np.float32(level)), float(str(np.float32(level)))}:
+                with suppress(ValueError):  # It could be either of two.
+                    if (
+                        alias not in column.level_indices
+                        and (index := column.spellings.find("", alias)) is not None
+                    ):
+                        aliases[alias] = index
+    return aliases
 
 
 def count_microseconds(level: Any) -> int:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,47 @@ def test_random_tables(seed, make, n_levels):
     model = make(categorical_features=[0, 1]).fit(X[:200], y[:200])
     odd = rng.choice([np.nan, np.inf, -np.inf, -0.0, 0.5, 99], X.shape)
     check(model, np.where(rng.random(X.shape) < 0.1, odd, X))
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.integers(8, 40))
+def test_tiny_tables_with_many_ties(seed, n_rows):
+    """Their trees have subtrees that differ only in where a missing value goes."""
+    rng, cells = np.random.default_rng(seed), [0, 1, 2, np.nan]
+    model = ft.RandomForestClassifier(30, categorical_features=[0, 1], category_penalty=0, random_state=seed)
+    model.fit(rng.choice(cells, (n_rows, 3)), rng.integers(2, size=n_rows))
+    check(model, np.array(list(product(cells, repeat=3))))
+
+
+def test_subtrees_that_differ_only_in_where_a_missing_value_goes():
+    X = np.array([[group, x] for group in range(3) for x in (0, 1, np.nan)])
+    y = [0, 10, 0, 0, 10, 10, 99, 99, 99]
+    check(ft.DecisionTreeRegressor(categorical_features=[0], category_penalty=0).fit(X, y), X)
+
+
+@pytest.mark.parametrize("name", ["cart", "intervals", "id3_gaps", "forest"])
+def test_a_tree_in_many_stages(name, monkeypatch):
+    monkeypatch.setattr("fasttree._export.onnx.trees.STAGE_DEPTH", 2)
+    case = load_case(name)
+    check(case.model, case.X)
+
+
+def test_a_deep_tree_loads_on_a_small_stack(tmp_path):
+    X = np.arange(2400.0)[:, None]
+    ft.export_onnx(ft.DecisionTreeRegressor().fit(X, X[:, 0] % 2), tmp_path / "deep.onnx")
+    code = (
+        "import sys, threading, onnxruntime; threading.stack_size(512 * 1024)\n"
+        "run = lambda: print(onnxruntime.InferenceSession(sys.argv[1]).run(None, {'X': [[2399.0]]})[0])\n"
+        "threading.Thread(target=run).start()"
+    )
+    command = [sys.executable, "-c", code, tmp_path / "deep.onnx"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "[1.]\n"
+
+
+def test_a_category_of_decimals_takes_float32():
+    X = np.arange(1, 9)[:, None] / 10
+    model = ft.ID3Classifier(categorical_features=[0]).fit(X, np.arange(8) % 3)
+    check(model, X.astype(np.float32), dtype="float32")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -198,6 +240,9 @@ def test_what_cannot_be_expressed_is_refused(monkeypatch):
         ft.export_onnx(load_case("typed_levels").model, inputs="matrix", dtype="float32")
     with pytest.raises(ValueError, match="not fitted"):
         ft.export_onnx(ft.ID3Classifier())
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="up to 2 deep"):
+        patch.setattr("fasttree._export.onnx.trees.MAX_DEPTH", 2)
+        ft.export_onnx(load_case("forest").model)
     monkeypatch.setattr("fasttree._export.onnx.graph.MAX_BYTES", 2000)
     with pytest.raises(ValueError, match="holds 2 GB"):
         ft.export_onnx(load_case("forest").model)

@@ -1,4 +1,5 @@
-from datetime import date, datetime, timedelta
+import re
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -158,6 +159,97 @@ def test_sqlite_reads_iso_times_in_any_form():
     engine.load(pl.DataFrame({"x": before + after}))
     assert engine.evaluate(export_sql(model)) == [0] * len(before) + [1] * len(after)
     engine.connection.close()
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        "Z",
+        "z",
+        "+00",
+        "+0000",
+        "-03",
+        "+0530",
+        "-00:30",
+        " -0945",
+        "+05:53:28",
+        " UTC",
+        " GMT+0100",
+        " +0530 IST",
+        "+01:00[Europe/Paris]",
+    ],
+)
+def test_sqlite_reads_a_zone_in_any_spelling(zone):
+    offset = datetime.fromisoformat(
+        "2024-01-01T00:00" + (re.findall(r"[+-][\d:]+", zone) or ["Z"])[0]
+    ).utcoffset()
+    table = pl.DataFrame({"x": [datetime(2024, 3, d, tzinfo=UTC) for d in (1, 2)]})
+    model, noon = DecisionTreeRegressor().fit(table, [0, 1]), datetime(2024, 3, 1, 12) + offset
+    after = noon + timedelta(microseconds=1)
+    texts = [str(noon), f"{noon:%Y-%m-%dT%H:%M}", after.isoformat("t"), str(after).replace(".", ",")]
+    engine = SQLite()
+    engine.load(pl.DataFrame({"x": [text + zone for text in texts]}))
+    assert engine.evaluate(export_sql(model)) == [0, 0, 1, 1]
+    engine.connection.close()
+
+
+def check_as_read(engine, model, sql_type, literals, train_on=slice(None)):
+    """Against `predict` on the values as the driver hands them to Python."""
+    engine.connection.execute("DROP TABLE IF EXISTS t")
+    engine.connection.execute(f"CREATE TABLE t (row_id INTEGER, x {sql_type})")
+    rows = ", ".join(f"({n}, '{literal}')" for n, literal in enumerate(literals))
+    engine.connection.execute(f"INSERT INTO t VALUES {rows}")
+    values = engine.ask("SELECT x FROM t ORDER BY row_id")
+    training = values[train_on] * 3
+    model.fit({"x": training}, [sorted(set(training)).index(value) % 2 for value in training])
+    assert engine.evaluate(export_sql(model, dialect=engine.dialect)) == model.predict({"x": values}).tolist()
+
+
+@pytest.mark.parametrize("sql_type", ["REAL", "FLOAT8", "DECIMAL(20, 4)"])
+@pytest.mark.parametrize("scale", [0.05, -0.001, 123456.7])
+@pytest.mark.parametrize(
+    "model",
+    [C45Classifier(prune=False), DecisionTreeClassifier(), ID3Classifier(categorical_features=["x"])],
+    ids=lambda model: type(model).__name__,
+)
+def test_decimals_are_compared_as_python_reads_them(engine, model, sql_type, scale):
+    check_as_read(engine, model, sql_type, [round(n * scale, 4) for n in range(1, 60)], slice(None, None, 2))
+
+
+def test_whole_numbers_that_a_real_rounds(engine):
+    for model in (C45Classifier(prune=False), ID3Classifier(categorical_features=["x"])):
+        check_as_read(engine, model, "REAL", [n * 12_345_670 for n in range(1, 60)])
+
+
+@pytest.mark.parametrize("trained", [pl.Float32, pl.Float64])
+@pytest.mark.parametrize("stored", [pl.Float32, pl.Float64])
+def test_a_category_matches_in_either_precision(engine, trained, stored):
+    table, y = pl.DataFrame({"x": np.arange(1, 20) / 10}), np.arange(19) % 3
+    model = ID3Classifier(categorical_features=["x"]).fit(table.cast(trained), y)
+    engine.load(table.cast(stored))
+    assert engine.evaluate(export_sql(model, dialect=engine.dialect)) == y.tolist()
+
+
+def test_a_model_of_float32_keeps_its_cuts_on_real_columns(engine):
+    table = pl.DataFrame({"x": np.arange(1, 40, dtype=np.float32).repeat(3) / 10})
+    for model in (C45Classifier(prune=False), DecisionTreeClassifier()):
+        check(engine, probe(model.fit(table, np.arange(len(table)) // 3 % 2), table))
+
+
+@pytest.mark.parametrize("model", [C45Classifier(prune=False), ID3Classifier(categorical_features=["x"])])
+def test_years_months_and_zoned_times_are_as_python_reads_them(engine, model):
+    if engine.dialect == "sqlite":
+        pytest.skip("SQLite has no such types")
+    spans = [
+        "1 year",
+        "365 days 1 hour",
+        "360 days 1 hour",
+        "14 months",
+        "425 days 1 second",
+        "-2 years 3 days",
+    ]
+    check_as_read(engine, model, "INTERVAL", [*spans, "-727 days -1 hour", "1 month", "30 days 1 second"])
+    check_as_read(engine, model, "TIMETZ", [f"{hour:02}:00:00+05" for hour in range(8, 14)])
 
 
 def test_other_types_of_column(engine):

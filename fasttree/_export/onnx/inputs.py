@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from fasttree._data.columns import to_numbers
 from fasttree._data.objects import read_objects
 from fasttree._data.schema import UNSEEN_LEVEL, ColumnType
+from fasttree._export.levels import find_aliases
 from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
 from fasttree._export.subject import Labels
 
@@ -117,6 +118,8 @@ def _number_levels(
 ) -> str:
     """Only a tree whose rows stop tells a new level from a missing one."""
     numbers = np.arange(len(keys), dtype=np.float64) + (0 if column.is_cut else FIRST_LEVEL)
+    if keys.dtype.kind == "f" and (aliases := find_aliases(column)):
+        keys, numbers = np.append(keys, list(aliases)), np.append(numbers, numbers[list(aliases.values())])
     if missing is not None:
         keys, numbers = np.append(keys, np.array([missing], keys.dtype)), np.append(numbers, np.nan)
     return graph.apply(

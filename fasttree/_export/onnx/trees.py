@@ -16,6 +16,11 @@ from fasttree._kernels.pruning.walks import count_within
 from fasttree._tree.tree import Tree
 
 AT_MOST, MEMBER = 0, 6  # The operator's numbers for its tests.
+# onnxruntime loads an operator's tests by recursion, with about 700 bytes of stack for each level. So many
+# fit a small thread's stack, and a deeper tree goes on in further operators.
+STAGE_DEPTH = 250
+# Each of those runs for every row, on its own copy of the input.
+MAX_DEPTH = 10_000
 
 
 class Tests(NamedTuple):
@@ -31,14 +36,26 @@ class Tests(NamedTuple):
 
 def add_tree(graph: Graph, matrix: str, tree: Tree, values: NDArray[np.float64]) -> str:
     """The operators that give values[node] for the node that each row ends in."""
+    if tree.max_depth > MAX_DEPTH:
+        raise ValueError(
+            f"export_onnx takes trees up to {MAX_DEPTH:,} deep, but this one is {tree.max_depth:,} deep. "
+            "Set max_depth, prune it, or use export_c."
+        )
     ends = np.flatnonzero((tree.children_left < 0) | (tree.unmatched == "stop"))
     as_bytes = np.ascontiguousarray(values[ends]).view(f"V{values[0].nbytes}")[:, 0]
     _, firsts, numbers = np.unique(as_bytes, return_index=True, return_inverse=True)
     places = np.zeros(tree.node_count)
     places[ends] = numbers
 
-    if tree.branches is None or tree.node_count == 1:
-        found = _add_tests(graph, matrix, _copy_tests(tree), places)
+    if (tree.branches is None and tree.max_depth <= STAGE_DEPTH) or tree.node_count == 1:
+        tests = _copy_tests(tree)
+        if len(tests.members):
+            # onnxruntime merges set tests whose subtrees look equal, and does not look at where NaN goes.
+            # With a number for each leaf, none do.
+            nodes = _add_tests(graph, matrix, tests, np.arange(float(tree.node_count)))
+            found = graph.apply("Gather", graph.constant(places, np.int32), graph.cast(nodes, np.int64))
+        else:
+            found = _add_tests(graph, matrix, tests, places)
     else:
         found = ""
         for tests, waiting in _plan_stages(tree):
@@ -97,7 +114,8 @@ def _plan_stages(tree: Tree) -> Iterator[tuple[Tests, list[int]]]:
     """The tests of each stage, and the splits at which it leaves rows waiting for the next.
 
     Several spans may lead to one subtree, as on both sides of an interval. Copies of it would multiply with
-    depth, so the row waits instead. The next stage reads minus that node's number from an added column.
+    depth, so the row waits instead, as it does at `STAGE_DEPTH`. The next stage reads minus that node's
+    number from an added column.
     """
     roots = [0]
     while roots:
@@ -107,32 +125,37 @@ def _plan_stages(tree: Tree) -> Iterator[tuple[Tests, list[int]]]:
 
 def _plan_stage(tree: Tree, roots: list[int]) -> tuple[Tests, list[int]]:
     """`roots` and the splits that are left waiting both descend, so that their negatives ascend."""
-    # For each test: its column, the spans that it parts, and the targets that it must not go on from.
-    queue: list[tuple[int, Spans, set[int]]] = []
+    # For each test: its column, the spans that it parts, the targets that it must not go on from, its depth.
+    queue: list[tuple[int, Spans, set[int], int]] = []
     waiting: set[int] = set()
 
-    def enter(node: int) -> int:
+    def enter(node: int, depth: int) -> int:
+        if depth >= STAGE_DEPTH:
+            waiting.add(node)
+            return ~node
         spans = list_spans(tree, node, lambda level: place_at_number(level + FIRST_LEVEL))
         copies = spans.count_copies().items()
         shared = {child for child, n in copies if n > 1 and child != node and tree.children_left[child] >= 0}
         waiting.update(shared)
-        queue.append((int(tree.feature[node]), spans, shared | {node}))
+        queue.append((int(tree.feature[node]), spans, shared | {node}, depth))
         return len(queue) - 1
 
     if len(roots) == 1:
-        enter(roots[0])
+        enter(roots[0], 0)
     else:
-        queue.append((tree.n_features, Spans(tuple(-node for node in roots[:-1]), tuple(roots), None), set()))
+        spans = Spans(tuple(-node for node in roots[:-1]), tuple(roots), None)
+        queue.append((tree.n_features, spans, set(), 0))
     tests = []
-    for feature, spans, closed in queue:  # It grows on the way.
+    for feature, spans, closed, depth in queue:  # It grows on the way.
         threshold, missing_left, left, right = halve(spans)
         sides = []
         for half in (left, right):
             if isinstance(half, Spans):
                 sides.append(len(queue))
-                queue.append((feature, half, closed))
+                queue.append((feature, half, closed, depth + 1))
             else:
-                sides.append(~half if half in closed or tree.children_left[half] < 0 else enter(half))
+                is_end = half in closed or tree.children_left[half] < 0
+                sides.append(~half if is_end else enter(half, 0 if feature == tree.n_features else depth + 1))
         tests.append((feature, threshold, missing_left, *sides))
     return Tests(*map(np.array, zip(*tests, strict=True))), sorted(waiting, reverse=True)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._data.schema import Kind
+from fasttree._export.levels import MAX_FLOAT32
 
 LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 # Files and shells rewrite line ends, so text is written without these.
@@ -46,6 +47,12 @@ class Dialect(ABC):
     def read_real(self, column: str) -> str:
         """Something that compares with `write_real`'s numbers in float64."""
         return column
+
+    def write_threshold(self, column: str, threshold: float) -> str:
+        return self.write_real(threshold)
+
+    def write_category(self, column: str, number: float) -> str:
+        return self.write_value(number)
 
     def fold_name(self, name: str) -> object:
         """Equal for names that the engine takes for the same."""
@@ -103,13 +110,19 @@ class SQLite(Dialect):
         return f"CAST({column} AS REAL)"  # Or a large integer is not rounded, and text compares as text.
 
     def read_microseconds(self, column: str, kind: Kind) -> str:
-        if kind == "date":
-            return f"strftime('%s', {column}) * 1000000"
-        # SQLite's own functions round to milliseconds, so the fraction is cut out and read apart.
-        day, n_whole = ("'1970-01-01 ' || ", 8) if kind == "time" else ("", 19)
-        whole, rest = f"substr({column}, 1, {n_whole})", f"substr({column}, {n_whole + 1})"
-        seconds = f"strftime('%s', {day}{whole} || ltrim({rest}, '.0123456789'))"
-        return f"{seconds} * 1000000 + CAST(('0' || {rest}) * 1e6 + 0.5 AS INTEGER)"
+        # SQLite's own functions round to milliseconds and know only Z and ±HH:MM, so they get just minutes.
+        day, n_whole = ("'1970-01-01 ' || ", 5) if kind == "time" else ("", 16)
+        minute = f"strftime('%s', {day}upper(substr({column}, 1, {n_whole})))"
+        rest = f"substr({column}, {n_whole + 1})"
+        seconds = f"CAST(replace('0' || ltrim({rest}, ':'), ',', '.') * 1e6 + 0.5 AS INTEGER)"
+        if kind == "time":  # As in `predict`, its zone plays no part.
+            return f"{minute} * 1000000 + {seconds}"
+        zone = (
+            f"ltrim({rest}, ':.,0123456789 UTCGM')"  # ±HH, ±HHMM, ±HH:MM or ±HH:MM:SS. Else it counts as 0.
+        )
+        hhmm = f"substr(replace({zone}, ':', '') || '00', 1, 5)"
+        ss = f"(substr({zone}, 1, 1) || substr({zone}, 8, 2))"
+        return f"({minute} - {hhmm} / 100 * 3600 - {hhmm} % 100 * 60 - {ss}) * 1000000 + {seconds}"
 
 
 class DuckDB(Dialect):
@@ -121,18 +134,45 @@ class DuckDB(Dialect):
         return repr(number) if "e" in repr(number) else f"{number!r}e0"  # Or it would be a DECIMAL.
 
     def read_microseconds(self, column: str, kind: Kind) -> str:
-        return f"epoch_us({column})"
+        return f"epoch_us({column}{'::TIME' * (kind == 'time')})"  # The cast drops a zone.
 
 
 class PostgreSQL(Dialect):
     name = "postgresql"
     MAX_NAME_BYTES = 63
+    QUARTER_DAY = 6 * 3600
+    # A float32 has 24 bits, and a midpoint of two has a few more. One of two decimals nearly always has 50.
+    FLOAT32_MIDPOINT_BITS = 36
 
     def write_real(self, number: float) -> str:
         return f"{number!r}::float8" if math.isfinite(number) else f"'{number}'::float8"
 
     def read_microseconds(self, column: str, kind: Kind) -> str:
-        return f"EXTRACT(EPOCH FROM {column}) * 1000000"
+        seconds = f"EXTRACT(EPOCH FROM {column}{'::time' * (kind == 'time')})"  # The cast drops a zone.
+        if kind == "duration":  # A year is 365.25 days here, and 365 once Python has read it.
+            seconds = f"({seconds} - EXTRACT(YEAR FROM {column}) * {self.QUARTER_DAY})"
+        return f"{seconds} * 1000000"
+
+    def write_threshold(self, column: str, threshold: float) -> str:
+        """A REAL goes the way of the decimal that it prints as, unless training had the float32 itself."""
+        if abs(threshold) < MAX_FLOAT32:
+            single = np.float32(threshold)
+            stored, printed = float(single), _print_real(single)
+            is_binary = (math.frexp(threshold)[0] * 2**self.FLOAT32_MIDPOINT_BITS).is_integer()
+            if (stored <= threshold) != (printed <= threshold) and (printed == threshold or not is_binary):
+                limit = stored if printed <= threshold else math.nextafter(stored, -math.inf)
+                return self._choose_by_type(column, limit, threshold)
+        return self.write_real(threshold)
+
+    def write_category(self, column: str, number: float) -> str:
+        if abs(number) < MAX_FLOAT32 and float(single := np.float32(number)) != number == _print_real(single):
+            return self._choose_by_type(column, float(single), number)
+        return self.write_value(number)
+
+    def _choose_by_type(self, column: str, if_real: float, otherwise: float) -> str:
+        """Only beside a REAL is 0.1 rounded to float32. The planner works this out once, not for each row."""
+        choices = f"THEN {self.write_real(float(otherwise))} ELSE {self.write_real(if_real)}"
+        return f"CASE WHEN COALESCE(0.1, {column}) = 0.1::float8 {choices} END"
 
     def fold_name(self, name: str) -> object:
         return name.encode(errors="replace")[: self.MAX_NAME_BYTES].decode(errors="ignore")
@@ -142,6 +182,15 @@ class PostgreSQL(Dialect):
         # An E string means the same whatever standard_conforming_strings is.
         escaped = re.sub(r"[\\\x01-\x1f]", lambda found: f"\\{ord(found[0]):03o}", text)
         return "E" * (escaped != text) + "'" + escaped.replace("'", "''") + "'"
+
+
+def _print_real(single: np.float32) -> float:
+    """The shortest decimal that rounds to it. Unlike NumPy, PostgreSQL takes none that lies just halfway."""
+    low, high = (
+        np.nextafter(single, np.array([-MAX_FLOAT32, MAX_FLOAT32], np.float32)).astype(float) + float(single)
+    ) / 2
+    decimals = (float(f"{float(single):.{n_digits}e}") for n_digits in range(9))
+    return next((decimal for decimal in decimals if low < decimal < high), float(single))
 
 
 DIALECTS = {dialect.name: dialect for dialect in (SQLite(), DuckDB(), PostgreSQL())}

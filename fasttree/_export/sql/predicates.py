@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from fasttree._data.schema import Kind
 from fasttree._export.levels import (
     TIME_KINDS,
     count_microseconds,
+    find_aliases,
     find_last_microsecond,
     find_value_kind,
     to_seconds,
@@ -34,6 +36,7 @@ class Predicates:
         for name in self.names:
             self._namesakes[dialect.fold_name(name)].append(name)
         self._written: dict[tuple[int, Region], str] = {}
+        self._write_aliases = cache(self._list_aliases)
 
     def write(self, column: int, region: Region) -> str:
         """It can be joined to others by AND as it stands."""
@@ -56,7 +59,9 @@ class Predicates:
             value = dialect.read_real(name) if column_type.kind == "number" else name
 
         if column_type.kind == "category":
-            levels = [self._write_level(column, code, kind) for code in sorted(region.levels)]
+            codes = sorted(region.levels)
+            levels = [self._write_level(column, code, kind) for code in codes]
+            levels += [own for code in codes for own in self._write_aliases(column).get(code, ())]
             tests = [(_test_levels(value, levels, region.is_inverted), region.is_inverted)]
         elif kind == "boolean":
             tests = [(_test_levels(value, [str(n) for n in (0, 1) if region.holds(n)], False), False)]
@@ -88,7 +93,15 @@ class Predicates:
         level = self.types[column].levels[code]
         if kind in TIME_KINDS:
             return f"{self._write_time(count_microseconds(level), kind)} /* {level} */"
+        if kind == "number" and not isinstance(level, bool):
+            return self.dialect.write_category(self._write_name(column), level)
         return self.dialect.write_value(int(level) if isinstance(level, bool) else level)
+
+    def _list_aliases(self, column: int) -> dict[int, list[str]]:
+        written = defaultdict(list)
+        for alias, code in find_aliases(self.types[column]).items():
+            written[code].append(self.dialect.write_real(alias))
+        return written
 
     def _test_range(self, column: int, value: str, lower: float | None, upper: float | None) -> str:
         limits = (">", lower), ("<=", upper)
@@ -97,7 +110,7 @@ class Predicates:
 
     def _write_limit(self, column: int, threshold: float) -> str:
         if (column_type := self.types[column]).kind == "number":
-            return self.dialect.write_real(threshold)
+            return self.dialect.write_threshold(self._write_name(column), threshold)
         last = self._write_time(find_last_microsecond(threshold), column_type.kind)
         return f"{last} /* {show_threshold(threshold, column_type)} */"
 
