@@ -68,7 +68,7 @@ def _holds_text(values: Sequence[Any]) -> bool:
     if types == {np.ndarray}:
         return any(row.dtype.kind in "US" for row in values)
     if row_types := {own for own in types if hasattr(own, "__len__") and not issubclass(own, str | bytes)}:
-        rows = (row for row in values if type(row) in row_types and getattr(row, "ndim", 1))
+        rows = (row for row in values if type(row) in row_types and getattr(row, "ndim", 1) > 0)
         types |= set(map(type, chain.from_iterable(values if row_types == types <= {list, tuple} else rows)))
     return any(issubclass(own, str | bytes) for own in types)
 
