@@ -1,6 +1,7 @@
 """NumPy arrays, and whatever else turns into one: lists, sparse matrices, objects with `__array__`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -64,6 +65,11 @@ def read_array(title: str, array: NDArray[Any]) -> Column:
 
 def _holds_text(values: Sequence[Any]) -> bool:
     """Among the values or, if they are rows, in their cells."""
+    if values and type(values[0]) in (list, tuple) and set(map(type, values[0])) <= {float, int}:
+        # Adding numbers up is several times quicker than asking for their types.
+        with suppress(TypeError, OverflowError), np.errstate(all="ignore"):
+            sum(map(sum, values))
+            return False
     types = set(map(type, values))
     if types == {np.ndarray}:
         return any(row.dtype.kind in "US" for row in values)

@@ -168,7 +168,9 @@ class _Reader:
         first = start if self._sampled is None else int(self._sampled.searchsorted(np.uint32(start)))
         assert isinstance(self._sample.cells, np.ndarray)
         before = self._sample.cells[first : first + now.shape[1]].T
-        return bool(((now == before) | ((now != now) & (before != before))).all())
+        return np.array_equal(now, before) or bool(
+            ((now == before) | (np.isnan(now) & np.isnan(before))).all()
+        )
 
 
 def _refuse_new_categories(table: Table) -> None:

@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fasttree import DecisionTreeClassifier
+from fasttree._data.arrays import as_array
 from fasttree._data.columns import CELL_DTYPES
 from fasttree._data.schema import ColumnType
 from fasttree._data.tables import conform_table, read_table
@@ -231,3 +232,7 @@ def test_one_long_text_in_a_list_does_not_widen_every_cell(make_row):
 def test_ragged_rows_of_text(rows):
     with pytest.raises(ValueError, match="rows of equal length"):
         DecisionTreeClassifier().fit(rows, [0, 1])
+
+
+def test_text_after_rows_of_numbers_does_not_widen_every_cell():
+    assert as_array([[1, 2.5], [3, "x" * 10_000]], "X").dtype == object
