@@ -57,6 +57,7 @@ class ColumnType:
     is_cut: bool = False  # It is ordered, and trees test its index against thresholds, as they do a number.
     is_text: bool = False  # Numbers that came as text, and may again.
     is_blank: bool = field(default=False, compare=False)  # It had no value, so its kind is a library's guess.
+    is_float32: bool = field(default=False, compare=False)  # Its 0.1 was float32's, and not the decimal.
 
     @property
     def is_nominal(self) -> bool:

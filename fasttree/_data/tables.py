@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "NDArray[Any] | Frame"
 
 NUMBER_AS_TEXT = ColumnType("number", is_text=True)
-_NUMBER, _BOOLEAN = ColumnType("number"), ColumnType("boolean")
+_NUMBER, _BOOLEAN, _FLOAT32 = ColumnType("number"), ColumnType("boolean"), ColumnType(is_float32=True)
 NAMES_SHOWN = 10  # In an error, so that a wide table does not flood the screen.
 
 
@@ -79,7 +79,7 @@ def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[
         if not may_merge(block):
             types = [_plain_type(block)] * n_columns
             for position in np.flatnonzero(np.isnan(block[0])).tolist():
-                types[position] = ColumnType(is_blank=is_blank(block[:, position]))
+                types[position] = replace(types[position], is_blank=is_blank(block[:, position]))
             return Table(block, n_rows, Schema(tuple(types))), []
 
     types, cells, texts = [], [], []
@@ -92,7 +92,8 @@ def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[
             column_type, numbers = learn_levels(column, order or ())
             texts += [position] * (order is None)
         else:
-            column_type, numbers = ColumnType(column.kind, time_zone=column.time_zone), to_numbers(column)
+            is_float32, numbers = column.values.dtype == np.float32, to_numbers(column)
+            column_type = ColumnType(column.kind, time_zone=column.time_zone, is_float32=is_float32)
             warn_if_merged(column, numbers)
         types.append(replace(column_type, is_blank=True) if is_blank(numbers) else column_type)
         cells.append(numbers)
@@ -220,7 +221,7 @@ def _check_width(found: int, expected: int, model_name: str) -> None:
 
 
 def _plain_type(values: NDArray[Any]) -> ColumnType:
-    return _BOOLEAN if values.dtype.kind == "b" else _NUMBER
+    return _BOOLEAN if values.dtype.kind == "b" else _FLOAT32 if values.dtype == np.float32 else _NUMBER
 
 
 def name_column(index: int, names: Sequence[str] | None) -> str:

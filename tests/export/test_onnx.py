@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from export_cases import CASES, load_case
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -100,20 +100,24 @@ def test_random_tables(seed, make, n_levels):
     check(model, np.where(rng.random(X.shape) < 0.1, odd, X))
 
 
-@settings(max_examples=40)
-@given(st.integers(0, 2**32), st.integers(8, 40))
+@settings(max_examples=12)
+@given(st.integers(0, 2**32 - 1), st.integers(15, 50))
+@example(15, 30)
+@example(16, 31)
 def test_tiny_tables_with_many_ties(seed, n_rows):
-    """Their trees have subtrees that differ only in where a missing value goes."""
-    rng, cells = np.random.default_rng(seed), [0, 1, 2, np.nan]
-    model = ft.RandomForestClassifier(30, categorical_features=[0, 1], category_penalty=0, random_state=seed)
-    model.fit(rng.choice(cells, (n_rows, 3)), rng.integers(2, size=n_rows))
-    check(model, np.array(list(product(cells, repeat=3))))
+    """Now and then their trees have subtrees that differ only in where a missing value goes."""
+    rng, columns = np.random.default_rng(seed), ([0, 1, 2, 3, np.nan], [0, 1, np.nan])
+    X = np.column_stack([rng.choice(cells, n_rows) for cells in columns])
+    model = ft.RandomForestClassifier(150, categorical_features=[0], category_penalty=0, random_state=seed)
+    check(model.fit(X, rng.integers(2, size=n_rows)), np.array(list(product(*columns))))
 
 
-def test_subtrees_that_differ_only_in_where_a_missing_value_goes():
-    X = np.array([[group, x] for group in range(3) for x in (0, 1, np.nan)])
-    y = [0, 10, 0, 0, 10, 10, 99, 99, 99]
-    check(ft.DecisionTreeRegressor(categorical_features=[0], category_penalty=0).fit(X, y), X)
+@pytest.mark.parametrize("seed", range(12))
+def test_subtrees_that_differ_only_in_where_a_missing_value_goes(seed):
+    X, y = np.array(list(product(range(3), [0, 1, np.nan]))), np.array([0, 10, 0, 0, 10, 10, 6, 6, 6])
+    rows = np.repeat(np.arange(9), [30, 1, 1, 1, 9, 1, 50, 50, 50])
+    model = ft.DecisionTreeRegressor(categorical_features=[0], category_penalty=0, max_features=1)
+    check(model.set_params(random_state=seed).fit(X[rows], y[rows]), X)
 
 
 @pytest.mark.parametrize("name", ["cart", "intervals", "id3_gaps", "forest"])

@@ -1,3 +1,4 @@
+import pickle
 import re
 from datetime import UTC, date, datetime, timedelta
 
@@ -206,7 +207,7 @@ def check_as_read(engine, model, sql_type, literals, train_on=slice(None)):
 
 
 @pytest.mark.parametrize("sql_type", ["REAL", "FLOAT8", "DECIMAL(20, 4)"])
-@pytest.mark.parametrize("scale", [0.05, -0.001, 123456.7])
+@pytest.mark.parametrize("scale", [0.05, -0.001, 123456.7, 12345670.0])
 @pytest.mark.parametrize(
     "model",
     [C45Classifier(prune=False), DecisionTreeClassifier(), ID3Classifier(categorical_features=["x"])],
@@ -214,11 +215,6 @@ def check_as_read(engine, model, sql_type, literals, train_on=slice(None)):
 )
 def test_decimals_are_compared_as_python_reads_them(engine, model, sql_type, scale):
     check_as_read(engine, model, sql_type, [round(n * scale, 4) for n in range(1, 60)], slice(None, None, 2))
-
-
-def test_whole_numbers_that_a_real_rounds(engine):
-    for model in (C45Classifier(prune=False), ID3Classifier(categorical_features=["x"])):
-        check_as_read(engine, model, "REAL", [n * 12_345_670 for n in range(1, 60)])
 
 
 @pytest.mark.parametrize("trained", [pl.Float32, pl.Float64])
@@ -233,7 +229,8 @@ def test_a_category_matches_in_either_precision(engine, trained, stored):
 def test_a_model_of_float32_keeps_its_cuts_on_real_columns(engine):
     table = pl.DataFrame({"x": np.arange(1, 40, dtype=np.float32).repeat(3) / 10})
     for model in (C45Classifier(prune=False), DecisionTreeClassifier()):
-        check(engine, probe(model.fit(table, np.arange(len(table)) // 3 % 2), table))
+        model.fit(table, np.arange(len(table)) // 3 % 2)
+        check(engine, probe(pickle.loads(pickle.dumps(model)), table))
 
 
 @pytest.mark.parametrize("model", [C45Classifier(prune=False), ID3Classifier(categorical_features=["x"])])

@@ -49,6 +49,7 @@ class Dialect(ABC):
         return column
 
     def write_threshold(self, column: str, threshold: float) -> str:
+        """For a column that was not float32 in training."""
         return self.write_real(threshold)
 
     def write_category(self, column: str, number: float) -> str:
@@ -141,8 +142,6 @@ class PostgreSQL(Dialect):
     name = "postgresql"
     MAX_NAME_BYTES = 63
     QUARTER_DAY = 6 * 3600
-    # A float32 has 24 bits, and a midpoint of two has a few more. One of two decimals nearly always has 50.
-    FLOAT32_MIDPOINT_BITS = 36
 
     def write_real(self, number: float) -> str:
         return f"{number!r}::float8" if math.isfinite(number) else f"'{number}'::float8"
@@ -154,12 +153,11 @@ class PostgreSQL(Dialect):
         return f"{seconds} * 1000000"
 
     def write_threshold(self, column: str, threshold: float) -> str:
-        """A REAL goes the way of the decimal that it prints as, unless training had the float32 itself."""
+        """A REAL goes the way of the decimal that it prints as, which is what a driver reads."""
         if abs(threshold) < MAX_FLOAT32:
             single = np.float32(threshold)
             stored, printed = float(single), _print_real(single)
-            is_binary = (math.frexp(threshold)[0] * 2**self.FLOAT32_MIDPOINT_BITS).is_integer()
-            if (stored <= threshold) != (printed <= threshold) and (printed == threshold or not is_binary):
+            if (stored <= threshold) != (printed <= threshold):
                 limit = stored if printed <= threshold else math.nextafter(stored, -math.inf)
                 return self._choose_by_type(column, limit, threshold)
         return self.write_real(threshold)

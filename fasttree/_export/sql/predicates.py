@@ -109,7 +109,9 @@ class Predicates:
         return " AND ".join(tests) or f"{value} IS NOT NULL"
 
     def _write_limit(self, column: int, threshold: float) -> str:
-        if (column_type := self.types[column]).kind == "number":
+        if (column_type := self.types[column]).is_float32:
+            return self.dialect.write_real(threshold)
+        if column_type.kind == "number":
             return self.dialect.write_threshold(self._write_name(column), threshold)
         last = self._write_time(find_last_microsecond(threshold), column_type.kind)
         return f"{last} /* {show_threshold(threshold, column_type)} */"
