@@ -1,12 +1,13 @@
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from export_cases import CASES, load_case
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -97,6 +98,51 @@ def test_random_tables(seed, make, n_levels):
     model = make(categorical_features=[0, 1]).fit(X[:200], y[:200])
     odd = rng.choice([np.nan, np.inf, -np.inf, -0.0, 0.5, 99], X.shape)
     check(model, np.where(rng.random(X.shape) < 0.1, odd, X))
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 2**32 - 1), st.integers(15, 50))
+@example(15, 30)
+@example(16, 31)
+def test_tiny_tables_with_many_ties(seed, n_rows):
+    """Now and then their trees have subtrees that differ only in where a missing value goes."""
+    rng, columns = np.random.default_rng(seed), ([0, 1, 2, 3, np.nan], [0, 1, np.nan])
+    X = np.column_stack([rng.choice(cells, n_rows) for cells in columns])
+    model = ft.RandomForestClassifier(150, categorical_features=[0], category_penalty=0, random_state=seed)
+    check(model.fit(X, rng.integers(2, size=n_rows)), np.array(list(product(*columns))))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_subtrees_that_differ_only_in_where_a_missing_value_goes(seed):
+    X, y = np.array(list(product(range(3), [0, 1, np.nan]))), np.array([0, 10, 0, 0, 10, 10, 6, 6, 6])
+    rows = np.repeat(np.arange(9), [30, 1, 1, 1, 9, 1, 50, 50, 50])
+    model = ft.DecisionTreeRegressor(categorical_features=[0], category_penalty=0, max_features=1)
+    check(model.set_params(random_state=seed).fit(X[rows], y[rows]), X)
+
+
+@pytest.mark.parametrize("name", ["cart", "intervals", "id3_gaps", "forest"])
+def test_a_tree_in_many_stages(name, monkeypatch):
+    monkeypatch.setattr("fasttree._export.onnx.trees.STAGE_DEPTH", 2)
+    case = load_case(name)
+    check(case.model, case.X)
+
+
+def test_a_deep_tree_loads_on_a_small_stack(tmp_path):
+    X = np.arange(2400.0)[:, None]
+    ft.export_onnx(ft.DecisionTreeRegressor().fit(X, X[:, 0] % 2), tmp_path / "deep.onnx")
+    code = (
+        "import sys, threading, onnxruntime; threading.stack_size(512 * 1024)\n"
+        "run = lambda: print(onnxruntime.InferenceSession(sys.argv[1]).run(None, {'X': [[2399.0]]})[0])\n"
+        "threading.Thread(target=run).start()"
+    )
+    command = [sys.executable, "-c", code, tmp_path / "deep.onnx"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "[1.]\n"
+
+
+def test_a_category_of_decimals_takes_float32():
+    X = np.arange(1, 9)[:, None] / 10
+    model = ft.ID3Classifier(categorical_features=[0]).fit(X, np.arange(8) % 3)
+    check(model, X.astype(np.float32), dtype="float32")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -198,6 +244,9 @@ def test_what_cannot_be_expressed_is_refused(monkeypatch):
         ft.export_onnx(load_case("typed_levels").model, inputs="matrix", dtype="float32")
     with pytest.raises(ValueError, match="not fitted"):
         ft.export_onnx(ft.ID3Classifier())
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="up to 2 deep"):
+        patch.setattr("fasttree._export.onnx.trees.MAX_DEPTH", 2)
+        ft.export_onnx(load_case("forest").model)
     monkeypatch.setattr("fasttree._export.onnx.graph.MAX_BYTES", 2000)
     with pytest.raises(ValueError, match="holds 2 GB"):
         ft.export_onnx(load_case("forest").model)
