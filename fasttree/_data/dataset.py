@@ -139,8 +139,8 @@ class Dataset:
         Parameters
         ----------
         source : a list, or a function that returns an iterator
-            Of tables X, or of pairs (X, y). It is read several times, and must give the same rows in the same
-            order each time.
+            Of tables X, or of pairs (X, y). It is read several times, and must give the same rows each time.
+            Pairs may come in any order.
         n_rows : int, optional
             The rows of all batches. It spares the reading that counts them.
         save_to : path, optional

@@ -150,6 +150,11 @@ class BaseModel(BaseEstimator, ABC):
             max_bins = X.max_bins if self.max_bins == "auto" else resolve_max_bins(self.max_bins)
             table: Table | BinnedTable = X._bin_as(max_bins)
             warn_if_reordered({"y": y, "sample_weight": sample_weight}, ("X", X._index))
+            if getattr(X._y, "is_shuffled", False) and (y is not None or hasattr(sample_weight, "__len__")):
+                raise ValueError(
+                    "The Dataset's batches came in another order at each reading, so no y or sample_weight "
+                    "can be paired with its rows. Give the batches a fixed order."
+                )
             y = X._y if y is None else y
         else:
             max_bins = resolve_max_bins(self.max_bins)

@@ -50,6 +50,7 @@ def describe_dataset(digest: Digest, max_bins: int | None) -> tuple[dict[str, An
         "declared": {str(column): list(to_levels(own)) for column, own in digest.declarations.items()},
         "targets": [{"type": own.values.dtype.name, "labels": own.dictionary} for own in targets],
         "declared_classes": [] if y is None else list(to_levels(y.declared)),
+        "is_shuffled": y is not None and y.is_shuffled,
     }
     cells = [] if table.values is None else table.values
     values = [read_column(cells, feature, table.n_rows) for feature in sorted(table.coarse_features)]
@@ -76,7 +77,8 @@ def restore_dataset(record: Record, take: Take) -> tuple[Digest, int | None]:
         for lane, feature in enumerate(group.features if group.is_coarse else ()):
             _check_values(feature, values[feature], table.view_codes(group, lane), bins[feature])
     targets = [_restore_target(own, n_rows, take) for own in record.records("targets")]
-    y = Vectors(targets, _read_levels(record, "declared_classes")) if targets else None
+    is_shuffled = record.has("is_shuffled") and record.get("is_shuffled", bool)
+    y = Vectors(targets, _read_levels(record, "declared_classes"), is_shuffled) if targets else None
     declared = record.record("declared")
     declarations = {
         column: _read_levels(declared, str(column))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from fasttree._storage.records import Record
 KINDS: tuple[Kind, ...] = ("number", "boolean", "date", "datetime", "time", "duration", "category")
 LEVEL_TYPES = frozenset({str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta})
 # And a bit for each of these, from the lowest.
-TRAITS = ("is_ordered", "is_cut", "is_text", "is_blank")
+TRAITS = ("is_ordered", "is_cut", "is_text", "is_blank", "is_float32")
 _CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 
@@ -110,13 +111,19 @@ def restore_columns(columns: Record) -> Schema:
         if columns.has("traits")
         else codes[:0]
     )
+    add_traits = cache(_add_traits)  # The columns of a wide table are mostly alike.
     for column in np.flatnonzero(traits).tolist():
-        flags: dict[str, Any] = {name: bool(traits[column] >> bit & 1) for bit, name in enumerate(TRAITS)}
-        own = types[column] = replace(types[column], **flags)
+        own = types[column]
+        own = types[column] = (_add_traits if own.levels else add_traits)(own, int(traits[column]))
         is_sound = own.is_cut <= own.is_ordered <= bool(own.levels) and own.is_text <= (own.kind == "number")
         require(is_sound, f"column {column} has traits that do not suit its kind")
     names, labels = (_restore_names(columns, field, len(codes)) for field in ("names", "labels"))
     return Schema(tuple(types), names, labels)
+
+
+def _add_traits(column: ColumnType, traits: int) -> ColumnType:
+    flags: dict[str, Any] = {name: bool(traits >> bit & 1) for bit, name in enumerate(TRAITS)}
+    return replace(column, **flags)
 
 
 def _pair_up(columns: Record, field: str, has_entry: NDArray[np.bool_]) -> list[tuple[int, Any]]:

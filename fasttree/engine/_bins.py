@@ -1,5 +1,6 @@
 """A table as bin codes, which is what every function of the engine works on."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 from weakref import WeakKeyDictionary
@@ -34,6 +35,8 @@ class Bins:
         As for `Dataset`, but "auto" is 255 bins however few the rows.
     """
 
+    _file_check: Callable[[], None] | None = None  # A loaded Dataset's.
+
     def __init__(
         self,
         X: Any,
@@ -49,6 +52,8 @@ class Bins:
         elif not (is_auto and isinstance(categorical_features, str) and categorical_features == "auto"):
             raise ValueError("X is a Dataset, so its max_bins and categorical_features are already settled.")
         self.__setstate__(X._binned)
+        self._file_check = X._file_check
+        self._check_file()
 
     @classmethod
     def from_codes(
@@ -81,7 +86,13 @@ class Bins:
         made.__setstate__(lay_out_codes(Schema(types), bins, matrix))
         return made
 
+    def _check_file(self) -> Self:
+        if self._file_check is not None:
+            self._file_check()
+        return self
+
     def __getstate__(self) -> BinnedTable:
+        self._check_file()
         return self._binned
 
     def __setstate__(self, binned: BinnedTable) -> None:
@@ -150,6 +161,7 @@ class Bins:
 
     def _open(self) -> tuple[BinnedTable, TableHandle]:
         """The table with no bin to look inside. Growing a tree does without, so it is made on first use."""
+        self._check_file()
         if not self._opened:
             table = self._binned
             if table.coarse_features:
@@ -167,9 +179,9 @@ _BINS_OF_DATASETS: WeakKeyDictionary[Dataset, Bins] = WeakKeyDictionary()
 
 def as_bins(codes: Codes) -> Bins:
     if isinstance(codes, Bins):
-        return codes
+        return codes._check_file()
     if isinstance(codes, Dataset):
-        return _BINS_OF_DATASETS.get(codes) or _BINS_OF_DATASETS.setdefault(codes, Bins(codes))
+        return as_bins(_BINS_OF_DATASETS.get(codes) or _BINS_OF_DATASETS.setdefault(codes, Bins(codes)))
     return Bins.from_codes(codes)
 
 

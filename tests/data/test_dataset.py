@@ -68,3 +68,16 @@ def test_misuse_is_named(table):
         DecisionTreeRegressor(categorical_features=["a"]).fit(dataset, y)
     with pytest.raises(TypeError, match="Dataset"):
         DecisionTreeRegressor().fit(dataset, y).predict(dataset)
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_nothing_is_paired_by_position_with_batches_that_were_shuffled(is_saved, tmp_path):
+    rng, table = np.random.default_rng(0), np.arange(50.0)[:, None]
+    dataset = Dataset.from_batches(
+        lambda: [(table[rows], rows > 9) for rows in [rng.permutation(50)]],
+        save_to=tmp_path / "bins" if is_saved else None,
+    )
+    assert DecisionTreeClassifier().fit(dataset, sample_weight=2).tree_.threshold[0] == 9.5
+    for options in ({"y": np.arange(50) % 2}, {"sample_weight": np.ones(50)}):
+        with pytest.raises(ValueError, match="another order at each reading"):
+            DecisionTreeClassifier().fit(dataset, **options)
