@@ -47,7 +47,7 @@ def fit_named(names):
 def fit_wide():
     rng = np.random.default_rng(0)
     cities = [f"city {n}" if n % 97 else None for n in [*range(400), *rng.zipf(1.3, 3000) % 400]]
-    model = ft.DecisionTreeClassifier(categorical_split="multiway")
+    model = ft.DecisionTreeClassifier(categorical_split="multiway", category_penalty=0)
     return model.fit(pl.DataFrame({"city": cities}), rng.integers(12, size=len(cities)))
 
 

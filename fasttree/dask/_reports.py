@@ -69,7 +69,9 @@ class Arithmetic(NamedTuple):
 
 
 def _find_shares(weights: NDArray[np.float64]) -> NDArray[Any]:
-    return np.divide(weights, weights.sum(axis=0), out=np.zeros_like(weights), where=weights > 0)  # type: ignore[no-any-return]
+    shares = np.zeros_like(weights)
+    np.divide(weights, weights.sum(axis=0), out=shares, where=weights > 0)
+    return shares
 
 
 def _find_deviances(gaps: NDArray[np.float64], mean: NDArray[np.float64]) -> NDArray[Any]:

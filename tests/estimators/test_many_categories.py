@@ -14,7 +14,7 @@ def make_table(n_rows, n_categories):
     """The label follows `signal` weakly, and `code` not at all."""
     generator = np.random.default_rng(0)
     signal = generator.random(n_rows) < 0.5
-    codes = (generator.permutation(n_rows) % n_categories).astype(str)
+    codes = [f"c{code}" for code in generator.permutation(n_rows) % n_categories]
     return pd.DataFrame({"signal": signal, "code": codes}), signal ^ (generator.random(n_rows) < 0.45)
 
 

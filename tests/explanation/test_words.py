@@ -98,7 +98,7 @@ def test_a_small_share_is_not_shown_as_none():
 
 
 def test_long_lists_of_levels_are_counted():
-    model = fit(ft.DecisionTreeClassifier, [f"c{n}" for n in range(30)], np.arange(30) < 10)
+    model = fit(ft.DecisionTreeClassifier, [f"c{n}" for n in range(30)] * 3, np.arange(90) % 30 < 10)
     assert words(model, {"v": "c3"}) == ["v is 'c3', in a group of 10 levels"]
     assert words(model, {"v": None}) == ["v is missing; it goes with a group of 20 levels"]
 

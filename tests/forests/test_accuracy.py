@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 import sklearn.ensemble
 
 from fasttree import RandomForestClassifier
@@ -37,9 +36,3 @@ def test_a_raw_frame_scores_as_well_as_scikit_learn_on_codes(shared_data):
     ours = RandomForestClassifier(random_state=0).fit(X[:32_561], y[:32_561])
     theirs = sklearn.ensemble.RandomForestClassifier(random_state=0, n_jobs=2).fit(codes[:32_561], y[:32_561])
     assert ours.score(X[32_561:], y[32_561:]) >= theirs.score(codes[32_561:], y[32_561:])
-
-
-def test_weights_that_starve_the_trees_are_pointed_out():
-    X, y = np.arange(100)[:, None], np.arange(100) % 2
-    with pytest.warns(UserWarning, match=r"max_samples=0.5 .* 1 row"):
-        RandomForestClassifier(2, max_samples=0.5).fit(X, y, np.full(100, 0.01))

@@ -67,7 +67,7 @@ def test_intervals_and_quantiles_hold_their_share_of_new_rows(make, n_trees, min
 @FORESTS
 def test_intervals_follow_the_noise(make):
     X, y = noisy_line(10_000)
-    model = make(50, max_bins=255, quantiles=True, random_state=0).fit(X[:3000], y[:3000])
+    model = make(100, quantiles=True, random_state=0).fit(X[:3000], y[:3000])
     X, y = X[3000:], y[3000:]
     is_noisy, widths = X[:, 1] > 0.5, np.diff(model.predict_interval(X))
     for rows in (is_noisy, ~is_noisy):

@@ -52,7 +52,9 @@ def test_trees_may_be_added_on_other_rows_but_then_have_no_common_samples(change
 def test_the_same_rows_in_any_form_are_scored(form):
     model = RandomForestClassifier(30, warm_start=True, random_state=0).fit(X, COINS)
     model.set_params(n_estimators=35, oob_score=True, max_depth=5).fit(form(X), COINS, 0.01)
-    assert model.oob_score_ == pytest.approx(0.5, abs=0.06)
+    at_once = RandomForestClassifier(35, oob_score=True, random_state=0).fit(X, COINS)
+    assert model.oob_score_ == pytest.approx(at_once.oob_score_, abs=0.03)
+    assert model.oob_score_ < 0.6
 
 
 def test_quantiles_need_trees_that_were_grown_alike():

@@ -106,6 +106,7 @@ def test_leaves_that_were_not_grown_best_first():
 
 def test_id3_with_other_widths():
     case = make_case("entropy", max_branches=3)
+    del case.parameters["category_penalty"]
     model = ID3Classifier(**case.parameters).fit(case.X, case.y, case.weights)
     judge(case, model, case.X, ID3Referee)
     wrong = ID3Classifier(**case.parameters | {"max_branches": 4}).fit(case.X, case.y, case.weights)

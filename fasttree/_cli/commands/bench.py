@@ -57,4 +57,6 @@ def _read_classes(arguments: Namespace) -> tuple[Any, Any]:
             f"{problem.target.name!r} holds amounts, but Gini and entropy need classes. Choose another "
             "--target, or give --task classification to make each value a class."
         )
+    if problem.weights is not None:
+        raise UserError("the benchmark counts every row once, but the file gives weights. Remove them.")
     return problem.features, problem.target

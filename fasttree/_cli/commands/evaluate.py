@@ -1,7 +1,7 @@
 """`fasttree evaluate`: hold a model's predictions against a file's own target."""
 
 from argparse import Namespace
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +11,10 @@ import polars as pl
 from fasttree._cli.commands.inputs import load_predictor
 from fasttree._cli.flags.shared import text_options
 from fasttree._cli.learning.metrics import measure_amounts, measure_classes
-from fasttree._cli.learning.probabilities import ProbabilityScorer
+from fasttree._cli.learning.probabilities import ProbabilityScorer, Weights
 from fasttree._cli.messages import UserError, note, relaying_refusals
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
+from fasttree._cli.reading.source import note_weights
 from fasttree._cli.writing.reports import align, print_json, show_score
 from fasttree._export.subject import list_classes
 from fasttree._phrases import counted
@@ -59,62 +60,79 @@ def run(arguments: Namespace) -> None:
         _print_classes(result["classes"], result["confusion_matrix"])
 
 
-def _answered(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
-    n_unanswered = 0
+def _answered(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series, Weights]]:
+    n_unanswered, n_weightless, is_weighted = 0, 0, False
     for features, truth, _ in rows.blocks("Evaluating", ()):
         assert truth is not None
         n_unanswered += truth.null_count()
-        yield features.filter(truth.is_not_null()), truth.drop_nulls()
-    if n_unanswered == rows.n_rows:
+        is_used, weights = truth.is_not_null(), None
+        if rows.weights is not None:
+            given = pl.Series(rows.weights, dtype=pl.Float64)
+            n_weightless += int((is_used & (given == 0)).sum())
+            is_used, is_weighted = is_used & (given > 0), is_weighted or (given != 1).any()
+            weights = given.filter(is_used).to_numpy()
+        yield features.filter(is_used), truth.filter(is_used), weights
+    if is_weighted:
+        note_weights(n_weightless)
+    if n_unanswered + n_weightless == rows.n_rows:
         raise UserError(f"no row has a value for {rows.target!r}.")
     if n_unanswered:
         note(f"Left out {counted(n_unanswered, 'row')} with no value for {rows.target!r}.")
 
 
 def _evaluate_amounts(model: Any, rows: NewRows) -> dict[str, Any]:
-    pairs = [
-        (truth.cast(pl.Float64).to_numpy(), model.predict(features)) for features, truth in _answered(rows)
+    blocks = [
+        (truth.cast(pl.Float64).to_numpy(), model.predict(features), *([] if weights is None else [weights]))
+        for features, truth, weights in _answered(rows)
     ]
-    truth, predicted = map(np.concatenate, zip(*pairs, strict=True))
+    truth, predicted, *weights = map(np.concatenate, zip(*blocks, strict=True))
     if not np.isfinite(truth).all():
         raise UserError(
             f"the target {rows.target!r} holds infinity. Give --missing inf to leave such rows out."
         )
-    return {"n_rows": len(truth), **measure_amounts(truth, predicted)}
+    return {"n_rows": len(truth), **measure_amounts(truth, predicted, *weights)}
 
 
 def _evaluate_classes(model: Any, rows: NewRows) -> dict[str, Any]:
     labels = {str(label): label for label in list_classes(model)[0]}  # The truth comes as this text.
     names = list(labels)
-    counts: Counter[tuple[str, str]] = Counter()
-    scorer = ProbabilityScorer(model)
-    for features, truth in _answered(rows):
+    counts: dict[tuple[str, str], float] = defaultdict(float)
+    scorer, n_rows = ProbabilityScorer(model), 0
+    for features, truth, weights in _answered(rows):
         predicted = pl.Series(names).gather(np.searchsorted(model.classes_, model.predict(features)))
-        pairs = pl.DataFrame({"truth": truth, "predicted": predicted}).group_by(pl.all()).len()
-        counts.update({(actual, guess): count for actual, guess, count in pairs.iter_rows()})
+        weighed = np.ones(len(truth)) if weights is None else weights
+        pairs = pl.DataFrame({"truth": truth, "predicted": predicted, "weight": weighed})
+        pairs, n_rows = pairs.group_by("truth", "predicted").sum(), n_rows + len(truth)
+        for actual, guess, count in pairs.iter_rows():
+            counts[actual, guess] += count
         labels |= {name: name for name in sorted(set(pairs["truth"]).difference(labels))}
         if len(labels) > MAX_CLASSES:
             raise UserError(
                 f"{rows.target!r} has over {MAX_CLASSES:,} classes, too many for a confusion matrix."
             )
-        scorer.add(features, truth.replace_strict(names, list(range(len(names))), default=-1).to_numpy())
+        scorer.add(
+            features, truth.replace_strict(names, list(range(len(names))), default=-1).to_numpy(), weights
+        )
 
     position = {name: index for index, name in enumerate(labels)}
-    confusion = np.zeros((len(labels), len(labels)), np.int64)
+    is_whole = all(count.is_integer() for count in counts.values()) and sum(counts.values()) < 2**53
+    confusion = np.zeros((len(labels), len(labels)), np.int64 if is_whole else np.float64)
     for (actual, guess), count in counts.items():
         confusion[position[actual], position[guess]] = count
-    return {"n_rows": counts.total(), **scorer.measure(), **measure_classes(confusion, list(labels.values()))}
+    return {"n_rows": n_rows, **scorer.measure(), **measure_classes(confusion, list(labels.values()))}
 
 
 def _print_classes(classes: list[dict[str, Any]], confusion: list[list[int]]) -> None:
     names = [str(entry["label"]) for entry in classes]
     scores = [
-        (name, *(show_score(entry[key]) for key in ("precision", "recall", "f1")), f"{entry['n_rows']:,}")
+        (name, *(show_score(entry[key]) for key in ("precision", "recall", "f1")), f"{entry['n_rows']:,.12g}")
         for name, entry in zip(names, classes, strict=True)
     ]
     print("\n" + align([("Class", "Precision", "Recall", "F1", "Rows"), *scores], "<>>>>"))
     if len(names) > MAX_PRINTED_CLASSES:
         note(f"The confusion matrix of {len(names):,} classes is too wide to print. --json gives it.")
         return
-    matrix = [(name, *(f"{count:,}" for count in row)) for name, row in zip(names, confusion, strict=True)]
+    matrix = [
+        (name, *(f"{count:,.12g}" for count in row)) for name, row in zip(names, confusion, strict=True)
+    ]
     print("\n" + align([("Actual \\ predicted", *names), *matrix], "<" + ">" * len(names)))

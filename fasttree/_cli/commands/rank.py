@@ -20,7 +20,9 @@ def run(arguments: Namespace) -> None:
         criterion = arguments.criterion or CRITERIA[problem.task][0]
         with relaying_refusals():
             features = problem.prepare("auto", arguments.threads)
-            ranking = fasttree.rank_features(features, problem.target, criterion, n_jobs=arguments.threads)
+            ranking = fasttree.rank_features(
+                features, problem.target, criterion, sample_weight=problem.weights, n_jobs=arguments.threads
+            )
     if arguments.json:
         columns = [
             {

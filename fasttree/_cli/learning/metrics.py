@@ -1,13 +1,14 @@
 """How near predictions are to the truth. A figure that would divide by zero is `None`."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fasttree._cli.learning.probabilities import ProbabilityScorer, log_loss
+from fasttree._cli.learning.probabilities import ProbabilityScorer, Weights, log_loss
 from fasttree._cli.learning.problem import Mask, Problem
 from fasttree._cli.reading.stored import read_batches
 
@@ -27,24 +28,28 @@ class HeldOutScore(NamedTuple):
 def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
     """Beside the score of the best constant for the other rows."""
     held_out, known = problem.rows(held), problem.target.filter(pl.Series(~held))
+    weights, known_weights = held_out.weights, None if problem.weights is None else problem.weights[~held]
     batches = (batch for batch in read_batches(held_out.features, "Scoring") if batch.height)
     if problem.is_classification:
-        return _score_classes(model, batches, held_out.target, known)
-    truth, mean = held_out.target.to_numpy(), float(known.to_numpy().mean())
-    score = r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]))
-    return HeldOutScore("r2", score, r_squared(truth, mean), mean, len(held_out))
+        return _score_classes(model, batches, held_out, known, known_weights)
+    truth, mean = held_out.target.to_numpy(), float(np.average(known.to_numpy(), weights=known_weights))
+    score = r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]), weights)
+    return HeldOutScore("r2", score, r_squared(truth, mean, weights), mean, len(held_out))
 
 
 def _score_classes(
-    model: Any, batches: Iterable[pl.DataFrame], target: pl.Series, known: pl.Series
+    model: Any, batches: Iterable[pl.DataFrame], held_out: Problem, known: pl.Series, known_weights: Weights
 ) -> HeldOutScore:
-    scorer, n_right, start = ProbabilityScorer(model), 0, 0
+    target, weights = held_out.target, held_out.weights
+    scorer, is_right, start = ProbabilityScorer(model), [], 0
     for batch in batches:
-        labels = target.slice(start, batch.height)
-        n_right += round(model.score(batch, labels) * batch.height)
-        scorer.add(batch, model._read_truth(labels, batch.height)[:, 0])
+        truth = model._read_truth(target.slice(start, batch.height), batch.height)[:, 0]
+        is_right.append(np.searchsorted(model.classes_, model.predict(batch)) == truth)
+        scorer.add(batch, truth, None if weights is None else weights[start : start + batch.height])
         start += batch.height
-    counts = known.alias("label").value_counts().sort("count", "label", descending=[True, False])
+    count = pl.len() if known_weights is None else pl.col("weight").sum()
+    rows = pl.DataFrame({"label": known, "weight": known_weights})
+    counts = rows.group_by("label").agg(count=count).sort("count", "label", descending=[True, False])
     guess = counts[0, "label"]
     n_alike = (
         target.alias("label")
@@ -54,33 +59,38 @@ def _score_classes(
     )
     return HeldOutScore(
         "accuracy",
-        n_right / len(target),
-        float((target == guess).sum() / len(target)),
+        float(np.average(np.concatenate(is_right), weights=weights)),
+        float(np.average((target == guess).to_numpy(), weights=weights)),
         guess,
         len(target),
         **scorer.measure(),
-        baseline_log_loss=log_loss(n_alike.to_numpy() / len(known)),
+        baseline_log_loss=log_loss(n_alike.to_numpy() / counts["count"].sum(), weights),
     )
 
 
-def r_squared(truth: NDArray[np.float64], predicted: NDArray[np.float64] | float) -> float | None:
+def r_squared(
+    truth: NDArray[np.float64], predicted: NDArray[np.float64] | float, weights: Weights = None
+) -> float | None:
     span = np.ptp(truth)  # As the unit, it keeps the squares within float64.
     if not span:
         return None
-    return float(1 - np.mean(((truth - predicted) / span) ** 2) / np.var((truth - truth[0]) / span))
+    mean, scaled = partial(np.average, weights=weights), (truth - truth[0]) / span
+    return float(1 - mean(((truth - predicted) / span) ** 2) / mean((scaled - mean(scaled)) ** 2))
 
 
-def measure_amounts(truth: NDArray[np.float64], predicted: NDArray[np.float64]) -> dict[str, Any]:
+def measure_amounts(
+    truth: NDArray[np.float64], predicted: NDArray[np.float64], weights: Weights = None
+) -> dict[str, Any]:
     errors = np.abs(truth - predicted)
     unit = errors.max() or 1.0
     return {
-        "r2": r_squared(truth, predicted),
-        "rmse": float(unit * np.sqrt(np.mean((errors / unit) ** 2))),
-        "mae": float(errors.mean()),
+        "r2": r_squared(truth, predicted, weights),
+        "rmse": float(unit * np.sqrt(np.average((errors / unit) ** 2, weights=weights))),
+        "mae": float(np.average(errors, weights=weights)),
     }
 
 
-def measure_classes(confusion: NDArray[np.int64], labels: list[Any]) -> dict[str, Any]:
+def measure_classes(confusion: NDArray[Any], labels: list[Any]) -> dict[str, Any]:
     """`confusion` has a row for each true class and a column for each predicted one."""
     right, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     classes = [
@@ -89,7 +99,7 @@ def measure_classes(confusion: NDArray[np.int64], labels: list[Any]) -> dict[str
             "precision": _ratio(right[index], predicted[index]),
             "recall": _ratio(right[index], actual[index]),
             "f1": _ratio(2 * right[index], actual[index] + predicted[index]),
-            "n_rows": int(actual[index]),
+            "n_rows": actual[index].item(),
         }
         for index, label in enumerate(labels)
     ]

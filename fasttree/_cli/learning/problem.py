@@ -22,6 +22,7 @@ class Problem:
     kinds: dict[str, str]  # By feature, in words.
     target: pl.Series
     is_classification: bool
+    weights: NDArray[np.float64] | None = None  # All above 0.
 
     def __len__(self) -> int:
         return len(self.target)
@@ -39,7 +40,10 @@ class Problem:
         if chosen.all():
             return self
         mask = pl.Series(chosen)
-        return replace(self, features=self.features.filter(mask), target=self.target.filter(mask))
+        weights = None if self.weights is None else self.weights[chosen]
+        return replace(
+            self, features=self.features.filter(mask), target=self.target.filter(mask), weights=weights
+        )
 
     def bin(self, max_bins: MaxBins, n_jobs: int | None) -> Dataset:
         """Without the target, of which a large table cannot spare the room for a copy."""
@@ -55,7 +59,7 @@ class Problem:
     def fit(self, model: Any) -> Any:
         features = self.prepare(model.max_bins, model.n_jobs)
         with status(f"Training on {counted(len(self), 'row')}"):
-            return model.fit(features, self.target)
+            return model.fit(features, self.target, sample_weight=self.weights)
 
 
 def draw_rows(among: Mask, share: float, random: np.random.Generator) -> Mask:

@@ -56,7 +56,9 @@ class PrunedByValidation:
         share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / rows.sum())
         is_validation = draw_rows(rows, share, self._random)
         validation, model = self._problem.rows(is_validation), self._grow(rows & ~is_validation)
-        held_out = model._read_validation(model.tree_, hold(validation.features), validation.target)
+        held_out = model._read_validation(
+            model.tree_, hold(validation.features), validation.target, validation.weights
+        )
         n_leaves, errors, standard_errors = validate_path(model.tree_, held_out, model._name_loss())
         self._n_leaves = int(n_leaves[_choose(errors, standard_errors)])
         self._n_validation_rows = len(validation)
@@ -71,8 +73,11 @@ class PrunedByValidation:
     def _grow(self, rows: Mask | None) -> Any:
         model = self._new_model(max_leaf_nodes=self._max_leaves)
         n_rows = len(self._problem) if rows is None else int(rows.sum())
+        weights: Any = self._problem.weights
+        if rows is not None:
+            weights = rows if weights is None else rows * weights
         with status(f"Training on {counted(n_rows, 'row')}"):
-            return model.fit(self._binned, self._problem.target, sample_weight=rows)
+            return model.fit(self._binned, self._problem.target, sample_weight=weights)
 
 
 def _limit_leaves(problem: Problem) -> int:

@@ -37,6 +37,7 @@ def define_problem(table: Table, roles: Roles, has_header: bool = True) -> Probl
             break
         name = others.pop(0)
         note(f"Left out column {name!r}: it numbers the rows ({flag('--numeric', name)} keeps it).")
+    weights = None if roles.weights is None else roles.weights.filter(target.is_not_null()).to_numpy()
     if target.has_nulls():
         note(f"Left out {counted(target.null_count(), 'row')} with no value for {roles.target!r}.")
         table, target = table.filter(target.is_not_null()), target.drop_nulls()
@@ -50,7 +51,7 @@ def define_problem(table: Table, roles: Roles, has_header: bool = True) -> Probl
         raise UserError(f"there is no column left from which to predict {roles.target!r}.")
     is_classification = _choose_classification(target, roles.task)
     target = _as_labels(target) if is_classification else _as_amounts(target)
-    return Problem(select(table, kinds), kinds, target, is_classification)
+    return Problem(select(table, kinds), kinds, target, is_classification, weights)
 
 
 def _counts_rows(column: pl.Series, has_header: bool) -> bool:

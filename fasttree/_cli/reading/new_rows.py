@@ -63,6 +63,10 @@ class NewRows:
             trained = ColumnType() if classes is None else ColumnType("category", classes)
             self._conformer.expect(self._own_target, trained, dialect.target)
 
+    @property
+    def weights(self) -> list[float] | None:
+        return self._source.weights
+
     def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
         layout, target = self._source.layout, self._own_target
         copied = {name: self._own_names[name] for name in kept}

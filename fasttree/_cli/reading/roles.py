@@ -1,7 +1,9 @@
 """Finding the columns that the user names, and what is to be done with them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import polars as pl
 
 from fasttree._cli.messages import UserError, listed
 from fasttree._cli.reading.distinct import fold
@@ -15,6 +17,7 @@ class Roles:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     task: str | None = None
+    weights: pl.Series | None = field(default=None, compare=False)  # Of the rows, if the file gave any.
 
     def resolve(self, names: Sequence[str]) -> "Roles":
         """The same roles under the names that the file uses."""

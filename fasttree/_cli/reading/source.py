@@ -15,6 +15,7 @@ from fasttree._cli.reading.files import STANDARD_INPUT, explaining_faults, finge
 from fasttree._cli.reading.layout import ExpectedSchema, Layout
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import PARQUET_MAGIC, ParquetFiles, scan_file, scan_folder
+from fasttree._phrases import counted
 
 FOREIGN_FORMATS = dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook")
 FOREIGN_FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON")
@@ -43,6 +44,11 @@ class Source:
         reader = self.reader
         self.layout = Layout(reader.names) if isinstance(reader, ParquetFiles) else reader.layout
 
+    @property
+    def weights(self) -> list[float] | None:
+        """Of the rows of the latest block. Only ARFF has them."""
+        return self.reader.weights if isinstance(self.reader, ArffReader) else None
+
     def blocks(
         self, action: str, needed: Sequence[str], typed: Set[str], marks: Sequence[str], target: str = ""
     ) -> Iterator[pl.DataFrame]:
@@ -66,6 +72,11 @@ class Source:
                 yield block
                 n_done += block.height
                 show(self._stored.tell() if counts_bytes else n_done)
+
+
+def note_weights(n_weightless: int) -> None:
+    left_out = f" Left out {counted(n_weightless, 'row')} of weight 0." if n_weightless else ""
+    note(f"Each row counts by the weight that the file gives it.{left_out}")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from fasttree._cli.reading.numbers import without_nan
 from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
-from fasttree._cli.reading.source import Source, open_source
+from fasttree._cli.reading.source import Source, note_weights, open_source
 from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
 from fasttree._data.parquet import Scan
 from fasttree._phrases import counted
@@ -43,7 +44,7 @@ def read_table(
         layout = source.layout
         roles = roles.resolve(layout.used_names)
         wanted = [name for name in layout.names if name not in roles.drop]
-        table = _gather(source, wanted, roles, options, scratch)
+        table, weights = _gather(source, wanted, roles, options, scratch)
     unused = {name for name in layout.spare.intersection(wanted) if not table.get_column(name).count()}
     table = select(table, (name for name in wanted if name not in unused))
 
@@ -60,6 +61,9 @@ def read_table(
     if drops_enums:
         unordered = set(roles.categorical if isinstance(source.reader, ParquetFiles) else wanted)
         table = map_cells(table, partial(as_categorical, dtype=pl.Enum, names=unordered))
+    if (weights != 1).any():
+        note_weights(int((weights == 0).sum()))
+        table, roles = table.filter(weights > 0), replace(roles, weights=weights.filter(weights > 0))
     names = [name for name in layout.names if name not in unused]
     dialect = CsvDialect(roles.target, names, layout.has_header, layout.separator, [*options.missing], ways)
     return Reading(table, roles, dialect)
@@ -67,11 +71,12 @@ def read_table(
 
 def _gather(
     source: Source, wanted: list[str], roles: Roles, options: TextOptions, scratch: Scratch | None
-) -> Table:
-    """The cells as the file has them. The size of a text file shows only as it is read."""
+) -> tuple[Table, pl.Series]:
+    """The cells as the file has them, and any weights. The size of a text file shows only as it is read."""
+    weights = pl.Series(dtype=pl.Float64)
     if isinstance(source.reader, ParquetFiles):
         table = StoredTable(dict.fromkeys(wanted, source.reader))
-        return table if scratch and table.height * table.width > MAX_HELD_CELLS else hold(table)
+        return table if scratch and table.height * table.width > MAX_HELD_CELLS else hold(table), weights
     typed = set(source.layout.names).difference(roles.categorical, [roles.target])
     blocks: list[list[pl.Series]] = []
     scans: list[Scan] = []
@@ -81,11 +86,12 @@ def _gather(
             scans.append(scratch.write(_join(blocks)))
             blocks, n_cells = [], 0
         blocks.append([block[name] for name in wanted])
+        weights.append(pl.Series(source.weights, dtype=pl.Float64))
         n_cells += block.height * len(wanted)
     if not (scratch and scans):
-        return _join(blocks)
+        return _join(blocks), weights
     files = ParquetFiles([*scans, scratch.write(_join(blocks))], mixes_text=True)
-    return StoredTable(dict.fromkeys(wanted, files))
+    return StoredTable(dict.fromkeys(wanted, files)), weights
 
 
 def _join(blocks: list[list[pl.Series]]) -> pl.DataFrame:
