@@ -24,7 +24,7 @@ TESTS = """
     export/test_names.py pictures/test_fill_colors.py
     cli/test_reading.py cli/test_predict.py cli/test_large.py cli/test_manual.py
     cli/test_arff.py cli/test_parquet_folders.py
-    cluster/test_cluster_interface.py
+    cluster/test_cluster_interface.py cluster/test_pairing.py
 """
 LEFT_OUT = [
     # Before 1.9, scikit-learn grows other trees with missing values, and refuses them under absolute error.

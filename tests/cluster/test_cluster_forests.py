@@ -42,7 +42,7 @@ def test_a_table_that_fits_on_a_worker_gives_the_local_forest(kind, y, weights, 
     np.testing.assert_array_equal(found.estimators_samples_, expected.estimators_samples_)
     np.testing.assert_array_equal(found.feature_importances_, expected.feature_importances_)
     assert set(vars(found)) == set(vars(expected))
-    assert trips() == ["lengths", "bins", *["codes"] * ("max_bins" not in options), "trees"]
+    assert trips() == ["lengths", "indexes", "bins", *["codes"] * ("max_bins" not in options), "trees"]
 
 
 def test_out_of_bag_figures_and_quantiles():

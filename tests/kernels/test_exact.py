@@ -169,3 +169,14 @@ def test_every_node_on_the_public_tables(shared_data, request, name, criterion):
         frame[column] = pd.factorize(frame[column], sort=True)[0]
     y, X = frame.pop("target").to_numpy(), frame.to_numpy(float)
     assert_best_gains(tree_for(criterion, max_bins=None).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("min_rows", [1, 40])
+@pytest.mark.parametrize("n_classes", [12, 60, 400])
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_many_classes(criterion, n_classes, min_rows):
+    rng = np.random.default_rng(n_classes)
+    X = rng.standard_normal((3000, 3))
+    y = as_target(rng, X[:, 0] + X[:, 1] ** 2 + rng.standard_normal(3000) / 9, criterion, n_classes)
+    X[rng.random(X.shape) < [0.1, 0, 0]] = np.nan
+    assert_best_gains(tree_for(criterion, max_depth=3, min_samples_leaf=min_rows).fit(X, y), X, y)
