@@ -14,6 +14,7 @@ RNG = np.random.default_rng(0)
 NUMBERS, NEW = RNG.uniform(0, 100, (2, 600))
 LABELS = NUMBERS > 50
 TEXT = NUMBERS.astype(str).tolist()
+DIAGNOSES = ["diag_1", "diag_2", "diag_3"]
 CONTAINERS = {
     "array": lambda values: np.array(values)[:, None],
     "list": lambda values: [[value] for value in values],
@@ -101,10 +102,38 @@ def test_codes_identifiers_and_declared_categories_stay_categories(values):
 
 
 def test_diagnoses_stay_categories(shared_data):
-    table = pl.read_parquet(shared_data / "large" / "diabetes130.parquet", columns=["diag_1", "diag_2"])
-    for n_rows in (500, len(table)):
-        rows = table.head(n_rows).cast(pl.String)
-        assert fit(rows, np.arange(n_rows) % 2, max_depth=1).is_categorical_.all()
+    table = pl.read_parquet(shared_data / "large" / "diabetes130.parquet", columns=DIAGNOSES)
+    table = table.cast(pl.String)
+    for rows in (table, table.head(500), *(table.sample(1000, seed=seed) for seed in range(10))):
+        assert fit(rows, np.arange(len(rows)) % 2, max_depth=1).is_categorical_.all()
+
+
+@pytest.mark.parametrize(
+    ("values", "are_codes"),
+    [
+        (RNG.choice(RNG.choice(np.arange(10_000, 100_000), 3000, replace=False), 2000).astype(str), True),
+        (RNG.integers(10_000, 13_000, 2000).astype(str), True),
+        (RNG.integers(10_000, 100_000, 2000).astype(str), False),
+        (RNG.integers(0, 3000, 2000).astype(str), False),
+        (RNG.uniform(0, 10, 2000).round(1).astype(str), False),
+        (RNG.choice([*(f"{n}.0" for n in range(18, 90)), "?"], 2000), False),
+        (RNG.choice(["0.5", "1.0", "1.5", "2.0", "2.5", "3.0"], 2000), True),
+        (RNG.choice([f"{n / 10:05.1f}" for n in range(100)], 2000), True),
+        (RNG.choice([f"3.{n}" for n in range(100)], 2000), True),
+    ],
+    ids=["postcodes", "dense", "salaries", "counts", "tenths", "ages", "few", "padded", "versions"],
+)
+def test_codes_and_numbers_that_repeat(values, are_codes):
+    X = pd.DataFrame({"x": values})
+    for table in (X, Dataset.from_batches([X[start : start + 100] for start in range(0, 2000, 100)])):
+        assert (fit(table, np.arange(2000) % 2, max_depth=1).is_categorical_ is not None) == are_codes
+
+
+def test_prices_that_repeat_are_numbers():
+    prices, new = RNG.uniform(0, 100, (2, 20_000)).round(2)
+    words = RNG.choice(["a", "b"], 20_000)
+    model = fit(np.column_stack([prices, words]), prices > 50)
+    assert model.score(np.column_stack([new, words]), new > 50) > 0.999
 
 
 @pytest.mark.parametrize("max_bins", [None, 16])
