@@ -52,7 +52,12 @@ def count_rows_by_level(levels: Sequence[Any], cells: NDArray[Any]) -> NDArray[n
     return np.bincount(cells[cells == cells].astype(np.intp), minlength=len(levels))
 
 
-def holds_numbers(title: str, levels: Sequence[Any], rows_by_level: NDArray[np.intp]) -> bool:
+def holds_numbers(
+    title: str,
+    levels: Sequence[Any],
+    rows_by_level: NDArray[np.intp],
+    remedy: str = "Convert the column to numbers, or list it in categorical_features.",
+) -> bool:
     """Whether a column of text holds numbers, and not codes. If that is in doubt, it raises."""
     n_rows = dict(zip(levels, rows_by_level.tolist(), strict=True))
     numbers = {level: to_number(level) for level in n_rows}
@@ -77,7 +82,7 @@ def holds_numbers(title: str, levels: Sequence[Any], rows_by_level: NDArray[np.i
     if strays:
         raise ValueError(
             f"{title} holds numbers as text, but also {min(strays, key=str)!r}, which is not a plain number. "
-            "Convert the column to numbers, or list it in categorical_features."
+            + remedy
         )
     return True
 

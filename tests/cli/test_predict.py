@@ -246,3 +246,33 @@ def test_the_record_of_the_training_file(model_of, predict, fail, write):
         model._file_reading = FIRST_RECORD | change
         model.save(path)
         assert message in fail("predict", path, write("x\n1\n"))
+
+
+@pytest.mark.parametrize("mark", ["?", "Unknown"])
+@pytest.mark.parametrize("flags", [(), ("--algorithm", "forest")])
+def test_numbers_that_parquet_holds_as_text_are_numbers(succeed, model_of, tmp_path, mark, flags):
+    numbers = np.random.default_rng(0).uniform(0, 100, 600)
+    texts = [mark, " 1e1 ", "+.5", "5.", *map(str, numbers[4:])]
+    numbers[:4] = np.nan, 10, 0.5, 5
+    table = pl.DataFrame(
+        {"id": np.arange(600).astype(str), "x": texts, "y": np.where(numbers > 50, "a", "b")}
+    )
+    table.write_parquet(path := tmp_path / "table.parquet")
+    ranking = succeed("rank", path, "--target", "y", "--json")
+    assert [entry["column"] for entry in json.loads(ranking.out)["columns"]] == ["x"]
+    assert "x (1 missing)" in ranking.err
+    model = model_of(path, *flags)
+    assert fasttree.load(model).categories_ == [None]
+    predicted = [row[-1] for row in rows_of(succeed("predict", model, path))[1:]]
+    assert predicted == fasttree.load(model).predict(table).tolist()
+    assert predicted[1:] == table["y"][1:].to_list()
+
+
+def test_a_stray_word_among_numbers_as_text_is_named(fail, model_of, tmp_path):
+    table = pl.DataFrame({"x": ["high", *(str(n / 7) for n in range(99))], "y": ["a", "b"] * 50})
+    table.write_parquet(path := tmp_path / "table.parquet")
+    message = fail("train", path, "--target", "y")
+    assert "'high'" in message
+    assert "--categorical x" in message
+    assert fasttree.load(model_of(path, "--missing", "high")).categories_ == [None]
+    assert len(fasttree.load(model_of(path, "--categorical", "x")).categories_[0]) == 100

@@ -11,6 +11,7 @@ import polars as pl
 
 import fasttree
 from fasttree._cli.flags.shared import CRITERIA, text_options
+from fasttree._cli.learning.numerals import as_numbers, find_numerals
 from fasttree._cli.learning.problem import Problem
 from fasttree._cli.learning.summary import describe_table
 from fasttree._cli.learning.task import define_problem
@@ -41,6 +42,9 @@ def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[
     roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric, arguments.task)
     is_c45 = getattr(arguments, "algorithm", None) == "c45"  # It takes an Enum as a nominal attribute.
     table, roles, dialect = read_table(path, roles, text_options(arguments), stack, drops_enums=not is_c45)
+    numerals = find_numerals(table, roles) if dialect.separator is None else set()
+    if numerals:
+        table = map_cells(table, partial(as_numbers, names=numerals))
     describe_table(path, table)
     problem = define_problem(table, roles, dialect.has_header)
     if criterion not in (None, *CRITERIA[problem.task]):
@@ -49,7 +53,7 @@ def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[
             f"{', '.join(CRITERIA[problem.task])}, or give another --task."
         )
     features = map_cells(problem.features, partial(as_categorical, dtype=pl.String, names=problem.kinds))
-    return replace(problem, features=features), dialect
+    return replace(problem, features=features, numerals=numerals), dialect
 
 
 def load_model(path: Path) -> Any:

@@ -10,6 +10,7 @@ import fasttree
 from fasttree._cli.commands.inputs import read_problem
 from fasttree._cli.learning.fitting import choose_learner
 from fasttree._cli.learning.metrics import HeldOutScore, score_held_out
+from fasttree._cli.learning.numerals import accept_text
 from fasttree._cli.learning.problem import Problem, draw_rows
 from fasttree._cli.messages import note, relaying_refusals
 from fasttree._cli.reading.stored import StoredTable
@@ -31,6 +32,7 @@ def run(arguments: Namespace) -> None:
 
     # The file comes first, so that a reader who closes the pipe early does not lose it.
     if arguments.output:
+        accept_text(model, problem.numerals)
         model._file_reading = dialect.to_saved()
         with writing("--output", arguments.output):
             model.save(arguments.output)

@@ -1,5 +1,6 @@
 """The rows, columns and target to learn from, and how they reach the library."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ class Problem:
     target: pl.Series
     is_classification: bool
     weights: NDArray[np.float64] | None = None  # All above 0.
+    numerals: Container[str] = ()  # The columns of numbers that a typed file holds as text.
 
     def __len__(self) -> int:
         return len(self.target)

@@ -14,6 +14,7 @@ from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.numbers import without_nan
 from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.table import without_marks
+from fasttree._data.numerals import MISSING_MARKS
 from fasttree._data.schema import ColumnType
 
 KINDS = {"number": NUMBER, "boolean": BOOLEAN, "date": DATE, "datetime": DATE, "time": TIME}
@@ -23,6 +24,7 @@ KINDS = {"number": NUMBER, "boolean": BOOLEAN, "date": DATE, "datetime": DATE, "
 class _Values:
     kind: Kind | None  # `None` for durations, which text cannot hold.
     trained_way: str | None
+    marks: Sequence[str]
     way: str | None = None  # Set by the first block in which it matters, and then kept.
 
 
@@ -40,7 +42,8 @@ class Conformer:
             is_exact = self._layout.separator is None and self._dialect.separator is None
             self._matchers[name] = CategoryMatcher(trained.levels, self._options, way, is_exact)
         else:
-            self._values[name] = _Values(KINDS.get(trained.kind), way)
+            marks = [*self._options.missing_marks, *(MISSING_MARKS if trained.is_text else ())]
+            self._values[name] = _Values(KINDS.get(trained.kind), way, marks)
             self.numbers.update([name] * (trained.kind == "number"))
 
     def conform(self, cells: pl.DataFrame, first_row: int, remarks: Sequence[str]) -> dict[str, pl.Series]:
@@ -84,7 +87,7 @@ class Conformer:
         plain = kind.read_plain(cells)
         if plain and (way is None or way in plain):
             return {way: plain[way]} if way else plain
-        distinct = Distinct(cells, self._options.missing_marks)
+        distinct = Distinct(cells, self._values[cells.name].marks)
         if distinct.values.is_empty():
             return dict.fromkeys(kind.read(distinct.values), cells.clear(len(cells)).cast(pl.Float64))
         readings = kind.read(distinct.values)
