@@ -276,3 +276,10 @@ def test_a_stray_word_among_numbers_as_text_is_named(fail, model_of, tmp_path):
     assert "--categorical x" in message
     assert fasttree.load(model_of(path, "--missing", "high")).categories_ == [None]
     assert len(fasttree.load(model_of(path, "--categorical", "x")).categories_[0]) == 100
+
+
+@pytest.mark.parametrize("blank", [np.full(4, np.nan), pl.Series([None] * 4, dtype=pl.Date), [None] * 4])
+def test_a_column_without_values_in_training_is_ignored(predict, model_of, tmp_path, blank):
+    table = pl.DataFrame({"x": [5, 7, 2, 1], "note": blank, "y": list("aabb")})
+    table.write_parquet(path := tmp_path / "table.parquet")
+    assert predict(model_of(path), "x,note\n6,late\n1,3\n") == ["a", "b"]

@@ -66,8 +66,8 @@ def _answered(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series, Weights]
         assert truth is not None
         n_unanswered += truth.null_count()
         is_used, weights = truth.is_not_null(), None
-        if rows.weights is not None:
-            given = pl.Series(rows.weights, dtype=pl.Float64)
+        if rows.source.weights is not None:
+            given = pl.Series(rows.source.weights, dtype=pl.Float64)
             n_weightless += int((is_used & (given == 0)).sum())
             is_used, is_weighted = is_used & (given > 0), is_weighted or (given != 1).any()
             weights = given.filter(is_used).to_numpy()

@@ -31,7 +31,7 @@ class NewRows:
     def __init__(
         self, source: Source, model: Any, dialect: CsvDialect, options: TextOptions, target: str | None
     ) -> None:
-        self._source, self.n_rows, layout = source, 0, source.layout
+        self.source, self.n_rows, layout = source, 0, source.layout
         features, types, _ = read_labels(model)
         is_named = model._schema.names is not None
         names = layout.used_names
@@ -55,7 +55,8 @@ class NewRows:
         self._own_target = None if self.target is None else self._own_names[self.target]
         self._conformer = Conformer(layout, options, dialect, self._own_target)
         for (name, own), trained in zip(self._features.items(), types, strict=True):
-            self._conformer.expect(own, trained, name)
+            if not trained.is_blank:
+                self._conformer.expect(own, trained, name)
         if self._own_target in found:
             raise UserError(f"--target: the model predicts from {self.target!r}, so that is not its target.")
         if self._own_target is not None:
@@ -63,24 +64,23 @@ class NewRows:
             trained = ColumnType() if classes is None else ColumnType("category", classes)
             self._conformer.expect(self._own_target, trained, dialect.target)
 
-    @property
-    def weights(self) -> list[float] | None:
-        return self._source.weights
-
     def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
-        layout, target = self._source.layout, self._own_target
+        layout, target = self.source.layout, self._own_target
         copied = {name: self._own_names[name] for name in kept}
         typed = self._conformer.numbers.difference(copied.values())
-        first_row, reader = layout.first_row, self._source.reader
+        first_row, reader = layout.first_row, self.source.reader
         refuse_patterns([*self._features, *self._features.values(), *kept], "Rename it.")
         read = {*self._features.values(), *copied.values(), target}
         needed = [name for name in layout.names if name in read]
         # No marks but the empty cell, since polars would apply them to the kept columns too.
-        for cells in self._source.blocks(action, needed, typed, [""], target or ""):
+        for cells in self.source.blocks(action, needed, typed, [""], target or ""):
             remarks = reader.remarks if isinstance(reader, TextReader) and target is None else []
             columns = self._conformer.conform(cells, first_row, remarks)
             first_row += cells.height
-            features = pl.DataFrame([columns[own].alias(name) for name, own in self._features.items()])
+            blank = pl.repeat(None, cells.height, dtype=pl.Float64, eager=True)
+            features = pl.DataFrame(
+                [columns.get(own, blank).alias(name) for name, own in self._features.items()]
+            )
             truth = None if target is None else columns[target]
             copies = [cells.get_column(own).alias(name) for name, own in copied.items()]
             if isinstance(reader, TextReader):
