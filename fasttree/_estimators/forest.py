@@ -13,12 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
+from fasttree._data.dataset import read_training_table
+from fasttree._data.schema import Table
+from fasttree._data.tables import categorical_positions
 from fasttree._data.targets import Target
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.members import Members, Origin
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.parameters import draw_seed
 from fasttree._estimators.training import Reading, Training
+from fasttree._estimators.warm_start import check_same_columns, find_reinterpreted
 from fasttree._forest.forest import Forest
 from fasttree._forest.growth import Plan, grow_forest
 from fasttree._forest.out_of_bag import explains_trees, permute_out_of_bag, predict_out_of_bag
@@ -228,6 +232,16 @@ class BaseForest(BaseModel):
     def _is_warm(self) -> bool:
         return self.warm_start and "_forest" in vars(self)
 
+    def _read_table(self, X: Any) -> Table:
+        """Under warm_start, categories that the earlier trees split by subsets stay such."""
+        table = super()._read_table(X)
+        if not (self._is_warm() and (columns := find_reinterpreted(table.schema, self._schema))):
+            return table
+        columns |= categorical_positions(
+            self.categorical_features, table.schema.names, len(table.schema.types)
+        )
+        return read_training_table(X, sorted(columns))
+
     def _draw_seed(self, n_features: int) -> int:
         # A generator has moved on since the first trees. Their seed makes the forest that one fit would.
         keeps_seed = self._is_warm() and not isinstance(self.random_state, int | Integral)
@@ -240,10 +254,8 @@ class BaseForest(BaseModel):
             raise ValueError(
                 f"n_estimators={self.n_estimators} is below the {len(self)} trees that warm_start keeps."
             )
-        schema, target = reading.table.schema, reading.target
-        if (schema.types, schema.names) != (self._schema.types, self._schema.names):
-            raise ValueError("warm_start needs X to have the columns and categories of the earlier fit.")
-        classes = vars(self).get("classes_", [])
+        check_same_columns(reading.table.schema, self._schema)
+        target, classes = reading.target, vars(self).get("classes_", [])
         known = [classes] if isinstance(classes, np.ndarray) else classes
         if target.values.shape[1] != self.n_outputs_ or not all(
             map(np.array_equal, known, target.classes or ())

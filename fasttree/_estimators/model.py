@@ -158,7 +158,7 @@ class BaseModel(BaseEstimator, ABC):
             y = X._y if y is None else y
         else:
             max_bins = resolve_max_bins(self.max_bins)
-            table = read_training_table(X, self.categorical_features)
+            table = self._read_table(X)
             warn_if_reordered({"X": X, "y": y, "sample_weight": sample_weight})
         if self.categorical_split == "multiway":
             table = table.without_cuts()
@@ -166,6 +166,9 @@ class BaseModel(BaseEstimator, ABC):
         check_length(len(target.values), table.n_rows)
         refuse_measurements(target)
         return Reading(table, max_bins, target, self._weigh_and_check(sample_weight, target))
+
+    def _read_table(self, X: Any) -> Table:
+        return read_training_table(X, self.categorical_features)
 
     def _check_parameters(self) -> None:
         check_parameters(self)

@@ -1,5 +1,7 @@
 """Out-of-bag figures, quantiles and samples need every tree to have been grown on the same rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,3 +64,33 @@ def test_quantiles_need_trees_that_were_grown_alike():
     assert len(model.set_params(n_estimators=4, n_jobs=1).fit(X[ORDER], COINS[ORDER])) == 4
     with pytest.raises(ValueError, match="needs min_samples_leaf to be as in the earlier"):
         model.set_params(n_estimators=5, min_samples_leaf=20).fit(X, COINS)
+
+
+HOURS = pd.date_range("2024-01-01", periods=2, freq="h")[COINS]
+
+
+@pytest.mark.parametrize(
+    ("column", "is_reinterpreted"),
+    [
+        (pd.cut(COINS * 20 + 3, [-5, 0, 5, 100]), True),
+        ((COINS + X[:, 0]).astype(str), True),
+        (pd.Categorical(HOURS, ordered=True), True),
+        (pd.Categorical(HOURS), False),
+        (pd.Categorical(HOURS.tz_localize("Asia/Tokyo")), False),
+    ],
+)
+def test_a_forest_without_the_traits_of_format_2_grows_on(column, is_reinterpreted):
+    frame = pd.DataFrame({"c": column, "k": ORDER % 3})
+    options = {"max_features": None, "category_penalty": 0, "random_state": 0}
+    whole = ExtraTreesClassifier(4, categorical_features=["c", "k"], **options).fit(frame, COINS)
+    model = ExtraTreesClassifier(2, categorical_features=["c", "k"], **options).fit(frame, COINS)
+    model._schema = replace(
+        model._schema, types=tuple(replace(own, time_zone=None) for own in model._schema.types)
+    )
+    model.set_params(n_estimators=4, warm_start=True, categorical_features=["k"])
+    if is_reinterpreted:
+        with pytest.raises(ValueError, match=r"Column 'c' has changed.* list it in categorical_features"):
+            model.fit(Dataset(frame, COINS, categorical_features=["k"]))
+    np.testing.assert_array_equal(model.fit(frame, COINS).apply(frame), whole.apply(frame))
+    with pytest.raises(ValueError, match=r"Column 'k' has changed.* fit afresh"):
+        model.fit(frame.assign(k=ORDER % 4), COINS)
