@@ -47,8 +47,8 @@ def _read_cell(value: Any, column: ColumnType) -> float | None:
             return column.level_indices.get(value) if type(value) is float else None
         if value in column.level_indices:
             return column.level_indices[value]
-        # Only text that ends as an interval does can be another spelling of text.
-        is_new = column.level_types == {str} and not value.endswith((")", "]"))
+        # Only an interval or a number can be another spelling of text.
+        is_new = column.level_types == {str} and not value.endswith((")", "]")) and to_number(value) is None
         return column.unseen_cell if is_new else None
     if column.is_text:
         return to_number(value)

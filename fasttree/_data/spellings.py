@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ import numpy as np
 from fasttree._data.numerals import to_number
 
 _INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
+
+# Not 007 or 12E3, which are codes.
+_DECIMAL = re.compile(r"\s*[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)\s*", re.ASCII)
 
 
 class Spellings:
@@ -23,6 +27,9 @@ class Spellings:
             for key in _list_keys(level):
                 indices[key].append(index)
         self._indices = dict(indices)
+        # Where training kept 1.1 and 1.10 apart, the way that a number is written matters.
+        self._is_literal = any(key[0] == "decimal" and len(found) > 1 for key, found in indices.items())
+        self._has_words = any(to_number(level) is None for level in levels)
         self._intervals = sorted(
             (key[1:3], found[0]) for key, found in indices.items() if key[0] == "interval"
         )
@@ -35,7 +42,7 @@ class Spellings:
         if type(value) is str and (interval := _read_interval(value)):
             found = self._indices.get(interval) or self._refuse_overlap(title, value, *interval[1:3])
         elif type(value) is str:
-            found = self._indices.get(("number", to_number(value)), [])
+            found = self._indices.get(("number", to_number(value)), []) or self._find_respelled(value)
         elif type(value) in (int, float):
             if is_float32 or _is_widened(value):
                 found = self._indices.get(("rounded", value), [])
@@ -48,6 +55,15 @@ class Spellings:
                 f"or {second!r}. Give the column the type that it had in training."
             )
         return found[0] if found else None
+
+    def _find_respelled(self, text: str) -> list[int]:
+        """Among codes such as V57, 250.10 is not 250.1. A whole number gains its ".0" from any column of floats."""
+        if not _DECIMAL.fullmatch(text):
+            return []
+        number = Decimal(text)
+        found = self._indices.get(("decimal", number), [])
+        is_code = self._is_literal or (self._has_words and number != number.to_integral_value())
+        return [] if is_code and len(found) == 1 else found
 
     def _refuse_overlap(self, title: str, value: str, low: float, high: float) -> list[int]:
         before = bisect_left(self._intervals, high, key=lambda entry: entry[0][0]) - 1
@@ -64,6 +80,8 @@ def _list_keys(level: Any) -> list[tuple[Any, ...]]:
         if interval := _read_interval(level):
             return [interval]
         number = to_number(level)
+        if _DECIMAL.fullmatch(level):
+            return [("text", number), ("decimal", Decimal(level))]
         return [("text", number)] if number is not None and number == number else []
     if type(level) not in (int, float):
         return []

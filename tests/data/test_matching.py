@@ -154,3 +154,38 @@ def test_is_categorical_is_a_mask_or_none(model, tmp_path):
     assert model.fit([[0], [1]], [0, 1]).is_categorical_ is None
     mask = reload(model.fit([[0, "a"], [1, "b"]], [0, 1]), tmp_path).is_categorical_
     assert_array_equal(mask, np.array([False, True]), strict=True)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "texts", [(["0", "1", "2.5"], ["0.0", "1.0", "2.50"]), (["-1", "10", "other"], ["-1.0", "10.0", "other"])]
+)
+def test_a_number_matches_however_it_is_written(texts, step):
+    before, after = texts[::step]
+    model = memorise({"x": before}, 3)
+    assert model.predict({"x": after}).tolist() == [0, 1, 2]
+    assert [model.predict({"x": value})[0] for value in after] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        (["7", "8"], "007"),
+        (["007", "008"], "7"),
+        (["1000", "2000"], "1E3"),
+        (["250.1", "V57"], "250.10"),
+        (["1.1", "1.10", "1.2"], "1.20"),
+        ([str(10**17), "1"], str(10**17 + 1)),
+    ],
+)
+def test_codes_that_are_equal_as_numbers_stay_apart(known, new):
+    model = memorise({"x": known}, len(known))
+    assert model.predict({"x": known}).tolist() == list(range(len(known)))
+    assert model._conform({"x": [new]}).cells[0].tolist() == [-1]
+
+
+def test_text_that_could_be_either_of_two_is_refused():
+    with pytest.raises(
+        ValueError, match=r"Column 'x' holds '1.00', which could be the category '1' or '1.0'"
+    ):
+        memorise({"x": ["1", "1.0"]}, 2).predict({"x": "1.00"})
