@@ -9,6 +9,7 @@ from narwhals import dependencies
 from numpy.typing import NDArray
 
 from fasttree._data.columns import CELL_DTYPES, Column
+from fasttree._data.schema import Schema
 from fasttree._data.series import SeriesReader, read_arrow, read_pandas, read_polars
 
 BLOCK_ROWS_LIMIT = 1024  # Up to here, copying a pandas frame is cheaper than taking its columns one by one.
@@ -71,6 +72,15 @@ def as_frame(data: Any, title: str) -> Frame | None:
     if dependencies.is_polars_lazyframe(data):
         raise TypeError(f"{title} is a lazy frame. Call its collect() first.")
     return None
+
+
+def is_row(data: Any, schema: Schema) -> bool:
+    """Whether it is a pandas Series whose index names the columns, as that of `frame.iloc[0]` does."""
+    if not dependencies.is_pandas_series(data):
+        return False
+    if schema.names is None:  # Labels such as 0, 1, 2 are in the index of a column too.
+        return set(map(str, data.index)) == set(schema.keys)
+    return any(name in data.index for name in schema.names)
 
 
 def _get_pandas_series(native: Any, keys: list[Any], position: int) -> Any:

@@ -1,6 +1,7 @@
 """Text that stands for numbers, as `np.column_stack([floats, text])` or one "?" in a file leaves it."""
 
 import re
+import sys
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -37,7 +38,8 @@ _LETTERED_CODE = re.compile(r"[A-Za-z].*\d.*|\d{5,}[A-Za-z]")
 def to_number(level: Any) -> float | None:
     """NaN for a mark that means missing, and None for anything else that is no number."""
     if type(level) is not str:
-        return float(level) if isinstance(level, int | float) else None
+        is_number = isinstance(level, float) or (isinstance(level, int) and abs(level) <= sys.float_info.max)
+        return float(level) if is_number else None
     if _NUMERAL.fullmatch(level):
         return float(level)
     return np.nan if level.strip().lower() in MISSING_MARKS else None

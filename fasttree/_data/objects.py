@@ -101,7 +101,7 @@ def read_objects(title: str, values: list[Any]) -> Column:
     if kind == "boolean":
         array = np.array(present, dtype=bool)
     elif kind == "number":
-        array = _number_array(present)
+        array = _number_array(title, present)
     else:
         array = np.array([to_numpy_time(value) for value in present])
         if kind == "datetime":
@@ -138,8 +138,11 @@ def to_numpy_time(value: Any) -> Any:
     return np.timedelta64(value)
 
 
-def _number_array(numbers: list[Any]) -> NDArray[Any]:
-    floats = np.array(numbers, dtype=np.float64)
+def _number_array(title: str, numbers: list[Any]) -> NDArray[Any]:
+    try:
+        floats = np.array(numbers, dtype=np.float64)
+    except OverflowError:
+        raise ValueError(f"{title} holds a number that is too large for float64.") from None
     if (np.abs(floats) >= EXACT_INTEGER_LIMIT).any():
         # Python compares integers with floats exactly; NumPy's scalars round first.
         return np.array([n.item() if isinstance(n, np.generic) else n for n in numbers], dtype=object)

@@ -36,7 +36,10 @@ def read_row(row: dict[Any, Any], schema: Schema) -> NDArray[np.float64] | None:
         if value is None:
             return None
         cells.append(value)
-    return np.fromiter(cells, np.float64, len(cells))[None]
+    try:
+        return np.fromiter(cells, np.float64, len(cells))[None]
+    except OverflowError:
+        return None
 
 
 def _read_cell(value: Any, column: ColumnType) -> float | None:

@@ -43,7 +43,7 @@ class Spellings:
             found = self._indices.get(interval) or self._refuse_overlap(title, value, *interval[1:3])
         elif type(value) is str:
             found = self._indices.get(("number", to_number(value)), []) or self._find_respelled(value)
-        elif type(value) in (int, float):
+        elif type(value) in (int, float) and to_number(value) is not None:
             if is_float32 or _is_widened(value):
                 found = self._indices.get(("rounded", value), [])
             found = found or self._indices.get(("text", value), [])
@@ -83,7 +83,7 @@ def _list_keys(level: Any) -> list[tuple[Any, ...]]:
         if _DECIMAL.fullmatch(level):
             return [("text", number), ("decimal", Decimal(level))]
         return [("text", number)] if number is not None and number == number else []
-    if type(level) not in (int, float):
+    if type(level) not in (int, float) or to_number(level) is None:
         return []
     return [("number", level), ("rounded", _to_float32(level)), *[("widened", level)] * _is_widened(level)]
 

@@ -184,9 +184,13 @@ def _open(X: Any, schema: Schema | None = None) -> Source:
         from fasttree._data.records import open_records
 
         return open_records(X, schema.keys if schema else None)
+    if isinstance(X, list | tuple) and not X:
+        return np.empty((0, len(schema.types) if schema else 0))
     if not isinstance(X, np.ndarray | list | tuple):
-        from fasttree._data.frames import as_frame  # Imports narwhals, which arrays do not need.
+        from fasttree._data.frames import as_frame, is_row  # Imports narwhals, which arrays do not need.
 
+        if schema and is_row(X, schema):
+            X = X.to_frame().T
         if frame := as_frame(X, "X"):
             return frame
     array = as_array(X, "X")

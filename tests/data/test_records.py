@@ -90,3 +90,36 @@ def test_a_model_without_names_takes_the_names_that_it_prints():
 def test_faults_are_named(X, error, message):
     with pytest.raises(error, match=message):
         MODEL.predict(X)
+
+
+@pytest.mark.parametrize("nothing", [[], ()])
+def test_an_empty_list_has_no_rows(nothing):
+    assert MODEL.predict(nothing).shape == (0,)
+    assert ft.RandomForestClassifier(2).fit([[0], [1]], [0, 1]).predict_proba(nothing).shape == (0, 2)
+    with pytest.raises(ValueError, match="0 sample"):
+        ft.DecisionTreeRegressor().fit(nothing, nothing)
+
+
+def test_a_series_is_a_row_if_its_index_names_the_columns():
+    timed = FRAME.assign(a=pd.date_range("2024", periods=4, tz="Asia/Tokyo"))
+    for frame in (FRAME, FRAME[["a"]], FRAME.set_axis([0, 1], axis=1), timed):
+        model = ft.DecisionTreeRegressor().fit(frame, [10, 20, 30, 40])
+        assert [model.predict(row.iloc[::-1]).item() for _, row in frame.iterrows()] == [10, 20, 30, 40]
+    assert str(MODEL.explain(FRAME.iloc[2])[0]) == str(MODEL.explain(FRAME)[2])
+    with pytest.raises(ValueError, match=r"lacks columns .* 'b'"):
+        MODEL.predict(FRAME.iloc[0][["a"]])
+    with pytest.raises(ValueError, match="Reshape"):
+        MODEL.predict(FRAME["a"])
+
+
+@pytest.mark.parametrize(
+    "X", [{"a": 10**400, "b": "x"}, {"a": [None, -(10**400)], "b": ["x", "y"]}, [[10**400, "x"]]]
+)
+def test_a_number_beyond_float64_is_refused_by_column(X):
+    with pytest.raises(ValueError, match="Column 'a' holds a number that is too large"):
+        MODEL.predict(X)
+
+
+def test_a_number_beyond_float64_can_be_a_category_among_text():
+    model = ft.DecisionTreeRegressor(category_penalty=0).fit({"a": ["x", 1, 10**400]}, [1, 2, 3])
+    assert model.predict({"a": ["x", "1", 10**400, 10**401]})[:3].tolist() == [1, 2, 3]
