@@ -163,3 +163,16 @@ def test_refusals(monkeypatch):
     monkeypatch.setattr(source, "MAX_NODES", 2)
     with pytest.raises(ValueError, match="has 3 nodes"):
         export_c(model)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_categories_match_across_float_widths(dtype, tmp_path):
+    values = np.array([-2.7, 0.1, 0.3, 0.5, 7.9])
+    model = DecisionTreeRegressor(categorical_features=[0], category_penalty=0)
+    model.fit(values.astype(dtype)[:, None], [3, 1, 4, 0, 2])
+    (path := tmp_path / "model.c").write_text(export_c(model))
+    predict = find(build(path), "model_predict", ctypes.c_double)
+    rows = np.concatenate([values, values.astype(np.float32), values + 1e-4, [np.nan, np.inf]])[:, None]
+    answers = [predict(address(row)) for row in rows]
+    assert answers[:10] == [3, 1, 4, 0, 2] * 2
+    assert answers == model.predict(rows).tolist()

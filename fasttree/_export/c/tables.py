@@ -1,13 +1,14 @@
 """Trees as tables for one short loop, in which a split of any shape is a search by thresholds."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from fasttree._export.levels import TIME_KINDS, count_microseconds, find_value_kind, to_seconds
+from fasttree._export.levels import TIME_KINDS, count_microseconds, find_aliases, find_value_kind, to_seconds
 from fasttree._export.spans import Place, Spans, list_spans, place_at_number, place_at_values
 from fasttree._export.subject import Labels
 from fasttree._tree.tree import Tree
@@ -31,6 +32,7 @@ class Tables:
         self.blends: list[list[tuple[float, int]]] = []  # Each branch's share and link.
         self.text_columns: set[int] = set()
         self._places: dict[int, Place] = {}
+        self._aliases: dict[int, dict[float, float]] = {}  # By column, the category of each other number.
         self.roots = [self._add_tree(tree) for tree in trees]
 
     def _add_tree(self, tree: Tree) -> int:
@@ -64,6 +66,8 @@ class Tables:
             if column not in self._places:
                 self._places[column] = self._place_levels(column)
             spans = list_spans(tree, node, self._places[column], column_type)
+            if aliases := self._aliases.get(column):
+                spans = _add_aliases(spans, aliases)
             links[node] = self._add_split(column, spans, links)
         return links[0]
 
@@ -101,4 +105,12 @@ class Tables:
             raise ValueError(
                 f"Column {name!r} has levels that a C double cannot hold exactly. Make them text."
             )
+        self._aliases[column] = {alias: values[index] for alias, index in find_aliases(column_type).items()}
         return place_at_values(np.array(values))
+
+
+def _add_aliases(spans: Spans, aliases: dict[float, float]) -> Spans:
+    """Give each alias a span of its own, which leads where its category's does."""
+    cuts = sorted({*spans.cuts, *aliases, *(math.nextafter(alias, -math.inf) for alias in aliases)})
+    targets = [spans.targets[bisect_left(spans.cuts, aliases.get(cut, cut))] for cut in cuts]
+    return Spans(tuple(cuts), (*targets, spans.targets[-1]), spans.missing)
