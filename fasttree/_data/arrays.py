@@ -22,7 +22,7 @@ def as_array(data: Any, title: str) -> NDArray[Any]:
         return np.asarray(data.toarray())
     is_list = isinstance(data, Sequence) and not isinstance(data, str | bytes)
     try:
-        if is_list and _holds_text(data):  # NumPy would give every cell the width of the longest.
+        if is_list and holds_text(data):  # NumPy would give every cell the width of the longest.
             return _as_objects(data)
         array = np.asarray(data)
     except ValueError as error:
@@ -63,7 +63,7 @@ def read_array(title: str, array: NDArray[Any]) -> Column:
     raise unsupported_type(title, str(array.dtype))
 
 
-def _holds_text(values: Sequence[Any]) -> bool:
+def holds_text(values: Sequence[Any]) -> bool:
     """Among the values or, if they are rows, in their cells."""
     if values and type(values[0]) in (list, tuple) and set(map(type, values[0])) <= {float, int}:
         # Adding numbers up is several times quicker than asking for their types.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._data.arrays import holds_text
 from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.limits import Criterion
 from fasttree._inspection.criteria import check_criterion
@@ -34,6 +35,8 @@ class RowTargets(NamedTuple):
 def as_typed_array(title: str, data: Any, kinds: str, wanted: str) -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         raise ValueError(f"{title} has masked entries, which the engine does not take.")
+    if isinstance(data, list | tuple) and holds_text(data):  # NumPy would widen every cell to the longest.
+        raise TypeError(f"{title} must hold {wanted}, but it holds text.")
     array = np.asarray(data)
     if array.dtype.kind not in kinds and array.size:
         raise TypeError(f"{title} must hold {wanted}, but its type is {array.dtype}.")

@@ -1,5 +1,6 @@
 """Wrong arguments raise, leave the output as it was, and leave the table fit for use."""
 
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -166,3 +167,25 @@ def test_an_output_may_not_be_a_target():
         engine.histogram(BINS, LABELS, sample_weight=memory[:4], out=memory.reshape(2, 4, 2))
     with pytest.raises(ValueError, match="overlap y"):
         engine.grow(BINS, LABELS, leaves=LABELS)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda cells: engine.histogram(BINS, cells),
+        lambda cells: engine.histogram(BINS, LABELS, rows=cells),
+        lambda cells: engine.grow(BINS, LABELS, sample_weight=cells),
+        lambda cells: engine.Bins.from_codes([[cell] for cell in cells]),
+        lambda cells: engine.Bins.from_codes(CODES, n_bins=cells),
+        lambda cells: engine.partition(BINS, 0, cells),
+        lambda cells: engine.score_thresholds(cells, [0] * len(cells)),
+    ],
+)
+def test_a_long_string_in_a_list_is_refused_without_widening_every_cell(call):
+    tracemalloc.start()
+    try:
+        with pytest.raises((TypeError, ValueError), match="holds text"):
+            call([0] * 1000 + ["x" * 10_000])
+        assert tracemalloc.get_traced_memory()[1] < 4_000_000
+    finally:
+        tracemalloc.stop()
