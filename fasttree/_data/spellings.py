@@ -57,7 +57,7 @@ class Spellings:
         return found[0] if found else None
 
     def _find_respelled(self, text: str) -> list[int]:
-        """Among codes such as V57, 250.10 is not 250.1. A whole number gains its ".0" from any column of floats."""
+        """Among codes such as V57, 250.10 is not 250.1. But floats give any whole number a ".0"."""
         if not _DECIMAL.fullmatch(text):
             return []
         number = Decimal(text)

@@ -283,3 +283,10 @@ def test_a_column_without_values_in_training_is_ignored(predict, model_of, tmp_p
     table = pl.DataFrame({"x": [5, 7, 2, 1], "note": blank, "y": list("aabb")})
     table.write_parquet(path := tmp_path / "table.parquet")
     assert predict(model_of(path), "x,note\n6,late\n1,3\n") == ["a", "b"]
+
+
+def test_numbers_as_text_in_a_table_that_stays_on_disk(model_of, tmp_path, monkeypatch):
+    monkeypatch.setattr("fasttree._cli.reading.table.MAX_HELD_CELLS", 10)
+    table = pl.DataFrame({"x": ["?", *(str(n / 7) for n in range(99))], "y": ["a"] * 50 + ["b"] * 50})
+    table.write_parquet(path := tmp_path / "table.parquet")
+    assert fasttree.load(model_of(path)).predict({"x": ["0.25", "12.25"]}).tolist() == ["a", "b"]
