@@ -2,19 +2,22 @@
 
 `frame.values` is a finished graph with its own copy of every step behind it. Steps on single partitions keep
 their keys, and are shared once they are no longer fused. A shuffle has been cut down to the array's columns,
-so it is shared only by going back to the frame.
+so it is shared only by going back to the frame. A source that selects its own columns has a read for each
+selection, and these are joined into one.
 """
 
 import operator
 import re
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dask.array as da
-from dask._task_spec import Alias, Task, convert_legacy_graph, cull
+from dask._task_spec import Alias, Task, TaskRef, convert_legacy_graph, cull
 from dask.core import flatten
 from dask.highlevelgraph import MaterializedLayer
+from dask.tokenize import tokenize
 from distributed import Future
 
 from fasttree.dask._cluster import Cluster
@@ -31,7 +34,10 @@ class Computation:
         self._frames = {name: own for name, own in collections.items() if name not in self._arrays}
         self._converted: list[str] = []  # Arrays whose frames are computed in their place.
         self._graph: Graph = {}
-        if len(collections) < 2 or not self._arrays:
+        if len(collections) < 2:
+            return
+        frames = self._frames.values()
+        if not self._arrays and (any(map(_may_shuffle, frames)) or not any(map(_selects_columns, frames))):
             return
         from_frames = [name for name, own in self._arrays.items() if _comes_from_frame(own)]
         if not (self._frames or from_frames):
@@ -44,7 +50,7 @@ class Computation:
         self._keys = {name: list(flatten(own.__dask_keys__())) for name, own in optimized.items()}
         wanted = [key for own in self._keys.values() for key in own]
         merged = {key: task for graph in graphs.values() for key, task in graph.items()}
-        self._graph = cull(merged, wanted)
+        self._graph = cull(merged | _join_reads(merged), wanted)
 
     def _return_to_frames(self, graphs: dict[str, Graph]) -> None:
         frames = list(self._frames.values())
@@ -89,9 +95,74 @@ def _may_shuffle(frame: Any) -> bool:
     return any(lineage.isdisjoint(("IO", "Blockwise")) for lineage in lineages)
 
 
+def _selects_columns(frame: Any) -> bool:
+    """Whether a source is a function that takes `columns`."""
+    return any(type(step).__name__ == "FromMapProjectable" for step in frame.expr.walk())
+
+
+def _join_reads(graph: Graph) -> Graph:
+    """Tasks by which the reads of one partition take their columns from a single call."""
+    joined: Graph = {}
+    if not any(map(_is_selecting_read, graph.values())):
+        return joined
+    for reads in _group_reads(graph):
+        selections = {key: graph[key].kwargs.get("columns") for key in reads}
+        if len(reads) < 2 or not any(_is_selecting_read(graph[key]) for key in reads):
+            continue
+        first = graph[reads[0]]
+        function, options = _describe_call(first)
+        if all(own is not None for own in selections.values()):
+            options["columns"] = list(dict.fromkeys(name for own in selections.values() for name in own))
+        whole = (f"read-{tokenize([key[0] for key in reads])}", *reads[0][1:])
+        joined[whole] = Task(whole, function, *first.args, **options, _data_producer=True)
+        for key, columns in selections.items():
+            task = graph[key]
+            if "_func" in task.kwargs:
+                meta = task.kwargs["_meta"]
+                joined[key] = Task(key, task.func, TaskRef(whole), columns, _func=_select, _meta=meta)
+            else:
+                joined[key] = Task(key, _select, TaskRef(whole), columns)
+    return joined
+
+
+def _is_selecting_read(task: Any) -> bool:
+    """`from_array` calls the frame's class, whose `columns` are names to give and select nothing."""
+    is_read = isinstance(task, Task) and task.data_producer and not isinstance(task.func, type)
+    return is_read and isinstance(task.kwargs.get("columns"), list)
+
+
+def _select(block: Any, columns: list[Any] | None) -> Any:
+    return block if columns is None else block[columns]
+
+
+def _group_reads(graph: Graph) -> Iterable[list[Any]]:
+    """The keys of calls that differ only in `columns`. Equal calls within one source stay apart."""
+    tokens: dict[int, str] = {}  # By identity, as every partition may be given the same large argument.
+    repeats = Counter[Any]()
+    groups = defaultdict(list)
+    reads = (key for key, task in graph.items() if isinstance(task, Task) and task.data_producer)
+    for key in sorted(key for key in reads if isinstance(key, tuple)):
+        function, options = _describe_call(graph[key])
+        parts = (function, *graph[key].args, *options.values())
+        tokens.update((id(part), tokenize(part)) for part in parts if id(part) not in tokens)
+        call = (*options, *(tokens[id(part)] for part in parts))
+        repeats[key[0], call] += 1
+        groups[call, repeats[key[0], call]].append(key)
+    return groups.values()
+
+
+def _describe_call(read: Task) -> tuple[Any, dict[str, Any]]:
+    """Its function and options, less the columns. With `enforce_metadata`, Dask has wrapped the function."""
+    options = {name: own for name, own in read.kwargs.items() if name not in ("columns", "_func", "_meta")}
+    return read.kwargs.get("_func", read.func), options
+
+
 def _comes_from_frame(array: da.Array) -> bool:
     layers = (layer for layer in array.dask.layers.values() if isinstance(layer, MaterializedLayer))
-    return any(_list_shuffles(layer) or any(map(_is_fused, layer.values())) for layer in layers)
+    return any(
+        _list_shuffles(layer) or any(_is_fused(task) or _is_selecting_read(task) for task in layer.values())
+        for layer in layers
+    )
 
 
 def _is_fused(task: Any) -> bool:
@@ -124,8 +195,7 @@ def _find_frame(array: da.Array, graph: Graph, frames: list[Any]) -> Any:
     """
     from dask.dataframe.dask_expr import new_collection
 
-    tasks = (task for task in graph.values() if isinstance(task, Task) and task.func is operator.getitem)
-    selections = list({repr(task.args[1]): task.args[1] for task in tasks}.values())
+    selections = list({repr(own): own for own in _list_selections(graph)}.values())
     taken = {column for frame in frames for column in frame.expr.columns}
     for step in (step for frame in frames for step in frame.expr.walk()):
         if getattr(step._meta, "ndim", 0) == 2:
@@ -136,6 +206,15 @@ def _find_frame(array: da.Array, graph: Graph, frames: list[Any]) -> Any:
                     if table[columns].values.name == array.name:
                         return table[columns]
     return None
+
+
+def _list_selections(graph: Graph) -> Iterator[Any]:
+    """Columns that the source has selected leave no step of their own, but a shuffle lists what it moves."""
+    for task in graph.values():
+        if isinstance(task, Task) and task.func is operator.getitem:
+            yield task.args[1]
+        elif hasattr(getattr(task, "spec", None), "meta"):
+            yield list(task.spec.meta.columns)
 
 
 def _guess_columns(present: list[Any], selections: list[Any], array: da.Array) -> Iterator[Any]:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fasttree.dask import DecisionTreeClassifier, _cluster, _pieces, _prediction
+from fasttree.dask import DecisionTreeClassifier, DecisionTreeRegressor, _cluster, _pieces, _prediction
 from fasttree.dask._fingerprints import N_SUMS, take_fingerprint
 
 RNG = np.random.default_rng(0)
@@ -64,6 +64,54 @@ def test_each_way_to_shuffle_parquet_files(method, client, tmp_path):
 @pytest.mark.parametrize("step", ["sample", "both"])
 def test_arrays_alone_share_a_random_step(step, client):
     check(*FORMS["arrays"](STEPS[step](dd.from_pandas(TABLE, 3))))
+
+
+def read_in_any_order(part, columns=None):
+    rows = TABLE[part::3].sample(frac=1).reset_index(drop=True)
+    return rows if columns is None else rows[[name for name in TABLE if name in columns]]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("enforce", [False, True])
+def test_a_source_that_selects_columns_is_read_once(enforce, form, client):
+    check(*FORMS[form](dd.from_map(read_in_any_order, range(3), meta=TABLE[:0], enforce_metadata=enforce)))
+
+
+def test_such_a_source_behind_other_steps(client):
+    table = dd.from_map(read_in_any_order, range(3), meta=TABLE[:0])
+    check(table[COLUMNS].fillna(0).abs(), table.y, table.assign(v=table.a + 1.0).v)
+    check(table.map_partitions(lambda p: p[COLUMNS]).values, table.y.values, table.w)
+    table = table.set_index("key")
+    X = table[COLUMNS].values
+    assert DecisionTreeClassifier().fit(X, table.y).score(TABLE[COLUMNS].to_numpy(), TABLE["y"]) == 1
+
+
+def test_equal_columns_of_an_array_are_not_one_read(client):
+    table = dd.from_array(TABLE[["y", "y", "b"]].to_numpy(), 200, columns=["a", "y", "b"])
+    model = DecisionTreeClassifier().fit(table[["a"]].values, table.y.values)
+    assert list(model.predict(np.array([[0], [1]]))) == [0, 1]
+
+
+def test_equal_calls_of_a_source_are_separate_partitions(client):
+    def draw(size, columns=None):
+        return pd.DataFrame(np.random.default_rng().random((size, 2)), columns=["a", "y"])[columns]
+
+    table = dd.from_map(draw, [1] * 4, meta={"a": float, "y": float})
+    model = DecisionTreeRegressor().fit(table[["a"]].values, table.y.values)
+    assert model.get_n_leaves() == 4
+
+
+@pytest.mark.parametrize("source", ["pandas", "parquet", "csv"])
+def test_ordered_sources_before_and_after_set_index(source, client, tmp_path):
+    table = dd.from_pandas(TABLE.assign(unused=0), 3)
+    if source != "pandas":
+        path = tmp_path / "*.csv" if source == "csv" else tmp_path
+        getattr(table, f"to_{source}")(path)
+        table = getattr(dd, f"read_{source}")(path)
+    check(*FORMS["frames"](table))
+    check(*FORMS["arrays"](table))
+    table = table.set_index("key")
+    check(table[COLUMNS].values, table.y, table.w)
 
 
 def shuffle_blocks():
