@@ -32,6 +32,7 @@ def read(text):
         ("1\t w ,\ta,", (1, "w", "a", 1)),
         ("-.5e1,'50% {off}',a% It's a comment, {3}", (-5, "50% {off}", "a", 1)),
         (r"""'2',"it's \"\\\t\101\%",'a'""", (2, "it's \"\\\tA%", "a", 1)),
+        (r"1,'\u00e9\ud83d\ude00\\u00e9,,',a % ,,", (1, "é\U0001f600\\u00e9,,", "a", 1)),
         ("?,'?',?", (None, "?", None, 1)),
         ("1,a\xa0b,a", (1, "a\xa0b", "a", 1)),
         ("1,w,a,{2.5}", (1, "w", "a", 2.5)),
@@ -50,7 +51,9 @@ def test_rows(line, row):
     ("line", "message"),
     [
         ("1,two words,a", "line 6 does not have one value"),
-        ("1,,a", "one value for each"),
+        *((row, r"empty value .write \?") for row in ("1,,a", ",1,w,a", "1, ,w,a")),
+        ("1,w,", r"\? if missing"),
+        ("1,10%,a", "% starts a comment"),
         ("{0 1, 2", "one value for each"),
         ("{5}", "one value for each"),
         ("1,w,'a", "quote that is not closed"),
@@ -72,6 +75,7 @@ def test_bad_rows(line, message):
         ("@attribute x real", "no @data line"),
         ("@attribute x real\n@data 1", "line 2 is not valid"),
         ("@attribute x real\n@attribute 'x' real", "repeats the name"),
+        ("@attribute x {10%,b}", "% starts a comment"),
         ("@attribute bag relational", "declares a type other than"),
         ("@attribute x date YYYY-ww", "unsupported date pattern"),
         ("@attribute x {" + "value, " * 99 + "a b}\n@data\na b", "has spaces"),
@@ -84,7 +88,7 @@ def test_bad_headers(text, message):
 
 
 def test_a_long_line_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr(arff, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(arff, "MAX_ROW_BYTES", 100)
     text = io.StringIO("1" * 10_000)
     with pytest.raises(UserError, match="longer than 100 characters"):
         arff.ArffReader(text)

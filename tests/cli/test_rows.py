@@ -240,3 +240,66 @@ def test_the_parser_reads_what_the_csv_module_writes(rows, separator, quoting):
     assert [[cell.strip() for cell in row] for row in frame.rows()] == [
         [*row, "", ""][:3] for row in expected
     ]
+
+
+def test_a_short_header_shifts_no_column(model_of, trained, report, fail, write):
+    model = model_of("a,b,y\n0.9,0.1,1\n0.1,0.9,0\n")
+    for rows in ("0.9,0.1,1\n0.1,0.9,0\n", "1,0,1\n2,1,0\n", "u,0,1\nv,1,0\n"):
+        assert "header is one cell short" in fail("predict", model, write("a,b\n" + rows))
+    rows = report("predict", model, write('"a","b"\n"1",0.9,0.1\n"2",0.1,0.9\n'))
+    assert [row["prediction"] for row in rows] == [1, 0]
+    assert "header is one cell short" in fail("train", write("a,y\n0.9,1,u\n0.1,2,v\n"), "--target", "y")
+    for one, two in (("7", "3"), ("u", "v"), ('"1"', '"1.1"')):
+        assert trained(f"a,y\n{one},1,p\n{two},2,q\n")["classes"] == ["p", "q"]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("line", ["{text},{n},{y}", "{text},{y}", "{n},{text},{y}"])
+@pytest.mark.parametrize("closing", [6, 40])
+def test_stray_quotes_swallow_no_rows(fail, write, separator, line, closing):
+    texts = {0: "text", 5: '"Great film', closing: 'a 12"'}
+    lines = [
+        line.format(text=texts.get(n, "fine"), n=n or "n", y="ab"[n % 2] if n else "y") for n in range(60)
+    ]
+    path = write("\n".join(lines).replace(",", separator) + "\n")
+    assert "row 6 has a quotation mark that takes the rows below" in fail("train", path, "--target", "y")
+
+
+@pytest.mark.parametrize("cell", ["Hi, you\nbye", "Hi,\n\nbye", "May 3, 2020\nOslo, 5", "Li, Bo\n" * 20])
+def test_cells_of_several_lines_may_hold_separators(trained, cell):
+    assert trained("text,y\n" + f'"{cell}",1\nplain,0\n' * 3)["n_rows"] == 6
+
+
+def test_predict_asks_about_a_lone_first_cell(model_of, report, fail, write):
+    model, path = model_of("name,a,b,y\nAl,1,2,p\nBo,99,2,q\n"), write("Zed\nAl,1,2\nBo,99,2\n")
+    assert "row 1 ('Zed') could be a title or data" in fail("predict", model, path)
+    assert [len(report("predict", model, path, "--skip-rows", n, "--no-header")) for n in (0, 1)] == [3, 2]
+
+
+@pytest.mark.parametrize("roles", ["\tm\tc", "i\tw\tclass", "unit=cm\t\tc note=a\\ b"])
+def test_short_flags_of_orange(fail, write, roles):
+    path = write(f"a\tb\ty\nd\td\td\n{roles}\nu\tv\tp\nv\tu\tq\n")
+    assert "as Orange writes them" in fail("train", path, "--target", "y")
+
+
+@pytest.mark.parametrize("end", ["\x1a", "\n\x1a", "\n" + "\0" * 500], ids=len)
+def test_padding_at_the_end_is_no_row(trained, end):
+    assert trained("x,y\n1,a\n2,b" + end)["classes"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--skip-rows", 1)])
+def test_an_open_quote_in_the_first_row(fail, write, flags):
+    path = write('"Big report\n' + PLAYERS)
+    assert "row 1 has a quotation mark that is not closed" in fail("train", path, "--target", -1, *flags)
+
+
+def test_quotes_after_backslashes():
+    text = r'"say \"hi\", ok","12\"","12\", ok","C:\dir\","a ""b"""' + "\n"
+    assert Rows(text, ",").to_lists() == [['say "hi", ok', '12"', '12", ok', "C:\\dir\\", 'a "b"']]
+
+
+def test_a_long_stray_cell_is_not_echoed(model_of, fail, write):
+    text = "x,y\n" + "1,a\n2,b\n" * 9
+    model, path = model_of(text), write(text + "z" * 5000 + ",a\n1,a\n")
+    for message in (fail("train", path, "--target", "y"), fail("predict", model, path)):
+        assert "row 20" in message and "--missing" not in message and len(message) < 300

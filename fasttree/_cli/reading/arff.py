@@ -10,13 +10,15 @@ from typing import NoReturn, TextIO
 import polars as pl
 
 from fasttree._cli.messages import UserError, quoted
+from fasttree._cli.reading.cells import MAX_ROW_BYTES
 from fasttree._cli.reading.layout import Layout
 
 BLOCK_CELLS = 500_000
-MAX_LINE_CHARACTERS = 16_000_000
 IN_QUOTES = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 # Commas and spaces only part the tokens. The last choice takes a comment, or a quote that is never closed.
 TOKEN = re.compile(rf"""[^\0- ,%{{}}'"]+|{IN_QUOTES.pattern}|[{{}}]|[%'"].*""")
+EMPTY_VALUE = re.compile(r"(?:^|,)[\0- ]*+,")
+ESCAPE = re.compile(r"((?:\\u[0-9a-fA-F]{4})++)|\\(?:([0-3]?[0-7]{1,2})|(.))")
 ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 DEFAULT_DATE_PATTERN = "yyyy-MM-dd'T'HH:mm:ss"
 NUMERIC_FIELD = re.compile(r"(?!MMM)[yMdDuHkhKmsS]")
@@ -71,7 +73,7 @@ class _Dates:
 class ArffReader:
     def __init__(self, text: TextIO) -> None:
         self.weights: list[float] = []  # Of the rows of the latest block.
-        self._lines, self._number, self._line = self._tokenize(text), 0, ""
+        self._lines, self._number, self._line, self._comment = self._tokenize(text), 0, "", ""
         self._types: dict[str, pl.DataType | _Dates] = {}
         self._zeros: list[str | None] = []  # What a sparse row omits.
         for keyword, *tokens in self._lines:
@@ -94,13 +96,12 @@ class ArffReader:
             n_rows = len(rows)
 
     def _tokenize(self, text: TextIO) -> Iterator[list[str]]:
-        while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        while line := text.readline(MAX_ROW_BYTES + 1):
             self._number, self._line = self._number + 1, line.removeprefix("\N{BYTE ORDER MARK}")
-            if len(line) > MAX_LINE_CHARACTERS:
-                self._refuse(f"is longer than {MAX_LINE_CHARACTERS:,} characters")
+            if len(line) > MAX_ROW_BYTES:
+                self._refuse(f"is longer than {MAX_ROW_BYTES:,} characters")
             tokens = TOKEN.findall(self._line)
-            if tokens and tokens[-1][0] == "%":
-                tokens.pop()
+            self._comment = tokens.pop() if tokens and tokens[-1][0] == "%" else ""
             if tokens and tokens[-1][0] in "'\"" and not IN_QUOTES.fullmatch(tokens[-1]):
                 self._refuse("has a quote that is not closed")
             if tokens:
@@ -128,6 +129,8 @@ class ArffReader:
         self._zeros.append(zero)
 
     def _read_row(self, tokens: list[str]) -> list[str | None]:
+        if EMPTY_VALUE.search(self._line) and EMPTY_VALUE.search(TOKEN.sub("x", self._line)):
+            self._refuse("has an empty value (write ? for a missing one)")
         weight = 1.0
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
             tokens, written, weight = tokens[:-3], _unquote(tokens[-2]), -1.0
@@ -141,7 +144,7 @@ class ArffReader:
         cells = [None if own == "?" else _unquote(own) if own[0] in "'\"" else own for own in tokens]
         is_uneven = len(cells) % 2 if is_sparse else len(cells) != len(self._zeros)
         if is_uneven or "{" in tokens or "}" in tokens:
-            self._refuse("does not have one value for each attribute (quote a value that has spaces)")
+            self._refuse("does not have one value for each attribute (? if missing, quoted if it has spaces)")
         if not is_sparse:
             return cells
         row = self._zeros.copy()
@@ -167,11 +170,14 @@ class ArffReader:
         return column
 
     def _refuse(self, cause: str) -> NoReturn:
-        raise UserError(f"line {self._number} {cause}: {quoted(self._line.strip())}.")
+        hint = self._comment and " % starts a comment, so quote a value that holds it."
+        raise UserError(f"line {self._number} {cause}: {quoted(self._line.strip())}.{hint}")
 
 
 def _unquote(token: str) -> str:
     def unescape(found: re.Match[str]) -> str:
-        return chr(int(found[1], 8)) if found[1] else ESCAPES.get(found[2], found[2])
+        if found[1]:  # Java writes UTF-16, in which a character may take two escapes.
+            return bytes.fromhex(found[1].replace("\\u", "")).decode("utf-16-be", "replace")
+        return chr(int(found[2], 8)) if found[2] else ESCAPES.get(found[3], found[3])
 
-    return re.sub(r"\\(?:([0-3]?[0-7]{1,2})|(.))", unescape, token[1:-1]) if token[0] in "'\"" else token
+    return ESCAPE.sub(unescape, token[1:-1]) if token[0] in "'\"" else token

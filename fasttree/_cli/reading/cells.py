@@ -10,7 +10,7 @@ from fasttree._cli.messages import Tally, UserError, note, quoted
 from fasttree._cli.reading.footers import find_footer
 from fasttree._cli.reading.layout import ExpectedSchema, find_layout
 from fasttree._cli.reading.options import TextOptions
-from fasttree._cli.reading.parsing import Rows, Schema
+from fasttree._cli.reading.parsing import UNCLOSED, Rows, Schema
 from fasttree._phrases import counted
 
 # Enough for polars to share among threads. The first block also has to show the layout.
@@ -79,12 +79,18 @@ class TextReader:
         text = self._text.read(BLOCK_CHARACTERS) + self._text.readline(MAX_ROW_BYTES + 1)
         if len(text) - text.rfind("\n") - 1 > MAX_ROW_BYTES:
             raise UserError(f"a line of the file is too long. {LIMITS}")
+        text = text.rstrip("\x1a\0")  # Old programs end a file with Ctrl-Z, or pad it.
         if text and not text.endswith("\n"):
             text, self._is_ended = text + "\n", False
         return text
 
     def _check(self, rows: Rows, top_row: int, skip: int, is_last: bool) -> None:
         width = len(self.layout.names)
+        if (index := rows.find_swallowed(self._width)) is not None:
+            raise UserError(
+                f"row {top_row + index} has a quotation mark that takes the rows below it into one cell. "
+                "Remove it, or double it and put quotes around its cell."
+            )
         if (index := rows.find_surplus(width, skip)) is not None:
             raise UserError(
                 f"row {top_row + index} has {rows.widths[index]} cells, but the table has "
@@ -96,7 +102,7 @@ class TextReader:
             if sizes.max() > MAX_CELL_BYTES or sizes.sum() > MAX_ROW_BYTES:
                 raise UserError(f"row {top_row + row} is too long. {LIMITS}")
         if rows.rest and (is_last or len(rows.rest) > MAX_ROW_BYTES):
-            raise UserError(f"row {top_row + len(rows.widths)} has a quotation mark that is not closed.")
+            raise UserError(f"row {top_row + len(rows.widths)} {UNCLOSED}")
 
     def _count_short_rows(self, indices: np.ndarray, first_row: int, last_index: int) -> None:
         if not len(indices):

@@ -118,12 +118,12 @@ def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: 
         # Distinct values count too, so that one word that fills most of a column does not hide its numbers.
         share = max(np.average(fits, weights=weights) for weights in (distinct.counts.to_numpy(), None))
         if is_numeric or share >= MIXED_SHARE:
-            word, finding = kinds.find_strays(distinct, readings, kind, layout.first_row)
+            remedy, finding = kinds.find_strays(distinct, readings, kind, layout.first_row)
             if is_numeric or share >= STRAY_SHARE:
                 raise UserError(
-                    f"column {finding}. Correct the file, or give {flag('--missing', word)} to read it as "
-                    f"missing, {flag('--categorical', name)} to read the column as categories, or "
-                    f"{flag('--drop', name)}."
+                    f"column {finding}. Correct the file, or give {remedy and remedy + ', '}"
+                    f"{flag('--categorical', name)} to read the column as categories, "
+                    f"or {flag('--drop', name)}."
                 )
             notes.append(f"Column {finding}, so it is read as categories (--missing sets a word aside).")
             break

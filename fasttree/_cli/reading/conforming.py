@@ -94,14 +94,13 @@ class Conformer:
         allowed = {way: readings[way]} if way else readings
         if complete := kinds.keep_complete(distinct, allowed):
             return complete
-        word, finding = kinds.find_strays(distinct, allowed, kind, first_row)
+        remedy, finding = kinds.find_strays(distinct, allowed, kind, first_row)
         if others := kinds.keep_complete(distinct, readings):
             raise UserError(
                 f"column {finding}, though the rows above were read as with {flag(kind.flag, str(way))}. "
                 f"Correct the file, or give {flag(kind.flag, next(iter(others)))}."
             )
-        remedy = f"give {flag('--missing', word)} to read it as missing"
-        raise UserError(f"column {finding}. Correct the file, or {remedy}.")
+        raise UserError(f"column {finding}. Correct the file{remedy and ', or give ' + remedy}.")
 
     def _choose(self, cells: pl.Series, readings: Readings, first_row: int) -> pl.Series:
         values = self._values[cells.name]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fasttree._cli.messages import UserError, flag, quoted
+from fasttree._cli.messages import MAX_QUOTED_LENGTH, UserError, flag, quoted
 from fasttree._cli.reading.dates import read_dates, read_plain_stamps, read_times
 from fasttree._cli.reading.distinct import Distinct
 from fasttree._cli.reading.numbers import read_numbers, read_plain_numbers
@@ -37,7 +37,7 @@ def keep_complete(distinct: Distinct, readings: Readings) -> Readings:
 
 
 def find_strays(distinct: Distinct, readings: Readings, kind: Kind, first_row: int) -> tuple[str, str]:
-    """The first cell that the best reading does not fit, and a sentence about it."""
+    """Of the first cell that the best reading does not fit: the flag that sets it aside, and a sentence."""
     name, cells = distinct.cells.name, distinct.cells
     if kind is DATE and len(readings) > 1:
         dmy, mdy = readings["dmy"].is_null(), readings["mdy"].is_null()
@@ -50,7 +50,8 @@ def find_strays(distinct: Distinct, readings: Readings, kind: Kind, first_row: i
     word = cells[rows[0]].strip()
     others = f" (and {counted(len(rows) - 1, 'more row')} like it)" if len(rows) > 1 else ""
     found = f"row {first_row + rows[0]} has {quoted(word)}{others}"
-    return word, f"{name!r} holds {kind.noun}s, but {found}"
+    remedy = f"{flag('--missing', word)} to read it as missing" if len(word) <= MAX_QUOTED_LENGTH else ""
+    return remedy, f"{name!r} holds {kind.noun}s, but {found}"
 
 
 def settle_alone(

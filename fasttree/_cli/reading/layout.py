@@ -12,7 +12,7 @@ from fasttree._cli.messages import UserError, note, quoted
 from fasttree._cli.reading.distinct import fold
 from fasttree._cli.reading.numbers import are_plain_decimals
 from fasttree._cli.reading.options import TextOptions
-from fasttree._cli.reading.parsing import Rows
+from fasttree._cli.reading.parsing import UNCLOSED, Rows
 from fasttree._phrases import counted
 
 # The later ones lose ties, since they also occur inside numbers and names.
@@ -26,7 +26,7 @@ NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,/: eET]*")
 SEPARATOR_IN_TEXT = re.compile(r"^(?![-+]?\d+,\d+$).*[;|,]")
 LIBSVM_ROW = re.compile(r"[-+]?[\d.]++( (qid|\d++):[-+\d.eE]++)++( #.*)?")
 ORANGE_TYPES = {"c", "d", "s", "t", "continuous", "discrete", "string", "time"}
-ORANGE_ROLES = {"", "class", "meta", "ignore", "weight"}
+ORANGE_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|[^ =]++=(\\ |\S)*+)( +|$))*+")
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,10 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
     saved = ((expected and expected.separator) or "").replace(",", "")
     separators = options.separator or dict.fromkeys(saved + SEPARATORS)
     samples = {separator: _sample(text, separator, options.skip_rows or 0) for separator in separators}
+    if not any(row.cells[1:] for rows in samples.values() for row in rows):
+        for parsed in (Rows(text, separator) for separator in samples if not samples[separator]):
+            if parsed.rest:
+                raise UserError(f"row {len(parsed.widths) + 1} {UNCLOSED}")
     if not any(samples.values()):
         raise UserError("the file has no rows" + (" after --skip-rows." if options.skip_rows else "."))
     if expected and options.header is not False and (found := _find_expected_header(samples, expected)):
@@ -80,7 +84,14 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
         if options.header is None:
             has_header = _starts_with_header(rows[start:], options, expected)
         if not has_header:  # Only a header shows that nothing above it is data.
-            start = next((i for i in range(start) if _could_be_data(rows[i], rows[start:], options)), start)
+            counts = [_compare(row, rows[start:], options) for row in rows[:start]]
+            doubtful = [index for index in range(start) if not counts[index]["word"]]
+            start = next((i for i in doubtful if rows[i].cells[1:] or not counts[i]["new"]), start)
+            if expected and (lone := next((rows[i] for i in doubtful if i < start), None)):
+                raise UserError(
+                    f"row {lone.number} ({quoted(lone.cells[0])}) could be a title or data. Give "
+                    f"--skip-rows {lone.number} for a title, or --skip-rows {lone.number - 1} --no-header."
+                )
         elif len(rows) == start + 1 and not expected:
             raise UserError("the file has a header but no rows of data, or a quotation mark is not closed.")
     if start:
@@ -90,19 +101,35 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
         raise UserError(f"row {rows[start].number} holds zero bytes. If it is text, name its --encoding.")
     n_above = rows[start + has_header - 1].number if start + has_header else options.skip_rows or 0
     header, rows = rows[start].cells if has_header else [], rows[start + has_header :]
-    if has_header and options.header is None and separator == "\t" and rows[2:]:
+    if has_header and options.header is None and separator == "\t" and rows[1:]:
         _refuse_orange(rows, n_above + 1)
-    return _lay_out(header, rows, separator, n_above + 1, options)
+    header = header[1:] if separator == " " and header[:1] == ["#"] else header  # As NumPy writes it.
+    return _lay_out(header and _complete(header, rows, text, expected), rows, separator, n_above + 1, options)
+
+
+def _complete(header: list[str], rows: list[_Row], text: str, expected: ExpectedSchema | None) -> list[str]:
+    """R leaves the first column without a name, but a person may as well have left the last."""
+    width, names = len(header), [row.cells[0] for row in rows]
+    is_short = _find_usual_width(rows) == width + 1 and any(any(row.cells[width:]) for row in rows)
+    if not (is_short and len(set(names)) == len(rows) and len(rows[0].cells) > width):
+        return header
+    is_quoted = all(f'\n"{name}"' in text for name in names[:2])
+    is_sure = is_quoted or all(name.isdigit() or not NUMBER_OR_DATE.fullmatch(name or "0") for name in names)
+    if expected and not (is_quoted and names == [str(row) for row in range(1, len(rows) + 1)]):
+        unnamed = expected.columns.difference(map(fold, header))
+        is_sure &= "column_1" in unnamed and (is_quoted or len(unnamed) == 1)  # As in the training file.
+    if not is_sure:
+        raise UserError(
+            f"row {rows[0].number} has {width + 1} cells, but the header is one cell short. Add a name at "
+            "its end or, if the first column holds the rows' names as R writes them, at its start."
+        )
+    note("The header is one cell short, so the first column holds the rows' names, as R writes them.")
+    return ["", *header]
 
 
 def _lay_out(header: list[str], rows: list[_Row], separator: str, first: int, options: TextOptions) -> Layout:
-    header = header[1:] if separator == " " and header[:1] == ["#"] else header  # As NumPy writes it.
     width, has_header = len(header) or _find_usual_width(rows), bool(header)
-    columns = [set(cells) for cells in zip_longest(*(row.cells[: width + 1] for row in rows), fillvalue="")]
-    is_header_short = has_header and rows and _find_usual_width(rows) == width + 1 and any(columns[width])
-    if is_header_short and len(columns[0]) == len(rows) and len(rows[0].cells) > width:
-        note("The header is one cell short, so the first column holds the rows' names, as R writes them.")
-        header, width = ["", *header], width + 1
+    columns = [set(cells) for cells in zip_longest(*(row.cells[:width] for row in rows), fillvalue="")]
     header = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in header or [""] * width]
     names = [name or f"column_{position}" for position, name in enumerate(header, 1)]
     name, count = Counter(names).most_common(1)[0]
@@ -163,7 +190,7 @@ def _refuse_orange(rows: list[_Row], first: int) -> None:
     by_number = dict(rows[:2])
     types, roles = by_number.get(first, [""]), by_number.get(first + 1, [])
     is_typed = ORANGE_TYPES >= {cell for cell in types if " " not in cell} > set()  # Or it lists categories.
-    if is_typed and ORANGE_ROLES.issuperset(roles):
+    if is_typed and all(map(ORANGE_ROLES.fullmatch, roles)):
         raise UserError(
             f"rows {first} and {first + 1} give the columns' types and roles, as Orange writes them. Delete "
             "them and use --target, --drop and --categorical, or give --header if they are data."
@@ -198,11 +225,6 @@ def _compare(top: _Row, rows: list[_Row], options: TextOptions) -> Counter[str]:
         else:
             counts["known" if cell in values or len(others) < len(rows) else "new"] += 1
     return counts
-
-
-def _could_be_data(row: _Row, table: list[_Row], options: TextOptions) -> bool:
-    counts = _compare(row, table, options)
-    return not (counts["word"] or (len(row.cells) == 1 and counts["new"]))
 
 
 def _starts_with_header(rows: list[_Row], options: TextOptions, expected: ExpectedSchema | None) -> bool:

@@ -9,6 +9,9 @@ import numpy as np
 import polars as pl
 
 QUOTE, NEWLINE, SPACE, TAB = b'"\n \t'
+UNCLOSED = "has a quotation mark that is not closed."
+# When more than this share of a quoted cell's lines look like rows of the table, they are.
+ROW_LIKE_SHARE = 0.8
 Schema = dict[str, type[pl.DataType]]
 
 
@@ -56,6 +59,21 @@ class Rows:
                 return int(row)
         return None
 
+    def find_swallowed(self, width: int) -> int | None:
+        """The first row whose lines look like rows: as wide, and with a cell of a form that rows have."""
+        is_last = self._is_end[self._data == NEWLINE]  # For each line, whether it ends its row.
+        if width < 2 or is_last.all():
+            return None
+        lines = pl.Series(self._data.tobytes().decode().split("\n")[:-1])
+        forms = lines.str.replace_all(r'["-]|(\.)\d+', "$1").str.replace_all(r"\d", "0")
+        cells = forms.str.split(self._separator)
+        widths, rows = cells.list.len().to_numpy(), is_last.cumsum() - is_last
+        forms, owners = cells.explode(), np.repeat(np.arange(len(lines)), widths)
+        known = forms.filter((forms != "").to_numpy() & (is_last & (widths == width))[owners]).implode()
+        is_like = (widths >= width) & (np.bincount(owners, forms.is_in(known).to_numpy()) > 0)
+        n_like, n_filled = np.bincount(rows, is_like), np.bincount(rows, (lines != "").to_numpy())
+        return next(iter(np.flatnonzero((n_like > 1) & (n_like > ROW_LIKE_SHARE * n_filled))), None)
+
     def _parse(self, data: np.ndarray, schema: Schema, marks: Sequence[str]) -> pl.DataFrame:
         # Under a first row of the full width, polars skips no empty row and takes no text for packed data.
         top = self._separator.join(['""'] * len(schema)).encode() + b"\n"
@@ -71,12 +89,14 @@ def _standardise_quotes(text: str, separator: str) -> tuple[str, str]:
         return text, ""
     # No quantifier gives anything back, so the time is linear.
     parts = re.split(
-        rf'(?<![^{end}])(?:{pad}((?:"[^"]*+")++){pad}(?=[{end}])'  # A quoted cell.
+        rf'(?<![^{end}])(?:{pad}("(?:[^"\\]++|\\"?+)*+"){pad}(?=[{end}])'  # With \" for a quote, as in R.
+        rf'|{pad}((?:"[^"]*+")++){pad}(?=[{end}])'  # A quoted cell.
         rf'|({pad}(?:"[^"\n]*+")*+"(?s:.*))'  # An open quote, and all that follows.
         rf'|([^"{end}]*+"[^{end}]*+))',  # A cell in which quotes are text, such as 5" disk.
         text,
     )
-    unclosed = "".join(filter(None, parts[2::4]))
-    parts[3::4] = [cell and '"' + cell.replace('"', '""') + '"' for cell in parts[3::4]]
-    del parts[2::4]
+    unclosed = "".join(filter(None, parts[3::5]))
+    parts[1::5] = [cell and cell.replace('\\"', '""') for cell in parts[1::5]]
+    parts[4::5] = [cell and '"' + cell.replace('"', '""') + '"' for cell in parts[4::5]]
+    del parts[3::5]
     return "".join(filter(None, parts)), unclosed
