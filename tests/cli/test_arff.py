@@ -20,7 +20,7 @@ def read(text):
     reader = arff.ArffReader(io.StringIO(text))
     return [
         (*row, weight)
-        for block in reader.blocks((), ())
+        for block in reader.blocks()
         for row, weight in zip(block.rows(), reader.weights, strict=True)
     ]
 
@@ -224,7 +224,7 @@ def test_a_mutated_file_is_read_or_refused(edits):
 def test_many_columns():
     head = "".join(f"@attribute x{number} real\n" for number in range(2500))
     reader = arff.ArffReader(io.StringIO(head + "@data\n{2499 1}"))
-    assert pl.concat(reader.blocks((), ())).rows() == [(0,) * 2499 + (1,)]
+    assert pl.concat(reader.blocks()).rows() == [(0,) * 2499 + (1,)]
 
 
 def test_an_omitted_string_is_a_value_of_its_own(succeed, write, model_of):

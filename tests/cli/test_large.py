@@ -198,7 +198,7 @@ def test_files_that_do_not_agree(fail, succeed, write_folder):
 
 def test_other_faults_of_folders(fail, write, write_folder, model_of, tmp_path):
     write("x,y\n1,a\n2,b\n")
-    assert "has no Parquet files" in fail("train", tmp_path, "--target", "y")
+    assert "No Parquet file was found" in fail("train", tmp_path, "--target", "y")
     folder = write_folder(pl.DataFrame({"x": [1, 2], "y": ["a", "b"]}))
     assert "as a part of" in fail("predict", model_of(folder), folder, "-o", folder / "out.parquet")
 

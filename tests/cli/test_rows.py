@@ -303,3 +303,8 @@ def test_a_long_stray_cell_is_not_echoed(model_of, fail, write):
     model, path = model_of(text), write(text + "z" * 5000 + ",a\n1,a\n")
     for message in (fail("train", path, "--target", "y"), fail("predict", model, path)):
         assert "row 20" in message and "--missing" not in message and len(message) < 300
+
+
+def test_a_late_mark_among_decimals_changes_only_its_column(trained, small_blocks):
+    text = "*,b,y\n" + "0.5,1.5,p\n2.5,0.5,q\n" * 400 + "n/a,1.5,p\n"
+    assert trained(text)["columns"] == trained(text.replace("n/a", "0.5"))["columns"]

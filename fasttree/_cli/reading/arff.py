@@ -1,7 +1,7 @@
 """Weka's ARFF files. A nominal attribute becomes an enum, in its declared order."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise, repeat
@@ -86,10 +86,10 @@ class ArffReader:
                 self._refuse("is not valid ARFF")
         raise UserError("the ARFF file has no @data line.")
 
-    def blocks(self, typed: Collection[str], marks: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def blocks(self, *text_options: object) -> Iterator[pl.DataFrame]:
         step = n_rows = BLOCK_CELLS // len(self._types) + 1
         while n_rows == step:
-            self.weights = []
+            self.weights.clear()
             rows = [(self._number, *self._read_row(tokens)) for tokens in islice(self._lines, step)]
             numbers, *columns = zip(*rows, strict=True) if rows else [()] * (len(self._types) + 1)
             yield pl.DataFrame(list(map(self._convert, self._types, columns, repeat(numbers))))

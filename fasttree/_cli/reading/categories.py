@@ -17,7 +17,6 @@ from fasttree._cli.reading.options import TextOptions
 from fasttree._phrases import counted
 
 CODE = re.compile(r"0\d+|\d{16,}")  # As a float, it would lose digits.
-DIGIT = re.compile(r"\d")
 
 
 class CategoryMatcher:
@@ -68,7 +67,7 @@ class CategoryMatcher:
     @cached_property
     def _by_meaning(self) -> dict[Any, int]:
         """Empty unless every category is a number or a date."""
-        if not self._texts or not all(DIGIT.search(text) for text in self._texts):
+        if not self._texts or not all(re.search(r"\d", text) for text in self._texts):
             return {}
         meanings = self._read_meanings(pl.Series(self._texts), "point")
         return {} if None in meanings else _index_unique(meanings)

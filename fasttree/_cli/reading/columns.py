@@ -1,9 +1,9 @@
 """Deciding what each column of text holds: numbers, dates, times, true and false, or categories."""
 
-from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,13 +11,13 @@ import polars as pl
 from fasttree._cli.messages import UserError, flag, note, quoted
 from fasttree._cli.reading import kinds
 from fasttree._cli.reading.distinct import Distinct
-from fasttree._cli.reading.kinds import BOOLEANS, DATE, NUMBER, TIME, Kind, Readings, as_text
+from fasttree._cli.reading.kinds import DATE, NUMBER, TIME, Kind, Readings, as_text
 from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.numbers import are_codes, without_nan
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
-from fasttree._cli.reading.stored import Scratch, StoredTable, Table, select
+from fasttree._cli.reading.stored import StoredTable, Table, select, write_temporary
 from fasttree._threads import count_threads, map_tasks
 
 # When this share of a column is numbers, the rest are mistakes. Codes such as "2, 3, 4, 5more" stay below it.
@@ -29,15 +29,12 @@ PROBE_SIZE = 500
 # Numbers with more distinct values than this are more often counts or amounts than labels.
 MAX_GUESSED_CLASSES = 20
 
-
-class _Column(NamedTuple):
-    kind: Kind | None  # `None` for categories, and for true and false.
-    readings: Readings  # Only those that fit every cell.
-    notes: Sequence[str] = ()
+# The kind (`None` for categories and booleans), the readings that fit every cell, and notes for the user.
+_Column = tuple[Kind | None, Readings, list[str]]
 
 
 def type_columns(
-    table: Table, names: list[str], layout: Layout, options: TextOptions, roles: Roles, disk: Scratch | None
+    table: Table, names: list[str], layout: Layout, options: TextOptions, roles: Roles, disk: ExitStack | None
 ) -> tuple[Table, dict[str, str]]:
     """The table with these columns typed, and how their numbers and dates are written, where known."""
 
@@ -48,7 +45,7 @@ def type_columns(
             return error
 
     def keep(column: pl.Series) -> Any:
-        return ParquetFiles([disk.write(column.to_frame())]) if disk and is_stored else column
+        return ParquetFiles([write_temporary(column.to_frame(), disk)]) if disk and is_stored else column
 
     typed: dict[str, Any] = dict(table.files) if isinstance(table, StoredTable) else table.to_dict()
     chosen, is_stored = select(table, names), isinstance(table, StoredTable)
@@ -86,21 +83,19 @@ def type_columns(
 def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: Roles) -> _Column:
     name = cells.name
     if cells.dtype.is_float():
-        return _Column(NUMBER, {"point": without_nan(cells).rechunk()})
-    if not cells.count():
-        return _Column(None, {"text": cells})
+        return NUMBER, {"point": without_nan(cells).rechunk()}, []
     is_text, is_numeric = name in roles.categorical, name in roles.numeric
     is_amount = is_numeric or (name == roles.target and roles.task == "regression")
     has_labels = name == roles.target and not (is_text or is_amount) and _has_labels(cells, roles.task)
-    if not (is_text or has_labels) and (is_amount or not are_codes(cells)):
+    if cells.count() and not (is_text or has_labels) and (is_amount or not are_codes(cells)):
         for kind in (NUMBER,) if is_numeric else (NUMBER, DATE):
             if plain := kind.read_plain(cells):
-                return _Column(kind, plain)
+                return kind, plain, []
 
     distinct = Distinct(cells, options.missing_marks)
     values, notes = distinct.values, []
     if values.is_empty():
-        return _Column(None, {"text": cells.clear(len(cells))})
+        return None, {"text": cells.clear(len(cells))}, []
     if has_labels or (not (is_text or is_amount) and are_codes(values)):
         is_text, code = True, values[values.str.contains(r"^0\d|\d{19}|[.,]\d+0$").arg_max() or 0]
         notes.append(
@@ -108,12 +103,12 @@ def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: 
             f"so it is read as categories ({flag('--numeric', name)} reads it as numbers)."
         )
     if is_text:
-        return _Column(None, {"text": _as_categories(distinct, values)}, notes)
+        return None, {"text": _as_categories(distinct, values)}, notes
 
     for kind in (NUMBER,) if is_numeric else filter(partial(_may_hold, distinct), (NUMBER, DATE, TIME)):
         readings = kind.read(values)
         if complete := kinds.keep_complete(distinct, readings):
-            return _Column(kind, complete)
+            return kind, complete, []
         fits = np.any([parsed.is_not_null().to_numpy() for parsed in readings.values()], axis=0)
         # Distinct values count too, so that one word that fills most of a column does not hide its numbers.
         share = max(np.average(fits, weights=weights) for weights in (distinct.counts.to_numpy(), None))
@@ -127,7 +122,7 @@ def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: 
                 )
             notes.append(f"Column {finding}, so it is read as categories (--missing sets a word aside).")
             break
-    return _Column(None, {"text": _read_words(distinct, notes)}, notes)
+    return None, {"text": _read_words(distinct, notes)}, notes
 
 
 def _has_labels(cells: pl.Series, task: str | None) -> bool:
@@ -153,7 +148,7 @@ def _read_words(distinct: Distinct, notes: list[str]) -> pl.Series:
     """Booleans, or categories in which "oslo" and "OSLO" take the most common spelling."""
     values, name = distinct.values, distinct.cells.name
     folded = values.str.to_lowercase()
-    if folded.is_in(list(BOOLEANS)).all():
+    if folded.is_in(["true", "false"]).all():
         return distinct.spread(folded == "true")
     if folded.equals(values) or folded.n_unique() == values.n_unique():
         return _as_categories(distinct, values)

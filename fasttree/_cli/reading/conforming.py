@@ -33,14 +33,14 @@ class Conformer:
         self._layout, self._options, self._dialect, self._target = layout, options, dialect, target
         self._values: dict[str, _Values] = {}
         self.numbers: set[str] = set()
-        self._matchers: dict[str, CategoryMatcher] = {}
+        self.matchers: dict[str, CategoryMatcher] = {}
         self._shown: dict[Kind, set[str]] = {kind: set() for kind in KINDS.values()}
 
     def expect(self, name: str, trained: ColumnType, trained_name: str | None) -> None:
         way = self._dialect.ways.get(trained_name or "")
         if trained.kind == "category":
             is_exact = self._layout.separator is None and self._dialect.separator is None
-            self._matchers[name] = CategoryMatcher(trained.levels, self._options, way, is_exact)
+            self.matchers[name] = CategoryMatcher(trained.levels, self._options, way, is_exact)
         else:
             marks = [*self._options.missing_marks, *(MISSING_MARKS if trained.is_text else ())]
             self._values[name] = _Values(KINDS.get(trained.kind), way, marks)
@@ -49,19 +49,15 @@ class Conformer:
     def conform(self, cells: pl.DataFrame, first_row: int, remarks: Sequence[str]) -> dict[str, pl.Series]:
         """The expected columns of one block. `remarks` are missing where they do not fit."""
         columns = {column.name: column for column in cells}
-        for name in (*self._values, *self._matchers):
+        for name in (*self._values, *self.matchers):
             if columns[name].dtype.is_nested() or columns[name].dtype == pl.Binary:
                 raise UserError(f"column {name!r} holds {columns[name].dtype}, which a tree cannot split.")
         readings = {name: self._read(columns[name], first_row, remarks) for name in self._values}
         chosen = {name: self._choose(columns[name], readings[name], first_row) for name in readings}
         conformed = {name: without_marks(column, self._options.missing) for name, column in chosen.items()}
-        for name, matcher in self._matchers.items():
+        for name, matcher in self.matchers.items():
             conformed[name] = matcher.match(columns[name], first_row, name == self._target)
         return conformed
-
-    def report(self) -> None:
-        for name, matcher in self._matchers.items():
-            matcher.report(name, name == self._target)
 
     def _read(self, cells: pl.Series, first_row: int, remarks: Sequence[str]) -> Readings:
         values = self._values[cells.name]

@@ -28,13 +28,12 @@ FLOURISHES = {
     r"(?i)\bsept\b": "Sep",
     r"^(\d{4}) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]": "${1}-${2}-${3}",
 }
-PROBE_ROWS = 1000
 VERSION_NUMBER = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
 
 
 def read_plain_stamps(cells: pl.Series) -> dict[str, pl.Series] | None:
     """A short cut for timestamps that programs wrote, which are mostly distinct: the readings, or `None`."""
-    first = cells.head(PROBE_ROWS).drop_nulls().head(1)
+    first = cells.drop_nulls().head(1)
     for pattern, format in PLAIN_STAMPS.items():
         if first.str.contains(pattern).any() and cells.str.contains(pattern).all():
             stamps = cells.str.to_datetime(format, time_unit="us", strict=False, cache=False)

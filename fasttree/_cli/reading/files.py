@@ -23,12 +23,7 @@ CODECS = {
     ".xz": "lzma",
     ".zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
-ARCHIVE = ".zip"
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-
-
-def open_stored(path: Path, stack: ExitStack) -> IO[bytes]:
-    return sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
 
 
 def fingerprint(stored: IO[bytes]) -> tuple[int, int] | None:
@@ -43,7 +38,7 @@ def unpack(stored: IO[bytes], path: Path, stack: ExitStack) -> tuple[IO[bytes], 
     if suffix in CODECS:
         content = stack.enter_context(import_module(CODECS[suffix]).open(stored, "rb"))
         return content, Path(path.stem).suffix.lower()
-    if suffix != ARCHIVE:
+    if suffix != ".zip":
         return stored, suffix
     archive = stack.enter_context(zipfile.ZipFile(stored))
     # macOS adds a folder of its own to the archives that it makes.

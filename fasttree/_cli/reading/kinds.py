@@ -11,8 +11,7 @@ from fasttree._cli.reading.distinct import Distinct
 from fasttree._cli.reading.numbers import read_numbers, read_plain_numbers
 from fasttree._phrases import counted
 
-BOOLEANS = {"true": True, "false": False}
-TRUTHS = BOOLEANS | {"1": True, "0": False}
+TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 # A column's values under each way of writing them, keyed by the flag value that names the way.
 Readings = dict[str, pl.Series]

@@ -92,7 +92,8 @@ class NewRows:
             yield Block(features, truth, copies)
         if n_blank := first_row - layout.first_row - self.n_rows:
             note(f"Skipped {counted(n_blank, 'blank line')}.")
-        self._conformer.report()
+        for name, matcher in self._conformer.matchers.items():
+            matcher.report(name, name == target)
 
 
 @contextmanager

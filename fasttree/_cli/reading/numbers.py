@@ -49,12 +49,10 @@ def read_plain_numbers(cells: pl.Series) -> dict[str, pl.Series] | None:
     elif probe.str.contains(CLEAR_DECIMAL.format(mark=",")).any():
         # Swapped, so that a point anywhere in the column fails the cast.
         ways, cells = ["comma"], cells.str.replace_many([",", "."], [".", ","])
+    elif (integers := cells.cast(pl.Int64, strict=False)).count() == cells.count():
+        ways, cells = list(MARKS), integers
     else:
-        integers = cells.cast(pl.Int64, strict=False)
-        if integers.count() != cells.count():
-            return None
-        is_long = (integers.abs() >= LARGEST_EXACT_FLOAT).any()
-        return dict.fromkeys(MARKS, integers if is_long else integers.cast(pl.Float64))
+        return None
     numbers = _to_numbers(cells)
     return dict.fromkeys(ways, numbers) if numbers.count() == cells.count() else None
 
@@ -70,14 +68,13 @@ def read_numbers(values: pl.Series) -> dict[str, pl.Series]:
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # Negative amounts as accountants write them.
         .str.replace(r"\s*%$", "e-2")
     )
-    return {name: _read_with_marks(values, *marks) for name, marks in MARKS.items()}
-
-
-def _read_with_marks(values: pl.Series, decimal: str, grouping: str) -> pl.Series:
-    whole = rf"\d*|[1-9]\d{{0,2}}({grouping}\d{{3}})+"
-    fits = values.str.contains(rf"(?i)^[-+]?(({whole})([{decimal}]\d*)?(e[-+]?\d+)?|inf|infinity)$")
-    plain = values.set(~fits, None).str.replace_all(grouping, "").str.replace(decimal, ".", literal=True)
-    return _to_numbers(plain)
+    readings = {}
+    for name, (decimal, grouping) in MARKS.items():
+        whole = rf"\d*|[1-9]\d{{0,2}}({grouping}\d{{3}})+"
+        fits = values.str.contains(rf"(?i)^[-+]?(({whole})([{decimal}]\d*)?(e[-+]?\d+)?|inf|infinity)$")
+        plain = values.set(~fits, None).str.replace_all(grouping, "").str.replace(decimal, ".", literal=True)
+        readings[name] = _to_numbers(plain)
+    return readings
 
 
 def _to_numbers(plain: pl.Series) -> pl.Series:

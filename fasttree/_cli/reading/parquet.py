@@ -28,14 +28,12 @@ class ParquetFiles:
     def read(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
         for name in set(names).difference(self._types):
             self._types[name] = self._agree_on_type(name)
-        parts = []
+        parts = [pl.DataFrame(schema={name: self._types[name] for name in names})]
         for scan in self._scans:
             if start < scan.n_rows and stop > 0:
                 part = scan.read(names, max(start, 0), min(stop, scan.n_rows))
                 parts.append(pl.DataFrame([_convert(column, self._types[column.name]) for column in part]))
             start, stop = start - scan.n_rows, stop - scan.n_rows
-        if not parts:
-            return pl.DataFrame(schema={name: self._types[name] for name in names})
         return pl.concat(parts, rechunk=False)
 
     def blocks(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -76,20 +74,13 @@ def scan_file(content: Path | bytes) -> Scan:
         return Scan(repr(str(content)) if isinstance(content, Path) else "the file", content, {})
 
 
+@relaying_refusals()
 def scan_folder(folder: Path) -> list[Scan]:
-    with relaying_refusals():
-        try:
-            return scan_parts(list_parts(folder))
-        except FileNotFoundError as error:
-            if error.filename != str(folder):
-                raise
-    raise UserError(f"the folder {folder} has no Parquet files. For other formats, name one file.")
+    return scan_parts(list_parts(folder))
 
 
 def _convert(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if column.dtype == dtype:
-        return column
-    if not column.count():
+    if column.dtype != dtype and not column.count():
         return pl.Series(column.name, dtype=dtype).clear(len(column))
     try:
         return column.cast(dtype)

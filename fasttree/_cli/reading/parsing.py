@@ -72,7 +72,7 @@ class Rows:
         known = forms.filter((forms != "").to_numpy() & (is_last & (widths == width))[owners]).implode()
         is_like = (widths >= width) & (np.bincount(owners, forms.is_in(known).to_numpy()) > 0)
         n_like, n_filled = np.bincount(rows, is_like), np.bincount(rows, (lines != "").to_numpy())
-        return next(iter(np.flatnonzero((n_like > 1) & (n_like > ROW_LIKE_SHARE * n_filled))), None)
+        return next(iter(np.flatnonzero((n_like > 1) & (n_like > ROW_LIKE_SHARE * n_filled)).tolist()), None)
 
     def _parse(self, data: np.ndarray, schema: Schema, marks: Sequence[str]) -> pl.DataFrame:
         # Under a first row of the full width, polars skips no empty row and takes no text for packed data.

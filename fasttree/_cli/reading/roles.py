@@ -28,9 +28,8 @@ class Roles:
         refuse_patterns((name for name in names if name not in drop), "Rename or --drop it.")
         categorical = find_columns(self.categorical, names, "--categorical")
         numeric = find_columns(self.numeric, names, "--numeric")
-        for name in numeric:
-            if name in categorical:
-                raise UserError(f"{name!r} is given to both --categorical and --numeric.")
+        if both := [name for name in numeric if name in categorical]:
+            raise UserError(f"{both[0]!r} is given to both --categorical and --numeric.")
         return Roles(target, drop, categorical, numeric, self.task)
 
 

@@ -1,6 +1,7 @@
 """A file of any format as column names and blocks of rows."""
 
 import io
+import sys
 from collections.abc import Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from fasttree._cli.messages import UserError, note
 from fasttree._cli.progress import progress
 from fasttree._cli.reading.arff import ArffReader
 from fasttree._cli.reading.cells import TextReader
-from fasttree._cli.reading.files import STANDARD_INPUT, explaining_faults, fingerprint, open_stored, unpack
+from fasttree._cli.reading.files import STANDARD_INPUT, explaining_faults, fingerprint, unpack
 from fasttree._cli.reading.layout import ExpectedSchema, Layout
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import PARQUET_MAGIC, ParquetFiles, scan_file, scan_folder
@@ -28,7 +29,9 @@ class Source:
         if path != STANDARD_INPUT and path.is_dir():
             self.reader = ParquetFiles(scan_folder(path))
         else:
-            self._stored = open_stored(path, stack)
+            self._stored = (
+                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
             self._fingerprint = fingerprint(self._stored)
             content, suffix = unpack(self._stored, path, stack)
             if suffix in FOREIGN_FORMATS:
@@ -43,11 +46,7 @@ class Source:
             note("Of the flags for text files, only --missing has an effect on a Parquet file.")
         reader = self.reader
         self.layout = Layout(reader.names) if isinstance(reader, ParquetFiles) else reader.layout
-
-    @property
-    def weights(self) -> list[float] | None:
-        """Of the rows of the latest block. Only ARFF has them."""
-        return self.reader.weights if isinstance(self.reader, ArffReader) else None
+        self.weights = reader.weights if isinstance(reader, ArffReader) else None  # Of the latest block.
 
     def blocks(
         self, action: str, needed: Sequence[str], typed: Set[str], marks: Sequence[str], target: str = ""
@@ -58,10 +57,8 @@ class Source:
         """
         if isinstance(self.reader, ParquetFiles):
             n_rows, blocks = self.reader.n_rows, self.reader.blocks(needed)
-        elif isinstance(self.reader, TextReader):
-            n_rows, blocks = None, self.reader.blocks(typed, marks, target)
         else:
-            n_rows, blocks = None, self.reader.blocks(typed, marks)
+            n_rows, blocks = None, self.reader.blocks(typed, marks, target)
         counts_bytes = n_rows is None and self.path.is_file()
         total, unit = (self.path.stat().st_size, "B") if counts_bytes else (n_rows, " rows")
         n_done = 0

@@ -4,8 +4,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
@@ -53,9 +51,7 @@ class StoredTable:
 
     def filter(self, mask: pl.Series) -> "StoredTable":
         if self.is_kept is not None:
-            among_all = self.is_kept.to_numpy(writable=True)
-            among_all[among_all.copy()] = mask.to_numpy()
-            mask = pl.Series(among_all)
+            mask = self.is_kept.clone().scatter(self.is_kept.arg_true(), mask)
         return replace(self, is_kept=mask)
 
     def __iter__(self) -> Iterator[pl.Series]:
@@ -114,23 +110,14 @@ def hold(table: Table) -> pl.DataFrame:
     return pl.concat(read_batches(table, "Reading"), rechunk=False)
 
 
-class Scratch:
-    """Temporary Parquet files, which last as long as `stack`."""
-
-    def __init__(self, stack: ExitStack) -> None:
-        self._stack, self._numbers = stack, count()
-
-    @cached_property
-    def _folder(self) -> str:
-        return self._stack.enter_context(tempfile.TemporaryDirectory(prefix="fasttree-"))
-
-    def write(self, rows: pl.DataFrame) -> Scan:
-        try:
-            path = Path(self._folder, f"{next(self._numbers)}.parquet")
-            rows.write_parquet(path, compression="lz4", statistics=False, row_group_size=ROW_GROUP_ROWS)
-        except (OSError, pl.exceptions.ComputeError) as error:  # The second is polars's for a full disk.
-            raise UserError(
-                f"cannot keep the large table in {tempfile.gettempdir()}: {str(error).splitlines()[0]}. "
-                "Set TMPDIR to a folder with more room."
-            ) from error
-        return scan_file(path)
+def write_temporary(rows: pl.DataFrame, stack: ExitStack) -> Scan:
+    """As a Parquet file that lasts as long as `stack`."""
+    try:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fasttree-")), "rows.parquet")
+        rows.write_parquet(path, compression="lz4", statistics=False, row_group_size=ROW_GROUP_ROWS)
+    except (OSError, pl.exceptions.ComputeError) as error:  # The second is polars's for a full disk.
+        raise UserError(
+            f"cannot keep the large table in {tempfile.gettempdir()}: {str(error).splitlines()[0]}. "
+            "Set TMPDIR to a folder with more room."
+        ) from error
+    return scan_file(path)

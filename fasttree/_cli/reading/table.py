@@ -18,12 +18,14 @@ from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, note_weights, open_source
-from fasttree._cli.reading.stored import Scratch, StoredTable, Table, hold, map_cells, select
+from fasttree._cli.reading.stored import StoredTable, Table, hold, map_cells, select, write_temporary
 from fasttree._data.parquet import Scan
 from fasttree._phrases import counted
 
 # A table with more cells stays on disk. This many are 540 MB as float64.
 MAX_HELD_CELLS = 1 << 26
+# A column of decimals goes back to text if any block of it had to stay text.
+_join = partial(pl.concat, how="vertical_relaxed", rechunk=False)
 
 
 class Reading(NamedTuple):
@@ -39,24 +41,23 @@ def read_table(
 
     The library cuts an Enum in its order. With `drops_enums`, only a Parquet file's own are left.
     """
-    scratch = None if stack is None else Scratch(stack)
     with open_source(path, options) as source:
         layout = source.layout
         roles = roles.resolve(layout.used_names)
         wanted = [name for name in layout.names if name not in roles.drop]
-        table, weights = _gather(source, wanted, roles, options, scratch)
+        table, weights = _gather(source, wanted, roles, options, stack)
     unused = {name for name in layout.spare.intersection(wanted) if not table.get_column(name).count()}
     table = select(table, (name for name in wanted if name not in unused))
 
     ways: dict[str, str] = {}
     if layout.separator is not None:
-        table, ways = type_columns(table, table.columns, layout, options, roles, scratch)
+        table, ways = type_columns(table, table.columns, layout, options, roles, stack)
         table = _without_empty_rows(table)
     else:
         table = map_cells(table, partial(_check_typed, roles=roles))
         forced = (name for name in wanted if name in roles.numeric)
         if texts := [name for name in forced if not table.get_column(name).dtype.is_numeric()]:
-            table, _ = type_columns(table, texts, layout, options, roles, scratch)
+            table, _ = type_columns(table, texts, layout, options, roles, stack)
     table = map_cells(table, partial(without_marks, marks=options.missing))
     if drops_enums:
         unordered = set(roles.categorical if isinstance(source.reader, ParquetFiles) else wanted)
@@ -70,37 +71,28 @@ def read_table(
 
 
 def _gather(
-    source: Source, wanted: list[str], roles: Roles, options: TextOptions, scratch: Scratch | None
+    source: Source, wanted: list[str], roles: Roles, options: TextOptions, stack: ExitStack | None
 ) -> tuple[Table, pl.Series]:
     """The cells as the file has them, and any weights. The size of a text file shows only as it is read."""
     weights = pl.Series(dtype=pl.Float64)
     if isinstance(source.reader, ParquetFiles):
         table = StoredTable(dict.fromkeys(wanted, source.reader))
-        return table if scratch and table.height * table.width > MAX_HELD_CELLS else hold(table), weights
+        return table if stack and table.height * table.width > MAX_HELD_CELLS else hold(table), weights
     typed = set(source.layout.names).difference(roles.categorical, [roles.target])
-    blocks: list[list[pl.Series]] = []
+    blocks: list[pl.DataFrame] = []
     scans: list[Scan] = []
     n_cells = 0
     for block in source.blocks("Reading", wanted, typed, options.missing_marks, roles.target):
-        if scratch and n_cells > (stored.BATCH_CELLS if scans else MAX_HELD_CELLS):
-            scans.append(scratch.write(_join(blocks)))
+        if stack and n_cells > (stored.BATCH_CELLS if scans else MAX_HELD_CELLS):
+            scans.append(write_temporary(_join(blocks), stack))
             blocks, n_cells = [], 0
-        blocks.append([block[name] for name in wanted])
+        blocks.append(pl.DataFrame([block[name] for name in wanted]))
         weights.append(pl.Series(source.weights, dtype=pl.Float64))
         n_cells += block.height * len(wanted)
-    if not (scratch and scans):
+    if not (stack and scans):
         return _join(blocks), weights
-    files = ParquetFiles([*scans, scratch.write(_join(blocks))], mixes_text=True)
+    files = ParquetFiles([*scans, write_temporary(_join(blocks), stack)], mixes_text=True)
     return StoredTable(dict.fromkeys(wanted, files)), weights
-
-
-def _join(blocks: list[list[pl.Series]]) -> pl.DataFrame:
-    """A column of decimals goes back to text if any block of it had to stay text."""
-    columns = []
-    for parts in zip(*blocks, strict=True):
-        is_mixed = len({part.dtype for part in parts}) > 1
-        columns.append(pl.concat([p.cast(pl.String) for p in parts] if is_mixed else parts, rechunk=False))
-    return pl.DataFrame(columns)
 
 
 def _without_empty_rows(table: Table) -> Table:
