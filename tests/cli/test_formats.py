@@ -92,7 +92,7 @@ def test_small_blocks_give_the_same_table(request):
     assert_frame_equal(read(EXAMPLE_FILE), whole)
 
 
-CELLS = st.text('ab1,"\n', min_size=1, max_size=30).map("x{}x".format)
+CELLS = st.text('ab1,"\n', min_size=1, max_size=30).map("x{}y".format)
 
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -48,9 +48,8 @@ def find_strays(distinct: Distinct, readings: Readings, kind: Kind, first_row: i
     rows = distinct.rows_with(best.is_null())
     word = cells[rows[0]].strip()
     others = f" (and {counted(len(rows) - 1, 'more row')} like it)" if len(rows) > 1 else ""
-    found = f"row {first_row + rows[0]} has {quoted(word)}{others}"
     remedy = f"{flag('--missing', word)} to read it as missing" if len(word) <= MAX_QUOTED_LENGTH else ""
-    return remedy, f"{name!r} holds {kind.noun}s, but {found}"
+    return remedy, f"{name!r} holds {kind.noun}s, but row {first_row + rows[0]} has {quoted(word)}{others}"
 
 
 def settle_alone(

@@ -6,7 +6,6 @@ from pathlib import Path
 import polars as pl
 
 from fasttree._cli.messages import UserError, relaying_refusals
-from fasttree._data.folders import PARQUET_MAGIC as PARQUET_MAGIC
 from fasttree._data.folders import list_parts
 from fasttree._data.parquet import Scan, scan_parts
 
@@ -28,12 +27,13 @@ class ParquetFiles:
     def read(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
         for name in set(names).difference(self._types):
             self._types[name] = self._agree_on_type(name)
-        parts = [pl.DataFrame(schema={name: self._types[name] for name in names})]
+        parts = []
         for scan in self._scans:
             if start < scan.n_rows and stop > 0:
                 part = scan.read(names, max(start, 0), min(stop, scan.n_rows))
                 parts.append(pl.DataFrame([_convert(column, self._types[column.name]) for column in part]))
             start, stop = start - scan.n_rows, stop - scan.n_rows
+        parts = parts or [pl.DataFrame(schema={name: self._types[name] for name in names})]
         return pl.concat(parts, rechunk=False)
 
     def blocks(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:

@@ -69,7 +69,7 @@ class Rows:
         cells = forms.str.split(self._separator)
         widths, rows = cells.list.len().to_numpy(), is_last.cumsum() - is_last
         forms, owners = cells.explode(), np.repeat(np.arange(len(lines)), widths)
-        known = forms.filter((forms != "").to_numpy() & (is_last & (widths == width))[owners]).implode()
+        known = {*forms.filter(((np.bincount(rows)[rows] == 1) & (widths == width))[owners]).unique()} - {""}
         is_like = (widths >= width) & (np.bincount(owners, forms.is_in(known).to_numpy()) > 0)
         n_like, n_filled = np.bincount(rows, is_like), np.bincount(rows, (lines != "").to_numpy())
         return next(iter(np.flatnonzero((n_like > 1) & (n_like > ROW_LIKE_SHARE * n_filled)).tolist()), None)

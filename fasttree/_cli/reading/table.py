@@ -78,7 +78,7 @@ def _gather(
     if isinstance(source.reader, ParquetFiles):
         table = StoredTable(dict.fromkeys(wanted, source.reader))
         return table if stack and table.height * table.width > MAX_HELD_CELLS else hold(table), weights
-    typed = set(source.layout.names).difference(roles.categorical, [roles.target])
+    typed = set(source.layout.names) - {*roles.categorical, roles.target, "*"}  # _join cannot cast "*".
     blocks: list[pl.DataFrame] = []
     scans: list[Scan] = []
     n_cells = 0
