@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Any
 
@@ -27,12 +27,13 @@ MIN_CODE_WIDTH = 3
 MIN_DECIMALS = 20
 MAX_DIGITS = 15  # float64 holds every whole number this long.
 
-_NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)\s*", re.ASCII | re.IGNORECASE)
+_NUMERAL = re.compile(r"\s*[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)\s*", re.ASCII | re.IGNORECASE)
 # Numbers with a comma, a currency or a percent sign. What "1,250" means is for the user to say.
 _AMOUNT = re.compile(r"\s*-?[$€£]?(\d{1,3}(,\d{3})+(\.\d+)?|\d+([.,]\d+)?) ?[%€]?\s*", re.ASCII)
 _PADDED_CODE = re.compile(r"0\d+")
 _PADDED_NUMERAL = re.compile(r"\s*[-+]?0\d")
-_LETTERED_CODE = re.compile(r"[A-Za-z].*\d.*|\d{5,}[A-Za-z]")
+_LETTERED_CODE = re.compile(r"[A-Za-z].*\d.*|\d{5,}[A-Za-z]", re.DOTALL)
+_SHORT_CODE = re.compile(r"[A-Za-z]{1,3}\d[\w.]*")
 
 
 def to_number(level: Any) -> float | None:
@@ -87,6 +88,11 @@ def holds_numbers(
             + remedy
         )
     return True
+
+
+def are_lettered_codes(strays: Collection[Any]) -> bool:
+    """Whether the cells that are not numbers are a set of codes, as "V57" and "E909" are among diagnoses."""
+    return len(strays) >= MIN_SINGLE_VALUES and all(_SHORT_CODE.fullmatch(str(text)) for text in strays)
 
 
 def read_numerals(title: str, levels: Sequence[Any], cells: NDArray[Any]) -> NDArray[np.float64]:

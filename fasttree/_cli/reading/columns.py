@@ -18,6 +18,7 @@ from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import StoredTable, Table, select, write_temporary
+from fasttree._data.numerals import are_lettered_codes
 from fasttree._threads import count_threads, map_tasks
 
 # When this share of a column is numbers, the rest are mistakes. Codes such as "2, 3, 4, 5more" stay below it.
@@ -111,10 +112,10 @@ def _read_column(cells: pl.Series, layout: Layout, options: TextOptions, roles: 
             return kind, complete, []
         fits = np.any([parsed.is_not_null().to_numpy() for parsed in readings.values()], axis=0)
         # Distinct values count too, so that one word that fills most of a column does not hide its numbers.
-        share = max(np.average(fits, weights=weights) for weights in (distinct.counts.to_numpy(), None))
+        share = max(np.average(fits, weights=distinct.counts.to_numpy()), fits.mean())
         if is_numeric or share >= MIXED_SHARE:
             remedy, finding = kinds.find_strays(distinct, readings, kind, layout.first_row)
-            if is_numeric or share >= STRAY_SHARE:
+            if is_numeric or (share >= STRAY_SHARE and not are_lettered_codes(values.filter(~fits))):
                 raise UserError(
                     f"column {finding}. Correct the file, or give {remedy and remedy + ', '}"
                     f"{flag('--categorical', name)} to read the column as categories, "
@@ -147,8 +148,7 @@ def _may_hold(distinct: Distinct, kind: Kind) -> bool:
 def _read_words(distinct: Distinct, notes: list[str]) -> pl.Series:
     """Booleans, or categories in which "oslo" and "OSLO" take the most common spelling."""
     values, name = distinct.values, distinct.cells.name
-    folded = values.str.to_lowercase()
-    if folded.is_in(["true", "false"]).all():
+    if (folded := values.str.to_lowercase()).is_in(["true", "false"]).all():
         return distinct.spread(folded == "true")
     if folded.equals(values) or folded.n_unique() == values.n_unique():
         return _as_categories(distinct, values)

@@ -69,12 +69,10 @@ cdef int partition_block(const Job* job, const Node* node, Scratch* scratch, Blo
             listed[node.levels[i]] = 1
     if group.is_wide:
         sort_out(<uint32_t*>group.codes + lane, group.row_bytes, job, node, listed, False, block)
-    elif node.split.cuts_bin:
-        sort_out(<uint8_t*>codes, row_bytes, job, node, NULL, True, block)
     elif row_bytes == 1:
-        sort_out(<uint8_t*>codes, 1, job, node, listed, False, block)
+        sort_out(<uint8_t*>codes, 1, job, node, listed, node.split.cuts_bin, block)
     else:
-        sort_out(<uint8_t*>codes, row_bytes, job, node, listed, False, block)
+        sort_out(<uint8_t*>codes, row_bytes, job, node, listed, node.split.cuts_bin, block)
     for i in range(node.n_levels):
         listed[node.levels[i]] = 0
     return 0

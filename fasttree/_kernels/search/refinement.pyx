@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from fasttree._kernels.base.buffers cimport reserve
+from fasttree._kernels.base.compiler cimport is_rare
 from fasttree._kernels.base.pulse cimport poll
 from fasttree._kernels.base.sorting cimport Keyed
 from fasttree._kernels.base.structs cimport LANES, Group, Split, merges_values, narrow_codes, rank_in_play
@@ -51,12 +52,13 @@ cdef int search_bins(
     cdef int lane = place % LANES
     cdef uint8_t* codes = <uint8_t*>column.codes
     cdef uint8_t missing = group.n_bins[lane], span = last - first
-    cdef int64_t i, n_known, n = 0, n_missing = 0
+    cdef int64_t i, n_known, n = 0, n_rows = column.n
+    cdef uint32_t n_missing = 0
     poll(scratch, tally.n_rows)
-    cdef uint32_t* positions = <uint32_t*>reserve(&scratch.found_positions, column.n * sizeof(uint32_t))
-    for i in range(column.n):
-        positions[n] = i
-        n += <uint8_t>(codes[i] - first) <= span
+    cdef uint32_t* positions = <uint32_t*>reserve(&scratch.found_positions, n_rows * sizeof(uint32_t))
+    for i in range(n_rows):
+        if is_rare(<uint8_t>(codes[i] - first) <= span):
+            positions[n], n = i, n + 1
     # Where the first and last bins have one row each, however often it is listed, every cut is an edge.
     cdef int64_t n_distinct = 1
     for i in range(1, n):
@@ -64,9 +66,11 @@ cdef int search_bins(
     if n_distinct <= 1 + (span > 0):
         return 0
 
-    cdef uint8_t* goes_left = <uint8_t*>reserve(&scratch.row_sides, column.n)
-    for i in range(column.n):
-        goes_left[i] = (codes[i] < first) | ((codes[i] == missing) & missing_left)
+    cdef uint8_t* goes_left = <uint8_t*>reserve(&scratch.row_sides, n_rows)
+    for i in range(n_rows):
+        goes_left[i] = codes[i] < first
+    for i in range(n_rows if group.has_missing else 0):
+        goes_left[i] |= (codes[i] == missing) & missing_left
         n_missing += codes[i] == missing
     for i in range(n):
         codes[i] = codes[positions[i]]
