@@ -230,6 +230,12 @@ def test_other_strays(read_column, values, message):
         read_column(values)
 
 
+def test_diagnoses_among_numbers_are_categories(read_column, capsys):
+    values = [*map(str, range(400, 460)), "250.83", "V57", "V58.6", "V45", "E909", "E888"]
+    assert read_column(values) == values
+    assert "has 'V57' (and 4 more rows like it), so it is read as categories" in capsys.readouterr().err
+
+
 def test_codes_that_are_partly_numbers_are_categories_with_a_note(read_column, capsys):
     assert read_column(["2", "3", "4", "5more"]) == ["2", "3", "4", "5more"]
     assert "row 5 has '5more', so it is read as categories" in capsys.readouterr().err
