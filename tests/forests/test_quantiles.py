@@ -1,10 +1,10 @@
 import pickle
 from dataclasses import replace
 
-import arff
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import arff
 
 from fasttree import Dataset, ExtraTreesRegressor, RandomForestRegressor
 
@@ -90,7 +90,8 @@ def test_coverage_is_by_weight(make, form):
 @pytest.mark.parametrize("name", ["california_housing", "flights_delay_minutes", "abalone"])
 def test_coverage_on_public_tables(make, name, shared_data):
     if name == "abalone":
-        table = pd.DataFrame(arff.loads((shared_data / "small/abalone.arff").read_text())["data"])
+        table = pd.DataFrame(arff.loadarff(shared_data / "small/abalone.arff")[0])
+        table.isetitem(0, table.iloc[:, 0].str.decode("ascii"))
     else:
         table = pd.read_parquet(shared_data / f"large/{name}.parquet")
     table = table.sample(min(len(table), 8000), random_state=0)
