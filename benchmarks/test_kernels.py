@@ -15,7 +15,7 @@ from fasttree._data.tables import read_table
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.common.columns import read_column
 from fasttree._kernels.binning.edges import choose_edges
 from fasttree._kernels.growth.records import assemble
 from fasttree._kernels.growth.worker import root_of

@@ -6,7 +6,7 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport free, malloc
 from posix.unistd cimport usleep
 
-from fasttree._kernels.base.buffers cimport Buffer, release, reserve
+from fasttree._kernels.common.buffers cimport Buffer, release, reserve
 
 
 cdef extern from *:

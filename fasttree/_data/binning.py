@@ -20,7 +20,7 @@ from fasttree._data.layout import (
     revise_layout,
 )
 from fasttree._data.schema import Cells, Schema, Table
-from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.common.columns import read_column
 from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree._threads import count_threads, map_tasks
 

@@ -23,7 +23,7 @@ from fasttree._data.tables import (
     read_table,
     read_table_as_typed,
 )
-from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.common.columns import read_column
 
 Rows = NDArray[np.uint32] | None
 

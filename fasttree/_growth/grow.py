@@ -15,7 +15,7 @@ from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response, lay_out_values, to_response
-from fasttree._kernels.base.pulse import Cancelled
+from fasttree._kernels.common.pulse import Cancelled
 from fasttree._kernels.growth.job import Fit
 from fasttree._kernels.growth.records import Log, assemble
 from fasttree._kernels.growth.worker import root_of

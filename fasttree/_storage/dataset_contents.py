@@ -15,7 +15,7 @@ from fasttree._data.columns import CELL_DTYPES, MISSING_CODE, Column, Vectors
 from fasttree._data.layout import COARSE_BINS, Group, Layout
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.schema import Schema
-from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.common.columns import read_column
 from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree._storage.errors import require
 from fasttree._storage.records import Record

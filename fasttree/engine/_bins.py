@@ -16,7 +16,7 @@ from fasttree._data.schema import ColumnType, Schema
 from fasttree._data.sparse import is_sparse
 from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._kernels.api.tables import TableHandle
-from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.common.columns import read_column
 from fasttree.engine._arguments import as_typed_array
 from fasttree.engine.capi import MAX_BINS
 

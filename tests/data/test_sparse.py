@@ -18,7 +18,7 @@ from fasttree._data.binning import bin_table
 from fasttree._data.bins import sample_rows
 from fasttree._data.cells import copy_columns, take_rows
 from fasttree._data.tables import conform_table, read_table
-from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.common.columns import read_column
 from fasttree._tree.prediction import look_up
 
 FORMATS = ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"]

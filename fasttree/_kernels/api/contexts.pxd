@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
 from fasttree._kernels.api.tables cimport Table
-from fasttree._kernels.base.buffers cimport Buffer
-from fasttree._kernels.base.structs cimport Job
+from fasttree._kernels.common.buffers cimport Buffer
+from fasttree._kernels.common.structs cimport Job
 from fasttree._kernels.growth.records cimport Records
 from fasttree._kernels.growth.workspace cimport Workspace
 from fasttree.engine cimport fasttree_context, fasttree_table

@@ -9,8 +9,8 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.api.tables cimport MAX_ROWS
-from fasttree._kernels.base.buffers cimport release_all, reserve
-from fasttree._kernels.base.structs cimport (
+from fasttree._kernels.common.buffers cimport release_all, reserve
+from fasttree._kernels.common.structs cimport (
     ABSOLUTE,
     COUNTS,
     DEVIANCE,

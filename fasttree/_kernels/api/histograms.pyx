@@ -6,8 +6,8 @@ from libc.string cimport memset
 from fasttree._kernels.api.contexts cimport Context, Selection, check_features, load_node, selected
 from fasttree._kernels.api.failures cimport guarded
 from fasttree._kernels.api.tables cimport count_codes, group_of, lane_of
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport LANES, MEANS, Group, Job, Node, Planes, Tally, padded, plane
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.structs cimport LANES, MEANS, Group, Job, Node, Planes, Tally, padded, plane
 from fasttree._kernels.counting.histogram cimport clear_stored, count_stored, stored_bytes, stored_planes
 from fasttree._kernels.counting.tally cimport lay_out
 from fasttree.engine cimport FASTTREE_BAD_ARGUMENT, FASTTREE_OK, FASTTREE_SHORT_BUFFER

@@ -5,9 +5,9 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from fasttree._kernels.api.tables cimport TableHandle, group_of, lane_of
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, release, release_all, reserve
-from fasttree._kernels.base.structs cimport Group, Job, Node, Pulse, Scratch, row_t
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport Buffer, release, release_all, reserve
+from fasttree._kernels.common.structs cimport Group, Job, Node, Pulse, Scratch, row_t
 from fasttree._kernels.counting.values cimport cut_at
 from fasttree._kernels.growth.partition cimport Block, join_blocks, partition_block
 

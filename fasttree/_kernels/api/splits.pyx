@@ -7,8 +7,8 @@ from libc.string cimport memset
 from fasttree._kernels.api.contexts cimport Context, Selection, check_features, load_node, load_rows, selected
 from fasttree._kernels.api.failures cimport guarded
 from fasttree._kernels.api.tables cimport count_bins, count_codes, group_of, lane_of
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport LANES, NARROW_CODES, Group, Job, Node, Planes, Split
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.structs cimport LANES, NARROW_CODES, Group, Job, Node, Planes, Split
 from fasttree._kernels.counting.histogram cimport clear_stored, count_stored, stored_bytes, stored_planes
 from fasttree._kernels.counting.levels cimport Levels, gather_levels
 from fasttree._kernels.counting.values cimport cut_at

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
-from fasttree._kernels.base.buffers cimport Buffer
-from fasttree._kernels.base.structs cimport LANES, Group, Job
+from fasttree._kernels.common.buffers cimport Buffer
+from fasttree._kernels.common.structs cimport LANES, Group, Job
 from fasttree.engine cimport fasttree_table
 
 

@@ -6,9 +6,9 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from fasttree._kernels.api.failures cimport guarded
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport release_all, reserve, reserve_zeros
-from fasttree._kernels.base.structs cimport NARROW_CODES
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport release_all, reserve, reserve_zeros
+from fasttree._kernels.common.structs cimport NARROW_CODES
 from fasttree._kernels.counting.values cimport midway
 from fasttree._kernels.growth.job cimport describe_table
 from fasttree.engine cimport (

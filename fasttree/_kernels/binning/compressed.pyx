@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of
+from fasttree._kernels.common.arrays cimport data_of
 
 cnp.import_array()
 

@@ -5,8 +5,8 @@ from libc.math cimport NAN, isnan, sqrtf
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.sorting cimport sort_by_high_half
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.sorting cimport sort_by_high_half
 
 cnp.import_array()
 

@@ -8,11 +8,11 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, append, release, release_all, reserve, reserve_zeros
-from fasttree._kernels.base.columns cimport Column, find_column, has_floats, read_cells, read_floats
-from fasttree._kernels.base.compiler cimport prefetch
-from fasttree._kernels.base.structs cimport LANES
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport Buffer, append, release, release_all, reserve, reserve_zeros
+from fasttree._kernels.common.columns cimport Column, find_column, has_floats, read_cells, read_floats
+from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.structs cimport LANES
 from fasttree._kernels.binning.finder cimport FinderMemory, build_finder
 from fasttree._kernels.binning.roster cimport build_roster
 from fasttree._kernels.binning.sieve cimport build_sieve

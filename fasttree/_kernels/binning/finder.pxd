@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.buffers cimport Buffer
+from fasttree._kernels.common.buffers cimport Buffer
 from fasttree._kernels.vector.table cimport Grid
 
 

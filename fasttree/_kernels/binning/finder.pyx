@@ -4,8 +4,8 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport code_t
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.structs cimport code_t
 
 
 cdef enum:

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from fasttree._kernels.base.buffers cimport Buffer
+from fasttree._kernels.common.buffers cimport Buffer
 
 
 cdef struct Roster:

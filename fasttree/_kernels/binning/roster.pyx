@@ -6,9 +6,9 @@ The roster holds each bin's highest value, and NaN. Any other value is left to t
 from libc.math cimport NAN
 from libc.string cimport memchr, memcpy, memset
 
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.seeds cimport derive_seed
-from fasttree._kernels.base.structs cimport NARROW_CODES
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.seeds cimport derive_seed
+from fasttree._kernels.common.structs cimport NARROW_CODES
 from fasttree._kernels.vector.dispatch cimport vector
 from fasttree._kernels.vector.table cimport TILE_ROWS
 

@@ -8,8 +8,8 @@ from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport fabs
 from libc.stdint cimport uint32_t
 
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport NARROW_CODES
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.structs cimport NARROW_CODES
 from fasttree._kernels.vector.table cimport FINE_BITS, LAST_FINE, sieve_key, sieve_place
 
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
-from fasttree._kernels.base.buffers cimport Buffer
-from fasttree._kernels.base.columns cimport Column
+from fasttree._kernels.common.buffers cimport Buffer
+from fasttree._kernels.common.columns cimport Column
 from fasttree._kernels.binning.finder cimport BinFinder
 from fasttree._kernels.binning.roster cimport Roster
 from fasttree._kernels.vector.table cimport Sieve

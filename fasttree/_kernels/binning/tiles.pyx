@@ -4,10 +4,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fasttree._kernels.base.buffers cimport append
-from fasttree._kernels.base.columns cimport count_stored_before, read_cells, read_stored
-from fasttree._kernels.base.compiler cimport is_rare
-from fasttree._kernels.base.structs cimport LANES, code_t
+from fasttree._kernels.common.buffers cimport append
+from fasttree._kernels.common.columns cimport count_stored_before, read_cells, read_stored
+from fasttree._kernels.common.compiler cimport is_rare
+from fasttree._kernels.common.structs cimport LANES, code_t
 from fasttree._kernels.binning.roster cimport call_roster
 from fasttree._kernels.vector.dispatch cimport vector
 from fasttree._kernels.vector.table cimport TILE_ROWS

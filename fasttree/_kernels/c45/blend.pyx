@@ -7,9 +7,9 @@ from libc.stdlib cimport free
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport allocate, release_all
-from fasttree._kernels.base.compiler cimport isunordered
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport allocate, release_all
+from fasttree._kernels.common.compiler cimport isunordered
 from fasttree._kernels.prediction.forks cimport Fork, Layout, first_child, is_split, lay_out_tree, take_detour
 
 cnp.import_array()

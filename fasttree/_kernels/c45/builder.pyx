@@ -8,9 +8,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport Buffer, release, reserve
-from fasttree._kernels.base.structs cimport Job, row_t
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport Buffer, release, reserve
+from fasttree._kernels.common.structs cimport Job, row_t
 from fasttree._kernels.c45.shares cimport allocate_rows
 from fasttree._kernels.c45.steps cimport close_vertex, finish_subtree, open_vertex
 from fasttree._kernels.c45.vertices cimport (

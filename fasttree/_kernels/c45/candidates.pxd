@@ -1,4 +1,4 @@
-from fasttree._kernels.base.structs cimport Tally
+from fasttree._kernels.common.structs cimport Tally
 from fasttree._kernels.c45.vertices cimport Bench, Test
 from fasttree._kernels.counting.levels cimport Levels
 

@@ -6,8 +6,8 @@ Entropies here are in bits times weight. Weights are in cases, since the toleran
 from libc.math cimport fabs, isinf, log2
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.structs cimport COUNTS
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.structs cimport COUNTS
 from fasttree._kernels.c45.vertices cimport Rules, exceeds, reaches, score_tolerance, tolerance
 from fasttree._kernels.counting.levels cimport sums_of
 from fasttree._kernels.search.criteria cimport rows_in

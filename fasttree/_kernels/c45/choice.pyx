@@ -4,10 +4,10 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from fasttree._kernels.base.buffers cimport append
-from fasttree._kernels.base.compiler cimport prefetch
-from fasttree._kernels.base.pulse cimport poll
-from fasttree._kernels.base.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
+from fasttree._kernels.common.buffers cimport append
+from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.pulse cimport poll
+from fasttree._kernels.common.structs cimport LANES, Group, Job, Node, Planes, Split, Tally
 from fasttree._kernels.c45.candidates cimport Candidate, score_category, score_cuts
 from fasttree._kernels.c45.counts cimport count_planes, give_histogram, load_tally
 from fasttree._kernels.c45.vertices cimport Rules, Test, is_spent, score_tolerance

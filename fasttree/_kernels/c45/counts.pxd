@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.structs cimport Node, Planes, Tally
+from fasttree._kernels.common.structs cimport Node, Planes, Tally
 from fasttree._kernels.c45.vertices cimport Bench, Rows, Vertex
 from fasttree._kernels.growth.workspace cimport Workspace
 

@@ -4,8 +4,8 @@ Gain ratio favours lopsided splits, so a child that keeps most of the rows gets 
 other children's rows. That needs whole rows: a vertex with weights counts afresh.
 """
 
-from fasttree._kernels.base.pulse cimport poll
-from fasttree._kernels.base.structs cimport COUNTS, WEIGHTS, Job
+from fasttree._kernels.common.pulse cimport poll
+from fasttree._kernels.common.structs cimport COUNTS, WEIGHTS, Job
 from fasttree._kernels.c45.vertices cimport is_spent
 from fasttree._kernels.counting.histogram cimport clear_stored, count_group, count_stored, stored_planes
 from fasttree._kernels.counting.levels cimport is_worth_counting

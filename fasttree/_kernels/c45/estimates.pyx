@@ -2,8 +2,8 @@
 
 from libc.math cimport fabs, pow, sqrt
 
-from fasttree._kernels.base.buffers cimport reserve
-from fasttree._kernels.base.pulse cimport poll
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.pulse cimport poll
 from fasttree._kernels.c45.shares cimport add_class_weights, add_rows, allocate_rows, divide_rows, take_rows
 from fasttree._kernels.c45.vertices cimport drop_rows, exceeds, is_last_child, tolerance
 

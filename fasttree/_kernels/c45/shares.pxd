@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.structs cimport Job
+from fasttree._kernels.common.structs cimport Job
 from fasttree._kernels.c45.vertices cimport Bench, Rows, Vertex
 
 

@@ -4,10 +4,10 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.base.buffers cimport allocate, reserve
-from fasttree._kernels.base.compiler cimport prefetch
-from fasttree._kernels.base.pulse cimport poll
-from fasttree._kernels.base.structs cimport PREFETCH_ROWS, Group, code_t, narrow_codes, row_t
+from fasttree._kernels.common.buffers cimport allocate, reserve
+from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.pulse cimport poll
+from fasttree._kernels.common.structs cimport PREFETCH_ROWS, Group, code_t, narrow_codes, row_t
 from fasttree._kernels.c45.vertices cimport Rules, exceeds, feature_of, tolerance
 from fasttree._kernels.counting.tally cimport end_of_class
 

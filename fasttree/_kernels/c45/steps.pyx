@@ -8,7 +8,7 @@ prune each vertex while its rows are still at hand.
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.pulse cimport poll
+from fasttree._kernels.common.pulse cimport poll
 from fasttree._kernels.c45.choice cimport choose_test
 from fasttree._kernels.c45.counts cimport pass_histogram
 from fasttree._kernels.c45.estimates cimport count_errors, estimate_leaf, estimate_raised

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.base.buffers cimport Buffer
-from fasttree._kernels.base.structs cimport Job, row_t
+from fasttree._kernels.common.buffers cimport Buffer
+from fasttree._kernels.common.structs cimport Job, row_t
 from fasttree._kernels.growth.workspace cimport Workspace
 
 

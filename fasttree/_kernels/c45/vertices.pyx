@@ -3,7 +3,7 @@
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.base.buffers cimport allocate
+from fasttree._kernels.common.buffers cimport allocate
 
 
 cdef Vertex* new_vertices(const Job* job, Vertex* parent, int64_t n) except NULL nogil:

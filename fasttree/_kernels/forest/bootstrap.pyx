@@ -4,8 +4,8 @@ cimport numpy as cnp
 from libc.math cimport exp
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.seeds cimport derive_seed
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.seeds cimport derive_seed
 
 cnp.import_array()
 

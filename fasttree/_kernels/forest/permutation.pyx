@@ -9,10 +9,10 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.columns cimport Column, find_column, read_cells
-from fasttree._kernels.base.compiler cimport is_rare, isunordered
-from fasttree._kernels.base.seeds cimport derive_seed
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.columns cimport Column, find_column, read_cells
+from fasttree._kernels.common.compiler cimport is_rare, isunordered
+from fasttree._kernels.common.seeds cimport derive_seed
 from fasttree._kernels.forest.voting cimport Voter, Voters
 from fasttree._kernels.prediction.forks cimport Fork, Layout, first_child, is_split, take_detour
 

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
-from fasttree._kernels.base.compiler cimport lowest_bit
+from fasttree._kernels.common.compiler cimport lowest_bit
 
 # A running weight that falls short of a quantile by no more than this share has only been rounded.
 cdef double ROUNDING = 1e-12

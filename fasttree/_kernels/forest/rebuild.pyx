@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.prediction.forks cimport LEVEL_LIST, Detour, Fork, first_child, is_split, read_detour
 from fasttree._kernels.prediction.traversal cimport Router
 

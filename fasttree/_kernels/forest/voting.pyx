@@ -6,8 +6,8 @@ from libc.stdlib cimport free
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, allocate
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport Buffer, allocate
 from fasttree._kernels.forest.rebuild cimport number_nodes
 from fasttree._kernels.prediction.forks cimport Fork
 from fasttree._kernels.prediction.tiles cimport Tile, Visitor, visit_tiles

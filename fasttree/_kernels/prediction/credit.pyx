@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.arrays cimport data_of
+from fasttree._kernels.common.arrays cimport data_of
 
 cnp.import_array()
 

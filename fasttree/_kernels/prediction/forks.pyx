@@ -6,8 +6,8 @@ from libc.stdint cimport INT32_MAX, UINT8_MAX, UINT32_MAX, uint8_t
 from libc.stdlib cimport qsort, realloc
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport allocate, append
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport allocate, append
 
 cnp.import_array()
 

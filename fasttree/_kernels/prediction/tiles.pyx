@@ -4,9 +4,9 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport Buffer, release_all, reserve
-from fasttree._kernels.base.columns cimport Column, find_column, read_cells, view_array
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport Buffer, release_all, reserve
+from fasttree._kernels.common.columns cimport Column, find_column, read_cells, view_array
 
 cnp.import_array()
 

@@ -4,9 +4,9 @@ cimport numpy as cnp
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport CACHE_LINE, Buffer, append, release, release_all, reserve_zeros
-from fasttree._kernels.base.compiler cimport is_rare, isgreaterequal, isunordered, prefetch
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport CACHE_LINE, Buffer, append, release, release_all, reserve_zeros
+from fasttree._kernels.common.compiler cimport is_rare, isgreaterequal, isunordered, prefetch
 from fasttree._kernels.prediction.forks cimport is_split, lay_out_tree, take_detour
 from fasttree._kernels.prediction.tiles cimport Visitor, has_sparse_rows, visit_tiles
 

@@ -8,7 +8,7 @@ as that is no weaker than it is: such a link would outlast the split that it han
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.common.arrays cimport data_of, new_array
 
 cnp.import_array()
 

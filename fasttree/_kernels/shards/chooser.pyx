@@ -7,9 +7,9 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, release, release_all, reserve
-from fasttree._kernels.base.structs cimport (
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport Buffer, release, release_all, reserve
+from fasttree._kernels.common.structs cimport (
     COUNTS,
     LANES,
     MEANS,

@@ -6,9 +6,9 @@ from libc.string cimport memcpy, memset
 
 from operator import attrgetter
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport Buffer, append, release, reserve
-from fasttree._kernels.base.structs cimport COUNTS, MEANS, Job, Node, Scale, Segment, Split, Tally, row_t
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport Buffer, append, release, reserve
+from fasttree._kernels.common.structs cimport COUNTS, MEANS, Job, Node, Scale, Segment, Split, Tally, row_t
 from fasttree._kernels.counting.histogram cimport count_stored
 from fasttree._kernels.counting.summary cimport Summary, summarise
 from fasttree._kernels.counting.tally cimport find_row_weights, has_zero_target, load_layers

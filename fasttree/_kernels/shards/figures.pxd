@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT64_MAX, int64_t
 
-from fasttree._kernels.base.structs cimport COUNTS, MEANS, Job, Tally
+from fasttree._kernels.common.structs cimport COUNTS, MEANS, Job, Tally
 from fasttree._kernels.growth.job cimport plan_storage
 
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
-from fasttree._kernels.base.compiler cimport cpu_has_avx2
+from fasttree._kernels.common.compiler cimport cpu_has_avx2
 
 
 def available_levels():

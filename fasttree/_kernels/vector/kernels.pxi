@@ -6,8 +6,8 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.base.compiler cimport lowest_bit, prefetch
-from fasttree._kernels.base.structs cimport *
+from fasttree._kernels.common.compiler cimport lowest_bit, prefetch
+from fasttree._kernels.common.structs cimport *
 from fasttree._kernels.counting.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
 from fasttree._kernels.vector.table cimport *

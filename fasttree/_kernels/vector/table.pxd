@@ -4,7 +4,7 @@ from libc.math cimport fabsf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fasttree._kernels.base.structs cimport Group, Planes, Tally, row_t
+from fasttree._kernels.common.structs cimport Group, Planes, Tally, row_t
 
 
 cdef struct Grid:

@@ -1,0 +1,1 @@
+"""The bin matrix. Only this folder knows how codes are stored."""

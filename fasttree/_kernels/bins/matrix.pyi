@@ -1,0 +1,1 @@
+GROUP_SIZE: int

@@ -1,0 +1,140 @@
+"""Make bin matrices: a view of a binned table, a copy of some rows, or a group of some features."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+GROUP_SIZE = LANES
+
+
+cdef enum:
+    # Rows up to this long are copied sooner than memcpy is called.
+    MAX_WORDWISE_BYTES = 64
+
+
+cdef int describe_group(const BinMatrix* matrix, table, layout, FeatureGroup* group) except -1:
+    cdef const int64_t* offsets = <int64_t*>data_of(table.bin_offsets, cnp.NPY_INT64)
+    cdef const uint8_t* has_missing = <uint8_t*>data_of(table.has_missing, cnp.NPY_BOOL)
+    cdef int32_t feature
+    cdef int lane
+    memset(group, 0, sizeof(FeatureGroup))
+    group.is_wide, group.is_categorical, group.is_coarse = layout.is_wide, layout.is_categorical, layout.is_coarse
+    group.lowest = <double*>data_of(table.bin_lowest, cnp.NPY_FLOAT64)
+    group.highest = <double*>data_of(table.bin_highest, cnp.NPY_FLOAT64)
+    if group.is_wide:
+        group.codes, group.row_bytes = matrix.wide + <int64_t>layout.position * sizeof(uint32_t), matrix.wide_bytes
+    else:
+        group.codes, group.row_bytes = matrix.narrow + <int64_t>layout.position, matrix.narrow_bytes
+    if not group.is_wide and table.columns is not None:
+        group.columns, group.column_bytes = <uint8_t*>data_of(table.columns, cnp.NPY_UINT8), table.columns.shape[1]
+    group.n_lanes = len(layout.features)
+    for lane in range(LANES):
+        feature = layout.features[min(lane, group.n_lanes - 1)]
+        group.features[lane], group.first_bins[lane] = feature, offsets[feature]
+        group.n_bins[lane] = offsets[feature + 1] - offsets[feature]
+        group.n_codes = max(group.n_codes, group.n_bins[lane] + has_missing[feature])
+        group.has_missing |= has_missing[feature]
+    return 0
+
+
+cdef class MatrixView:
+    """A BinnedTable as a BinMatrix."""
+
+    def __init__(self, table):
+        cdef BinMatrix* matrix = &self.matrix
+        cdef int64_t g, lane, n_groups = len(table.groups), n_features = len(table.has_missing)
+        cdef int64_t size = n_groups * sizeof(FeatureGroup) + n_features * (sizeof(Column) + sizeof(int32_t))
+        self.table, self.memory = table, new_array(size, cnp.NPY_UINT8)
+        cdef FeatureGroup* groups = <FeatureGroup*>data_of(self.memory, cnp.NPY_UINT8)
+        cdef Column* sources = <Column*>(groups + n_groups)
+        cdef int32_t* places = <int32_t*>(sources + n_features)
+        matrix.n_rows, matrix.n_features, matrix.n_groups = table.n_rows, n_features, n_groups
+        matrix.groups, matrix.sources, matrix.places = groups, sources, places
+        matrix.narrow, matrix.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
+        matrix.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
+        matrix.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
+        for g in range(n_groups):
+            describe_group(matrix, table, table.groups[g], &groups[g])
+            matrix.has_categories |= groups[g].is_categorical
+            matrix.has_coarse_groups |= groups[g].is_coarse
+            for lane in range(groups[g].n_lanes):
+                places[groups[g].features[lane]] = g * LANES + lane
+                if groups[g].is_coarse:
+                    find_column(table.values, groups[g].features[lane], &sources[groups[g].features[lane]])
+
+
+cdef void* copy_rows(const void* source, int64_t row_bytes, const row_t* rows, int64_t n, Scratch* scratch) except NULL nogil:
+    """With room after them for a vector's load."""
+    cdef char* copy = <char*>take(scratch, n * row_bytes + LANES * sizeof(uint32_t))
+    cdef const char* row
+    cdef int64_t i, word
+    for i in range(min(n, <int64_t>PREFETCH_ROWS)):
+        prefetch(<const char*>source + rows[i] * row_bytes)
+    for i in range(n if row_bytes else 0):
+        prefetch(<const char*>source + rows[min(i + PREFETCH_ROWS, n - 1)] * row_bytes)
+        row = <const char*>source + rows[i] * row_bytes
+        if row_bytes % 8 or row_bytes > MAX_WORDWISE_BYTES:
+            memcpy(copy + i * row_bytes, row, row_bytes)
+        else:
+            for word in range(MAX_WORDWISE_BYTES // 8):
+                if 8 * word == row_bytes:
+                    break
+                memcpy(copy + i * row_bytes + 8 * word, row + 8 * word, 8)
+    return copy
+
+
+cdef int take_rows(const BinMatrix* matrix, const row_t* rows, int64_t n, Scratch* scratch, BinMatrix* copy) except -1 nogil:
+    """A matrix of some rows, in their order."""
+    cdef FeatureGroup* groups = <FeatureGroup*>take(scratch, matrix.n_groups * sizeof(FeatureGroup))
+    cdef int64_t g
+    copy[0] = matrix[0]
+    copy.n_rows, copy.groups = n, groups
+    copy.narrow = <uint8_t*>copy_rows(matrix.narrow, matrix.narrow_bytes, rows, n, scratch)
+    copy.wide = <uint8_t*>copy_rows(matrix.wide, matrix.wide_bytes, rows, n, scratch)
+    if matrix.origins != NULL:
+        copy.origins = <row_t*>copy_rows(matrix.origins, sizeof(row_t), rows, n, scratch)
+    elif matrix.has_coarse_groups:
+        copy.origins = <row_t*>memcpy(take(scratch, n * sizeof(row_t)), rows, n * sizeof(row_t))
+    for g in range(matrix.n_groups):
+        groups[g] = matrix.groups[g]
+        groups[g].columns = NULL
+        if groups[g].is_wide:
+            groups[g].codes = copy.wide + (groups[g].codes - matrix.wide)
+        else:
+            groups[g].codes = copy.narrow + (groups[g].codes - matrix.narrow)
+    return 0
+
+
+cdef int64_t pick_group(
+    const BinMatrix* matrix, const int32_t* features, int64_t n_features, int64_t first, bint is_categorical,
+    int64_t n_rows, PickedGroup* picked
+) noexcept nogil:
+    """Fill a group with narrow features of one sort, from features[first] on, and return where it stopped.
+
+    It serves to count a node of `n_rows`, and has no values.
+    """
+    cdef const FeatureGroup* home = group_of(matrix, features[first])
+    cdef FeatureGroup* group = &picked.group
+    cdef int64_t own_lane, lane = 0
+    # Whichever of the two copies has the codes in fewer cache lines.
+    cdef bint by_columns = home.columns != NULL and (
+        n_features * min(n_rows, matrix.n_rows // CACHE_LINE) < n_rows * min(n_features, home.row_bytes // CACHE_LINE + 1)
+    )
+    group.row_bytes, group.columns, group.lane_codes = 1 if by_columns else home.row_bytes, NULL, picked.lane_codes
+    group.is_categorical = is_categorical
+    group.is_wide = group.is_coarse = group.has_missing = group.n_codes = 0
+    while first < n_features and lane < LANES:
+        home, own_lane = group_of(matrix, features[first]), lane_of(matrix, features[first])
+        if home.is_categorical == is_categorical:
+            group.features[lane], group.n_bins[lane] = features[first], home.n_bins[own_lane]
+            group.lane_codes[lane] = (
+                closest_codes(home, own_lane, &group.row_bytes) if by_columns else codes_by_row(home, own_lane)
+            )
+            group.n_codes = max(group.n_codes, min(group.n_bins[lane] + home.has_missing, home.n_codes))
+            group.has_missing |= home.has_missing and group.n_bins[lane] < home.n_codes
+            lane += 1
+        first += 1
+    group.n_lanes = lane
+    for lane in range(lane, LANES if lane else 0):
+        group.n_bins[lane], group.lane_codes[lane] = group.n_bins[0], group.lane_codes[0]
+    return first

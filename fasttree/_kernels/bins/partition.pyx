@@ -1,0 +1,187 @@
+"""Send a node's rows to its branches, keeping their order."""
+
+
+cdef enum:
+    # Rows whose codes are fetched before any is looked at, so that the fetches overlap.
+    BATCH_ROWS = 512
+    # What finding a row's segment costs, in cells.
+    SEGMENT_CELLS = 8
+
+
+cdef struct Block:
+    # A stretch of the rows, which one thread partitions.
+    int64_t start
+    int64_t stop
+    int64_t n_left
+    uint32_t next_code  # The lowest above a threshold.
+
+
+cdef struct Partition:
+    const BinMatrix* matrix
+    const Rule* rule
+    row_t* rows
+    row_t* spare
+    Block* blocks
+
+
+cdef void cut_at(const BinMatrix* matrix, double threshold, Rule* rule) noexcept nogil:
+    """Make the rule send left those of read_feature's values that are not above the threshold."""
+    cdef const FeatureGroup* group = group_of(matrix, rule.feature)
+    cdef int lane = lane_of(matrix, rule.feature)
+    cdef const double* highest = group.highest + group.first_bins[lane]
+    cdef int64_t middle, n_left = 0, most = group.n_bins[lane]
+    while n_left < most:
+        middle = (n_left + most) // 2
+        if highest[middle] <= threshold:
+            n_left = middle + 1
+        else:
+            most = middle
+    rule.code = min(n_left, group.n_bins[lane] - 1) if group.is_coarse else n_left - 1
+    rule.threshold, rule.cuts_bin = threshold, group.is_coarse
+
+
+cdef inline void sort_out(
+    const code_t* codes, int64_t row_bytes, const Partition* work, const uint8_t* listed, bint cuts_bin, Block* block
+) noexcept nogil:
+    """Left rows close up where they are, and right rows go to the same stretch of the spare list."""
+    cdef const Rule* rule = work.rule
+    cdef int64_t i, n, n_left = 0, done = 0
+    cdef row_t* left = work.rows + block.start
+    cdef const row_t* rows
+    cdef code_t fetched[BATCH_ROWS]
+    cdef uint8_t goes_left[BATCH_ROWS]
+    cdef uint8_t missing_left = rule.missing_left
+    cdef code_t missing = group_of(work.matrix, rule.feature).n_bins[lane_of(work.matrix, rule.feature)]
+    cdef code_t last_left = rule.code, also_left = missing if missing_left else 0
+    # Unsigned, so that a code on the left is further above the first on the right than any on the right is.
+    cdef code_t first_right = last_left + 1, distance = <code_t>UINT32_MAX
+
+    while done < block.stop - block.start:
+        rows, n = left + done, min(block.stop - block.start - done, <int64_t>BATCH_ROWS)
+        for i in range(n):
+            fetched[i] = (<const code_t*>(<const char*>codes + rows[i] * row_bytes))[0]
+        if listed != NULL:
+            for i in range(n):
+                goes_left[i] = listed[fetched[i]] ^ missing_left
+        else:
+            for i in range(n):
+                goes_left[i] = (fetched[i] <= last_left) | (fetched[i] == also_left)
+                distance = min(distance, <code_t>(fetched[i] - first_right))
+        for i in range(n if cuts_bin else 0):
+            if is_rare(fetched[i] == last_left):
+                goes_left[i] = value_at(work.matrix, rule.feature, rows[i]) <= rule.threshold
+        n_left += bin_loops.deal_rows(rows, goes_left, n, left + n_left, work.spare + block.start + done - n_left)
+        done += n
+    block.n_left, block.next_code = n_left, <code_t>(distance + first_right)
+    if block.next_code <= last_left:
+        block.next_code = UINT32_MAX
+
+
+cdef int partition_block(void* shared, Scratch scratch, int64_t task, int64_t n_tasks) except -1 nogil:
+    cdef const Partition* work = <Partition*>shared
+    cdef const Rule* rule = work.rule
+    cdef const FeatureGroup* group = group_of(work.matrix, rule.feature)
+    cdef Block* block = &work.blocks[task]
+    cdef uint8_t* listed = NULL
+    cdef int64_t i, row_bytes
+    cdef const uint8_t* codes = closest_codes(group, lane_of(work.matrix, rule.feature), &row_bytes)
+    if rule.categories != NULL:
+        listed = <uint8_t*>borrow_zeros(scratch, group.n_codes)
+    for i in range(rule.n_listed):
+        listed[rule.categories[i]] = 1
+    if group.is_wide:
+        sort_out(<uint32_t*>codes, row_bytes, work, listed, False, block)
+    elif row_bytes == 1:
+        sort_out(<uint8_t*>codes, 1, work, listed, rule.cuts_bin, block)
+    else:
+        sort_out(<uint8_t*>codes, row_bytes, work, listed, rule.cuts_bin, block)
+    for i in range(rule.n_listed):
+        listed[rule.categories[i]] = 0
+    return poll(scratch, (block.stop - block.start) * MOVED_CELLS)
+
+
+cdef int64_t partition_in_two(Partition* work, int64_t n, Scratch scratch, int64_t* sizes) except -1 nogil:
+    """Threads take a block each. Then all the blocks' left rows come first, and all their right rows follow."""
+    cdef int64_t i, n_right, n_blocks = count_tasks(scratch, n * MOVED_CELLS)
+    cdef Block* blocks = <Block*>take(&scratch, n_blocks * sizeof(Block))
+    work.blocks, blocks[0].start, blocks[n_blocks - 1].stop = blocks, 0, n
+    for i in range(1, n_blocks):
+        blocks[i - 1].stop = blocks[i].start = n * i // n_blocks
+    run_tasks(partition_block, work, scratch, n_blocks)
+
+    cdef int64_t n_placed = blocks[0].n_left, next_code = blocks[0].next_code
+    for i in range(1, n_blocks):
+        memmove(work.rows + n_placed, work.rows + blocks[i].start, blocks[i].n_left * sizeof(row_t))
+        n_placed, next_code = n_placed + blocks[i].n_left, min(next_code, <int64_t>blocks[i].next_code)
+    sizes[0], sizes[1] = n_placed, n - n_placed
+    for i in range(n_blocks):
+        n_right = blocks[i].stop - blocks[i].start - blocks[i].n_left
+        memcpy(work.rows + n_placed, work.spare + blocks[i].start, n_right * sizeof(row_t))
+        n_placed += n_right
+    return next_code
+
+
+cdef int partition_by_segments(const Partition* work, int64_t n, Scratch scratch, int64_t* sizes) except -1 nogil:
+    cdef const Rule* rule = work.rule
+    cdef uint32_t* branches = <uint32_t*>take(&scratch, n * sizeof(uint32_t))
+    cdef int64_t* cursors = <int64_t*>take_zeros(&scratch, rule.n_branches * sizeof(int64_t))
+    cdef int64_t i, start = 0
+    cdef FeatureValues found
+    read_feature(work.matrix, rule.feature, work.rows, n, &scratch, &found)
+    for i in range(n):
+        branches[i] = branch_of_value(rule, found.values[i])
+        cursors[branches[i]] += 1
+    for i in range(rule.n_branches):
+        sizes[i], cursors[i], start = cursors[i], start, start + cursors[i]
+    for i in range(n):
+        work.spare[cursors[branches[i]]] = work.rows[i]
+        cursors[branches[i]] += 1
+    memcpy(work.rows, work.spare, n * sizeof(row_t))
+    return poll(scratch, n * SEGMENT_CELLS)
+
+
+cdef int64_t partition(
+    const BinMatrix* matrix, const Rule* rule, row_t* rows, row_t* spare, int64_t n, Scratch scratch, int64_t* sizes
+) except -1 nogil:
+    """Order the rows by branch, and give each branch's size. Return the lowest code that a threshold sends right."""
+    cdef Partition work = Partition(matrix, rule, rows, spare, NULL)
+    if rule.segments != NULL:
+        return partition_by_segments(&work, n, scratch, sizes)
+    return partition_in_two(&work, n, scratch, sizes)
+
+
+cdef int place_threshold(
+    const BinMatrix* matrix, int64_t next_code, const row_t* rows, int64_t n, Scratch scratch, Rule* rule
+) except -1 nogil:
+    """Settle the threshold between the rule's bin and the next that has rows.
+
+    Given the node's `rows`, it goes by their values where the bins are coarse.
+    """
+    cdef const FeatureGroup* group = group_of(matrix, rule.feature)
+    cdef int lane = lane_of(matrix, rule.feature)
+    cdef uint8_t open_lanes[NARROW_CODES]
+    cdef FeatureValues found
+    cdef int64_t i
+    if rule.cuts_bin or not has_threshold(rule):
+        return 0
+    if next_code >= group.n_bins[lane]:  # Only missing values go right.
+        rule.threshold = INFINITY
+        return 0
+
+    cdef double low = group.highest[group.first_bins[lane] + rule.code]
+    cdef double high = group.lowest[group.first_bins[lane] + next_code]
+    if group.is_coarse and rows != NULL and (
+        merges_values(group, lane, rule.code) or merges_values(group, lane, next_code)
+    ):
+        memset(open_lanes, 0, sizeof(open_lanes))
+        open_lanes[rule.code] = open_lanes[next_code] = 1 << lane
+        read_open_bins(matrix, rule.feature, rows, n, open_lanes, &scratch, &found)
+        low, high = -INFINITY, INFINITY
+        for i in range(found.n):
+            if found.codes[i] == rule.code:
+                low = max(low, found.values[i])
+            else:
+                high = min(high, found.values[i])
+    if not low <= rule.threshold < high:
+        rule.threshold = midway(low, high)
+    return 0

@@ -1,0 +1,1 @@
+"""What every kernel uses: memory, threads, sorting, seeds and vector lanes."""

@@ -1,0 +1,79 @@
+"""What a thread brings to a kernel: scratch memory, a check for interrupts, and other threads to help it."""
+
+from cpython.exc cimport PyErr_CheckSignals
+
+
+cdef enum:
+    # Each chunk is at least twice the one before, between these sizes.
+    MIN_CHUNK_BYTES = 1 << 15
+    MAX_DOUBLED_BYTES = 1 << 20
+
+
+cdef int add_chunk(Scratch* scratch, size_t size) except -1 nogil:
+    """Move on to the next chunk, which is not in use, and make it larger if need be."""
+    cdef Chunk* last = scratch.chunk
+    cdef Chunk* chunk = last.next
+    if chunk == NULL or chunk.size < size:
+        if chunk != NULL:
+            last.next = chunk.next
+            free(chunk)
+        size = max(size, <size_t>MIN_CHUNK_BYTES, min(2 * last.size, <size_t>MAX_DOUBLED_BYTES))
+        chunk = <Chunk*>allocate(sizeof(Chunk) + CACHE_LINE + size)
+        chunk[0] = Chunk(last.next, size)
+        last.next = chunk
+    scratch.chunk, scratch.top = chunk, aligned(<char*>(chunk + 1))
+    scratch.end = scratch.top + chunk.size
+    return 0
+
+
+cdef void release_workspace(Workspace* space) noexcept nogil:
+    cdef Chunk* chunk
+    while space.chunks.next != NULL:
+        chunk = space.chunks.next
+        space.chunks.next = chunk.next
+        free(chunk)
+    release(&space.zeros)
+    release(&space.list)
+
+
+cdef int ask_token(void* token) except -1 with gil:
+    (<object>token).check()
+    return PyErr_CheckSignals()
+
+
+cdef int check_for_stop(Workspace* space) except -1 nogil:
+    space.unpolled_cells = 0
+    return 0 if space.token == NULL else ask_token(space.token)
+
+
+cdef int call_team(void* team, int64_t n_tasks) except -1 with gil:
+    (<object>team)(n_tasks)
+    return 0
+
+
+cdef int run_tasks(Task task, void* shared, Scratch scratch, int64_t n_tasks) except -1 nogil:
+    """No more than `count_tasks` allows."""
+    cdef Workspace* space = scratch.space
+    if n_tasks == 1:
+        return task(shared, scratch, 0, 1)
+    space.task, space.shared, space.lead_scratch = task, shared, scratch
+    return call_team(space.team, n_tasks)
+
+
+cdef class Worker:
+    """One thread's handle on the kernels. A `team(n)` must call `help(self, task, n)` on a worker for each task."""
+
+    def __init__(self, token, int64_t n_threads=1):
+        self.token, self.space.token, self.space.n_threads = token, <void*>token, n_threads
+
+    def __dealloc__(self):
+        release_workspace(&self.space)
+
+    cdef Scratch begin(self, team) noexcept:
+        self.space.team = NULL if team is None else <void*>team
+        return empty_scratch(&self.space)
+
+    def help(self, Worker lead not None, int64_t task, int64_t n_tasks):
+        cdef Scratch scratch = self.space.lead_scratch if lead is self else empty_scratch(&self.space)
+        with nogil:
+            lead.space.task(lead.space.shared, scratch, task, n_tasks)

@@ -1,1 +1,0 @@
-"""From a node's rows to exact sums and histograms."""

@@ -1,0 +1,1 @@
+"""Criteria. Only this folder knows what the channels of a histogram mean."""

@@ -1,0 +1,87 @@
+cdef enum:
+    MAX_SCALE_EXPONENT = 1000
+
+
+cdef struct Targets:
+    const Criterion* criterion
+    int64_t n_classes  # 0 for numeric targets.
+    const int32_t* labels
+    int64_t n_outputs
+    const double* values  # [row][output]
+    const double* weights  # NULL if all are 1.
+    double impurity_unit  # Multiplies the sum of the outputs' impurities.
+    bint repeats_rows  # A row is listed as often as it was drawn, side by side.
+
+
+cdef struct LeafParams:
+    # In the caller's units.
+    int64_t min_rows
+    double min_weight
+    const int8_t* monotonic_cst  # By feature, or NULL.
+    double category_penalty
+    bint has_two_branches  # Every split is a threshold or two sets of categories.
+
+
+cdef struct Share:
+    int32_t label  # A class, or an output.
+    double value  # The class's share of the node's weight, or the output's prediction.
+
+
+cdef struct Summary:
+    # What the fitted tree reports of a node, in the caller's units.
+    double weight
+    double impurity
+    Share* shares
+    int64_t n_shares
+    bint is_pure
+    # Of numeric targets: their mean distance from the prediction, summed over outputs, and the widest range.
+    double spread
+    double span
+    double variance  # Summed over outputs. Medians have none.
+
+
+cdef int64_t count_stored_slots(const Targets* targets, bint with_squares) noexcept nogil
+cdef int take_targets(const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy) except -1 nogil
+cdef int gather_channels(
+    const Targets* targets, const row_t* rows, int64_t n_rows, const Scale* scale, bint with_squares, Scratch* scratch,
+    NodeStats* stats
+) except -1 nogil
+cdef void quantise_channels(NodeStats* stats) noexcept nogil
+cdef int summarise(const Targets* targets, NodeStats* stats, Scratch* scratch, Summary* summary) except -1 nogil
+cdef void clip_prediction(const Targets* targets, double lower, double upper, Summary* summary) noexcept nogil
+cdef int prepare_search(
+    const Targets* targets, const LeafParams* params, double lower, double upper, Scratch* scratch, NodeStats* stats
+) except -1 nogil
+
+
+cdef inline double scale_for(double total) noexcept nogil:
+    """The power of two that brings `total` to between 0.25 and 0.5."""
+    cdef int exponent
+    frexp(total, &exponent)
+    return ldexp(1.0, min(-exponent - 1, <int>MAX_SCALE_EXPONENT))
+
+
+cdef inline bint is_too_coarse(double scaled_sum) noexcept nogil:
+    """A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits."""
+    return scaled_sum < 2.0 ** -11
+
+
+cdef inline bint has_one_class(const Targets* targets, const row_t* rows, int64_t n) noexcept nogil:
+    return targets.n_classes and targets.labels[rows[0]] == targets.labels[rows[n - 1]]
+
+
+cdef inline int64_t end_of_class(const int32_t* labels, const row_t* rows, int64_t start, int64_t stop) noexcept nogil:
+    cdef int32_t label = labels[rows[start]]
+    cdef int64_t half, length = stop - start
+    if labels[rows[stop - 1]] == label:
+        return stop
+    while length > 1:
+        half = length >> 1
+        start += half if labels[rows[start + half]] == label else 0
+        length -= half
+    return start + 1
+
+
+cdef inline double score_unit(const NodeStats* stats, const Summary* summary) noexcept nogil:
+    """Turns a split's score into the gain for each unit of weight, or the gain ratio."""
+    return 0 if summary.is_pure else 1 if stats.criterion.is_ratio else stats.gain_unit / summary.weight

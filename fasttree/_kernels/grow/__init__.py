@@ -1,0 +1,1 @@
+"""Growing nodes: measure, search, divide and log them."""

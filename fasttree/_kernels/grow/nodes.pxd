@@ -1,0 +1,70 @@
+cdef struct Node:
+    # A node that is not finished. It owns rows[start:stop], its histogram and its split's rule.
+    int64_t start
+    int64_t stop
+    int64_t depth
+    uint64_t seed
+    int64_t parent  # Records in the logs.
+    int32_t branch
+    int64_t record
+    Scale scale
+    Constants constants
+    # What monotonic constraints let it predict: the target, or the first class's share.
+    double lower
+    double upper
+    StoredHistogram histogram
+    Split split
+    double decrease  # The split's gain in the caller's units.
+
+
+cdef struct Grower:
+    # One thread's state while a tree grows.
+    const SplitParams* split_params
+    const GrowthParams* params
+    HistogramPool pool
+    FeatureSampler sampler
+    Records* records
+    int64_t log_number
+    Buffer stack  # Of nodes, which own their memory wherever an error leaves them.
+    Node parent  # The one that has left the stack to be divided.
+    int32_t* stage  # Where it notes its Stage for a profiler, or NULL.
+
+
+cdef class NodeHandle:
+    cdef Node node
+
+
+cdef class TreeWorker(Worker):
+    cdef Grower grower
+    cdef Problem problem
+    cdef readonly Log log
+
+
+cdef int open_root(
+    const TrainingData* data, const SplitParams* params, Scratch* scratch, NodeStats* stats, Summary* summary
+) except -1 nogil
+cdef int log_node(Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil
+cdef int divide_rows(
+    const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch, Rule* rule,
+    int64_t* sizes
+) except -1 nogil
+cdef int start_children(
+    Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children
+) except -1 nogil
+
+
+cdef inline void start_root(int64_t n_rows, uint64_t seed, Node* root) noexcept nogil:
+    memset(root, 0, sizeof(Node))
+    root.stop, root.seed, root.parent, root.lower, root.upper = n_rows, seed, -1, -INFINITY, INFINITY
+
+
+cdef inline bint may_split(const GrowthParams* params, const Node* node) noexcept nogil:
+    return node.depth < params.max_depth and node.stop - node.start >= params.min_rows_to_split
+
+
+cdef inline int32_t largest_branch(const int64_t* sizes, int32_t n_branches) noexcept nogil:
+    """Among equals, the last."""
+    cdef int32_t branch, largest = 0
+    for branch in range(n_branches):
+        largest = branch if sizes[branch] >= sizes[largest] else largest
+    return largest

@@ -1,0 +1,290 @@
+"""The two steps that grow a tree: search a node, and divide it. Growth policies call them through a TreeWorker."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "stages.pxi"
+
+
+cdef inline int gather_node(
+    const Grower* grower, const TrainingData* data, const Node* node, Scratch* scratch, NodeStats* stats
+) except -1 nogil:
+    cdef bint with_squares = needs_squares(data, grower.split_params)
+    return gather_channels(data.targets, data.rows + node.start, node.stop - node.start, &node.scale, with_squares, scratch, stats)
+
+
+cdef inline int count_histogram(
+    Grower* grower, const TrainingData* data, const NodeStats* stats, Scratch scratch, Node* node
+) except -1 nogil:
+    cdef int64_t min_rows = grower.params.min_stored_rows
+    enter_stage(grower, COUNTING)
+    return count_node(data.matrix, &stats.channels, stats.rows, stats.n_rows, min_rows, &grower.pool, scratch, &node.histogram)
+
+
+cdef int log_node(Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil:
+    cdef int64_t first_share = records.shares.size // sizeof(Share), size = summary.n_shares * sizeof(Share)
+    node.record = log_number << LOG_SHIFT | records.nodes.size // sizeof(NodeRecord)
+    (<NodeRecord*>append(&records.nodes, sizeof(NodeRecord)))[0] = NodeRecord(
+        node.parent, node.branch, summary.n_shares, first_share, n_rows, summary.weight, summary.impurity
+    )
+    memcpy(append(&records.shares, size), summary.shares, size)
+    return 0
+
+
+cdef int search_node(Grower* grower, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
+    """Log the node, and find its best split if the limits allow one."""
+    cdef const SplitParams* params = grower.split_params
+    cdef NodeStats stats
+    cdef Summary summary
+    cdef Search search
+    enter_stage(grower, OTHER_WORK)
+    gather_node(grower, data, node, &scratch, &stats)
+    cdef bint is_rescaled = summarise(data.targets, &stats, &scratch, &summary)
+    if params.leaf.monotonic_cst != NULL:
+        clip_prediction(data.targets, node.lower, node.upper, &summary)
+    log_node(grower.records, grower.log_number, node, &summary, stats.n_distinct_rows)
+    node.split.score, node.histogram.layout = -1, grower.pool.layout
+    if not summary.is_pure and may_split(grower.params, node):
+        is_rescaled |= prepare_search(data.targets, &params.leaf, node.lower, node.upper, &scratch, &stats)
+        node.scale = stats.scale
+        if is_rescaled:
+            return_histogram(&grower.pool, &node.histogram)
+        if node.histogram.cells == NULL and stats.n_rows >= grower.params.min_stored_rows:
+            count_histogram(grower, data, &stats, scratch, node)
+        enter_stage(grower, SCORING)
+        search = Search(data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants)
+        find_split(&search, &grower.sampler, scratch, &node.split)
+        node.decrease = node.split.score * node.split.divisor * stats.gain_unit
+        enter_stage(grower, OTHER_WORK)
+    return return_histogram(&grower.pool, &node.histogram) if node.split.score < 0 else 0
+
+
+cdef int open_root(
+    const TrainingData* data, const SplitParams* params, Scratch* scratch, NodeStats* stats, Summary* summary
+) except -1 nogil:
+    """The statistics of all the rows, for a search that grows no tree. They are not prepared if it is pure."""
+    cdef Scale scale = Scale(0, NULL, 0, 0)
+    gather_channels(data.targets, data.rows, data.n_rows, &scale, needs_squares(data, params), scratch, stats)
+    summarise(data.targets, stats, scratch, summary)
+    return 0 if summary.is_pure else prepare_search(data.targets, &params.leaf, -INFINITY, INFINITY, scratch, stats)
+
+
+cdef int refuse_changed_table() except -1 with gil:
+    raise RuntimeError("X was changed while a tree was being fitted to it.")
+
+
+cdef int divide_rows(
+    const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch, Rule* rule,
+    int64_t* sizes
+) except -1 nogil:
+    """Partition the rows that a rule was found on, and settle its threshold."""
+    cdef int64_t branch, next_code = partition(matrix, rule, rows, spare, n, scratch, sizes)
+    for branch in range(rule.n_branches):
+        if sizes[branch] == 0:
+            refuse_changed_table()
+    return place_threshold(matrix, next_code, NULL if params.opening == NEAR_BEST_EDGE else rows, n, scratch, rule)
+
+
+cdef int log_split(Records* records, const Node* node) except -1 nogil:
+    cdef const Rule* rule = &node.split.rule
+    cdef bint has_segments = rule.segments != NULL
+    cdef Buffer* lists = &records.segments if has_segments else &records.levels
+    cdef size_t size = sizeof(Segment) if has_segments else sizeof(uint32_t)
+    cdef const void* listed = <void*>rule.segments if has_segments else rule.categories
+    (<SplitRecord*>append(&records.splits, sizeof(SplitRecord)))[0] = SplitRecord(
+        node.record,
+        rule.feature,
+        rule.n_branches,
+        rule.missing_branch,
+        has_segments,
+        rule.threshold,
+        lists.size // size if rule.n_listed else 0,
+        rule.n_listed,
+    )
+    if rule.n_listed:
+        memcpy(append(lists, rule.n_listed * size), listed, rule.n_listed * size)
+    return 0
+
+
+cdef int start_children(
+    Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children
+) except -1 nogil:
+    """Log a divided node's split and release its rule. Its children come in as zeros. Return the largest's branch."""
+    cdef Rule* rule = &node.split.rule
+    cdef int32_t branch, largest = largest_branch(sizes, rule.n_branches)
+    cdef int rise, direction = 0 if params.leaf.monotonic_cst == NULL else params.leaf.monotonic_cst[rule.feature]
+    cdef Node* child
+    for branch in range(rule.n_branches):
+        child, rise = &children[branch], direction if branch else -direction
+        child.start = children[branch - 1].stop if branch else node.start
+        child.stop, child.depth, child.parent, child.branch = child.start + sizes[branch], node.depth + 1, node.record, branch
+        child.seed = derive_seed(node.seed, branch if branch < 2 else -branch)
+        child.scale, child.constants = node.scale, node.constants
+        child.lower, child.upper = node.split.middle if rise > 0 else node.lower, node.split.middle if rise < 0 else node.upper
+    if rule.missing_branch < 0 and not params.stops_unmatched:
+        rule.missing_branch = largest
+    log_split(records, node)
+    release_rule(rule)
+    return largest
+
+
+cdef int subtract_child(
+    Grower* grower, const TrainingData* data, Node* child, int64_t min_kept_rows, Scratch scratch, StoredHistogram histogram
+) except -1 nogil:
+    cdef NodeStats stats
+    gather_node(grower, data, child, &scratch, &stats)
+    quantise_channels(&stats)
+    if stats.n_rows < grower.params.min_stored_rows:
+        count_stored(data.matrix, &stats.channels, stats.rows, 0, stats.n_rows, -1, histogram)
+        return 0
+    count_histogram(grower, data, &stats, scratch, child)
+    combine_stored(data.matrix, &stats.channels, histogram, child.histogram, True)
+    return return_histogram(&grower.pool, &child.histogram) if stats.n_rows < min_kept_rows else 0
+
+
+cdef int divide_node(Grower* grower, const TrainingData* data, Node* node, int64_t min_kept_rows, Scratch scratch) except -1 nogil:
+    """Carry out a searched node's split, and push its children. Return the largest's branch.
+
+    That one gets the histogram less the others' rows, if those are fewer. Only a child of `min_kept_rows` keeps one.
+    """
+    cdef int64_t branch, n_rows = node.stop - node.start, n_branches = node.split.rule.n_branches
+    cdef int64_t* sizes = <int64_t*>take(&scratch, n_branches * sizeof(int64_t))
+    cdef Node* children = push_nodes(&grower.stack, n_branches)
+    cdef row_t* rows = data.rows + node.start
+    enter_stage(grower, PARTITIONING)
+    divide_rows(data.matrix, grower.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes)
+    cdef int32_t largest = start_children(grower.records, grower.split_params, node, sizes, children)
+    cdef Node* heir = &children[largest]
+    if node.histogram.cells != NULL and may_split(grower.params, heir):
+        if sizes[largest] >= max(min_kept_rows, n_rows - sizes[largest]):
+            enter_stage(grower, COUNTING)
+            heir.histogram, node.histogram.cells = node.histogram, NULL
+            for branch in range(n_branches):
+                if branch != largest:
+                    subtract_child(grower, data, &children[branch], min_kept_rows, scratch, heir.histogram)
+    enter_stage(grower, OTHER_WORK)
+    return_histogram(&grower.pool, &node.histogram)
+    return largest
+
+
+cdef inline Node* push_nodes(Buffer* stack, int64_t n) except NULL nogil:
+    return <Node*>memset(append(stack, n * sizeof(Node)), 0, n * sizeof(Node))
+
+
+cdef void release_node(Node* node) noexcept nogil:
+    free(node.histogram.cells)
+    node.histogram.cells = NULL
+    release_rule(&node.split.rule)
+
+
+cdef void release_stack(Grower* grower) noexcept nogil:
+    cdef size_t i
+    for i in range(grower.stack.size // sizeof(Node)):
+        release_node(<Node*>grower.stack.block + i)
+    release_node(&grower.parent)
+    grower.stack.size = 0
+
+
+include "subtrees.pxi"
+
+
+cdef class NodeHandle:
+    """A node on the frontier. It is searched once, and then divided at most once."""
+
+    def __init__(self, int64_t n_rows, uint64_t seed, place=None):
+        """A root. That of a subtree, whose rows are a problem of their own, has the `place` of a node in the tree."""
+        start_root(n_rows, seed, &self.node)
+        if place is not None:
+            self.node.parent, self.node.branch, self.node.depth, self.node.lower, self.node.upper = place
+
+    def __dealloc__(self):
+        release_node(&self.node)
+
+    @property
+    def n_rows(self):
+        return self.node.stop - self.node.start
+
+    @property
+    def first_row(self):
+        """Its place in the row list, which orders a frontier from left to right."""
+        return self.node.start
+
+    @property
+    def record(self):
+        return self.node.record
+
+    @property
+    def decrease(self):
+        return self.node.decrease
+
+    @property
+    def n_branches(self):
+        return self.node.split.rule.n_branches
+
+
+cdef Node** list_nodes(list handles, Scratch* scratch) except NULL:
+    cdef Node** nodes = <Node**>take(scratch, len(handles) * sizeof(Node*))
+    cdef Py_ssize_t i
+    for i in range(len(handles)):
+        nodes[i] = &(<NodeHandle?>handles[i]).node
+    return nodes
+
+
+cdef class TreeWorker(Worker):
+    """It logs the nodes that it works on, under its own number."""
+
+    def __init__(self, Problem problem not None, token, int64_t n_threads, int64_t number, stage=None):
+        cdef Grower* grower = &self.grower
+        Worker.__init__(self, token, n_threads)
+        self.problem, self.log = problem, Log()
+        grower.split_params, grower.params, grower.pool.layout = &problem.split_params, &problem.growth_params, &problem.layout
+        grower.records, grower.log_number = &self.log.records, number
+        if stage is not None:  # The problem's parameters keep it alive.
+            grower.stage = <int32_t*>data_of(stage, cnp.NPY_INT32)
+
+    def __dealloc__(self):
+        release_pool(&self.grower.pool)
+        release(&self.grower.sampler.memory)
+        release(&self.grower.stack)
+
+    def search(self, list handles, team=None):
+        """Search the nodes, and return those that have a split."""
+        cdef Scratch scratch = self.begin(team)
+        cdef Node** nodes = list_nodes(handles, &scratch)
+        cdef Py_ssize_t i, n = len(handles)
+        with nogil:
+            for i in range(n):
+                search_node(&self.grower, &self.problem.data, nodes[i], scratch)
+        return [handles[i] for i in range(n) if nodes[i].split.score >= 0]
+
+    def divide(self, list handles, int64_t min_kept_rows, team=None):
+        """Divide searched nodes, and return the children of each in turn."""
+        cdef Scratch scratch = self.begin(team)
+        cdef Node** nodes = list_nodes(handles, &scratch)
+        cdef Buffer* stack = &self.grower.stack
+        cdef Py_ssize_t i, n = len(handles)
+        cdef NodeHandle child
+        children = []
+        try:
+            with nogil:
+                for i in range(n):
+                    divide_node(&self.grower, &self.problem.data, nodes[i], min_kept_rows, scratch)
+            for i in range(<Py_ssize_t>(stack.size // sizeof(Node))):
+                child = NodeHandle.__new__(NodeHandle)
+                child.node, (<Node*>stack.block)[i] = (<Node*>stack.block)[i], child.node
+                children.append(child)
+        finally:
+            release_stack(&self.grower)
+        return children
+
+    def finish(self, NodeHandle root not None):
+        """Grow the whole subtree of a node that has not been searched."""
+        cdef Scratch scratch = self.begin(None)
+        push_nodes(&self.grower.stack, 1)[0] = root.node
+        root.node.histogram.cells = NULL
+        try:
+            with nogil:
+                grow_subtree(&self.grower, &self.problem.data, False, scratch)
+        finally:
+            release_stack(&self.grower)

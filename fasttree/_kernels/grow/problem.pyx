@@ -1,0 +1,100 @@
+"""What all the threads of one tree share: the table, the targets, the parameters and the list of rows."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "root_rows.pxi"
+
+SHAPES = {
+    "threshold": THRESHOLD,
+    "interval": INTERVAL,
+    "equal_width": EQUAL_WIDTH,
+    "multiway": MULTIWAY,
+    "subset": SUBSET,
+    "one_vs_rest": ONE_VS_REST,
+}
+METHODS = {"cheapest": CHEAPEST, "histogram": HISTOGRAM, "comparison": COMPARISON, "sorting": SORTING}
+
+
+cdef int read_targets(encoded, str criterion, Targets* targets) except -1:
+    targets.criterion = find_criterion(criterion.encode(), encoded.n_classes > 0)
+    if targets.criterion == NULL:
+        raise ValueError(f"the kernels have no criterion {criterion!r}")
+    targets.n_classes, targets.n_outputs = encoded.n_classes, encoded.values.shape[1]
+    targets.impurity_unit = encoded.impurity_unit
+    if encoded.weights is not None:
+        targets.weights = <double*>data_of(encoded.weights, cnp.NPY_FLOAT64)
+    if encoded.n_classes:
+        targets.labels = <int32_t*>data_of(encoded.values, cnp.NPY_INT32)
+    else:
+        targets.values = <double*>data_of(encoded.values, cnp.NPY_FLOAT64)
+    targets.repeats_rows = encoded.repeats is not None and encoded.repeats.max() > 1
+    return 0
+
+
+cdef int read_split_params(limits, const TrainingData* data, SplitParams* params) except -1:
+    cdef const BinMatrix* matrix = data.matrix
+    cdef int64_t g
+    params.numeric_shape, params.categorical_shape = SHAPES[limits.numeric_split], SHAPES[limits.categorical_split]
+    params.max_branches, params.stops_unmatched = limits.max_branches, limits.stops_unmatched
+    params.is_random, params.max_features = limits.splitter == "random", limits.max_features
+    params.counts_constants, params.shuffles_ties = limits.counts_constants, limits.shuffles_ties
+    params.min_decrease, params.min_gain = limits.min_decrease, limits.min_gain
+    params.leaf = LeafParams(limits.min_leaf_rows, limits.min_leaf_weight, NULL, 0, not limits.has_branches)
+    if limits.ranges is not None:
+        params.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
+    if limits.directions is not None:
+        params.leaf.monotonic_cst = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
+    for g in range(matrix.n_groups):
+        if matrix.groups[g].is_categorical and matrix.groups[g].n_codes > FREE_CATEGORIES:
+            params.leaf.category_penalty = limits.category_penalty
+    # Other shapes, and medians, read every row's value anyway.
+    if matrix.has_coarse_groups and params.numeric_shape == THRESHOLD and data.targets.criterion.is_additive:
+        params.opening = NEAR_BEST_EDGE if limits.bins_choose_feature else params.opening
+    return 0
+
+
+cdef class Problem:
+    def __init__(self, table, targets, limits, int64_t max_stored_codes, str method, bint opens_every_bin):
+        cdef MatrixView view = MatrixView(table)
+        cdef TrainingData* data = &self.data
+        cdef SplitParams* params = &self.split_params
+        data.matrix, data.targets = &view.matrix, &self.targets
+        read_targets(targets, limits.criterion, &self.targets)
+        params.method, params.opening = METHODS[method], EVERY_BIN if opens_every_bin else BY_BOUNDS
+        read_split_params(limits, data, params)
+        self.growth_params = GrowthParams(limits.max_depth, limits.min_rows_to_split, INT64_MAX)
+
+        offsets = new_array(data.matrix.n_groups, cnp.NPY_INT64)
+        self.arrays = view, targets, limits, offsets
+        self.layout = HistogramLayout(0, data.matrix.n_groups, <int64_t*>data_of(offsets, cnp.NPY_INT64), 0, 0)
+        self.layout.n_slots = count_stored_slots(data.targets, needs_squares(data, params))
+        if params.is_random or not data.targets.criterion.is_additive:  # They read rows.
+            max_stored_codes = 0
+        plan_layout(data.matrix, max_stored_codes, params.numeric_shape == THRESHOLD, &self.layout)
+
+        cdef const uint8_t* repeats = NULL
+        cdef int64_t n_runs = max(self.targets.n_classes, 1) * STREAMS
+        data.n_rows = data.matrix.n_rows
+        if targets.repeats is not None:
+            repeats, data.n_rows = <uint8_t*>data_of(targets.repeats, cnp.NPY_UINT8), targets.repeats.sum(dtype="i8")
+        self.rows = new_array(data.n_rows + max(data.n_rows, n_runs * SPARE_COPIES), cnp.NPY_UINT32)
+        data.rows = <row_t*>data_of(self.rows, cnp.NPY_UINT32)
+        data.spare_rows = data.rows + data.n_rows
+        starts = new_array(n_runs, cnp.NPY_INT64)
+        cdef int64_t* cursors = <int64_t*>data_of(starts, cnp.NPY_INT64)
+        with nogil:
+            list_rows(data, repeats, n_runs, cursors)
+
+    @property
+    def n_rows(self):
+        return self.data.n_rows
+
+    @property
+    def histogram_bytes(self):
+        return stored_bytes(&self.layout) if self.layout.n_bins else 0
+
+    def store_histograms(self, int64_t min_rows):
+        """Let nodes of at least this many rows keep a histogram for their children."""
+        self.growth_params.min_stored_rows = min_rows

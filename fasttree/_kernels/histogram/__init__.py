@@ -1,0 +1,1 @@
+"""Histograms. Only this folder knows how sums are laid out, counted, pooled and subtracted."""

@@ -1,0 +1,199 @@
+# A group's histogram has a plane for each channel, which holds one number per bin and lane: plane[bin][lane].
+# Vector code so treats eight features at once, and a running total needs no shuffles.
+
+cdef enum:
+    # One bin of an int32 plane. A float64 plane takes two slots.
+    SLOT_BYTES = 32
+
+
+cdef struct Channel:
+    # What one plane adds up: values[start:stop] of a node's rows, or their number if values is NULL.
+    int64_t start
+    int64_t stop
+    const double* values
+    double total
+    int32_t n_rows
+    int64_t slot  # In scratch histograms, which hold only the node's own channels.
+    int64_t stored_slot  # In a stored histogram, which has room for those of every node.
+    # For the criterion. Of a numeric target: the scaled centre, and the scaled mean.
+    double centre
+    double mean
+    double row_weight  # The weight that is worth one independent row, which is sum(w * w) / sum(w).
+
+
+cdef struct Channels:
+    Channel* at
+    int64_t n
+    int64_t n_slots
+    int64_t n_counts  # The first so many count rows, and have each row once between them.
+    bint by_class  # Those that hold values, too, have each row once between them. Else each has every row.
+    bint has_extra  # at[n] is one more that holds values, and is counted only for coarse groups.
+
+
+cdef struct Histogram:
+    char* cells
+    int64_t stride  # Bins from one slot to the next.
+    bint is_stored
+
+
+cdef struct HistogramLayout:
+    # That of a stored histogram, which passes from parent to child. Only the node's own channels are valid in it.
+    int64_t first_group
+    int64_t stop_group
+    int64_t* offsets  # By group, from the first: the bins before it, or -1 if it is left out.
+    int64_t n_bins
+    int64_t n_slots
+
+
+cdef struct StoredHistogram:
+    const HistogramLayout* layout
+    char* cells  # NULL if the node has none.
+
+
+cdef struct HistogramPool:
+    const HistogramLayout* layout
+    Buffer spare
+
+
+cdef struct HistogramLoops:
+    # Those of vector.pxi.
+    void (*combine)(
+        const Channels* channels, const FeatureGroup* group, const Histogram* into, const Histogram* other, bint subtract
+    ) noexcept nogil
+    void (*accumulate)(
+        const Channels* channels, const Histogram* source, const Histogram* carry, int64_t n_bins, const Histogram* running
+    ) noexcept nogil
+    void (*compare)(
+        const Channels* channels, const uint32_t* packed, const uint32_t* cuts, int64_t n_cuts, const Histogram* running
+    ) noexcept nogil
+    void (*add_missing)(
+        const Channels* channels, const Histogram* known, int64_t n_cuts, const Histogram* running
+    ) noexcept nogil
+
+
+cdef HistogramLoops histogram_loops  # isa/ fills it.
+
+cdef void clear_histogram(const Channels* channels, int64_t n, const Histogram* histogram, int64_t n_bins) noexcept nogil
+cdef void accumulate_rows(
+    const Channels* channels, const Keyed* items, const int32_t* cells, int64_t n, double* sums, const Histogram* running
+) noexcept nogil
+cdef int count_group(
+    const FeatureGroup* group, const Channels* channels, const row_t* rows, bint with_extra, Scratch* scratch,
+    Histogram* histogram
+) except -1 nogil
+cdef void plan_layout(
+    const BinMatrix* matrix, int64_t max_codes, bint with_coarse, HistogramLayout* layout
+) noexcept nogil
+cdef void clear_stored(const BinMatrix* matrix, const Channels* channels, StoredHistogram stored) noexcept nogil
+cdef void count_stored(
+    const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t start, int64_t stop, int sign,
+    StoredHistogram stored
+) noexcept nogil
+cdef void combine_stored(
+    const BinMatrix* matrix, const Channels* channels, StoredHistogram into, StoredHistogram other, bint subtract
+) noexcept nogil
+cdef int count_node(
+    const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t n_rows, int64_t min_task_rows,
+    HistogramPool* pool, Scratch scratch, StoredHistogram* stored
+) except -1 nogil
+cdef int take_histogram(HistogramPool* pool, StoredHistogram* stored) except -1 nogil
+cdef int return_histogram(HistogramPool* pool, StoredHistogram* stored) except -1 nogil
+cdef void release_pool(HistogramPool* pool) noexcept nogil
+
+
+cdef inline int64_t padded(int64_t n_bins) noexcept nogil:
+    """A stride that keeps planes out of each other's cache sets, with room for loops that step by four."""
+    return (n_bins + 3) // 4 * 4 + 2
+
+
+cdef inline char* plane(const Histogram* histogram, const Channel* channel) noexcept nogil:
+    return histogram.cells + (channel.stored_slot if histogram.is_stored else channel.slot) * histogram.stride * SLOT_BYTES
+
+
+cdef inline int64_t bin_bytes(const Channel* channel) noexcept nogil:
+    return SLOT_BYTES if channel.values == NULL else 2 * SLOT_BYTES
+
+
+cdef inline int64_t count_channels(const Channels* channels, const FeatureGroup* group) noexcept nogil:
+    return channels.n + (group.is_coarse and channels.has_extra)
+
+
+cdef inline int new_histogram(const Channels* channels, int64_t n_bins, Scratch* scratch, Histogram* histogram) except -1 nogil:
+    histogram[0] = Histogram(<char*>take(scratch, padded(n_bins) * channels.n_slots * SLOT_BYTES), padded(n_bins), False)
+    return 0
+
+
+cdef inline int64_t stored_bytes(const HistogramLayout* layout) noexcept nogil:
+    return layout.n_bins * layout.n_slots * SLOT_BYTES + CACHE_LINE
+
+
+cdef inline const Histogram* find_group(
+    const BinMatrix* matrix, StoredHistogram stored, int64_t g, Histogram* histogram
+) noexcept nogil:
+    """Point `histogram` at a group's part and return it, or return NULL if none is stored."""
+    if stored.cells == NULL:
+        return NULL
+    cdef int64_t offset = stored.layout.offsets[g - stored.layout.first_group]
+    if offset < 0:
+        return NULL
+    histogram[0] = Histogram(
+        aligned(stored.cells) + offset * stored.layout.n_slots * SLOT_BYTES, padded(matrix.groups[g].n_codes), True
+    )
+    return histogram
+
+
+cdef inline void read_sums(const Channels* channels, const Histogram* histogram, int64_t cell, double* sums) noexcept nogil:
+    """Each channel's number at plane[bin][lane], where cell = bin * LANES + lane."""
+    cdef const Channel* channel
+    cdef int64_t k
+    for k in range(channels.n):
+        channel = &channels.at[k]
+        if channel.values == NULL:
+            sums[k] = (<const int32_t*>plane(histogram, channel))[cell]
+        else:
+            sums[k] = (<const double*>plane(histogram, channel))[cell]
+
+
+cdef inline void clear_cells(const Channels* channels, const Histogram* histogram, int64_t first, int64_t n) noexcept nogil:
+    cdef int64_t k, size
+    for k in range(channels.n):
+        size = bin_bytes(&channels.at[k]) // LANES
+        memset(plane(histogram, &channels.at[k]) + first * size, 0, n * size)
+
+
+cdef inline void copy_last_bins(
+    const Channels* channels, const FeatureGroup* group, const Histogram* source, const Histogram* one_bin
+) noexcept nogil:
+    """Each lane's last bin before that of missing values."""
+    cdef const Channel* channel
+    cdef int64_t k, lane, size, cell
+    for k in range(channels.n):
+        channel = &channels.at[k]
+        size = bin_bytes(channel) // LANES
+        for lane in range(LANES):
+            cell = (group.n_bins[lane] - 1) * LANES + lane
+            memcpy(plane(one_bin, channel) + lane * size, plane(source, channel) + cell * size, size)
+
+
+cdef inline double rows_in(const Channels* channels, const double* sums) noexcept nogil:
+    cdef double n_rows = sums[0]
+    cdef int64_t k
+    for k in range(1, channels.n_counts):
+        n_rows += sums[k]
+    return n_rows
+
+
+cdef inline void add_up_marked(const Channels* channels, const uint8_t* is_marked, double* sums) noexcept nogil:
+    """Each channel's sum over the rows whose mark is 1."""
+    cdef const Channel* channel
+    cdef int64_t i, k
+    cdef int32_t count
+    cdef double total
+    for k in range(channels.n):
+        channel, count, total = &channels.at[k], 0, 0
+        for i in range(channel.start, channel.stop):
+            if channel.values == NULL:
+                count += is_marked[i]
+            else:
+                total += channel.values[i] * is_marked[i]
+        sums[k] = count + total

@@ -1,0 +1,243 @@
+"""Count a node's rows into histograms, subtract them, and keep spare ones.
+
+A node too small to repay a stored histogram counts a group at a time into scratch memory.
+"""
+
+
+cdef enum:
+    # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
+    TILE_ROWS = 2048
+    ROWS_PER_POLL = 1 << 14
+    # So many rows repay counting them and their values as pairs.
+    MIN_PAIR_ROWS = 512
+    # A subtree keeps about one histogram alive for each halving of its rows.
+    MAX_SPARE_HISTOGRAMS = 16
+
+
+cdef struct Band:
+    # Neighbouring groups that one pass over the rows counts together.
+    const FeatureGroup* groups
+    int64_t n_groups
+    int64_t n_channels
+    Histogram histograms[BAND_GROUPS]
+
+
+cdef struct Count:
+    # Threads count a block of rows each, into a part of their own.
+    const BinMatrix* matrix
+    const Channels* channels
+    const row_t* rows
+    int64_t n_rows
+    StoredHistogram* parts
+
+
+cdef inline int64_t count_paired_channels(const Channels* channels, const Band* band, int64_t n_rows) noexcept nogil:
+    """Where channel 0 counts all rows, those after it that have each row once between them can carry it along."""
+    cdef int64_t n_paired = channels.n - 1 if channels.by_class else 1
+    if n_rows < MIN_PAIR_ROWS or channels.n_counts != 1 or not may_pair(band.groups):
+        return 0
+    return n_paired if channels.at[0].stop >= n_paired * MIN_PAIR_ROWS else 0
+
+
+cdef void count_band(
+    const Channels* channels, const Band* band, const row_t* rows, int64_t start, int64_t stop, int sign
+) noexcept nogil:
+    cdef char* planes[BAND_GROUPS]
+    cdef const Channel* channel
+    cdef const double* values
+    cdef int32_t* counts
+    cdef int64_t g, k, first, n, n_paired = count_paired_channels(channels, band, stop - start)
+    for k in range(1 if n_paired else 0, band.n_channels):
+        channel = &channels.at[k]
+        first = max(start, channel.start)
+        n, values = min(stop, channel.stop) - first, NULL if channel.values == NULL else channel.values + first
+        if n <= 0:
+            continue
+        for g in range(band.n_groups):
+            planes[g] = plane(&band.histograms[g], channel)
+        if not 0 < k <= n_paired:
+            add_rows(band.groups, band.n_groups, planes, rows + first, values, n, sign)
+            continue
+        for g in range(band.n_groups):
+            counts = <int32_t*>plane(&band.histograms[g], channels.at)
+            add_rows_and_values(band.groups + g, counts, <double*>planes[g], rows + first, values, n, sign)
+
+
+cdef void clear_histogram(const Channels* channels, int64_t n, const Histogram* histogram, int64_t n_bins) noexcept nogil:
+    """The first n channels."""
+    cdef int64_t k
+    for k in range(n):
+        memset(plane(histogram, &channels.at[k]), 0, n_bins * bin_bytes(&channels.at[k]))
+
+
+cdef int count_group(
+    const FeatureGroup* group, const Channels* channels, const row_t* rows, bint with_extra, Scratch* scratch,
+    Histogram* histogram
+) except -1 nogil:
+    cdef int64_t n_extra = with_extra and channels.has_extra, stride = padded(group.n_codes)
+    cdef Band band
+    histogram[0] = Histogram(<char*>take(scratch, stride * (channels.n_slots + 2 * n_extra) * SLOT_BYTES), stride, False)
+    band.groups, band.n_groups, band.n_channels, band.histograms[0] = group, 1, channels.n + n_extra, histogram[0]
+    clear_histogram(channels, band.n_channels, histogram, group.n_codes)
+    count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, 1)
+    return 0
+
+
+cdef inline double accumulate_channel(
+    sum_t* running, double before, const Channel* channel, const Keyed* items, const int32_t* cells, int64_t n
+) noexcept nogil:
+    cdef uint32_t start = channel.start, length = channel.stop - channel.start
+    cdef sum_t total = <sum_t>before
+    cdef int64_t i
+    for i in range(n):
+        if sum_t is int32_t:
+            total += <uint32_t>items[i].index - start < length
+        else:
+            total += channel.values[items[i].index] * (<uint32_t>items[i].index - start < length)
+        running[cells[i]] = total
+    return total
+
+
+cdef void accumulate_rows(
+    const Channels* channels, const Keyed* items, const int32_t* cells, int64_t n, double* sums, const Histogram* running
+) noexcept nogil:
+    """Add each item's row to `sums`, and write those to its cell."""
+    cdef const Channel* channel
+    cdef int64_t k
+    for k in range(channels.n):
+        channel = &channels.at[k]
+        if channel.values == NULL:
+            sums[k] = accumulate_channel(<int32_t*>plane(running, channel), sums[k], channel, items, cells, n)
+        else:
+            sums[k] = accumulate_channel(<double*>plane(running, channel), sums[k], channel, items, cells, n)
+
+
+cdef void plan_layout(
+    const BinMatrix* matrix, int64_t max_codes, bint with_coarse, HistogramLayout* layout
+) noexcept nogil:
+    """Fill the offsets of the layout's groups."""
+    cdef const FeatureGroup* group
+    cdef int64_t i
+    layout.n_bins = 0
+    for i in range(layout.stop_group - layout.first_group):
+        group, layout.offsets[i] = &matrix.groups[layout.first_group + i], -1
+        if group.n_codes <= max_codes and (with_coarse or not group.is_coarse):
+            layout.offsets[i] = layout.n_bins
+            layout.n_bins += padded(group.n_codes)
+
+
+cdef void clear_stored(const BinMatrix* matrix, const Channels* channels, StoredHistogram stored) noexcept nogil:
+    cdef Histogram own
+    cdef int64_t g
+    for g in range(stored.layout.first_group, stored.layout.stop_group):
+        if find_group(matrix, stored, g, &own) != NULL:
+            clear_histogram(channels, count_channels(channels, &matrix.groups[g]), &own, matrix.groups[g].n_codes)
+
+
+cdef void count_stored(
+    const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t start, int64_t stop, int sign,
+    StoredHistogram stored
+) noexcept nogil:
+    """Add (sign 1) or remove (sign -1) the node's rows from position `start` to `stop`."""
+    cdef const HistogramLayout* layout = stored.layout
+    cdef const FeatureGroup* group
+    cdef Band band
+    cdef bint is_joined, is_one_pass = layout.stop_group - layout.first_group <= BAND_GROUPS
+    cdef int64_t g, step = stop if is_one_pass and channels.n_counts == channels.n else TILE_ROWS
+    while start < stop:
+        band.n_groups = 0
+        for g in range(layout.first_group, layout.stop_group):
+            group = &matrix.groups[g]
+            if find_group(matrix, stored, g, &band.histograms[band.n_groups]) == NULL:
+                continue
+            if band.n_groups == 0:
+                band.groups, band.n_channels = group, count_channels(channels, group)
+            band.n_groups += 1
+            is_joined = (
+                band.n_groups < BAND_GROUPS
+                and g + 1 < layout.stop_group
+                and layout.offsets[g + 1 - layout.first_group] >= 0
+                and may_join_band(group + 1)
+                and count_channels(channels, group + 1) == band.n_channels
+            )
+            if not is_joined:
+                count_band(channels, &band, rows, start, min(start + step, stop), sign)
+                band.n_groups = 0
+        start += step
+
+
+cdef void combine_stored(
+    const BinMatrix* matrix, const Channels* channels, StoredHistogram into, StoredHistogram other, bint subtract
+) noexcept nogil:
+    """Add or subtract `other`, in its channels."""
+    cdef Histogram own, others
+    cdef int64_t g
+    for g in range(into.layout.first_group, into.layout.stop_group):
+        if find_group(matrix, into, g, &own) != NULL:
+            histogram_loops.combine(channels, &matrix.groups[g], &own, find_group(matrix, other, g, &others), subtract)
+
+
+cdef int count_block(void* shared, Scratch scratch, int64_t task, int64_t n_tasks) except -1 nogil:
+    cdef const Count* count = <Count*>shared
+    cdef const Channels* channels = count.channels
+    cdef StoredHistogram part = count.parts[task]
+    cdef int64_t start = count.n_rows * task // n_tasks, stop = count.n_rows * (task + 1) // n_tasks
+    cdef int64_t n, row_cells = (part.layout.stop_group - part.layout.first_group) * LANES
+    clear_stored(count.matrix, channels, part)
+    while start < stop:
+        n = min(stop - start, <int64_t>ROWS_PER_POLL)
+        count_stored(count.matrix, channels, count.rows, start, start + n, 1, part)
+        poll(scratch, n * row_cells * (1 if channels.by_class else channels.n - 1))
+        start += n
+    return 0
+
+
+cdef int count_node(
+    const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t n_rows, int64_t min_task_rows,
+    HistogramPool* pool, Scratch scratch, StoredHistogram* stored
+) except -1 nogil:
+    """Give a node a stored histogram of its rows, which the caller owns even after an error."""
+    cdef int64_t i, n_tasks = max(1, min(count_tasks(scratch, n_rows * matrix.n_features), n_rows // min_task_rows))
+    cdef StoredHistogram* parts = <StoredHistogram*>take_zeros(&scratch, n_tasks * sizeof(StoredHistogram))
+    cdef Count count = Count(matrix, channels, rows, n_rows, parts)
+    take_histogram(pool, stored)
+    parts[0] = stored[0]
+    try:
+        for i in range(1, n_tasks):
+            take_histogram(pool, &parts[i])
+        run_tasks(count_block, &count, scratch, n_tasks)
+        for i in range(1, n_tasks):
+            combine_stored(matrix, channels, parts[0], parts[i], False)
+    finally:
+        for i in range(1, n_tasks):
+            free(parts[i].cells)
+    return 0
+
+
+cdef int take_histogram(HistogramPool* pool, StoredHistogram* stored) except -1 nogil:
+    stored.layout = pool.layout
+    if pool.spare.size == 0:
+        stored.cells = <char*>allocate(stored_bytes(pool.layout))
+    else:
+        pool.spare.size -= sizeof(char*)
+        stored.cells = (<char**>(pool.spare.block + pool.spare.size))[0]
+    return 0
+
+
+cdef int return_histogram(HistogramPool* pool, StoredHistogram* stored) except -1 nogil:
+    """Take over its cells, if it has any."""
+    if stored.cells == NULL:
+        return 0
+    if pool.spare.size < MAX_SPARE_HISTOGRAMS * sizeof(char*):
+        (<char**>append(&pool.spare, sizeof(char*)))[0] = stored.cells
+    else:
+        free(stored.cells)
+    stored.cells = NULL
+    return 0
+
+
+cdef void release_pool(HistogramPool* pool) noexcept nogil:
+    cdef size_t i
+    for i in range(pool.spare.size // sizeof(char*)):
+        free((<char**>pool.spare.block)[i])
+    release(&pool.spare)

@@ -1,0 +1,1 @@
+"""The vector loops of the other folders, compiled once for each instruction set."""

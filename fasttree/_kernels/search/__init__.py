@@ -1,1 +1,0 @@
-"""From histograms to a node's best split."""

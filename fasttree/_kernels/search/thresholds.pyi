@@ -1,3 +1,0 @@
-from typing import Literal
-
-def force_method(name: Literal["histogram", "comparison", "sorting"] | None) -> None: ...

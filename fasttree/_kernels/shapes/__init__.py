@@ -1,1 +1,0 @@
-"""Intervals, equal widths, bands and a branch for each level."""

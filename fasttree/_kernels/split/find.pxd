@@ -1,0 +1,17 @@
+cdef struct FeatureSampler:
+    # A thread's, and zeros at first. The features that a node has drawn are order[:n_drawn]. The next node undoes only
+    # those, so its cost does not grow with the table's width.
+    int32_t* order
+    int32_t* ranks  # By feature: its place in that order, or -1 if it is not drawn or is constant.
+    int64_t n_drawn
+    # The latest draw: features to be picked out of their groups, and the groups that hold the others.
+    int32_t* picked
+    int64_t n_picked
+    int32_t* groups
+    Buffer memory
+
+
+cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Split* split) except -1 nogil
+cdef int64_t score_thresholds(
+    const Search* search, int32_t feature, bint is_pure, Scratch* scratch, double** thresholds, double** scores
+) except -1 nogil

@@ -1,0 +1,242 @@
+"""Find a node's best split: choose the features to try, and hand each to the search for its kind."""
+
+
+cdef enum:
+    # What searching one code costs, in cells: without a histogram, by medians, and for other shapes than thresholds.
+    UNSTORED_CELLS = 8
+    MEDIAN_CELLS = 64
+    SHAPE_CELLS = 128
+    # About how often a search of subsets or intervals scores each bin.
+    SCORES_PER_BIN = 12
+
+
+cdef struct Pass:
+    # One pass over the groups in play, which threads share out.
+    const Search* search
+    bint is_inside_bins
+    const Split* best_so_far
+    Split* winners
+
+
+cdef int search_feature(
+    const Search* search, const FeatureGroup* group, int lane, const Histogram* histogram, const Split* best_so_far,
+    int64_t order, Scratch scratch, Split* best
+) except -1 nogil:
+    """Offer `best` a split that goes by the feature's occupied bins, as all but a threshold do."""
+    cdef const NodeStats* stats = search.stats
+    cdef double to_beat = max(best_so_far.score, best.score) - stats.screen.error
+    cdef FeatureHistogram bins
+    cdef Split split
+    find_bins(search, group, lane, histogram, &scratch, &bins)
+    if bins.n < 2:
+        return 0
+    poll(scratch, bins.n * bins.n_channels * SCORES_PER_BIN * SCORED_CELLS)
+    cdef int32_t* branches = <int32_t*>take(&scratch, bins.n * sizeof(int32_t))
+    clear_split(&split, group.features[lane], order)
+    if group.is_categorical:
+        split.score = search_categories(search, split.rule.feature, &bins, to_beat, scratch, branches)
+    else:
+        split.score = search_branches(search, split.rule.feature, &bins, to_beat, scratch, branches)
+    if split.score < best_so_far.score - 2 * stats.tie or not beats(stats, &split, best):
+        return 0
+    keep_better(stats, &split, best)
+    if group.is_categorical and search.params.categorical_shape != MULTIWAY:
+        return list_categories(search, &bins, branches, best)
+    return list_segments(search, &bins, branches, scratch, best)
+
+
+cdef int search_group(
+    const Search* search, const FeatureGroup* group, const Histogram* stored, const Split* best_so_far, Scratch scratch,
+    Split* best
+) except -1 nogil:
+    """Give `best`, which comes in as no split, the group's best. That may be left out if it cannot beat `best_so_far`."""
+    cdef const NodeStats* stats = search.stats
+    cdef bint by_bins = group.is_categorical or search.params.numeric_shape != THRESHOLD
+    cdef Histogram counted
+    cdef int64_t order
+    cdef int32_t rank
+    cdef int lane
+    if not by_bins and not search.params.is_random and stats.criterion.is_additive:
+        return search_thresholds(search, group, stored, best_so_far, scratch, best)
+    for lane in range(group.n_lanes):
+        rank = rank_in_play(search, group.features[lane])
+        if rank < 0:
+            continue
+        order = tie_order(rank, 0, False)
+        if not by_bins:
+            if search.params.is_random:
+                draw_threshold(search, group.features[lane], rank, scratch, best)
+            else:
+                sweep_thresholds(search, group.features[lane], rank, scratch, best)
+        elif best_so_far.score < stats.unbeatable or order <= best_so_far.order:
+            if stored == NULL and stats.criterion.is_additive and is_worth_counting(group, &stats.channels, stats.n_rows):
+                count_group(group, &stats.channels, stats.rows, False, &scratch, &counted)
+                stored = &counted
+            search_feature(search, group, lane, stored, best_so_far, order, scratch, best)
+    return 0
+
+
+cdef inline int64_t group_in_play(const Search* search, int64_t i) noexcept nogil:
+    return i if search.features.groups == NULL else search.features.groups[i]
+
+
+cdef inline int64_t count_cells(const Pass* work, const FeatureGroup* group, bint is_stored) noexcept nogil:
+    cdef const NodeStats* stats = work.search.stats
+    if work.is_inside_bins and not group.is_coarse:
+        return 0
+    if work.search.params.numeric_shape != THRESHOLD and not group.is_categorical:
+        return (group.n_codes if is_stored else stats.n_rows) * LANES * SHAPE_CELLS
+    if is_stored and not work.is_inside_bins:
+        return group.n_codes * stats.channels.n_slots * LANES
+    return stats.n_rows * LANES * (UNSTORED_CELLS if stats.criterion.is_additive else MEDIAN_CELLS)
+
+
+cdef int search_some_groups(void* shared, Scratch scratch, int64_t task, int64_t n_tasks) except -1 nogil:
+    cdef const Pass* work = <Pass*>shared
+    cdef const Search* search = work.search
+    cdef const Split* best_so_far = work.best_so_far
+    cdef const FeatureGroup* group
+    cdef const Histogram* stored
+    cdef Histogram histogram
+    cdef int64_t g, i = task
+    while i < search.features.n_groups:
+        g = group_in_play(search, i)
+        group, stored = &search.matrix.groups[g], find_group(search.matrix, search.histogram, g, &histogram)
+        if work.is_inside_bins:
+            search_inside_bins(search, group, stored, best_so_far, scratch, &work.winners[i])
+        else:
+            search_group(search, group, stored, best_so_far, scratch, &work.winners[i])
+        if beats(search.stats, &work.winners[i], best_so_far):
+            best_so_far = &work.winners[i]
+        poll(scratch, count_cells(work, group, stored != NULL))
+        i += n_tasks
+    return 0
+
+
+cdef int search_groups(const Search* search, bint is_inside_bins, Scratch scratch, Split* best) except -1 nogil:
+    """Each group's winner is found alone and they meet in a fixed order, whichever threads found them."""
+    cdef int64_t i, g, cells = 0, n_groups = search.features.n_groups
+    cdef Pass work = Pass(search, is_inside_bins, best, <Split*>take(&scratch, n_groups * sizeof(Split)))
+    cdef Histogram histogram
+    for i in range(n_groups):
+        clear_split(&work.winners[i], 0, 0)
+    for i in range(n_groups if has_team(scratch) else 0):
+        g = group_in_play(search, i)
+        cells += count_cells(&work, &search.matrix.groups[g], find_group(search.matrix, search.histogram, g, &histogram) != NULL)
+    try:
+        run_tasks(search_some_groups, &work, scratch, min(count_tasks(scratch, cells), n_groups))
+    finally:  # After an error too, so that `best` is all that owns memory.
+        for i in range(n_groups):
+            keep_better(search.stats, &work.winners[i], best)
+    return 0
+
+
+cdef int search_picked(const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best) except -1 nogil:
+    """Search drawn features that lie in different groups as if they were one group."""
+    cdef const NodeStats* stats = search.stats
+    cdef int is_categorical
+    cdef PickedGroup picked
+    cdef int64_t first
+    cdef Split found
+    for is_categorical in range(1 + search.matrix.has_categories):
+        first = 0
+        while first < sampler.n_picked:
+            first = pick_group(search.matrix, sampler.picked, sampler.n_picked, first, is_categorical, stats.n_rows, &picked)
+            if picked.group.n_lanes == 0:
+                break
+            clear_split(&found, 0, 0)
+            try:
+                search_group(search, &picked.group, NULL, best, scratch, &found)
+            finally:
+                keep_better(stats, &found, best)
+            poll(scratch, stats.n_rows * LANES * stats.channels.n)
+    return 0
+
+
+cdef int search_features(const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best) except -1 nogil:
+    """The best cut at any bin's edge comes first, because it rules out the inside of nearly every bin."""
+    cdef const SplitParams* params = search.params
+    if sampler != NULL and sampler.n_picked:
+        search_picked(search, sampler, scratch, best)
+    if search.features.n_groups:
+        search_groups(search, False, scratch, best)
+        if search.matrix.has_coarse_groups and opens_by_bounds(params, search.stats.criterion):
+            search_groups(search, True, scratch, best)
+    if params.opening == NEAR_BEST_EDGE and not params.is_random:
+        refine_split(search, NULL if sampler == NULL else sampler.order, scratch, best)
+    return 0
+
+
+include "sampling.pxi"
+
+
+cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Split* split) except -1 nogil:
+    """The best split that gains enough, or none. The caller owns its rule, even after an error.
+
+    With a sampler, it draws max_features, and then a feature at a time until one of them can split the node.
+    """
+    cdef const SplitParams* params = search.params
+    cdef const NodeStats* stats = search.stats
+    cdef int64_t n_wanted = params.max_features
+    clear_split(split, 0, 0)
+    if sampler == NULL or n_wanted >= search.matrix.n_features:
+        search_features(search, NULL, scratch, split)
+    else:
+        begin_sample(search.matrix.n_features, sampler)
+        while split.score < 0 and draw_features(search, n_wanted, sampler, scratch):
+            search_features(search, sampler, scratch, split)
+            n_wanted = 1
+    cdef double most_gain = (split.score + stats.tie) * split.divisor
+    if most_gain * stats.gain_unit < params.min_decrease or most_gain < params.min_gain * stats.weight:
+        release_rule(&split.rule)
+        split.score = -1
+    return 0
+
+
+cdef int score_edges(
+    const NodeStats* stats, const FeatureHistogram* bins, bint missing_left, Scratch scratch, double* scores
+) except -1 nogil:
+    """Raise scores[bin] to that of the cut after the bin, where that is higher."""
+    cdef Keyed* order = <Keyed*>take(&scratch, bins.n * sizeof(Keyed))
+    cdef double* gains = <double*>take(&scratch, bins.n * sizeof(double))
+    cdef double* left = <double*>take_zeros(&scratch, bins.n_channels * sizeof(double))
+    cdef int64_t i
+    list_in_order(bins, missing_left, order)
+    if stats.criterion.is_additive:
+        for i in range(bins.n - 1):
+            add_bin(bins, order[i].index, 1, left)
+            gains[i] = split_gain(stats, left)
+            poll(scratch, bins.n_channels * SCORED_CELLS)
+    else:
+        sweep_bins(stats, bins, order, scratch, gains)
+    for i in range(missing_left, bins.n - 1):
+        scores[order[i].index] = max(scores[order[i].index], gains[i])
+    return 0
+
+
+cdef int64_t score_thresholds(
+    const Search* search, int32_t feature, bint is_pure, Scratch* scratch, double** thresholds, double** scores
+) except -1 nogil:
+    """List a numeric feature's legal thresholds, and their scores with missing values on the better side.
+
+    Return their number. A pure node's statistics need not be prepared, and all its scores are 0.
+    """
+    cdef const FeatureGroup* group = group_of(search.matrix, feature)
+    cdef FeatureHistogram bins
+    cdef Histogram histogram
+    cdef int64_t i, n_legal = 0
+    cdef int missing_left
+    cdef const Histogram* stored = find_group(search.matrix, search.histogram, group - search.matrix.groups, &histogram)
+    find_bins(search, group, lane_of(search.matrix, feature), stored, scratch, &bins)
+    cdef double* cuts = <double*>take(scratch, bins.n * sizeof(double))
+    cdef double* gains = <double*>take(scratch, bins.n * sizeof(double))
+    for i in range(bins.n - 1):
+        gains[i] = 0 if is_pure else -1
+    for missing_left in range(0 if is_pure else 1 + bins.has_missing):
+        score_edges(search.stats, &bins, missing_left, scratch[0], gains)
+    for i in range(bins.n - 1):
+        cuts[n_legal] = INFINITY if bins.has_missing and i == bins.n - 2 else midway(bins.highest[i], bins.lowest[i + 1])
+        gains[n_legal] = gains[i]
+        n_legal += gains[i] >= 0
+    thresholds[0], scores[0] = cuts, gains
+    return n_legal

@@ -1,0 +1,6 @@
+cdef double search_branches(
+    const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch, int32_t* branches
+) except -2 nogil
+cdef int list_segments(
+    const Search* search, const FeatureHistogram* bins, const int32_t* branches, Scratch scratch, Split* split
+) except -1 nogil

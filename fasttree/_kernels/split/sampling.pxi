@@ -1,0 +1,72 @@
+# Draw a node's features, in an order that its seed alone decides.
+
+cdef int begin_sample(int64_t n_features, FeatureSampler* sampler) except -1 nogil:
+    cdef int64_t i, feature, n = n_features
+    if sampler.order == NULL:
+        sampler.order = <int32_t*>reserve(&sampler.memory, 4 * n * sizeof(int32_t))
+        sampler.ranks, sampler.picked, sampler.groups = sampler.order + n, sampler.order + 2 * n, sampler.order + 3 * n
+        for feature in range(n):
+            sampler.order[feature], sampler.ranks[feature] = feature, -1
+    for i in range(sampler.n_drawn):
+        feature = sampler.order[i]
+        sampler.order[i], sampler.ranks[feature] = i, -1
+        if feature >= sampler.n_drawn:
+            sampler.order[feature] = feature
+    sampler.n_drawn = 0
+    return 0
+
+
+cdef inline bint is_picked(const Search* search, const FeatureGroup* group) noexcept nogil:
+    """Where stored histograms are planned, whole groups are searched."""
+    cdef const SplitParams* params = search.params
+    if search.histogram.layout.n_bins or not is_narrow(group) or not search.stats.criterion.is_additive:
+        return False
+    if group.is_coarse and params.opening != NEAR_BEST_EDGE:
+        return False
+    return group.is_categorical or (params.numeric_shape == THRESHOLD and not params.is_random)
+
+
+cdef inline void list_group(int32_t g, int32_t* groups, int64_t* n_groups) noexcept nogil:
+    cdef int64_t i
+    for i in range(n_groups[0]):
+        if groups[i] == g:
+            return
+    groups[n_groups[0]] = g
+    n_groups[0] += 1
+
+
+cdef inline bint has_one_code(const Search* search, uint64_t place) noexcept nogil:
+    cdef const NodeStats* stats = search.stats
+    cdef Histogram stored
+    if stats.rows != NULL:
+        return is_constant(search.matrix, place, stats.rows, stats.n_rows, search.constants)
+    find_group(search.matrix, search.histogram, place // LANES, &stored)
+    return has_one_bin(&stats.channels, &stored, place % LANES, stats.n_rows)
+
+
+cdef int draw_features(Search* search, int64_t n_wanted, FeatureSampler* sampler, Scratch scratch) except -1 nogil:
+    """Put the next features in play, and return whether there are any. It goes on until one is not constant."""
+    cdef Features* features = &search.features
+    cdef int32_t* order = sampler.order
+    cdef int64_t feature, other, place, n_drawn = sampler.n_drawn, n_features = search.matrix.n_features
+    features[0], sampler.n_picked = Features(sampler.ranks, n_drawn, n_drawn, sampler.groups, 0), 0
+    while n_drawn < n_features and (n_wanted > 0 or sampler.n_picked + features.n_groups == 0):
+        other = n_drawn + draw_below(derive_seed(search.seed, 2 + n_drawn), n_features - n_drawn)
+        feature, order[other] = order[other], order[n_drawn]
+        order[n_drawn] = feature
+        sampler.n_drawn = n_drawn = n_drawn + 1
+        place = search.matrix.places[feature]
+        if is_known_constant(search.constants, place):
+            n_wanted -= search.params.counts_constants
+        elif has_one_code(search, place):
+            n_wanted -= search.params.counts_constants
+            poll(scratch, search.stats.n_rows)
+        else:
+            sampler.ranks[feature], n_wanted = n_drawn - 1, n_wanted - 1
+            if is_picked(search, &search.matrix.groups[place // LANES]):
+                sampler.picked[sampler.n_picked] = feature
+                sampler.n_picked += 1
+            else:
+                list_group(place // LANES, sampler.groups, &features.n_groups)
+    features.stop_rank = n_drawn
+    return sampler.n_picked + features.n_groups > 0

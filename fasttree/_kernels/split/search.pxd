@@ -1,0 +1,131 @@
+# What every kind of search shares.
+
+cdef enum Shape:
+    THRESHOLD
+    INTERVAL
+    EQUAL_WIDTH
+    MULTIWAY
+    SUBSET
+    ONE_VS_REST
+
+cdef enum Method:
+    # How a node gets the running sums at its thresholds. They are exact, so it never changes the answer.
+    CHEAPEST
+    HISTOGRAM
+    COMPARISON
+    SORTING
+
+cdef enum Opening:
+    # Which bins of a coarse group have their values searched.
+    BY_BOUNDS  # Those whose bound reaches the best edge.
+    EVERY_BIN
+    NEAR_BEST_EDGE  # The edges choose the feature.
+
+cdef enum:
+    # Where the edges choose the feature, one whose rows lie within this many bins still goes by its values.
+    MAX_OPENED_BINS = 4
+
+
+cdef struct SplitParams:
+    LeafParams leaf
+    Shape numeric_shape
+    Shape categorical_shape
+    int64_t max_branches
+    const double* ranges  # [feature][low, high]: what equal widths divide. NULL for each node's own range.
+    bint stops_unmatched  # A value that a split did not see gets no branch.
+    bint is_random
+    int64_t max_features
+    bint counts_constants  # Towards max_features.
+    bint shuffles_ties  # Features that are not sampled tie in an order drawn from the node's seed.
+    double min_decrease  # In the caller's units.
+    double min_gain  # In entropy, for each unit of the node's own weight.
+    Method method
+    Opening opening
+
+
+cdef struct Split:
+    double score  # The fall in weighted impurity, in the node's scale, over `divisor`. Negative if there is no split.
+    double divisor  # For gain ratio, the split information times the weight. Otherwise 1.
+    int64_t order  # The lower one wins a tie.
+    double middle  # Under a monotonic constraint: halfway between the children's predictions.
+    Rule rule
+
+
+cdef struct Features:
+    # Those in play have first_rank <= ranks[feature] < stop_rank, and lie in the listed groups. NULL means all.
+    const int32_t* ranks
+    int32_t first_rank
+    int32_t stop_rank
+    const int32_t* groups
+    int64_t n_groups
+
+
+cdef struct Search:
+    # The search of one node. Where its rows are on other machines, the histogram holds every group.
+    const BinMatrix* matrix
+    const NodeStats* stats
+    StoredHistogram histogram
+    const SplitParams* params
+    Features features
+    uint64_t seed
+    Constants* constants  # What is known from the node's ancestors. The search adds to it.
+
+
+cdef inline Features all_features(const BinMatrix* matrix) noexcept nogil:
+    return Features(NULL, 0, 0, NULL, matrix.n_groups)
+
+
+cdef inline bint opens_by_bounds(const SplitParams* params, const Criterion* criterion) noexcept nogil:
+    """Whether coarse bins are. The other searches read every row's value, or only those near one edge."""
+    return (
+        params.opening != NEAR_BEST_EDGE
+        and params.numeric_shape == THRESHOLD
+        and criterion.is_additive
+        and not params.is_random
+    )
+
+
+cdef inline int32_t rank_in_play(const Search* search, int32_t feature) noexcept nogil:
+    """The feature's place in the order that settles ties, or -1 if it is not to be tried."""
+    cdef const Features* features = &search.features
+    if features.ranks == NULL:
+        return shuffled_rank(derive_seed(search.seed, 2), feature) if search.params.shuffles_ties else feature
+    return features.ranks[feature] if features.first_rank <= features.ranks[feature] < features.stop_rank else -1
+
+
+cdef inline int64_t tie_order(int64_t rank, int64_t known_left_rows, bint missing_left) noexcept nogil:
+    """The earlier feature, then the lower threshold, then missing values on the right."""
+    return rank << 32 | known_left_rows << 1 | missing_left
+
+
+cdef inline void clear_split(Split* split, int32_t feature, int64_t order) noexcept nogil:
+    split.score, split.divisor, split.order, split.middle = -1, 1, order, 0
+    split.rule = Rule(feature, 2, -1, False, 0, False, NAN, NULL, NULL, 0)
+
+
+cdef inline bint beats(const NodeStats* stats, const Split* split, const Split* best) noexcept nogil:
+    if split.score < 0 or best.score < 0:
+        return split.score >= 0
+    return split.score > best.score + stats.tie or (split.score >= best.score - stats.tie and split.order < best.order)
+
+
+cdef inline void keep_better(const NodeStats* stats, Split* split, Split* best) noexcept nogil:
+    """`split` ends up owning nothing."""
+    if beats(stats, split, best):
+        release_rule(&best.rule)
+        best[0] = split[0]
+        split.rule.categories, split.rule.segments = NULL, NULL
+    else:
+        release_rule(&split.rule)
+
+
+cdef inline bint improves(const NodeStats* stats, double gain, double record) noexcept nogil:
+    return gain >= 0 and (record < 0 or gain > record + stats.tie)
+
+
+cdef inline int find_bins(
+    const Search* search, const FeatureGroup* group, int lane, const Histogram* histogram, Scratch* scratch,
+    FeatureHistogram* bins
+) except -1 nogil:
+    cdef const NodeStats* stats = search.stats
+    return find_occupied_bins(search.matrix, group, lane, &stats.channels, stats.rows, stats.n_rows, histogram, scratch, bins)
