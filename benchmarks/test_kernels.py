@@ -16,7 +16,7 @@ from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 from fasttree._kernels.base.columns import read_column
-from fasttree._kernels.binning.edges import choose_edges
+from fasttree._kernels.bins.edges import choose_edges
 from fasttree._kernels.growth.records import assemble
 from fasttree._kernels.growth.worker import root_of
 from fasttree._kernels.search.thresholds import force_method

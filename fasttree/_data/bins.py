@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.schema import SparseCells, Table
 from fasttree._kernels.base.columns import read_column, read_sparse_column
-from fasttree._kernels.binning.edges import choose_edges, count_distinct, sort_values
+from fasttree._kernels.bins.edges import choose_edges, count_distinct, sort_values
 
 MAX_BINS = 65_535
 NARROW_CODES = 256

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.layout import Group, Layout, Sightings
 from fasttree._data.schema import Table
-from fasttree._kernels.binning.encoder import ROWS_PER_TILE, Encoder, Findings
+from fasttree._kernels.bins.encoder import ROWS_PER_TILE, Encoder, EncoderState
 from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree._threads import map_tasks
 
@@ -110,7 +110,7 @@ def encode_runs(
             [np.zeros(len(own.lowest), bool) if own.watched is None else own.watched for own in layout.bins]
         )
     order = _order_narrow(layout.groups)
-    findings = [Findings(lowest if layout.is_sampled else None, len(layout.bins)) for _ in range(n_threads)]
+    states = [EncoderState(lowest if layout.is_sampled else None, len(layout.bins)) for _ in range(n_threads)]
 
     def encode_run(table: Table, codes: Codes) -> None:
         outputs = _list_outputs(layout.groups, codes)
@@ -118,14 +118,14 @@ def encode_runs(
             table.cells, columns, outputs, codes.narrow, order, offsets, lowest, highest, watched
         )
         tasks = _cut_into_tasks(table.n_rows, len(columns), n_threads)
-        map_tasks(lambda thread, task: encoder.encode(*task, findings[thread]), tasks, n_threads)
+        map_tasks(lambda thread, task: encoder.encode(*task, states[thread]), tasks, n_threads)
 
     for run in runs:
         encode_run(*run)
         del run
     return [
-        Sightings(own.has_missing, own.tops, own.lowest, own.strays() if layout.is_sampled else None)
-        for own in findings
+        Sightings(own.has_missing, own.maxima, own.lowest, own.unseen_values() if layout.is_sampled else None)
+        for own in states
     ]
 
 

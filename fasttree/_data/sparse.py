@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fasttree._data.arrays import as_cells
 from fasttree._data.objects import unsupported_type
 from fasttree._data.schema import SparseCells
-from fasttree._kernels.binning.compressed import survey_lines
+from fasttree._kernels.bins.encoder import check_compressed
 
 INDEX_LIMIT = 2**31  # Indices are kept as int32.
 
@@ -127,7 +127,7 @@ def _survey(X: Any) -> tuple[bool, bool]:
     if X.indptr.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":
         raise ValueError("indptr and indices must hold integers")
     indices = _as_integers(X.indices, np.int32 if X.indices.dtype == np.int32 else np.int64)
-    return survey_lines(_as_integers(X.indptr, np.int64), indices, line_length)
+    return check_compressed(_as_integers(X.indptr, np.int64), indices, line_length)
 
 
 def _to_triples(X: Any) -> Any:

@@ -8,23 +8,19 @@ from libc.string cimport memcpy, memset
 
 from fasttree._kernels.base.compiler cimport lowest_bit, prefetch
 from fasttree._kernels.base.structs cimport *
+from fasttree._kernels.bins.encoder_vector cimport *
 from fasttree._kernels.counting.tally cimport float32_error
 from fasttree._kernels.vector.lanes cimport *
 from fasttree._kernels.vector.table cimport *
 
-include "grid.pxi"
+include "../bins/encoder_vector.pxi"
 include "rows.pxi"
 include "sums.pxi"
 include "screen.pxi"
 include "bounds.pxi"
 
 cdef VectorKernels table = VectorKernels(
-    read_neighbours,
-    locate,
-    sift,
-    list_unlike,
-    interleave,
-    exceeds,
+    encoder_loops,
     add_shorts,
     combine,
     accumulate,

@@ -37,7 +37,7 @@ cdef int64_t list_unlike(const uint64_t* values, int64_t n, uint64_t common, uin
     return list_flagged(&flags[0], n, listed)
 
 
-cdef bint locate(const Grid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil:
+cdef bint locate(const SearchGrid* grid, const double* values, int64_t n, int32_t* cells) noexcept nogil:
     """Find each value's cell and say whether any was NaN. Both arrays are padded to whole vectors."""
     cdef ints floor = all_ints(grid.floor), low = all_ints(grid.low), high = all_ints(grid.high)
     cdef ints missing_cell = all_ints(grid.missing_cell), infinity = bits_of(all_floats(INFINITY))
@@ -58,33 +58,33 @@ cdef bint locate(const Grid* grid, const double* values, int64_t n, int32_t* cel
     return lane_bits(any_missing) != 0
 
 
-cdef int64_t sift(
-    const Sieve* sieve, const float* values, int64_t n, uint8_t* codes, uint32_t* doubts, const char* ahead
+cdef int64_t encode_by_table(
+    const TableEncoder* table, const float* values, int64_t n, uint8_t* codes, uint32_t* unresolved, const char* ahead
 ) noexcept nogil:
-    """Encode a tile, and list the rows whose codes are in doubt. Meanwhile, fetch n floats from `ahead`."""
-    cdef uint32_t places[TILE_ROWS]
+    """Encode a tile, and list the rows that the table cannot resolve. Meanwhile, fetch n floats from `ahead`."""
+    cdef uint32_t positions[TILE_ROWS]
     cdef uint16_t cells[TILE_ROWS]
     cdef uint32_t entries[TILE_ROWS]
     cdef uint8_t found[TILE_ROWS]
     cdef volatile uint32_t* one_by_one = &entries[0]  # Compilers would make a slower gather of this.
-    cdef Sieve own = sieve[0]
+    cdef TableEncoder own = table[0]
     cdef int32_t fine, first, last
     cdef int64_t i, line, n_lines = (n + LINE_FLOATS - 1) // LINE_FLOATS
     for i in range(n):
-        places[i] = sieve_place(&own, values[i])
-        cells[i] = places[i] >> FINE_BITS
+        positions[i] = table_position(&own, values[i])
+        cells[i] = positions[i] >> FINE_BITS
     for i in range(n, n_lines * LINE_FLOATS):
-        cells[i] = places[i] = 0
+        cells[i] = positions[i] = 0
     for line in range(n_lines):
         prefetch(ahead + line * LINE_FLOATS * sizeof(float))
         for i in range(LINE_FLOATS):
             one_by_one[line * LINE_FLOATS + i] = own.entries[cells[line * LINE_FLOATS + i]]
     for i in range(n):
-        fine, first, last = places[i] & LAST_FINE, entries[i] >> FINE_BITS & LAST_FINE, entries[i] & LAST_FINE
+        fine, first, last = positions[i] & LAST_FINE, entries[i] >> FINE_BITS & LAST_FINE, entries[i] & LAST_FINE
         found[i] = (entries[i] >> 2 * FINE_BITS) + (<uint32_t>(last - fine) >> 31)
-        places[i] = ~((fine - first) | (last - fine)) >> 31
+        positions[i] = ~((fine - first) | (last - fine)) >> 31
     memcpy(codes, &found[0], n)
-    return list_flagged(&places[0], n, doubts)
+    return list_flagged(&positions[0], n, unresolved)
 
 
 cdef bint exceeds(const double* values, int64_t n, double ceiling) noexcept nogil:
@@ -105,3 +105,8 @@ cdef void interleave(
             together[i * LANES + lane] = columns[lane][start + i]
     for i in range(n):
         memcpy(rows + (start + i) * row_bytes, together + i * LANES, LANES)
+
+
+cdef EncoderLoops encoder_loops = EncoderLoops(
+    read_neighbours, locate, encode_by_table, list_unlike, interleave, exceeds
+)

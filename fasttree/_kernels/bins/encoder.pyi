@@ -8,12 +8,12 @@ from fasttree._data.schema import Cells
 
 ROWS_PER_TILE: int
 
-class Findings:
+class EncoderState:
     lowest: NDArray[np.float64]
-    tops: NDArray[np.float64]
+    maxima: NDArray[np.float64]
     has_missing: NDArray[np.bool_]
     def __init__(self, lowest: NDArray[np.float64] | None, n_features: int) -> None: ...
-    def strays(self) -> NDArray[np.float64]: ...
+    def unseen_values(self) -> NDArray[np.float64]: ...
 
 class Encoder:
     def __init__(
@@ -26,6 +26,10 @@ class Encoder:
         bin_offsets: NDArray[np.int64],
         bin_lowest: NDArray[np.float64],
         bin_highest: NDArray[np.float64],
-        watched: NDArray[np.bool_] | None,
+        single_valued: NDArray[np.bool_] | None,
     ) -> None: ...
-    def encode(self, start: int, stop: int, findings: Findings) -> None: ...
+    def encode(self, start: int, stop: int, state: EncoderState) -> None: ...
+
+def check_compressed(
+    offsets: NDArray[np.int64], indices: NDArray[np.int32] | NDArray[np.int64], line_length: int
+) -> tuple[bool, bool]: ...

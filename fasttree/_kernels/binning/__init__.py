@@ -1,1 +1,0 @@
-"""From values to bin codes."""

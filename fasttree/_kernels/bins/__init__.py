@@ -1,0 +1,1 @@
+"""Choosing bins, turning values into bin codes, and storing the codes."""
