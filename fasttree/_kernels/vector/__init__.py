@@ -1,1 +1,0 @@
-"""Loops over eight features at a time, compiled once per instruction set."""

@@ -1,3 +1,0 @@
-"""The vector kernels for AVX2. Import this only on a processor that has it."""
-
-include "kernels.pxi"

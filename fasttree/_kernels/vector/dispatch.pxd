@@ -1,4 +1,0 @@
-from fasttree._kernels.vector.table cimport VectorKernels
-
-
-cdef VectorKernels vector
