@@ -116,4 +116,4 @@ def test_assemble(benchmark):
 @pytest.mark.parametrize("max_depth", [10, None])
 def test_traverse(benchmark, max_depth):
     tree = DecisionTreeClassifier(max_depth=max_depth).fit(X, Y).tree_
-    assert (tree.children_left[benchmark(tree._router.find_leaves, X, 0, N_ROWS)] < 0).all()
+    assert (tree.children_left[benchmark(tree._predictor.find_leaves, X, 0, N_ROWS)] < 0).all()

@@ -7,8 +7,7 @@ import pytest
 
 from fasttree import DecisionTreeClassifier
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs
+from fasttree._pruning.path import find_costs, trace_path
 
 N_ROWS = 100_000
 CV_ROWS = 20_000

@@ -13,10 +13,7 @@ CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
 
 def assert_same_tree(one, other):
     for field in fields(one):
-        if field.name == "branches" and one.branches is not None:
-            assert_same_tree(one.branches, other.branches)
-        else:
-            np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name), field.name)
+        np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name), field.name)
 
 
 def goes_left(tree, node, x):

@@ -13,7 +13,7 @@ from fasttree._benchmark.results import Agreement, Quality
 from fasttree._data.schema import Table
 from fasttree._data.tables import conform_table
 from fasttree._estimators.training import Training
-from fasttree._pruning.folds import deal_folds
+from fasttree._pruning.cross_validation import deal_folds
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 

@@ -22,8 +22,7 @@ from fasttree._estimators.sklearn_bases import DataConversionWarning
 from fasttree._estimators.training import Training
 from fasttree._growth.c45 import Settings, grow_c45
 from fasttree._pruning.losses import HeldOut
-from fasttree._tree.blending import blend_rows, blend_values, find_stopped, weigh_arrivals
-from fasttree._tree.prediction import look_up
+from fasttree._tree.prediction import blend_rows, blend_values, find_stopped, look_up, weigh_arrivals
 from fasttree._tree.tree import Tree
 
 MAX_CONFIDENCE = 0.5

@@ -28,7 +28,7 @@ from fasttree._forest.growth import Plan, grow_forest
 from fasttree._forest.out_of_bag import explains_trees, permute_out_of_bag, predict_out_of_bag
 from fasttree._forest.sampling import Sampler, plan_bootstrap
 from fasttree._growth.limits import Limits
-from fasttree._kernels.forest.bootstrap import seed_of_tree
+from fasttree._kernels.forest.sampling import seed_of_tree
 
 
 class BaseForest(BaseModel):

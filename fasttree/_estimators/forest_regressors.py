@@ -16,10 +16,9 @@ from fasttree._estimators.monotonic import read_directions
 from fasttree._estimators.outputs import BaseRegressor, r_squared
 from fasttree._estimators.regressor import DecisionTreeRegressor
 from fasttree._estimators.training import Reading
-from fasttree._forest.folds import calibrate
 from fasttree._forest.forest import Forest
 from fasttree._forest.growth import Plan
-from fasttree._forest.quantiles import LeafTargets, collect_targets
+from fasttree._forest.quantiles import LeafTargets, calibrate, collect_targets
 from fasttree._growth.limits import CategoricalSplit, Limits, NumericSplit
 
 

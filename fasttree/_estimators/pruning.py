@@ -17,11 +17,9 @@ from fasttree._estimators.sklearn_bases import Bunch, ClassifierMixin
 from fasttree._estimators.training import Training
 from fasttree._growth.limits import Criterion
 from fasttree._pruning import rules
-from fasttree._pruning.cross_validation import prune_by_folds
-from fasttree._pruning.folds import Fold, check_cv, deal_folds, read_folds
+from fasttree._pruning.cross_validation import Fold, check_cv, deal_folds, prune_by_folds, read_folds
 from fasttree._pruning.losses import CLASS_LOSSES, HeldOut, scale_weights
-from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs
+from fasttree._pruning.path import find_costs, trace_path
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 

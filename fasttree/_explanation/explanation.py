@@ -10,7 +10,7 @@ import numpy as np
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
-from fasttree._explanation.contributions import account_for_forest, account_for_tree
+from fasttree._explanation.contributions import explain_forest, explain_tree
 from fasttree._explanation.paths import Step, arrange, trace_path
 from fasttree._explanation.report import write_report
 from fasttree._explanation.values import KeptRows, Row
@@ -41,15 +41,15 @@ class Explanation(Sequence["RowExplanation"]):
         self._source: Tree | Forest
         if isinstance(model, BaseForest):
             self._source, table = model._fitted_forest(), model._conform(X)
-            self._account = account_for_forest(self._source, table, model.n_jobs)
+            self._arrays = explain_forest(self._source, table, model.n_jobs)
         else:
             assert isinstance(model, BaseDecisionTree)
             self._source, table = model._fitted_tree(), model._conform(X)
-            self._account = account_for_tree(self._source, table, model.n_jobs)
+            self._arrays = explain_tree(self._source, table, model.n_jobs)
         self._labels, self._rows = read_labels(model), KeptRows(X, table)
         self.feature_names = list(self._labels.columns)
         self.baseline, self.contributions, self.prediction = (
-            arrange(values, self._labels.classes) for values in self._account
+            arrange(values, self._labels.classes) for values in self._arrays
         )
 
     def __len__(self) -> int:
@@ -93,8 +93,8 @@ class RowExplanation:
     def __init__(self, whole: Explanation, number: int) -> None:
         self._whole, self._number = whole, number
         self.baseline = whole.baseline
-        self.contributions = arrange(whole._account.contributions[number], whole._labels.classes)
-        self.prediction = arrange(whole._account.prediction[number], whole._labels.classes)
+        self.contributions = arrange(whole._arrays.contributions[number], whole._labels.classes)
+        self.prediction = arrange(whole._arrays.prediction[number], whole._labels.classes)
 
     @property
     def values(self) -> dict[str, str]:
@@ -114,7 +114,7 @@ class RowExplanation:
         return [trace_path(tree, self._row, self._whole._labels) for tree in self._whole._trees]
 
     def __repr__(self) -> str:
-        source, (baseline, contributions, prediction) = self._whole._source, self._whole._account
+        source, (baseline, contributions, prediction) = self._whole._source, self._whole._arrays
         contributions, prediction = contributions[self._number], prediction[self._number]
         is_tree = isinstance(source, Tree)
         return write_report(

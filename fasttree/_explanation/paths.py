@@ -11,7 +11,8 @@ from fasttree._explanation.values import MISSING, Row
 from fasttree._export.conditions import describe_split
 from fasttree._export.subject import Labels
 from fasttree._export.values import quote_level, show_share, show_text
-from fasttree._tree.splits import Branch, list_branches
+from fasttree._tree.prediction import list_parts
+from fasttree._tree.splits import list_branches
 from fasttree._tree.tree import Tree
 
 MAX_LISTED_LEVELS = 6  # A longer list would not fit on a line, and is only counted.
@@ -48,7 +49,7 @@ def trace_path(tree: Tree, row: Row, labels: Labels) -> list[Step]:
 
     steps = []
     for node in sorted(shares):
-        if tree.children_left[node] < 0:
+        if tree.is_leaf[node]:
             continue
         column = labels.columns[tree.feature[node]]
         for end, text in _describe_steps(tree, node, taken[node], row, labels, shares).items():
@@ -60,8 +61,8 @@ def trace_path(tree: Tree, row: Row, labels: Labels) -> list[Step]:
 def _find_shares(tree: Tree, row: Row) -> dict[int, float]:
     """The share of the row that passes through each node that it visits."""
     ends, parts = tree.apply(row.cells[None]), np.ones(1)
-    if tree.unmatched == "blend" and tree.children_left[ends[0]] >= 0:
-        _, ends, parts = tree._blender.list_parts(row.cells[None, tree._blender.features].copy())
+    if tree.unmatched == "blend" and not tree.is_leaf[ends[0]]:
+        ((_, ends, parts),) = list_parts(tree, row.cells[None], np.zeros(1, np.intp))
     shares: dict[int, float] = defaultdict(float)
     n_parts: dict[int, int] = defaultdict(int)
     for node, part in zip(ends.tolist(), parts.tolist(), strict=True):
@@ -87,21 +88,21 @@ def _describe_steps(
 
     conditions = dict(describe_split(tree, node, labels.columns, labels.types))
     branches = {branch.child: branch for branch in list_branches(tree, node)}
-    n_levels = sum(len(branch.levels) for branch in branches.values())
+    n_levels = sum(len(branch.categories) for branch in branches.values())
     texts = {}
     for child in children:
         branch = branches[child]
         condition = conditions[child].removesuffix(" or is missing").removesuffix(" or is another level")
-        is_default = branch.takes_other_levels and not branch.levels and len(branches) == 2
-        size = len(labels.types[index].levels) - n_levels if is_default else len(branch.levels)
+        is_default = branch.takes_other_categories and not branch.categories and len(branches) == 2
+        size = len(labels.types[index].levels) - n_levels if is_default else len(branch.categories)
         is_long = size > 1 and (n_levels if is_default else size) > MAX_LISTED_LEVELS
         if is_long:
             condition = f"a group of {size:,} levels"
         elif is_default and size == 1:
-            (level,) = set(range(n_levels + 1)).difference(*(other.levels for other in branches.values()))
+            (level,) = set(range(n_levels + 1)).difference(*(other.categories for other in branches.values()))
             condition = f"{name} == {quote_level(labels.types[index].levels[level])}"
 
-        if _takes(branch, value) or (is_default and value >= 0):
+        if branch.holds(value) or (is_default and value >= 0):
             if is_long:
                 texts[child] = f"{fact}, in {condition}"
             elif size == 1 or condition == fact:
@@ -115,11 +116,3 @@ def _describe_steps(
         else:
             texts[child] = f"{fact}; it goes with {condition}"
     return texts
-
-
-def _takes(branch: Branch, value: float) -> bool:
-    """Whether the value meets the branch's own condition, and is not just sent along with those that do."""
-    if math.isnan(branch.upper):
-        return value in branch.levels
-    is_above, is_below = math.isnan(branch.lower) or value > branch.lower, value <= branch.upper
-    return is_above or is_below if branch.lower > branch.upper else is_above and is_below

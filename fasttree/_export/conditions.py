@@ -6,28 +6,31 @@ from collections.abc import Sequence
 from fasttree._data.schema import ColumnType
 from fasttree._export.regions import Region
 from fasttree._export.values import quote_level, show_text, show_threshold
-from fasttree._tree.splits import list_branches, list_ranks
+from fasttree._tree.splits import Branch, list_branches, list_ranks
 from fasttree._tree.tree import Tree
 
 
 def describe_split(
     tree: Tree, node: int, names: Sequence[str], types: Sequence[ColumnType]
 ) -> list[tuple[int, str]]:
-    """Each child with its condition. No row meets two, and a branch for all other levels comes last."""
-    name, column = show_text(names[tree.feature[node]]), types[tree.feature[node]]
-    branches = list_branches(tree, node)
+    return describe_branches(list_branches(tree, node), names[tree.feature[node]], types[tree.feature[node]])
+
+
+def describe_branches(branches: list[Branch], name: str, column: ColumnType) -> list[tuple[int, str]]:
+    """Each child with its condition. No row meets two, and a branch for all other categories comes last."""
+    name = show_text(name)
     conditions: list[tuple[int, str]] = []
     last: list[tuple[int, str]] = []
     for branch in branches:
         listing = conditions
         if not column.is_nominal:
             condition = _describe_range(name, column, branch.lower, branch.upper)
-        elif not branch.takes_other_levels:
-            condition = _describe_levels(name, column, branch.levels, True)
-        elif len(branches) == 2 and not branch.levels:
-            condition = _describe_levels(name, column, branches[0].levels + branches[1].levels, False)
+        elif not branch.takes_other_categories:
+            condition = _describe_levels(name, column, branch.categories, True)
+        elif len(branches) == 2 and not branch.categories:
+            condition = _describe_levels(name, column, branches[0].categories + branches[1].categories, False)
         else:
-            condition = _or(name, _describe_levels(name, column, branch.levels, True), "is another level")
+            condition = _or(name, _describe_levels(name, column, branch.categories, True), "is another level")
             listing = last
         listing.append(
             (branch.child, _or(name, condition, "is missing") if branch.takes_missing else condition)

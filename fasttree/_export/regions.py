@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fasttree._data.schema import ColumnType
-from fasttree._tree.splits import Branch, list_sets
+from fasttree._tree.splits import Range, list_branches
 from fasttree._tree.tree import Tree
-
-Range = tuple[float, float]  # Both ends belong to it.
 
 
 class Region(NamedTuple):
@@ -55,11 +53,11 @@ class Route(NamedTuple):
 def list_routes(tree: Tree, node: int, types: Sequence[ColumnType]) -> list[Route]:
     """Every value takes exactly one. The children come in order, and then the split itself if rows stop."""
     column = types[tree.feature[node]]
-    branches, is_category = list_sets(tree, node, column), column.kind == "category"
+    branches, is_category = list_branches(tree, node, column), column.kind == "category"
     routes: list[Route] = []
     others, default = [], None
     for branch in branches:
-        region = Region(_list_ranges(branch), frozenset(branch.levels), False, branch.takes_missing)
+        region = Region(branch.ranges, frozenset(branch.categories), False, branch.takes_missing)
         if branch.takes_missing and tree.unmatched != "stop":
             default = len(routes)
         else:
@@ -71,15 +69,6 @@ def list_routes(tree: Tree, node: int, types: Sequence[ColumnType]) -> list[Rout
     else:
         routes[default] = Route(routes[default].target, rest)
     return [route for route in routes if not route.region.is_empty]
-
-
-def _list_ranges(branch: Branch) -> tuple[Range, ...]:
-    if math.isnan(branch.upper):
-        return ()
-    low = -math.inf if math.isnan(branch.lower) else math.nextafter(branch.lower, math.inf)
-    if branch.lower > branch.upper:
-        return (-math.inf, branch.upper), (low, math.inf)
-    return ((low, branch.upper),)
 
 
 def _find_rest(regions: Sequence[Region], is_category: bool) -> Region:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import ColumnType
-from fasttree._tree.splits import list_sets
+from fasttree._tree.splits import list_branches
 from fasttree._tree.tree import Tree
 
 Place = Callable[[int], tuple[float, float]]  # From a level's number to its lower and upper limit.
@@ -52,7 +52,7 @@ def list_spans(
     tree: Tree, node: int, place: Place = place_at_number, column: ColumnType | None = None
 ) -> Spans:
     """Give the `column` unless the format holds an ordered category as its index, and NaN for any other."""
-    branches = list_sets(tree, node, column)
+    branches = list_branches(tree, node, column)
     missing = next((branch.child for branch in branches if branch.takes_missing), node)
     unmatched = missing if tree.unmatched == "missing" else node
     ranges = []

@@ -1,14 +1,15 @@
 """A forest's trees, and prediction from all of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.binning import DECODED_CELLS, BinnedTable
 from fasttree._data.schema import Table
 from fasttree._forest.member import Member
-from fasttree._kernels.forest.voting import Voters
+from fasttree._kernels.predict.forest import ForestPredictor
 from fasttree._threads import count_threads, map_tasks
 
 # A task takes its rows down one tree after another. It needs many to repay bringing a tree into cache.
@@ -21,8 +22,10 @@ class Forest:
     def __init__(self, members: Sequence[Member], importances: NDArray[np.float64]) -> None:
         self.members = tuple(members)
         self.importances = importances  # The sum of the trees' own.
-        self.n_classes = members[0].outputs.n_classes
-        self.voters = Voters([tree.router for tree in members], [tree.outputs.table for tree in members])
+        self.n_classes = members[0].n_classes
+        self.predictor = ForestPredictor(
+            [tree.predictor for tree in members], [tree.table for tree in members]
+        )
         self._steps_per_row = sum(tree.depth + 1 for tree in members)
         self._has_two_classes = self.n_classes.tolist() == [2]
         self._value_shape = len(self.n_classes), int(self.n_classes.max())
@@ -38,9 +41,9 @@ class Forest:
         self, table: Table, n_jobs: int | None, counted: NDArray[np.uint8] | None = None, first_bit: int = 0
     ) -> NDArray[np.float64]:
         """What the leaves carry, summed over all trees or over those with a row's bit set in `counted`."""
-        sums = np.zeros((table.n_rows, self.voters.width))
+        sums = np.zeros((table.n_rows, self.predictor.width))
         self.share_out(
-            lambda start, stop: self.voters.add_values(
+            lambda start, stop: self.predictor.add_values(
                 table.cells, start, stop, sums[start:stop], counted, first_bit + start
             ),
             table.n_rows,
@@ -59,7 +62,7 @@ class Forest:
         """[row, tree]"""
         leaves = np.empty((table.n_rows, len(self.members)), np.int64)
         self.share_out(
-            lambda start, stop: self.voters.find_leaves(table.cells, start, stop, leaves[start:stop]),
+            lambda start, stop: self.predictor.find_leaves(table.cells, start, stop, leaves[start:stop]),
             table.n_rows,
             n_jobs,
         )
@@ -81,3 +84,13 @@ class Forest:
             range(n_tasks),
             n_threads,
         )
+
+
+def read_in_blocks(table: Table | BinnedTable) -> Iterator[tuple[int, Table]]:
+    """Runs of training rows, each with the number of its first. A Dataset's are decoded from its bins."""
+    if isinstance(table, Table):
+        yield 0, table
+        return
+    step = max(DECODED_CELLS // len(table.schema.types), 1)
+    for start in range(0, table.n_rows, step):
+        yield start, table.decode(np.arange(start, min(start + step, table.n_rows)))

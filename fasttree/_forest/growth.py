@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._forest.forest import Forest
-from fasttree._forest.member import Member, compact_tree
+from fasttree._forest.member import Member, pack_member, pack_statistics
 from fasttree._forest.sampling import Sampler, balance_classes
 from fasttree._growth.grow import Brake, grow_tree
 from fasttree._growth.limits import Limits
@@ -58,7 +58,7 @@ class Plan:
 def make_member(seed: int, tree: Tree, limits: Limits, ccp_alpha: float) -> Grown:
     if ccp_alpha > 0:
         tree = prune_to_alpha(tree, ccp_alpha)
-    return compact_tree(seed, tree, limits), tree.compute_feature_importances()
+    return pack_member(seed, tree, pack_statistics(tree, limits)), tree.compute_feature_importances()
 
 
 def grow_forest(

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
 from fasttree._data.schema import Table
-from fasttree._forest.forest import Forest
-from fasttree._forest.rows import read_in_blocks, read_whole
+from fasttree._forest.forest import Forest, read_in_blocks
 from fasttree._forest.sampling import Sampler
-from fasttree._kernels.forest.permutation import Shuffler, shuffle_rows
+from fasttree._kernels.forest.sampling import shuffle_rows
+from fasttree._kernels.predict.forest import PermutationScorer
 from fasttree._threads import TaskQueue, count_threads, map_tasks
 
 # Between looks at whether to stop. A row takes at most the square of the tree's depth.
@@ -32,11 +32,11 @@ def explains_trees(
     checked = Forest([forest.members[number] for number in numbers], forest.importances)
     leaves = np.concatenate([checked.find_leaves(block, n_jobs) for _, block in read_in_blocks(table)])
     for member, own in zip(checked.members, leaves.T, strict=True):
-        tree, is_drawn = member.rebuild_tree(), sampler.count(member.seed) > 0
+        nodes, is_drawn = member.restore_nodes(), sampler.count(member.seed) > 0
         sizes = np.bincount(
-            own[is_drawn if weights is None else is_drawn & (weights > 0)], None, tree.node_count
+            own[is_drawn if weights is None else is_drawn & (weights > 0)], None, member.node_count
         )
-        if not np.array_equal(sizes, np.where(tree.children_left < 0, tree.n_node_samples, 0)):
+        if not np.array_equal(sizes, np.where(nodes.feature < 0, nodes.n_rows, 0)):
             return False
     return True
 
@@ -72,7 +72,8 @@ def permute_out_of_bag(
     if weights is not None:
         # A heavy row is left out less often, so it counts for more when it is.
         weights = weights / weights.max() / np.maximum(sampler.find_out_of_bag_chances(), 1 / len(members))
-    shuffler = Shuffler(forest.voters, read_whole(table).cells, np.ascontiguousarray(truth), weights)
+    whole = table if isinstance(table, Table) else table.decode(np.arange(table.n_rows))
+    scorer = PermutationScorer(forest.predictor, whole.cells, np.ascontiguousarray(truth), weights)
     found: dict[int, NDArray[np.float64]] = {}
     stops: list[bool] = []
 
@@ -88,7 +89,7 @@ def permute_out_of_bag(
             shuffle_rows(rows, tree.seed)
             rises = np.zeros(n_features)
             for start, stop in runs(len(rows), tree.depth):
-                shuffler.add_rises(number, tree.depth, rows, start, stop, rises)
+                scorer.add_rises(number, tree.depth, rows, start, stop, rises)
             found[number] = rises / (len(rows) if weights is None else weights[rows].sum())
         return ()
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import Target
 from fasttree._data.weights import balance_totals
-from fasttree._kernels.forest.bootstrap import draw_counts, draw_rows
+from fasttree._kernels.forest.sampling import draw_counts, draw_rows
 
 # max_samples can ask for billions of draws. So many are held at once, or one for each row if that is more.
 DRAWS_PER_RUN = 1 << 20

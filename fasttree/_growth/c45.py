@@ -12,9 +12,8 @@ from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 from fasttree._kernels.c45.builder import TOLERANCE, LinkedTree
 from fasttree._kernels.growth.job import Fit
-from fasttree._kernels.pruning.walks import count_above
 from fasttree._threads import count_threads
-from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree
+from fasttree._tree.tree import UNDEFINED, Tree
 
 # A category with this many declared values for each row is left out of the average gain.
 MANY_VALUES_PER_ROW = 0.3
@@ -106,8 +105,6 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
 def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp]) -> Tree:
     parents, branches, features, thresholds, n_rows, class_weights = linked.flatten()
     nodes, is_split = np.arange(len(parents), dtype=np.int64), features >= 0
-    last_children = np.full(len(parents), NO_NODE, np.int64)
-    np.maximum.at(last_children, parents[1:], nodes[1:])
 
     weights = class_weights.sum(axis=1)
     is_filled = (weights >= TOLERANCE) | (nodes == 0)
@@ -120,24 +117,18 @@ def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp])
     return Tree(
         n_features,
         np.array([len(class_order)], np.intp),
-        max_depth=int(count_above(parents, is_split).max()),
-        children_left=np.where(is_split, nodes + 1, NO_NODE),
-        children_right=last_children,
+        parent=parents,
         feature=np.where(is_split, features, UNDEFINED),
-        threshold=np.where(is_split, thresholds, UNDEFINED),
-        missing_go_to_left=np.zeros(len(nodes), np.uint8),
+        lower=np.where(branches == 0, np.nan, cuts),
+        upper=np.where((branches == 0) | is_level, cuts, np.inf),
+        takes_missing=np.zeros(len(nodes), np.bool_),
         level_offsets=np.append(0, np.cumsum(is_level, dtype=np.int64)),
         levels=branches[is_level].astype(np.uint32),
         n_node_samples=n_rows * is_filled,
         weighted_n_node_samples=weights * is_filled,
         impurity=entropies * is_filled,
         value=np.ascontiguousarray(shares)[:, None, :],
-        branches=Branches(
-            parents,
-            lower=np.where(branches == 0, np.nan, cuts),
-            upper=np.where((branches == 0) | is_level, cuts, np.inf),
-            takes_missing=np.zeros(len(nodes), np.bool_),
-            unmatched="blend",
-        ),
+        is_binary=False,
+        unmatched="blend",
         class_order=class_order,
     )

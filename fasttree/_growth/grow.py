@@ -4,22 +4,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
 from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
 from fasttree._growth.best_first import grow_best_first
-from fasttree._growth.branches import add_branches
 from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response, lay_out_values, to_response
+from fasttree._growth.response import to_response
 from fasttree._kernels.base.pulse import Cancelled
 from fasttree._kernels.growth.job import Fit
-from fasttree._kernels.growth.records import Log, assemble
+from fasttree._kernels.growth.records import Log
 from fasttree._kernels.growth.worker import root_of
-from fasttree._tree.tree import Tree
+from fasttree._tree.assembly import read_logs
+from fasttree._tree.tree import Tree, Unmatched
 
 
 class Brake:
@@ -68,14 +69,10 @@ def grow_tree(
             undone = grow_best_first(crew, root_of(crew.fit, seed), limits.max_leaves)
     logs = [worker.log for worker in crew.workers]
     del crew  # Frees the row lists and scratch space before the tree's arrays are made.
-    return assemble_tree(logs, undone, table.schema, target, response, limits)
+    return assemble_tree(logs, undone, table.schema, target, limits)
 
 
-def assemble_tree(
-    logs: list[Log], undone: list[int], schema: Schema, target: Target, response: Response, limits: Limits
-) -> Tree:
-    arrays = assemble(logs, undone, response.n_classes or response.values.shape[1], limits.has_branches)
-    if limits.has_branches:
-        add_branches(arrays, schema, limits.stops_unmatched)
-    n_classes, arrays["value"] = lay_out_values(target, arrays["value"])
-    return Tree(len(schema.types), n_classes, **arrays)
+def assemble_tree(logs: list[Log], undone: list[int], schema: Schema, target: Target, limits: Limits) -> Tree:
+    sizes = [1] * target.values.shape[1] if target.classes is None else list(map(len, target.classes))
+    unmatched: Unmatched = "stop" if limits.stops_unmatched else "missing"
+    return read_logs(logs, undone, schema, np.array(sizes, np.intp), not limits.has_branches, unmatched)

@@ -1,4 +1,4 @@
-"""Targets and weights in the form that the kernels take, and their node values in the form of a Tree."""
+"""Targets and weights in the form that the kernels take."""
 
 import math
 from typing import Any, NamedTuple
@@ -54,17 +54,3 @@ def _divide_weights(
     included = weights > 0
     is_mask = np.array_equal(weights, included)
     return None if is_mask else weights.astype(np.float64, copy=False), included.view(np.uint8)
-
-
-def lay_out_values(
-    target: Target, values: NDArray[np.float64]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Each output's number of classes, and values[node, class or output] as [node, output, class]."""
-    if target.classes is None:
-        return np.ones(values.shape[1], np.intp), values[:, :, None]
-    n_classes = np.array([len(classes) for classes in target.classes], np.intp)
-    if len(n_classes) == 1:
-        return n_classes, values[:, None, :]
-    padded = np.zeros((len(values), len(n_classes), n_classes.max()))
-    padded[:, np.arange(n_classes.max()) < n_classes[:, None]] = values
-    return n_classes, padded

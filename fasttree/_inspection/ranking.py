@@ -86,7 +86,7 @@ def rank_features(
     ranking = []
     for column in _best_first({column: score for column, (score, _) in stumps.items()}, tie):
         score, log = stumps.pop(column)
-        split = read_split(log, schema.name(column), schema.types[column], bool(table.has_missing[column]))
+        split = read_split(log, schema, column, bool(table.has_missing[column]))
         ranking.append((column, score, split))
     ranked = {column for column, _, _ in ranking}
     unsplit = [(column, 0.0, None) for column in range(len(schema.types)) if column not in ranked]

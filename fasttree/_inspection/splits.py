@@ -1,17 +1,16 @@
 """One column's split, in a form for people and for programs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fasttree._data.schema import ColumnType, Schema
-from fasttree._export.conditions import describe_split
-from fasttree._growth.branches import add_branches
-from fasttree._kernels.growth.records import Log, assemble
-from fasttree._tree.splits import list_ranks
-from fasttree._tree.tree import Tree
+from fasttree._data.schema import Schema
+from fasttree._export.conditions import describe_branches
+from fasttree._kernels.growth.records import Log
+from fasttree._tree.assembly import read_logs
+from fasttree._tree.splits import list_branches, list_ranks
 
 
 @dataclass(frozen=True)
@@ -56,43 +55,22 @@ class Split:
         return f"<Split {self}>"
 
 
-def read_split(log: Log, name: str, column: ColumnType, has_missing: bool) -> Split:
+def read_split(log: Log, schema: Schema, feature: int, has_missing: bool) -> Split:
     """From the log of a stump."""
-    arrays = assemble([log], [], 1, True)
-    arrays["feature"][0], arrays["value"] = 0, arrays["value"][:, None]
-    add_branches(arrays, Schema((column,)), stops_unmatched=True)
-    branches = arrays["branches"]
-    if column.is_nominal and not np.diff(arrays["level_offsets"])[1:].all():
-        _list_other_levels(arrays, len(column.levels))
+    stump, column = read_logs([log], [], schema, np.ones(1, np.intp), False, "stop"), schema.types[feature]
     # A tree also says where values that it never saw would go. Here that is only clutter.
-    arrays["branches"] = branches = replace(branches, takes_missing=branches.takes_missing & has_missing)
-    stump = Tree(1, np.ones(1, np.intp), **arrays)
-
-    def read_branch(child: int, condition: str) -> Branch:
-        lower, upper = float(branches.lower[child]), float(branches.upper[child])
-        codes = stump.levels[stump.level_offsets[child] : stump.level_offsets[child + 1]]
+    sides = [
+        side._replace(takes_missing=side.takes_missing and has_missing) for side in list_branches(stump, 0)
+    ]
+    if column.is_nominal and len(sides) == 2 and not all(listed := [side.categories for side in sides]):
+        # Of two sets of categories, a tree lists only the one that missing values do not join.
+        others, empty = set(range(len(column.levels))).difference(*listed), listed.index(())
+        sides[empty] = sides[empty]._replace(categories=tuple(sorted(others)))
+    conditions, branches = dict(describe_branches(sides, schema.name(feature), column)), []
+    for child, lower, upper, codes, takes_missing, _ in sides:
         if column.is_cut:
-            codes, lower, upper = np.array(list_ranks(lower, upper, column)), math.nan, math.nan
-        return Branch(
-            condition,
-            int(stump.n_node_samples[child]),
-            None if math.isnan(upper) else -math.inf if math.isnan(lower) else lower,
-            None if math.isnan(upper) else upper,
-            tuple(column.levels[code] for code in codes.tolist()),
-            bool(branches.takes_missing[child]),
-        )
-
-    return Split(tuple(read_branch(*described) for described in describe_split(stump, 0, [name], [column])))
-
-
-def _list_other_levels(arrays: dict[str, Any], n_levels: int) -> None:
-    """Of two sets of categories, a tree lists only the one that missing values do not join."""
-    listed, offsets = arrays["levels"], arrays["level_offsets"]
-    if len(offsets) != 4:
-        return
-    others = np.setdiff1d(np.arange(n_levels, dtype=np.uint32), listed)
-    first, second = (listed, others) if offsets[2] else (others, listed)
-    arrays["levels"], arrays["level_offsets"] = (
-        np.append(first, second),
-        np.array([0, 0, len(first), n_levels]),
-    )
+            codes, upper = list_ranks(lower, upper, column), math.nan
+        low, high = (None, None) if math.isnan(upper) else (-math.inf if math.isnan(lower) else lower, upper)
+        categories, n_rows = tuple(column.levels[code] for code in codes), int(stump.n_node_samples[child])
+        branches.append(Branch(conditions[child], n_rows, low, high, categories, takes_missing))
+    return Split(tuple(branches))

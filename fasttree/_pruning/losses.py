@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.pruning.losses import sum_losses
+from fasttree._kernels.prune.pruning import sum_losses
 from fasttree._tree.tree import Tree
 
 MISCLASSIFICATION = "misclassification"

@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.pruning.links import find_links
-from fasttree._pruning.subtrees import TIE_TOLERANCE, find_gains, find_widths
+from fasttree._kernels.prune.pruning import find_links
+from fasttree._tree.tree import Tree
 
+# Gains and losses closer than this, relatively, are equal. It is well above the rounding in a sum over a
+# million rows, so the order of a sum and the scale of the weights do not settle a tie.
+TIE_TOLERANCE = 1e-10
+# A gain below this share of its node's cost is what rounding left of 0.
+_COST_ROUNDING = 1e-13
 # The alpha of a step that costs no impurity. At 0 itself nothing is pruned, so 0 could not select that step.
 _LEAST_ALPHA = float(np.finfo(np.float64).smallest_normal)
 # An alpha that was rounded elsewhere still reaches its step. Distinct steps are more than the tolerance
@@ -28,6 +33,27 @@ class Path(NamedTuple):
 
     def splits_at(self, step: int) -> NDArray[np.bool_]:
         return self.last_steps >= step
+
+
+def find_widths(parents: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many leaves each node's split adds to the tree; 0 for a leaf."""
+    return np.maximum(np.bincount(parents[1:], minlength=len(parents)) - 1, 0, dtype=np.int64)
+
+
+def find_falls(parents: NDArray[np.int64], amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each node's amount less its children's. A leaf keeps its own."""
+    return amounts - np.bincount(parents[1:], amounts[1:], len(parents))
+
+
+def find_costs(tree: Tree) -> NDArray[np.float64]:
+    """What each node would add to the tree's impurity as a leaf."""
+    return tree.weighted_n_node_samples / float(tree.weighted_n_node_samples[0]) * tree.impurity
+
+
+def find_gains(parents: NDArray[np.int64], costs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What each split takes off the cost: 0 if that is only rounding. A leaf's entry means nothing."""
+    gains = find_falls(parents, costs)
+    return np.where(gains > _COST_ROUNDING * costs, gains, 0)
 
 
 def trace_path(parents: NDArray[np.int64], costs: NDArray[np.float64]) -> Path:

@@ -5,26 +5,42 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.pruning.budget import spend_budget
-from fasttree._kernels.pruning.walks import count_within, find_helpful_splits
+from fasttree._kernels.predict.walks import count_above, count_within
+from fasttree._kernels.prune.pruning import find_helpful_splits, spend_budget
 from fasttree._pruning.losses import HeldOut, choose_unit, measure_nodes
-from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import (
-    TIE_TOLERANCE,
-    find_costs,
-    find_depths,
-    find_gains,
-    find_widths,
-    keep_splits,
-)
-from fasttree._tree.tree import Tree
+from fasttree._pruning.path import TIE_TOLERANCE, find_costs, find_gains, find_widths, trace_path
+from fasttree._tree.tree import NO_NODE, UNDEFINED, Tree
 
 # The most leaves held times leaves wanted for which every subtree is considered: a few tenths of a second.
 EXACT_SEARCH_LIMIT = 250_000_000
+_NODE_ARRAYS = (
+    "lower",
+    "upper",
+    "takes_missing",
+    "n_node_samples",
+    "weighted_n_node_samples",
+    "impurity",
+    "value",
+)
+
+
+def keep_splits(tree: Tree, wanted: NDArray[np.bool_]) -> Tree:
+    """A new tree in which the splits that are not wanted are leaves, and what was below them is gone."""
+    is_kept = count_above(tree.parent, ~wanted) == 0
+    nodes = np.flatnonzero(is_kept)  # A part of a preorder is in preorder.
+    numbers, n_categories = np.cumsum(is_kept, dtype=np.int64) - 1, np.diff(tree.level_offsets)
+    return replace(
+        tree,
+        parent=np.append(NO_NODE, numbers[tree.parent[nodes[1:]]]),
+        feature=np.where(wanted[nodes], tree.feature[nodes], UNDEFINED),
+        level_offsets=np.append(0, np.cumsum(n_categories[nodes])),
+        levels=tree.levels[np.repeat(is_kept, n_categories)],
+        **{name: getattr(tree, name).take(nodes, 0) for name in _NODE_ARRAYS},
+    )
 
 
 def prune_to_depth(tree: Tree, max_depth: int) -> Tree:
-    return keep_splits(tree, find_depths(tree.parent) < min(max_depth, tree.max_depth))
+    return keep_splits(tree, tree.compute_node_depths() <= min(max_depth, tree.max_depth))
 
 
 def prune_to_alpha(tree: Tree, alpha: float) -> Tree:
@@ -62,7 +78,7 @@ def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
 def merge_equal_leaves(tree: Tree, is_classifier: bool) -> Tree:
     """Make a leaf of every subtree whose leaves all predict the same. No prediction changes."""
     parents, predictions = tree.parent, tree._majority if is_classifier else tree.value[:, :, 0]
-    is_leaf = find_widths(parents) == 0
+    is_leaf = tree.is_leaf
     by_leaf = predictions[is_leaf]
     # A subtree's leaves are a run of all the leaves, so they agree if no change falls between its ends.
     n_changes = np.append(0, np.cumsum((by_leaf[1:] != by_leaf[:-1]).any(axis=1)))

@@ -1,7 +1,8 @@
 """A forest's description: its trees, in batches that were grown alike, its samples and its quantiles."""
 
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,10 @@ from fasttree._data.targets import TARGET_LIMIT
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin
 from fasttree._estimators.parameters import SEED_RANGE
-from fasttree._forest.calibration import MAX_SCORE, Calibration
 from fasttree._forest.forest import Forest
-from fasttree._forest.member import assemble_member
-from fasttree._forest.packing import narrow
-from fasttree._forest.quantiles import LeafTargets
+from fasttree._forest.member import Member, narrow, pack_member
+from fasttree._forest.quantiles import MAX_SCORE, Calibration, LeafTargets, group_targets
 from fasttree._forest.sampling import LEAST_OUT_OF_BAG, Sampler
-from fasttree._kernels.forest.quantiles import group_by_leaf
 from fasttree._storage.errors import require
 from fasttree._storage.parameters import describe_parameters, restore_parameters
 from fasttree._storage.records import LARGEST_FLOAT, Record
@@ -84,13 +82,19 @@ def restore_forest(
         quantiles = _read_quantiles(record.record("quantiles"), len(seeds))
 
     # The trees are built last, as that alone is slow.
-    members, leaf_masks = [], []
-    for seed, (tree, figures) in zip(seeds, chain.from_iterable(readers), strict=True):
-        members.append(assemble_member(seed, tree, tree if figures is None else figures))
-        leaf_masks.append(tree.children_left < 0)
+    members: list[Member] = []
+    for seed, (tree, statistics) in zip(seeds, chain.from_iterable(readers), strict=True):
+        if quantiles is not None:
+            ends = quantiles.leaves[len(members)]
+            require(ends.max() < tree.node_count, "quantiles.leaves names a node that is not there")
+            require(tree.is_leaf[ends].all(), "quantiles.leaves names a node that is not a leaf")
+        members.append(pack_member(seed, tree, statistics))
     forest = Forest(members, importances)
-    if not outline.has_classes:
-        attributes["_leaf_targets"] = None if quantiles is None else _group_targets(*quantiles, leaf_masks)
+    if quantiles is not None:
+        kept = group_targets(forest, quantiles.targets, quantiles.weights, quantiles.leaves.__getitem__, 1)
+        attributes["_leaf_targets"] = replace(kept, calibration=quantiles.calibration)
+    elif not outline.has_classes:
+        attributes["_leaf_targets"] = None
     return attributes | {"_forest": forest, "_members": Members(forest.members, origins)}
 
 
@@ -131,9 +135,14 @@ def _describe_leaf_targets(kept: LeafTargets) -> dict[str, Any]:
     }
 
 
-def _read_quantiles(
-    record: Record, n_trees: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64] | None, NDArray[Any], Calibration | None]:
+class _Quantiles(NamedTuple):
+    targets: NDArray[np.float64]
+    weights: NDArray[np.float64] | None
+    leaves: NDArray[Any]  # [tree, target]
+    calibration: Calibration | None
+
+
+def _read_quantiles(record: Record, n_trees: int) -> _Quantiles:
     targets, weights = record.numbers("targets", -TARGET_LIMIT, TARGET_LIMIT).astype(np.float64), None
     record.require(0 < len(targets) <= MAX_ROWS and _ascend(targets), "targets", "does not ascend")
     if record.has("weights"):
@@ -141,7 +150,7 @@ def _read_quantiles(
         record.require(weights.all(), "weights", "holds a 0")
     leaves = record.integers("leaves", 0, MAX_NODES, n_trees * len(targets))
     calibration = _read_calibration(record.record("calibration")) if record.has("calibration") else None
-    return targets, weights, leaves.reshape(n_trees, len(targets)), calibration
+    return _Quantiles(targets, weights, leaves.reshape(n_trees, len(targets)), calibration)
 
 
 def _read_calibration(record: Record) -> Calibration:
@@ -152,23 +161,6 @@ def _read_calibration(record: Record) -> Calibration:
     least_slope = record.get("least_slope", float)
     record.require(0 <= least_slope <= 2 * TARGET_LIMIT, "least_slope", "is not a distance between targets")
     return Calibration(levels, scores, least_slope)
-
-
-def _group_targets(
-    targets: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
-    leaves: NDArray[Any],
-    calibration: Calibration | None,
-    leaf_masks: list[NDArray[np.bool_]],
-) -> LeafTargets:
-    firsts = np.cumsum([0, *(len(is_leaf) + 1 for is_leaf in leaf_masks)], dtype=np.int64)
-    ranks, offsets = np.empty(leaves.shape, np.uint32), np.zeros(firsts[-1], np.uint32)
-    for tree, is_leaf in enumerate(leaf_masks):
-        ends = leaves[tree].astype(np.int64)
-        require(ends.max() < len(is_leaf), "quantiles.leaves names a node that is not there")
-        require(is_leaf.take(ends).all(), "quantiles.leaves names a node that is not a leaf")
-        group_by_leaf(ends, offsets[firsts[tree] : firsts[tree + 1]], ranks[tree])
-    return LeafTargets(targets, weights, ranks, offsets, firsts, calibration)
 
 
 def _ascend(values: NDArray[np.float64]) -> bool:

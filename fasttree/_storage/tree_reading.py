@@ -7,22 +7,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.limits import MAX_ROWS
-from fasttree._forest.packing import Figures, Outputs, Splits, narrow, unpack_tree
+from fasttree._forest.member import Splits, Statistics, narrow, unpack_tree
 from fasttree._storage.errors import Flaw, require
 from fasttree._storage.records import LARGEST_FLOAT, Columns, Record
 from fasttree._storage.tables import Outline
-from fasttree._storage.tree_checks import check_tree
 from fasttree._storage.tree_writing import SUMS
-from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree
+from fasttree._tree.tree import UNDEFINED, Tree
 
 MAX_NODES = 2**31 - 1
 # Rounding can take a share or an impurity a little past its bounds.
 ROUNDING = 1e-6
+# A column of dates or durations holds 64-bit counts of seconds, or of something shorter.
+MAX_SECONDS = 2.0**63
 _BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
-def read_trees(record: Record, outline: Outline) -> Iterator[tuple[Tree, Figures | None]]:
-    """Each tree and, if it has two branches a split, the figures that a forest keeps of it.
+def read_trees(record: Record, outline: Outline) -> Iterator[tuple[Tree, Statistics | None]]:
+    """Each tree and, if it is binary, the statistics that a forest keeps of it.
 
     All sizes are checked in this call, which is quick. A tree is built and checked when it is asked for.
     """
@@ -43,9 +44,10 @@ class _Reader:
             "unmatched", ("missing",) if is_two_way else ("missing", "stop", "blend")
         )
         self._split_figures = record.choice("split_figures", ("stored", *SUMS) if is_two_way else ("stored",))
-        self._has_second_share = record.get("second_share", bool)
+        has_second_share = record.get("second_share", bool)
         may_have = is_two_way and outline.n_classes.tolist() == [2]
-        record.require(may_have or not self._has_second_share, "second_share", "does not suit these trees")
+        record.require(may_have or not has_second_share, "second_share", "does not suit these trees")
+        self._leaf_width = 1 if has_second_share else self._width
         self._class_order = None
         if self._unmatched == "blend":
             n_classes = self._value_shape[1]
@@ -94,7 +96,7 @@ class _Reader:
             for name in ("lower", "upper", "takes_missing"):
                 expect(name, n_lists)
         n_leaves, is_stored = n_nodes - n_splits, self._split_figures == "stored"
-        self._expect_sparse("leaf_value", n_leaves, 1 if self._has_second_share else self._width)
+        self._expect_sparse("leaf_value", n_leaves, self._leaf_width)
         self._expect_sparse("split_value", n_splits if is_stored else 0, self._width)
         n_recorded = n_nodes if is_stored else n_leaves
         self._expect_sparse("impurity", n_recorded, 1)
@@ -113,38 +115,29 @@ class _Reader:
         require(last_bytes.max(initial=0) >> (width - 1) % 8 <= 1, f"{name}_marks has a bit too many")
         self.columns.expect(name, _BITS_SET[marks].sum(dtype=np.int64))
 
-    def read(self, n_nodes: int) -> tuple[Tree, Figures | None]:
+    def read(self, n_nodes: int) -> tuple[Tree, Statistics | None]:
         with np.errstate(over="ignore", invalid="ignore"):  # The checks find what would be warned of.
             found = self._read_two_way(n_nodes) if self._is_two_way else (self._read_branches(n_nodes), None)
-            check_tree(found[0], self._outline)
+            _check_tree(found[0], self._outline)
         return found
 
-    def _read_two_way(self, n_nodes: int) -> tuple[Tree, Figures]:
+    def _read_two_way(self, n_nodes: int) -> tuple[Tree, Statistics]:
         take, outline = self.columns.take, self._outline
         is_split, n_splits = take("is_split", n_nodes), n_nodes // 2
         thresholds = _to_floats(take("threshold", n_splits))
-        n_levels = take("n_levels", np.count_nonzero(np.isnan(thresholds)))
-
-        n_leaves, is_stored = n_splits + 1, self._split_figures == "stored"
-        leaf_width = 1 if self._has_second_share else self._width
-        leaf_values = self._take_sparse("leaf_value", n_leaves, leaf_width)
+        counts = take("n_levels", np.count_nonzero(np.isnan(thresholds)))
+        features, categories = take("feature", n_splits), take("levels", counts.sum(dtype=np.int64))
+        missing_left = take("missing_left", n_splits)
         splits = Splits(
-            outline.n_features,
-            np.packbits(is_split),
-            take("feature", n_splits),
-            thresholds,
-            np.packbits(take("missing_left", n_splits)),
-            n_levels,
-            take("levels", n_levels.sum(dtype=np.int64)),
-            leaf_values[:, 0] if leaf_width == 1 else np.arange(n_leaves),
+            np.ascontiguousarray(is_split), features, thresholds, missing_left, counts, categories
         )
-        n_recorded, split_values = n_nodes if is_stored else n_leaves, None
-        if is_stored:
-            split_values = self._take_sparse("split_value", n_splits, self._width).reshape(
-                -1, *self._value_shape
-            )
+
+        leaf_values = self._take_sparse("leaf_value", n_splits + 1, self._leaf_width)
+        n_recorded, split_values = n_splits + 1, None
+        if self._split_figures == "stored":
+            n_recorded, split_values = n_nodes, self._take_values("split_value", n_splits)
         is_impure = take("impurity_marks", n_recorded)
-        figures = Figures(
+        statistics = Statistics(
             narrow(take("n_rows", n_recorded)),
             narrow(_to_floats(take("weight", n_recorded))),
             np.packbits(is_impure),
@@ -152,51 +145,46 @@ class _Reader:
             SUMS.get(self._split_figures, 0.0),
             split_values,
         )
-        outputs = Outputs(outline.n_classes, None if leaf_width == 1 else leaf_values)
         try:
-            return unpack_tree(splits, outputs, figures), figures
+            return unpack_tree(
+                outline.n_features, outline.n_classes, splits, leaf_values, statistics
+            ), statistics
         except ValueError as error:
-            raise Flaw(f"a tree is impossible, as {error.__cause__}") from error
+            raise Flaw(f"a tree is impossible, as {error}") from error
 
     def _read_branches(self, n_nodes: int) -> Tree:
         take = self.columns.take
         depths = take("depth", n_nodes).astype(np.int64)
-        parent, nodes = _find_parents(depths), np.arange(n_nodes, dtype=np.int64)
-        last_child = np.full(n_nodes, NO_NODE, np.int64)
-        np.maximum.at(last_child, parent[1:], nodes[1:])
-        is_split = last_child >= 0
+        is_split = np.append(np.diff(depths) == 1, False)
         splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
-
-        lower, upper = (np.append(np.nan, _to_floats(take(name, n_nodes - 1))) for name in ("lower", "upper"))
-        takes_missing = np.append(False, take("takes_missing", n_nodes - 1))
-        feature, threshold = np.full(n_nodes, UNDEFINED, np.int64), np.full(n_nodes, float(UNDEFINED))
-        feature[splits], threshold[splits] = take("feature", len(splits)), upper[splits + 1]
-        missing_left = np.zeros(n_nodes, np.uint8)
-        missing_left[splits] = takes_missing[splits + 1]
-        level_offsets = np.append([0, 0], take("n_levels", n_nodes - 1).cumsum(dtype=np.int64))
-
-        leaf_values = self._take_sparse("leaf_value", len(leaves), self._width)
-        split_values = self._take_sparse("split_value", len(splits), self._width)
-        value = np.empty((n_nodes, self._width))
-        value[leaves], value[splits] = leaf_values, split_values
+        feature, value = np.full(n_nodes, UNDEFINED, np.int64), np.empty((n_nodes, *self._value_shape))
+        feature[splits], value[splits] = (
+            take("feature", len(splits)),
+            self._take_values("split_value", len(splits)),
+        )
+        value[leaves] = self._take_values("leaf_value", len(leaves))
+        offsets = np.append([0, 0], take("n_levels", n_nodes - 1).cumsum(dtype=np.int64))
         return Tree(
             self._outline.n_features,
             self._outline.n_classes,
-            max_depth=int(depths.max()),
-            children_left=np.where(is_split, nodes + 1, NO_NODE),
-            children_right=last_child,
-            feature=feature,
-            threshold=threshold,
-            missing_go_to_left=missing_left,
-            level_offsets=level_offsets,
-            levels=take("levels", level_offsets[-1]).astype(np.uint32),
+            _find_parents(depths),
+            feature,
+            lower=np.append(np.nan, _to_floats(take("lower", n_nodes - 1))),
+            upper=np.append(np.nan, _to_floats(take("upper", n_nodes - 1))),
+            takes_missing=np.append(False, take("takes_missing", n_nodes - 1)),
+            level_offsets=offsets,
+            levels=take("levels", offsets[-1]).astype(np.uint32),
             n_node_samples=take("n_rows", n_nodes).astype(np.int64),
             weighted_n_node_samples=_to_floats(take("weight", n_nodes)),
             impurity=self._take_sparse("impurity", n_nodes, 1).ravel(),
-            value=value.reshape(n_nodes, *self._value_shape),
-            branches=Branches(parent, lower, upper, takes_missing, self._unmatched),
+            value=value,
+            is_binary=False,
+            unmatched=self._unmatched,
             class_order=self._class_order,
         )
+
+    def _take_values(self, name: str, n_nodes: int) -> NDArray[np.float64]:
+        return self._take_sparse(name, n_nodes, self._width).reshape(n_nodes, *self._value_shape)
 
     def _take_sparse(self, name: str, n_nodes: int, width: int) -> NDArray[np.float64]:
         """[node, number]"""
@@ -223,3 +211,67 @@ def _find_parents(depths: NDArray[np.int64]) -> NDArray[np.int64]:
     parent = np.empty(len(depths), np.int64)
     parent[by_depth] = by_depth[firsts] - 1
     return parent
+
+
+def _check_tree(tree: Tree, outline: Outline) -> None:
+    """What prediction and exports take for granted about a tree, beyond its nodes forming one."""
+    require(tree.weighted_n_node_samples[0] < np.inf, "a node has an impossible weight")
+    for output, n_classes in enumerate(outline.n_classes.tolist() if tree.n_outputs > 1 else []):
+        require(
+            not tree.value[:, output, n_classes:].any(), "a node has a share for a class that is not there"
+        )
+
+    splits = np.flatnonzero(~tree.is_leaf)
+    if tree.is_binary:
+        features, thresholds = tree.feature[splits], tree.upper[splits + 1]
+        is_right = np.array_equal(np.isnan(thresholds), outline.is_nominal[features])
+        require(is_right, "a split does not suit the kind of its column")
+        if outline.is_time.any():
+            _check_times(thresholds[outline.is_time[features]])
+    else:
+        _check_branches(tree, splits, outline)
+    if len(tree.levels):
+        owners = np.repeat(tree.parent, np.diff(tree.level_offsets))
+        require(
+            (tree.levels < (outline.n_levels * outline.is_nominal)[tree.feature[owners]]).all(),
+            "a split has an unknown level",
+        )
+        if not tree.is_binary:
+            keys = np.sort(owners << 32 | tree.levels)
+            require((keys[1:] != keys[:-1]).all(), "two branches of a split take the same level")
+
+
+def _check_times(limits: NDArray[np.float64]) -> None:
+    require(
+        not ((np.abs(limits) > MAX_SECONDS) & (limits != np.inf)).any(), "a split is at an impossible time"
+    )
+
+
+def _check_branches(tree: Tree, splits: NDArray[np.intp], outline: Outline) -> None:
+    parents, lower, upper = tree.parent[1:], tree.lower[1:], tree.upper[1:]
+
+    def add_up(by_node: NDArray[np.bool_] | NDArray[np.float64]) -> NDArray[Any]:
+        return np.bincount(parents, by_node[1:], tree.node_count)[splits]
+
+    require((np.bincount(parents, minlength=tree.node_count) != 1).all(), "a split has one branch")
+    allowed = {"missing": (1,), "stop": (0, 1), "blend": (0,)}[tree.unmatched]
+    require(np.isin(add_up(tree.takes_missing), allowed).all(), "a split sends missing values astray")
+    totals = add_up(tree.weighted_n_node_samples)
+    require(((totals > 0) & (totals < np.inf)).all(), "a split's branches have an impossible weight")
+
+    features, has_range = tree.feature[parents], ~np.isnan(upper)
+    is_wrong = (has_range & outline.is_nominal[features]) | (~has_range & ~np.isnan(lower))
+    require(not is_wrong.any(), "a split does not suit the kind of its column")
+    is_time = outline.is_time[features]
+    _check_times(np.append(lower[is_time], upper[is_time]))
+    require(not (lower == np.inf).any(), "a branch starts at infinity")
+
+    # A branch that takes what lies outside an interval is two ranges. Taken by upper end, none may start
+    # below the end of the one before.
+    is_outer = lower > upper
+    owners = np.append(parents[has_range], parents[is_outer])
+    starts = np.append(np.where(is_outer, np.nan, lower)[has_range], lower[is_outer])
+    ends = np.append(upper[has_range], np.full(np.count_nonzero(is_outer), np.inf))
+    order = np.lexsort((ends, owners))
+    follows = owners[order[1:]] == owners[order[:-1]]
+    require((starts[order[1:]] >= ends[order[:-1]])[follows].all(), "two branches of a split overlap")

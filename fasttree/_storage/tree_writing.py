@@ -7,37 +7,27 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._forest.member import Member
-from fasttree._forest.packing import LOG_UNITS, Figures, narrow, pack_splits
+from fasttree._forest.member import LOG_UNITS, Member, Statistics, find_leaf_values, narrow
 from fasttree._tree.tree import Tree
 
 Vectors: TypeAlias = dict[str, NDArray[Any]]
-# The ways in which a split's figures follow from its children's, with their `Figures.log_unit`.
+# The ways in which a split's statistics follow from its children's, with their `Statistics.log_unit`.
 SUMS = {name: LOG_UNITS.get(name, 0.0) for name in ("squares", "entropy", "poisson")}
 
 
-def _describe_form(tree: Tree | Member) -> dict[str, Any]:
-    """What trees must have in common to be described together."""
-    kept = tree if isinstance(tree, Tree) else tree.rest
-    if isinstance(kept, Tree):
-        form = "two_way" if kept.branches is None else "branches"
-        return {"form": form, "unmatched": kept.unmatched, "split_figures": "stored", "second_share": False}
-    assert isinstance(tree, Member)
-    sums = next(name for name, unit in SUMS.items() if unit == kept.log_unit)
-    return {
-        "form": "two_way",
-        "unmatched": "missing",
-        "split_figures": sums if kept.split_values is None else "stored",
-        "second_share": tree.outputs.n_classes.tolist() == [2],
-    }
-
-
 def describe_trees(trees: Sequence[Tree] | Sequence[Member]) -> dict[str, Any]:
-    parts = [_list_tree(tree) if isinstance(tree, Tree) else _list_member(tree) for tree in trees]
-    description = _describe_form(trees[0])
-    if isinstance(trees[0], Tree) and trees[0].class_order is not None:
-        description["class_order"] = narrow(trees[0].class_order)
+    """They were grown alike."""
+    first = trees[0] if isinstance(trees[0], Tree) else trees[0].rest
+    description: dict[str, Any] = {"form": "two_way", "unmatched": "missing", "split_figures": "stored"}
+    description["second_share"] = isinstance(first, Statistics) and trees[0].n_classes.tolist() == [2]
+    if isinstance(first, Tree):
+        description |= {"form": "two_way" if first.is_binary else "branches", "unmatched": first.unmatched}
+        if first.class_order is not None:
+            description["class_order"] = narrow(first.class_order)
+    elif first.split_values is None:
+        description["split_figures"] = next(name for name, unit in SUMS.items() if unit == first.log_unit)
     description["n_nodes"] = narrow(np.array([tree.node_count for tree in trees], np.int64))
+    parts = [_list_tree(tree) if isinstance(tree, Tree) else _list_member(tree) for tree in trees]
     for name in list(parts[0]):
         description[name] = _join([part.pop(name) for part in parts])
     return description
@@ -58,52 +48,43 @@ def _are_whole(values: NDArray[Any]) -> bool:
 
 
 def _list_member(member: Member) -> Vectors:
-    figures = member.rest
-    if not isinstance(figures, Figures):
-        return _list_tree(figures)
-    splits, table = pack_splits(member.router, member.n_features), member.outputs.table
-    numbers = splits.leaf_numbers
-    is_impure = np.unpackbits(figures.is_impure, count=len(figures.n_rows))
+    if isinstance(kept := member.rest, Tree):
+        return _list_tree(kept)
+    splits, numbers = member.read_splits()
     return {
-        "is_split": np.unpackbits(splits.is_split, count=member.node_count).view(np.bool_),
-        "feature": splits.features,
-        "threshold": splits.thresholds,
-        "missing_left": np.unpackbits(splits.missing_left, count=len(splits.features)).view(np.bool_),
-        "n_levels": splits.n_levels,
-        "levels": splits.levels,
-        "n_rows": figures.n_rows,
-        "weight": figures.weights,
-        "impurity_marks": is_impure,
-        "impurity": figures.impurities,
-        **_list_sparse("leaf_value", numbers if table is None else table.take(numbers.astype(np.intp), 0)),
-        **_list_sparse("split_value", np.empty(0) if figures.split_values is None else figures.split_values),
+        **splits._asdict(),
+        "n_rows": kept.n_rows,
+        "weight": kept.weights,
+        "impurity_marks": np.unpackbits(kept.is_impure, count=len(kept.n_rows)),
+        "impurity": kept.impurities,
+        **_list_sparse("leaf_value", find_leaf_values(numbers, member.table)),
+        **_list_sparse("split_value", np.empty(0) if kept.split_values is None else kept.split_values),
     }
 
 
 def _list_tree(tree: Tree) -> Vectors:
-    is_split, n_levels = tree.children_left >= 0, np.diff(tree.level_offsets)
-    splits = np.flatnonzero(is_split)
-    if tree.branches is None:
-        by_levels = np.flatnonzero(np.isnan(tree.threshold))
-        listing = np.where(tree.missing_go_to_left[by_levels], tree.children_right[by_levels], by_levels + 1)
-        # From the order of the children that list the levels to that of their splits.
-        owners = np.repeat(tree.parent, n_levels) if len(by_levels) else by_levels
+    splits, counts = np.flatnonzero(~tree.is_leaf), np.diff(tree.level_offsets)
+    if tree.is_binary:
+        thresholds = tree.upper[1:][splits]
+        # From the order of the children that list the categories to that of their splits.
+        owners = np.repeat(tree.parent, counts) if len(tree.levels) else splits[:0]
+        sets = splits[np.isnan(thresholds)]
         structure = {
-            "is_split": is_split,
+            "is_split": ~tree.is_leaf,
             "feature": tree.feature[splits],
-            "threshold": tree.threshold[splits],
-            "missing_left": tree.missing_go_to_left[splits].astype(np.bool_),
-            "n_levels": n_levels[listing],
+            "threshold": thresholds,
+            "missing_left": tree.takes_missing[1:][splits],
+            "n_levels": np.bincount(owners, minlength=tree.node_count)[sets],
             "levels": tree.levels[owners.argsort(kind="stable")],
         }
     else:
         structure = {
             "depth": tree.compute_node_depths() - 1,
             "feature": tree.feature[splits],
-            "lower": tree.branches.lower[1:],
-            "upper": tree.branches.upper[1:],
-            "takes_missing": tree.branches.takes_missing[1:],
-            "n_levels": n_levels[1:],
+            "lower": tree.lower[1:],
+            "upper": tree.upper[1:],
+            "takes_missing": tree.takes_missing[1:],
+            "n_levels": counts[1:],
             "levels": tree.levels,
         }
     return {
@@ -111,7 +92,7 @@ def _list_tree(tree: Tree) -> Vectors:
         "n_rows": tree.n_node_samples,
         "weight": tree.weighted_n_node_samples,
         **_list_sparse("impurity", tree.impurity),
-        **_list_sparse("leaf_value", tree.value.compress(~is_split, 0)),
+        **_list_sparse("leaf_value", tree.value.compress(tree.is_leaf, 0)),
         **_list_sparse("split_value", tree.value.take(splits, 0)),
     }
 

@@ -1,4 +1,4 @@
-"""A split as a list of branches, whichever way the tree stores it. Whatever describes a tree reads this."""
+"""A split as a list of branches. Whatever describes a tree reads this."""
 
 import math
 from typing import NamedTuple
@@ -8,55 +8,48 @@ import numpy as np
 from fasttree._data.schema import ColumnType
 from fasttree._tree.tree import Tree
 
+Range = tuple[float, float]  # Both ends belong to it.
+
 
 class Branch(NamedTuple):
-    """The values that lead to `child`. Those that no branch of a split takes follow `Tree.unmatched`."""
+    """The values that lead to `child`, as in `Tree`. Those that no branch takes follow `Tree.unmatched`."""
 
     child: int
-    # As in `Branches`: `lower < x <= upper`. A NaN `lower` is no limit, a NaN `upper` takes no number, and
-    # `lower > upper` takes what lies outside them.
     lower: float
     upper: float
-    levels: tuple[int, ...]
+    categories: tuple[int, ...]
     takes_missing: bool
-    takes_other_levels: bool  # Those that no branch lists, seen in training or not.
+    takes_other_categories: bool  # Those that no branch lists, seen in training or not.
+
+    @property
+    def ranges(self) -> tuple[Range, ...]:
+        """The numbers that it takes, ascending."""
+        if math.isnan(self.upper):
+            return ()
+        low = -math.inf if math.isnan(self.lower) else math.nextafter(self.lower, math.inf)
+        return ((-math.inf, self.upper), (low, math.inf)) if self.lower > self.upper else ((low, self.upper),)
+
+    def holds(self, value: float) -> bool:
+        """Whether the value meets the branch's condition, and is not just sent along with those that do."""
+        return value in self.categories or any(low <= value <= high for low, high in self.ranges)
 
 
-def list_branches(tree: Tree, node: int) -> list[Branch]:
-    """In the order of the children. Empty for a leaf."""
-    children = tree.children(node)
-    if tree.branches is not None:
-        limits = [(float(tree.branches.lower[c]), float(tree.branches.upper[c])) for c in children]
-        takes_missing = [bool(tree.branches.takes_missing[child]) for child in children]
-    elif children:
-        threshold, goes_left = float(tree.threshold[node]), bool(tree.missing_go_to_left[node])
-        above = (threshold, math.inf) if threshold < math.inf else (math.nan, math.nan)
-        limits, takes_missing = [(math.nan, threshold), above], [goes_left, not goes_left]
-    else:
-        return []
-    has_others = tree.unmatched == "missing" and all(math.isnan(upper) for _, upper in limits)
-    return [
-        Branch(
-            child,
-            lower,
-            upper,
-            tuple(tree.levels[tree.level_offsets[child] : tree.level_offsets[child + 1]].tolist()),
-            is_default,
-            is_default and has_others,
+def list_branches(tree: Tree, node: int, column: ColumnType | None = None) -> list[Branch]:
+    """In order. Given the `column`, the branches that cut an ordered one list their categories instead."""
+    children, offsets = tree.children(node), tree.level_offsets
+    has_others = tree.unmatched == "missing" and all(math.isnan(tree.upper[child]) for child in children)
+    branches = []
+    for child in children:
+        lower, upper, is_default = (
+            tree.lower.item(child),
+            tree.upper.item(child),
+            tree.takes_missing.item(child),
         )
-        for child, (lower, upper), is_default in zip(children, limits, takes_missing, strict=True)
-    ]
-
-
-def list_sets(tree: Tree, node: int, column: ColumnType | None) -> list[Branch]:
-    """As `list_branches`, but the branches that cut an ordered column list their categories instead."""
-    branches = list_branches(tree, node)
-    if column is None or not column.is_cut:
-        return branches
-    return [
-        branch._replace(lower=math.nan, upper=math.nan, levels=list_ranks(branch.lower, branch.upper, column))
-        for branch in branches
-    ]
+        categories = tuple(tree.levels[offsets[child] : offsets[child + 1]].tolist())
+        if column is not None and column.is_cut:
+            lower, upper, categories = math.nan, math.nan, list_ranks(lower, upper, column)
+        branches.append(Branch(child, lower, upper, categories, is_default, is_default and has_others))
+    return branches
 
 
 def list_ranks(lower: float, upper: float, column: ColumnType) -> tuple[int, ...]:

@@ -1,18 +1,17 @@
-"""A fitted tree as flat arrays, under the names that scikit-learn gives them."""
+"""The fitted tree. Its splits have any number of branches, and scikit-learn's arrays are derived from it."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.schema import SparseCells
 from fasttree._data.sparse import is_sparse, read_sparse
-from fasttree._kernels.c45.blend import Blender
-from fasttree._kernels.prediction.traversal import Router, trace_paths
-from fasttree._kernels.pruning.walks import count_above
-from fasttree._tree.blending import blend_values
+from fasttree._kernels.predict.tree import Predictor
+from fasttree._kernels.predict.walks import count_above, count_within, trace_paths
+from fasttree._tree.prediction import blend_values
 
 # scikit-learn's markers: for a child or parent that is not there, and for a leaf's feature and threshold.
 NO_NODE = -1
@@ -20,65 +19,63 @@ UNDEFINED = -2
 # Under a `class_order`, a share must exceed the best before it by this much.
 CLASS_TIE = 1e-6
 
-
-class _ReadOnly:
-    def __post_init__(self) -> None:
-        # The router is a copy, which would not follow a change.
-        for array in vars(self).values():
-            if type(array) is np.ndarray:
-                array.setflags(write=False)
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+# A value that no branch takes: it counts as "missing"; or the row will "stop" and get the split's own value;
+# or it stops and gets a "blend" of the branches' answers, by their weights.
+Unmatched: TypeAlias = Literal["missing", "stop", "blend"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Branches(_ReadOnly):
-    """What leads to each node, in a tree whose splits may have any number of branches.
-
-    A numeric branch takes `lower < x <= upper`, and has no lower limit where that is NaN. If `lower > upper`
-    it takes `x > lower or x <= upper`. Where `upper` is NaN it takes the tree's `levels`, if it has any.
-    """
+class Branches:
+    """The arrays of a `Tree` that say what leads to each node."""
 
     parent: NDArray[np.int64]
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
-    takes_missing: NDArray[np.bool_]  # At most one branch of a split does. If none does, the row stops there.
-    # A value that no branch takes: it counts as "missing"; or the row will "stop" and get the split's own
-    # value; or it stops and gets a "blend" of the branches' answers, by their weights.
-    unmatched: Literal["missing", "stop", "blend"]
+    takes_missing: NDArray[np.bool_]
+    unmatched: Unmatched
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(_ReadOnly):
+class Tree:
     """Nodes are numbered in preorder, so a subtree is a run of numbers. The arrays are read-only.
 
-    A leaf has -1 for its children, and -2 for its feature and threshold. A numeric split sends
-    `x <= threshold` left; an infinite threshold parts the missing values from the rest. A categorical split
-    has a NaN threshold, and its levels are listed on the branches: those that lead to a node are
-    `levels[level_offsets[node]:level_offsets[node + 1]]`. Any other level goes with the missing values.
+    A split has a feature, and each of its children says which values lead to it. A numeric branch takes
+    `lower < x <= upper`, and has no lower limit where that is NaN. If `lower > upper` it takes
+    `x > lower or x <= upper`. Where `upper` is NaN it takes only the categories that are listed for it:
+    `levels[level_offsets[node]:level_offsets[node + 1]]`.
 
-    A tree that was grown with other shapes of split has `branches`, which then say where rows go. A split's
-    left and right children are its first and last, and its threshold is the first one's upper limit.
+    As in scikit-learn, a leaf has -1 for its children, and -2 for its feature and threshold. A split's left
+    and right children are its first and last, and its threshold is the first one's upper limit.
     """
 
     n_features: int
     n_classes: NDArray[np.intp]  # For each output; 1 for a numeric target.
-    max_depth: int
-    children_left: NDArray[np.int64]
-    children_right: NDArray[np.int64]
+    parent: NDArray[np.int64]
     feature: NDArray[np.int64]
-    threshold: NDArray[np.float64]
-    missing_go_to_left: NDArray[np.uint8]
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+    takes_missing: NDArray[np.bool_]  # At most one branch of a split does. If none does, the row stops there.
     level_offsets: NDArray[np.int64]
     levels: NDArray[np.uint32]
     n_node_samples: NDArray[np.int64]
     weighted_n_node_samples: NDArray[np.float64]
     impurity: NDArray[np.float64]
     value: NDArray[np.float64]  # (nodes, outputs, classes): class shares, or the prediction.
-    branches: Branches | None = None
+    # Each split is one threshold, or lists the categories, ascending, that go the other way from a missing
+    # value. Such a tree has shorter forms in a forest and in a file.
+    is_binary: bool = True
+    unmatched: Unmatched = "missing"
     # The class numbers in the order that settles near ties. Without it, exact ties go to the lowest number.
     class_order: NDArray[np.intp] | None = None
+
+    def __post_init__(self) -> None:
+        # The predictor is a copy, which would not follow a change.
+        for array in vars(self).values():
+            if type(array) is np.ndarray:
+                array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Tree, tuple(getattr(self, field.name) for field in fields(self))
 
     def __repr__(self) -> str:
         return f"<Tree of {self.node_count:,} nodes, depth {self.max_depth}>"
@@ -91,7 +88,7 @@ class Tree(_ReadOnly):
 
     @property
     def n_leaves(self) -> int:
-        return int(np.count_nonzero(self.children_left < 0))
+        return int(np.count_nonzero(self.is_leaf))
 
     @property
     def n_outputs(self) -> int:
@@ -101,39 +98,56 @@ class Tree(_ReadOnly):
     def max_n_classes(self) -> int:
         return int(self.value.shape[2])
 
-    @property
-    def unmatched(self) -> Literal["missing", "stop", "blend"]:
-        """What becomes of a value that no branch takes, as in `Branches`."""
-        return "missing" if self.branches is None else self.branches.unmatched
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self.compute_node_depths().max()) - 1
 
     @cached_property
-    def parent(self) -> NDArray[np.int64]:
-        """-1 for the root."""
-        if self.branches is not None:
-            return self.branches.parent
-        parent = np.full(self.node_count, NO_NODE, np.int64)
-        splits = np.flatnonzero(self.children_left >= 0)
-        parent[self.children_left[splits]] = parent[self.children_right[splits]] = splits
-        parent.setflags(write=False)
-        return parent
+    def is_leaf(self) -> NDArray[np.bool_]:
+        return _read_only(self.feature < 0)
+
+    @cached_property
+    def children_left(self) -> NDArray[np.int64]:
+        return _read_only(np.where(self.is_leaf, NO_NODE, np.arange(1, self.node_count + 1, dtype=np.int64)))
+
+    @cached_property
+    def children_right(self) -> NDArray[np.int64]:
+        last = np.full(self.node_count, NO_NODE, np.int64)
+        np.maximum.at(last, self.parent[1:], np.arange(1, self.node_count, dtype=np.int64))
+        return _read_only(last)
+
+    @cached_property
+    def threshold(self) -> NDArray[np.float64]:
+        return _read_only(np.where(self.is_leaf, UNDEFINED, np.append(self.upper[1:], np.nan)))
+
+    @cached_property
+    def missing_go_to_left(self) -> NDArray[np.uint8]:
+        return _read_only((np.append(self.takes_missing[1:], False) & ~self.is_leaf).view(np.uint8))
+
+    @property
+    def branches(self) -> Branches | None:
+        """None where scikit-learn's arrays say it all."""
+        if self.is_binary:
+            return None
+        return Branches(self.parent, self.lower, self.upper, self.takes_missing, self.unmatched)
 
     def children(self, node: int) -> list[int]:
         """All of a node's children, in order."""
         found, child = [], int(self.children_left[node])
-        while child >= 0:
+        while 0 <= child <= self.children_right[node]:
             found.append(child)
-            child = int(self._next_sibling[child])
+            child += int(self._subtree_sizes[child])
         return found
 
     def apply(self, X: ArrayLike) -> NDArray[np.int64]:
-        """The leaf of each row of a numeric matrix, in which categories are level numbers."""
+        """The leaf of each row of a numeric matrix, in which a category is its index."""
         cells = self._read_cells(X)
-        return self._router.find_leaves(cells, 0, cells.shape[0])
+        return self._predictor.find_leaves(cells, 0, cells.shape[0])
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         if self.unmatched == "blend":
             cells = self._read_cells(X)
-            return blend_values(self, cells, self._router.find_leaves(cells, 0, cells.shape[0]), 1)
+            return blend_values(self, cells, self._predictor.find_leaves(cells, 0, cells.shape[0]), 1)
         return (self.value[:, 0] if self.n_outputs == 1 else self.value).take(self.apply(X), 0)
 
     def decision_path(self, X: ArrayLike) -> Any:
@@ -146,7 +160,7 @@ class Tree(_ReadOnly):
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         """Each feature's fall in impurity, over all the splits on it."""
         costs = self.weighted_n_node_samples / self.weighted_n_node_samples[0] * self.impurity
-        splits = np.flatnonzero(self.children_left >= 0)
+        splits = np.flatnonzero(~self.is_leaf)
         falls = costs[splits] - np.bincount(self.parent[1:], costs[1:], self.node_count)[splits]
         importances = np.bincount(self.feature[splits], np.maximum(falls, 0), self.n_features).astype(
             np.float64
@@ -156,26 +170,21 @@ class Tree(_ReadOnly):
 
     def _last_below(self, node: int) -> int:
         """The subtree is the run of numbers from the node to this one, which is its rightmost leaf."""
-        while self.children_right[node] >= 0:
-            node = int(self.children_right[node])
-        return node
+        return node + int(self._subtree_sizes[node]) - 1
 
     @cached_property
-    def _router(self) -> Router:
-        return Router(self)
+    def _subtree_sizes(self) -> NDArray[np.int64]:
+        return count_within(self.parent, np.ones(self.node_count, np.bool_))
 
     @cached_property
-    def _blender(self) -> Blender:
-        return Blender(self)
+    def _branch_shares(self) -> NDArray[np.float64]:
+        """Each node's share of its siblings' weight and its own."""
+        weights, parents = self.weighted_n_node_samples[1:], self.parent[1:]
+        return np.append(1, weights / np.bincount(parents, weights)[parents])
 
     @cached_property
-    def _next_sibling(self) -> NDArray[np.int64]:
-        """-1 for a last child."""
-        by_parent = np.argsort(self.parent, kind="stable")
-        is_followed = np.diff(self.parent[by_parent]) == 0
-        siblings = np.full(self.node_count, NO_NODE, np.int64)
-        siblings[by_parent[:-1][is_followed]] = by_parent[1:][is_followed]
-        return siblings
+    def _predictor(self) -> Predictor:
+        return Predictor(self)
 
     @cached_property
     def _majority(self) -> NDArray[np.intp]:
@@ -205,3 +214,8 @@ class Tree(_ReadOnly):
             raise ImportError("decision_path returns a SciPy sparse matrix: pip install scipy") from error
         indices, indptr = trace_paths(self.parent, self.compute_node_depths() - 1, leaves)
         return csr_matrix((np.ones(len(indices), np.intp), indices, indptr), (len(leaves), self.node_count))
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.setflags(write=False)
+    return array

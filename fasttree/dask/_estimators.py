@@ -10,8 +10,7 @@ from dask.base import is_dask_collection
 
 import fasttree
 from fasttree._estimators.sklearn_bases import Bunch
-from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs
+from fasttree._pruning.path import find_costs, trace_path
 from fasttree.dask._fitting import fit_on_cluster
 from fasttree.dask._prediction import map_rows, score_on_cluster
 

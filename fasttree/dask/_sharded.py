@@ -74,7 +74,7 @@ class ShardedTable:
         logs = [] if limits.max_leaves else _grow_by_levels(crew, root)
         undone = grow_best_first(crew, root, limits.max_leaves) if limits.max_leaves else []
         schema = self._binned.terms.layout.schema
-        return assemble_tree([crew.chooser.log, *logs], undone, schema, target, blank, limits)
+        return assemble_tree([crew.chooser.log, *logs], undone, schema, target, limits)
 
     def _add_up(self, weighing: Weighing) -> Totals:
         futures = [shard.submit(self._cluster, total_weights, weighing) for shard in self._shards]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fasttree._data.targets import Target
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response, to_response
-from fasttree._kernels.forest.bootstrap import draw_counts
+from fasttree._kernels.forest.sampling import draw_counts
 from fasttree.dask._pieces import Piece
 
 Factors = list[NDArray[np.float64]]  # [output][class]

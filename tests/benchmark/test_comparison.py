@@ -14,7 +14,7 @@ from fasttree._benchmark import fits, scoring, timing
 from fasttree._benchmark.contenders import CONTENDERS
 from fasttree._benchmark.synthetic import synthetic_table
 from fasttree._data.targets import read_classes
-from fasttree._pruning.folds import deal_folds
+from fasttree._pruning.cross_validation import deal_folds
 
 pytestmark = pytest.mark.usefixtures("brief_benchmark")
 

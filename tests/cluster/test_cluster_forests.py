@@ -7,7 +7,7 @@ from scipy import stats
 
 import fasttree
 import fasttree.dask
-from fasttree._kernels.forest.bootstrap import draw_counts
+from fasttree._kernels.forest.sampling import draw_counts
 
 pytestmark = pytest.mark.usefixtures("client")
 

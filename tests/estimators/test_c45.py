@@ -23,7 +23,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fasttree import C45Classifier, Dataset, DecisionTreeClassifier, _threads, export_text
 from fasttree._growth import c45 as growth
 from fasttree._growth import c45_crew
-from fasttree._tree import blending
+from fasttree._tree import prediction
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +187,7 @@ def test_every_container_gives_the_same(numbers, convert, categorical):
 
 
 def test_predictions_agree_with_a_plain_walk(mixed, monkeypatch):
-    monkeypatch.setattr(blending, "STEPS_PER_BLOCK", 1 << 16)
+    monkeypatch.setattr(prediction, "STEPS_PER_BLOCK", 1 << 16)
     X, y, X_held, y_held = mixed
     model = pickle.loads(pickle.dumps(C45Classifier().fit(X, y)))
     tree, rows = model.tree_, to_numbers(X_held)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
-from fasttree._explanation import contributions, ledgers
+from fasttree._explanation import contributions
 from fasttree._export.subject import read_trees
 from fasttree._forest.member import Member
-from fasttree._tree import blending
+from fasttree._tree import prediction
 from fasttree._tree.splits import list_branches
 
 
@@ -53,8 +53,8 @@ def check_sums(model, X):
     found = model.explain(X)
     expected = getattr(model, "predict_proba", model.predict)(X)
     parts = (expected, found.prediction, found.baseline, found.contributions)
-    for wanted, prediction, baseline, changes in zip(*map(listed, parts), strict=True):
-        assert_array_equal(prediction, wanted, strict=True)
+    for wanted, predicted, baseline, changes in zip(*map(listed, parts), strict=True):
+        assert_array_equal(predicted, wanted, strict=True)
         assert_allclose(baseline + changes.sum(axis=1), wanted, atol=1e-12, strict=True)
     return found
 
@@ -98,7 +98,7 @@ def test_threads_and_blocks_change_no_bit(name, monkeypatch):
     alone = case.model.explain(case.X)
     monkeypatch.setattr(contributions, "ROWS_PER_TASK", 37)
     monkeypatch.setattr(contributions, "count_threads", lambda *_: 4)
-    monkeypatch.setattr(blending, "STEPS_PER_BLOCK", 500)
+    monkeypatch.setattr(prediction, "STEPS_PER_BLOCK", 500)
     shared = case.model.explain(case.X)
     assert_array_equal(shared.contributions, alone.contributions)
     assert_array_equal(shared.baseline, alone.baseline)
@@ -108,10 +108,10 @@ def test_threads_and_blocks_change_no_bit(name, monkeypatch):
 def test_a_forest_is_unpacked_once_as_far_as_there_is_room(n_kept, monkeypatch):
     case = load_case("forest")
     model, expected = pickle.loads(saved := pickle.dumps(case.model)), case.model.explain(case.X)
-    room = sum(ledger.n_bytes for ledger in ledgers._KEPT[case.model._forest][:n_kept])
-    monkeypatch.setattr(ledgers, "MAX_KEPT_BYTES", room)
-    unpacked, unpack = [], Member.rebuild_tree
-    monkeypatch.setattr(Member, "rebuild_tree", lambda member: unpacked.append(1) or unpack(member))
+    room = sum(tree.n_bytes for tree in contributions._CACHE[case.model._forest][:n_kept])
+    monkeypatch.setattr(contributions, "MAX_CACHED_BYTES", room)
+    unpacked, unpack = [], Member.restore_nodes
+    monkeypatch.setattr(Member, "restore_nodes", lambda member: unpacked.append(1) or unpack(member))
     for rows in (slice(None), slice(1), slice(None)):
         found = model.explain(case.X[rows])
         assert_array_equal(found.contributions, expected.contributions[rows])
@@ -124,7 +124,7 @@ def test_what_is_kept_follows_a_refit_and_goes_with_the_forest():
     X = np.random.default_rng(0).normal(size=(50, 3))
     model = ft.RandomForestRegressor(2, warm_start=True, random_state=0).fit(X, X[:, 0])
     check_sums(model, X)
-    values = weakref.ref(ledgers._KEPT[model._forest][0].value)
+    values = weakref.ref(contributions._CACHE[model._forest][0].value)
     check_sums(model.set_params(n_estimators=4).fit(X, X[:, 1]), X)
     gc.collect()
     assert values() is None

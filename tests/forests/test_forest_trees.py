@@ -10,7 +10,6 @@ import sklearn
 from oracle import as_classes, leaves_of, mixed_table
 
 from fasttree import Dataset, ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
-from fasttree._forest.packing import pack_splits, unpack_tree
 
 CASES = [
     (2, 1, {}),
@@ -124,20 +123,21 @@ def test_a_dataset_gives_the_same_forest():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda splits: {"features": splits.features + 7},
-        lambda splits: {"is_split": splits.is_split | 1},
-        lambda splits: {"is_split": splits.is_split[:1]},
-        lambda splits: {"leaf_numbers": splits.leaf_numbers + 1e6},
-        lambda splits: {"thresholds": splits.thresholds[1:]},
-        lambda splits: {"levels": splits.levels[::-1]},
-        lambda splits: {"levels": splits.levels[1:]},
+        lambda splits, numbers: (splits._replace(feature=splits.feature + 7), numbers),
+        lambda splits, numbers: (splits._replace(is_split=np.append(splits.is_split[:-1], True)), numbers),
+        lambda splits, numbers: (splits._replace(is_split=splits.is_split[:8]), numbers),
+        lambda splits, numbers: (splits, numbers + 1e6),
+        lambda splits, numbers: (splits._replace(threshold=splits.threshold[1:]), numbers),
+        lambda splits, numbers: (splits._replace(levels=splits.levels[::-1]), numbers),
+        lambda splits, numbers: (splits._replace(levels=splits.levels[1:]), numbers),
     ],
 )
 def test_a_damaged_tree_is_refused(damage):
-    member = fit_case(3, 1, {})[0]._forest.members[0]
-    splits = pack_splits(member.router, member.n_features)
+    restore, (*head, splits, numbers, table, statistics) = (
+        fit_case(3, 1, {})[0]._forest.members[0].__reduce__()
+    )
     with pytest.raises(ValueError, match="damaged"):
-        unpack_tree(splits._replace(**damage(splits)), member.outputs, member.rest)
+        restore(*head, *damage(splits, numbers), table, statistics)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 7])

@@ -7,7 +7,7 @@ from oracle import as_classes, mixed_table
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score, roc_auc_score
 
 from fasttree import Dataset, RandomForestClassifier, RandomForestRegressor
-from fasttree._kernels.forest.permutation import shuffle_rows
+from fasttree._kernels.forest.sampling import shuffle_rows
 
 SHAPES = pytest.mark.parametrize(("n_classes", "n_outputs"), [(0, 1), (0, 2), (2, 1), (4, 1), (2, 2)])
 
@@ -112,7 +112,7 @@ def test_a_heavy_rare_class(weighing):
 
 @pytest.mark.parametrize("form", ["dataset", "sparse", "frame"])
 def test_every_form_of_table(form, monkeypatch):
-    monkeypatch.setattr("fasttree._forest.rows.DECODED_CELLS", 500)
+    monkeypatch.setattr("fasttree._forest.forest.DECODED_CELLS", 500)
     rng = np.random.default_rng(0)
     X = rng.integers(0, 9, (600, 4)) * (rng.random((600, 4)) < 0.6)
     y = X[:, 0] - X[:, 1] + rng.random(600)

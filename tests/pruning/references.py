@@ -29,15 +29,22 @@ def loss_name(criterion):
 
 def convert(tree):
     """One of scikit-learn's depth-first trees, which are in preorder, as a Tree."""
-    names = "children_left children_right feature threshold missing_go_to_left n_node_samples impurity value"
+    parent, (lower, upper) = np.full(tree.node_count, -1), np.full((2, tree.node_count), np.nan)
+    splits, takes_missing = np.flatnonzero(tree.children_left >= 0), np.zeros(tree.node_count, np.bool_)
+    left, right = tree.children_left[splits], tree.children_right[splits]
+    parent[left] = parent[right] = splits
+    upper[left], lower[right], upper[right] = tree.threshold[splits], tree.threshold[splits], np.inf
+    takes_missing[np.where(tree.missing_go_to_left[splits], left, right)] = True
+    names = ("n_classes", "feature", "n_node_samples", "weighted_n_node_samples", "impurity", "value")
     return Tree(
         n_features=tree.n_features,
-        n_classes=tree.n_classes.copy(),
-        max_depth=tree.max_depth,
+        parent=parent,
+        lower=lower,
+        upper=upper,
+        takes_missing=takes_missing,
         level_offsets=np.zeros(tree.node_count + 1, np.int64),
         levels=np.zeros(0, np.uint32),
-        weighted_n_node_samples=tree.weighted_n_node_samples.copy(),
-        **{name: getattr(tree, name).copy() for name in names.split()},
+        **{name: getattr(tree, name).copy() for name in names},
     )
 
 

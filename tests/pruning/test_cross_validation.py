@@ -15,8 +15,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, Stratif
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._data.targets import Target
 from fasttree._estimators.training import Training
-from fasttree._pruning.cross_validation import prune_by_folds
-from fasttree._pruning.folds import deal_folds
+from fasttree._pruning.cross_validation import deal_folds, prune_by_folds
 
 
 def assert_table_matches_refits(table, model, X, y, w, pairs, loss):

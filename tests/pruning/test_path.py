@@ -17,9 +17,8 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor, export_text
-from fasttree._pruning.path import trace_path
+from fasttree._pruning.path import find_costs, trace_path
 from fasttree._pruning.rules import prune_to_alpha
-from fasttree._pruning.subtrees import find_costs
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
-from fasttree._kernels.pruning.walks import find_helpful_splits
+from fasttree._kernels.prune.pruning import find_helpful_splits
 from fasttree._pruning import rules
 from fasttree._pruning.losses import HeldOut
 from fasttree._pruning.path import trace_path

@@ -71,12 +71,13 @@ def test_a_tree_grown_by_other_rules(criterion, swap):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("field", ["threshold", "value", "impurity", "weighted_n_node_samples"])
+@pytest.mark.parametrize("field", ["upper", "value", "impurity", "weighted_n_node_samples"])
 def test_one_figure_that_is_off_by_a_millionth(criterion, field):
     case = make_case(criterion)
     model = fit_rightly(criterion, case)
     figures = getattr(model.tree_, field).copy()
-    figures[np.flatnonzero(np.modf(model.tree_.threshold)[0] == 0.5)[-1]] *= 1 + 1e-6
+    split = np.flatnonzero(np.modf(model.tree_.threshold)[0] == 0.5)[-1]
+    figures[split + (field == "upper")] *= 1 + 1e-6  # A threshold is the first child's upper limit.
     assert_caught(case, model, replace(model.tree_, **{field: figures}))
 
 
@@ -87,9 +88,8 @@ def test_missing_values_sent_the_wrong_way_and_a_tie_given_to_the_later_column(c
     model = fit_rightly(criterion, case)
     tree = model.tree_
     assert_caught(case, model, replace(tree, feature=np.where(tree.feature == 0, 3, tree.feature)))
-    assert_caught(
-        case, model, replace(tree, missing_go_to_left=tree.missing_go_to_left ^ (tree.feature == 0))
-    )
+    flipped = tree.takes_missing ^ (tree.feature[tree.parent] == 0)
+    assert_caught(case, model, replace(tree, takes_missing=flipped))
 
 
 def test_leaves_that_were_not_grown_best_first():

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
 from fasttree._export.spans import Spans, halve, list_spans, place_at_number
-from fasttree._kernels.pruning.walks import count_within
 from fasttree._tree.tree import Tree
 
 AT_MOST, MEMBER = 0, 6  # The operator's numbers for its tests.
@@ -100,7 +99,7 @@ def _copy_tests(tree: Tree) -> Tests:
 
 def _order_splits(tree: Tree, turned: NDArray[np.intp]) -> NDArray[np.intp]:
     """In preorder with the `turned` splits' right sides first, as the reference evaluator reads sets."""
-    sizes = count_within(tree.parent, np.ones(tree.node_count, np.bool_))
+    sizes = tree._subtree_sizes
     left, right = tree.children_left[turned], tree.children_right[turned]
     shifts = np.zeros(tree.node_count + 1, np.int64)  # As differences, since a subtree is a run of numbers.
     for side, shift in (left, sizes[right]), (right, -sizes[left]):

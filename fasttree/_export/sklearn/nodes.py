@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.tree import _tree
 
 from fasttree._export.sklearn.binary import BinaryTree
-from fasttree._forest.packing import LOG_UNITS
-from fasttree._kernels.forest.rebuild import link_children, sum_up_splits
+from fasttree._forest.member import LOG_UNITS
+from fasttree._kernels.predict.walks import count_above, link_binary_tree, sum_up_splits
 from fasttree._tree.tree import NO_NODE, Tree
 
 # shap divides by weights, so a leaf without rows gets this share of the lightest one that has some.
@@ -28,12 +28,15 @@ def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion
 
     # The further tests within a split have no figures yet, and every weight must be its children's sum.
     own_figures = [(figures, figures[is_own]) for figures in (n_rows, impurity, flat)]
-    sum_up_splits(binary.right, n_rows, weights, impurity, flat, tree.n_outputs, LOG_UNITS.get(criterion, 0))
+    sum_up_splits(binary.right, n_rows, weights, impurity, values, LOG_UNITS.get(criterion, 0))
     for figures, own in own_figures:
         figures[is_own] = own
 
     nodes = np.zeros(len(source), _tree.NODE_DTYPE)
-    nodes["left_child"], nodes["right_child"], depth = link_children(binary.right != NO_NODE)
+    is_split = binary.right != NO_NODE
+    depth = int(count_above(link_binary_tree(is_split)[0], is_split).max())
+    nodes["left_child"] = np.where(is_split, np.arange(1, len(source) + 1), NO_NODE)
+    nodes["right_child"] = binary.right
     nodes["feature"], nodes["threshold"] = binary.feature, binary.threshold
     nodes["missing_go_to_left"], nodes["impurity"] = binary.missing_left, impurity
     nodes["n_node_samples"], nodes["weighted_n_node_samples"] = n_rows, weights

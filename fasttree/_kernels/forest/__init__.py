@@ -1,1 +1,1 @@
-"""The kernels of forests: drawing rows, summing over trees, and what is computed from the sums."""
+"""A forest's random draws."""

@@ -4,5 +4,5 @@ from typing import Any
 class Log: ...
 
 def assemble(
-    logs: list[Log], undone: Iterable[int], n_values: int, with_segments: bool = False
+    logs: list[Log], undone: Iterable[int], n_values: int, column_types: Any = None
 ) -> dict[str, Any]: ...

@@ -1,7 +1,8 @@
 """Each thread logs nodes in whatever order it grows them. Here the logs become one tree in preorder."""
 
 cimport numpy as cnp
-from libc.stdint cimport uint32_t
+from libc.math cimport INFINITY, NAN, fmax, fmin, isnan
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -15,8 +16,8 @@ cnp.import_array()
 
 
 cdef enum:
-    # scikit-learn's markers for a leaf's children, and for its feature and threshold.
-    NO_CHILD = -1
+    # scikit-learn's markers for the root's parent and a leaf's feature.
+    NO_NODE = -1
     UNDEFINED = -2
 
 
@@ -45,12 +46,12 @@ cdef struct Link:
     const Records* split_home
     int64_t* children
     int64_t number  # In the tree.
+    bint is_nominal  # Whether its segments are categories.
 
 
 cdef struct Visit:
     int64_t link
     int64_t parent
-    int64_t depth
 
 
 cdef inline int64_t link_of(const int64_t* firsts, int64_t record) noexcept nogil:
@@ -82,109 +83,127 @@ cdef int64_t walk(Link* links, Visit* stack, Visit* visits) noexcept nogil:
     cdef int64_t branch, n_visits = 0, height = 1
     cdef Visit visit
     cdef Link* link
-    stack[0] = Visit(0, NO_CHILD, 0)
+    stack[0] = Visit(0, NO_NODE)
     while height:
         height -= 1
         visit = visits[n_visits] = stack[height]
         link = &links[visit.link]
         link.number = n_visits
         for branch in range(0 if link.split == NULL else link.split.n_branches, 0, -1):
-            stack[height] = Visit(link.children[branch - 1], n_visits, visit.depth + 1)
+            stack[height] = Visit(link.children[branch - 1], n_visits)
             height += 1
         n_visits += 1
     return n_visits
 
 
-cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_t n_values):
-    cdef int64_t i, k, branch, parent, n_levels = 0, max_depth = 0
-    with nogil:
-        for i in range(n):
-            max_depth = max(max_depth, visits[i].depth)
-            if links[visits[i].link].split != NULL and not links[visits[i].link].split.has_segments:
-                n_levels += links[visits[i].link].split.n_listed
+cdef struct Branches:
+    # By node, what leads to it.
+    double* lower
+    double* upper
+    uint8_t* takes_missing
+    int64_t* category_offsets
+    uint32_t* categories
 
+
+cdef inline void write_limits(const Link* links, const Link* link, const Branches* out) noexcept nogil:
+    """For a split's children. Each one's number of categories is added to the offset after its own."""
+    cdef const SplitRecord* split = link.split
+    cdef int64_t k, child, first = link.number + 1, last = links[link.children[split.n_branches - 1]].number
+    cdef const Segment* segment
+    if split.missing_branch >= 0:
+        out.takes_missing[links[link.children[split.missing_branch]].number] = True
+    if not isnan(split.threshold):
+        out.upper[first] = split.threshold
+        if split.threshold < INFINITY:
+            out.lower[last], out.upper[last] = split.threshold, INFINITY
+    for k in range(split.n_listed if split.has_segments else 0):
+        segment = <const Segment*>link.split_home.segments.block + split.first_listed + k
+        child = links[link.children[segment.branch]].number
+        if link.is_nominal:
+            out.category_offsets[child + 1] += 1
+        else:  # The two segments outside an interval so come out with lower > upper.
+            out.lower[child] = fmax(out.lower[child], segment.lower)
+            out.upper[child] = fmin(out.upper[child], segment.upper)
+    for k in range(split.n_branches if split.n_listed and not split.has_segments else 0):
+        if k != split.missing_branch:
+            out.category_offsets[links[link.children[k]].number + 1] = split.n_listed
+
+
+cdef inline void write_categories(const Link* links, const Link* link, const Branches* out) noexcept nogil:
+    """For a split's children. The offset after each one's own moves from the start of its categories to their end."""
+    cdef const SplitRecord* split = link.split
+    cdef const Segment* segment
+    cdef int64_t* offset
+    cdef int64_t k
+    for k in range(split.n_listed if split.has_segments and link.is_nominal else 0):
+        segment = <const Segment*>link.split_home.segments.block + split.first_listed + k
+        offset = out.category_offsets + links[link.children[segment.branch]].number + 1
+        out.categories[offset[0]] = <uint32_t>segment.upper
+        offset[0] += 1
+    for k in range(split.n_branches if split.n_listed and not split.has_segments else 0):
+        if k != split.missing_branch:
+            offset = out.category_offsets + links[link.children[k]].number + 1
+            memcpy(
+                out.categories + offset[0],
+                <const uint32_t*>link.split_home.levels.block + split.first_listed,
+                split.n_listed * sizeof(uint32_t),
+            )
+            offset[0] += split.n_listed
+
+
+cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_t n_values):
     # One block, which NumPy backs with huge pages: faulting in small ones took longer than filling them.
     block = np.empty((7, n), np.int64)
-    arrays = dict(zip(("children_left", "children_right", "feature", "n_node_samples"), block[:4]))
-    arrays.update(zip(("threshold", "impurity", "weighted_n_node_samples"), block[4:].view(np.float64)))
-    arrays["missing_go_to_left"] = np.empty(n, np.uint8)
+    arrays = dict(zip(("parent", "feature", "n_node_samples"), block[:3]))
+    arrays.update(zip(("lower", "upper", "impurity", "weighted_n_node_samples"), block[3:].view(np.float64)))
+    arrays["takes_missing"] = np.zeros(n, np.bool_)
     arrays["value"] = np.zeros((n, n_values))
     arrays["level_offsets"] = np.zeros(n + 1, np.int64)
-    arrays["levels"] = np.empty(n_levels, np.uint32)
 
-    cdef int64_t* left = <int64_t*>data_of(arrays["children_left"], cnp.NPY_INT64)
-    cdef int64_t* right = <int64_t*>data_of(arrays["children_right"], cnp.NPY_INT64)
+    cdef int64_t* parent = <int64_t*>data_of(arrays["parent"], cnp.NPY_INT64)
     cdef int64_t* feature = <int64_t*>data_of(arrays["feature"], cnp.NPY_INT64)
     cdef int64_t* n_rows = <int64_t*>data_of(arrays["n_node_samples"], cnp.NPY_INT64)
-    cdef double* threshold = <double*>data_of(arrays["threshold"], cnp.NPY_FLOAT64)
     cdef double* impurity = <double*>data_of(arrays["impurity"], cnp.NPY_FLOAT64)
     cdef double* weight = <double*>data_of(arrays["weighted_n_node_samples"], cnp.NPY_FLOAT64)
-    cdef unsigned char* missing_left = <unsigned char*>data_of(arrays["missing_go_to_left"], cnp.NPY_UINT8)
     cdef double* value = <double*>data_of(arrays["value"], cnp.NPY_FLOAT64)
-    cdef int64_t* level_offsets = <int64_t*>data_of(arrays["level_offsets"], cnp.NPY_INT64)
-    cdef uint32_t* levels = <uint32_t*>data_of(arrays["levels"], cnp.NPY_UINT32)
+    cdef Branches branches = Branches(
+        <double*>data_of(arrays["lower"], cnp.NPY_FLOAT64),
+        <double*>data_of(arrays["upper"], cnp.NPY_FLOAT64),
+        <uint8_t*>data_of(arrays["takes_missing"], cnp.NPY_BOOL),
+        <int64_t*>data_of(arrays["level_offsets"], cnp.NPY_INT64),
+        NULL,
+    )
+    cdef int64_t i, k, n_categories = 0
     cdef const Link* link
     cdef const Share* shares
-
     with nogil:
         for i in range(n):
-            link, parent = &links[visits[i].link], visits[i].parent
+            branches.lower[i] = branches.upper[i] = NAN
+        for i in range(n):
+            link, parent[i] = &links[visits[i].link], visits[i].parent
             n_rows[i], weight[i], impurity[i] = link.record.n_rows, link.record.weight, link.record.impurity
             shares = <const Share*>link.home.shares.block + link.record.first_share
             for k in range(link.record.n_shares):
                 value[i * n_values + shares[k].label] = shares[k].value
-
-            left[i] = right[i] = NO_CHILD
-            feature[i], threshold[i], missing_left[i] = UNDEFINED, UNDEFINED, False
+            k, branches.category_offsets[i + 1] = branches.category_offsets[i + 1], n_categories
+            n_categories += k
+            feature[i] = UNDEFINED if link.split == NULL else link.split.feature
             if link.split != NULL:
-                feature[i], missing_left[i] = link.split.feature, link.split.missing_branch == 0
-                threshold[i] = link.split.threshold
+                write_limits(links, link, &branches)
 
-            level_offsets[i + 1] = level_offsets[i]
-            if parent == NO_CHILD:
-                continue
-            (right if link.record.branch else left)[parent] = i
-            branch, link = link.record.branch, &links[visits[parent].link]
-            if link.split.n_listed and not link.split.has_segments and branch != link.split.missing_branch:
-                level_offsets[i + 1] += link.split.n_listed
-                memcpy(
-                    levels + level_offsets[i],
-                    <const uint32_t*>link.split_home.levels.block + link.split.first_listed,
-                    link.split.n_listed * sizeof(uint32_t),
-                )
-    arrays["max_depth"] = max_depth
+    arrays["levels"] = np.empty(n_categories, np.uint32)
+    branches.categories = <uint32_t*>data_of(arrays["levels"], cnp.NPY_UINT32)
+    with nogil:
+        for i in range(n if n_categories else 0):
+            if feature[i] >= 0 and isnan(branches.upper[i + 1]):
+                write_categories(links, &links[visits[i].link], &branches)
     return arrays
 
 
-cdef tuple write_segments(const Link* links, const Visit* visits, int64_t n):
-    """Each node's parent and whether it takes missing values; and every segment as [node, lower, upper]."""
-    cdef int64_t i, k, n_segments = 0
-    cdef const Link* link
-    for i in range(n):
-        link = &links[visits[i].link]
-        n_segments += link.split.n_listed if link.split != NULL and link.split.has_segments else 0
-    arrays = np.empty(n, np.int64), np.zeros(n, np.bool_), np.empty((n_segments, 3))
-    cdef int64_t* parent = <int64_t*>data_of(arrays[0], cnp.NPY_INT64)
-    cdef unsigned char* takes_missing = <unsigned char*>data_of(arrays[1], cnp.NPY_BOOL)
-    cdef double* out = <double*>data_of(arrays[2], cnp.NPY_FLOAT64)
-    cdef const Segment* segment
-    for i in range(n):
-        link, parent[i] = &links[visits[i].link], visits[i].parent
-        if link.split == NULL:
-            continue
-        if link.split.missing_branch >= 0:
-            takes_missing[links[link.children[link.split.missing_branch]].number] = True
-        for k in range(link.split.n_listed if link.split.has_segments else 0):
-            segment = <const Segment*>link.split_home.segments.block + link.split.first_listed + k
-            out[0], out[1], out[2] = links[link.children[segment.branch]].number, segment.lower, segment.upper
-            out += 3
-    return arrays
+def assemble(list logs, undone, int64_t n_values, column_types=None):
+    """The arrays of the Tree whose root opens the first log. The records in `undone` become leaves again.
 
-
-def assemble(list logs, undone, int64_t n_values, bint with_segments=False):
-    """The fields of the Tree whose root opens the first log. The records in `undone` become leaves again.
-
-    On request, "segments" holds what its Branches are made from.
+    Splits by segments need `column_types`, to tell categories from ranges.
     """
     cdef int64_t i, n_logs = len(logs)
     index = new_array(n_logs * sizeof(Records) + (n_logs + 1) * sizeof(int64_t), cnp.NPY_UINT8)
@@ -205,7 +224,9 @@ def assemble(list logs, undone, int64_t n_values, bint with_segments=False):
         links[link_of(firsts, i)].split = NULL
     with nogil:
         n_nodes = walk(links, visits + n_nodes, visits)
-    arrays = write_arrays(links, visits, n_nodes, n_values)
-    if with_segments:
-        arrays["segments"] = write_segments(links, visits, n_nodes)
-    return arrays
+    cdef Link* link
+    for i in range(0 if column_types is None else n_nodes):
+        link = &links[visits[i].link]
+        if link.split != NULL and link.split.has_segments:
+            link.is_nominal = column_types[link.split.feature].is_nominal
+    return write_arrays(links, visits, n_nodes, n_values)

@@ -160,12 +160,12 @@ class _Describer:
         n_levels = len(self.types[column].levels)
         is_followed = 0 < n_levels <= MOST_FOLLOWED_LEVELS
         others = above.get(column, set(range(n_levels))) if is_followed else set()
-        others = others.difference(*(branch.levels for branch in branches))
+        others = others.difference(*(branch.categories for branch in branches))
         for index, branch in enumerate(branches):
-            levels = {*branch.levels, *(others if branch.takes_other_levels else ())}
+            levels = {*branch.categories, *(others if branch.takes_other_categories else ())}
             self.possible_levels[branch.child] = above | {column: levels} if is_followed else above
-            if len(branches) == 2 and not branch.levels and len(levels) <= MOST_NAMED_OTHERS:
-                branches[index] = branch._replace(levels=tuple(sorted(levels)))
+            if len(branches) == 2 and not branch.categories and len(levels) <= MOST_NAMED_OTHERS:
+                branches[index] = branch._replace(categories=tuple(sorted(levels)))
         return branches
 
     def _borrows_answer(self, place: Place) -> bool:

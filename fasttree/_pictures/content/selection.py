@@ -55,9 +55,9 @@ def _open_levels(tree: Tree, max_depth: int, max_nodes: int) -> dict[int, list[l
 
 def _group_children(tree: Tree, node: int, most: int) -> list[list[int]]:
     children = tree.children(node)
-    if tree.branches is None or len(children) <= most:
+    if len(children) <= most:
         return [[child] for child in children]
     # The branch for missing values is always shown.
-    takes_missing, weights = tree.branches.takes_missing, tree.weighted_n_node_samples
+    takes_missing, weights = tree.takes_missing, tree.weighted_n_node_samples
     ranked = sorted(children, key=lambda child: (not takes_missing[child], -weights[child]))
     return [*([child] for child in sorted(ranked[: most - 1])), sorted(ranked[most - 1 :])]

@@ -57,14 +57,14 @@ def _cut_digits(start: str, digits: str, precision: int) -> str:
 def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[list[str], str]:
     """The values that take the branch, and a remark on those that have no name: missing and other levels."""
     if column.is_nominal:
-        values = [_show_level(column.levels[code]) for code in branch.levels]
+        values = [_show_level(column.levels[code]) for code in branch.categories]
     elif math.isnan(branch.upper):
         values = []
     elif math.isnan(branch.lower) and branch.upper == math.inf:
         return [], "not missing"
     else:
         values = [_show_range(branch.lower, branch.upper, column, precision)]
-    if branch.takes_other_levels:
+    if branch.takes_other_categories:
         return values, "or other/missing" if values else "other/missing"
     if branch.takes_missing:
         return values, "or missing" if values else "missing"

@@ -8,8 +8,7 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.subject import read_tree
 from fasttree._phrases import counted
 from fasttree._pictures.plots.canvas import ACCENT, MAIN, open_chart, require_matplotlib
-from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs
+from fasttree._pruning.path import find_costs, trace_path
 
 MOST_DOTS = 40
 MOST_LINEAR_LEAVES = 30

@@ -1,5 +1,12 @@
 from libc.stdint cimport int64_t, uint32_t
 
+from fasttree._kernels.predict.packing cimport PackedNode, PackedTree
+
+
+cdef enum:
+    # Rows that are routed together.
+    BATCH_ROWS = 256
+
 
 cdef struct Tile:
     const char* cells
@@ -24,5 +31,18 @@ cdef struct Visitor:
     int64_t sparse_rows
 
 
-cdef bint has_sparse_rows(cells) except -1
+cdef class Predictor:
+    cdef PackedTree packed
+    cdef readonly int64_t n_features
+    cdef readonly object features  # Those that the tree tests, ascending.
+    # Made when they are first needed. A tested feature's slot counts from 1, and all others share slot 0.
+    cdef object slots
+    cdef object slot_nodes  # The packed nodes again, with slots in place of features.
+
+    cdef const PackedNode* nodes_by_slot(self) except NULL
+
+
 cdef int visit_tiles(cells, int64_t start, int64_t stop, const Visitor* visitor) except -1
+cdef void route_batch(
+    const PackedNode* nodes, const PackedTree* packed, const Tile* tile, int64_t first, int64_t n, uint32_t* positions
+) noexcept nogil

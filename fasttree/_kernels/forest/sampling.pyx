@@ -9,8 +9,9 @@ from fasttree._kernels.base.seeds cimport derive_seed
 
 cnp.import_array()
 
-# Keeps a tree's rows apart from the streams of its nodes, which start from the same seed.
+# These keep a tree's rows and their shuffle apart from the streams of its nodes, which start from the same seed.
 cdef uint64_t ROW_STREAM = 0xB007ULL << 48
+cdef uint64_t SHUFFLE_STREAM = 0x5AFFULL << 48
 # A larger mean is drawn in parts, since the chance of zero would underflow.
 cdef double MAX_POISSON_MEAN = 256
 
@@ -82,3 +83,14 @@ def draw_counts(uint64_t seed, int64_t first_row, means):
                 counts[i] += draw_poisson(bits, mean, chance_of_zero)
                 rest, bits = rest - mean, derive_seed(bits, 0)
     return drawn
+
+
+def shuffle_rows(rows, uint64_t seed):
+    """Shuffle in place."""
+    cdef int64_t* row = <int64_t*>data_of(rows, cnp.NPY_INT64)
+    cdef uint64_t stream = derive_seed(seed ^ SHUFFLE_STREAM, 0)
+    cdef int64_t i, other, n = len(rows)
+    with nogil:
+        for i in range(n - 1, 0, -1):
+            other = derive_seed(stream, i) % <uint64_t>(i + 1)
+            row[i], row[other] = row[other], row[i]

@@ -1,0 +1,40 @@
+# A tree packed for prediction: 16 bytes a node, with siblings side by side, after their parent.
+# A node's index here is its position. Its index in the Tree is its number.
+
+from libc.stdint cimport int64_t, uint32_t
+
+from fasttree._kernels.base.buffers cimport Buffer
+
+
+cdef struct PackedNode:
+    # A split that is not one threshold has a NaN here, whose spare bits say where its data is.
+    # A leaf has any number.
+    double threshold
+    # 2 * first child + 1, or for a leaf 2 * itself. So (link + branch) >> 1 is the next position, and a leaf
+    # leads to itself whichever way its comparison goes.
+    uint32_t link
+    uint32_t feature
+
+
+cdef struct PackedTree:
+    Buffer nodes
+    Buffer missing  # For each node without ranges, a byte: the branch of missing values.
+    Buffer numbers  # By position, as uint32. A forest does without them until they are needed.
+    Buffer sets  # The categories that do not go with the missing values.
+    Buffer ranges
+    int64_t max_depth
+    int64_t mean_depth  # Of a training row.
+
+
+cdef inline bint is_split(const PackedNode* node) noexcept nogil:
+    return node.link & 1
+
+
+cdef inline uint32_t first_child(const PackedNode* node) noexcept nogil:
+    return node.link >> 1
+
+
+cdef object pack_tree(tree, const double* leaf_numbers, PackedTree* packed)
+cdef int number_nodes(PackedTree* packed) except -1
+cdef tuple unpack_splits(const PackedTree* packed)
+cdef uint32_t choose_branch(const PackedTree* packed, int64_t position, double value) noexcept nogil

@@ -1,0 +1,181 @@
+"""Passes up and down a tree's arrays.
+
+Nodes are in preorder, and the root's parent is -1. So counting up meets parents first, and counting down children.
+"""
+
+cimport numpy as cnp
+from libc.math cimport log
+from libc.stdint cimport int64_t, uint8_t
+
+import numpy as np
+
+from fasttree._kernels.base.arrays cimport data_of, new_array
+
+cnp.import_array()
+
+
+cdef enum:
+    # Paths that are climbed by turns, so that their cache misses overlap.
+    LOCKSTEP_PATHS = 16
+
+
+def count_above(parents, marks):
+    """For each node, how many of its ancestors are marked."""
+    cdef const int64_t* parent = <int64_t*>data_of(parents, cnp.NPY_INT64)
+    cdef const uint8_t* is_marked = <uint8_t*>data_of(marks, cnp.NPY_BOOL)
+    cdef int64_t node, n_nodes = len(parents)
+    counts = new_array(n_nodes, cnp.NPY_INT64)
+    cdef int64_t* count = <int64_t*>data_of(counts, cnp.NPY_INT64)
+    with nogil:
+        count[0] = 0
+        for node in range(1, n_nodes):
+            count[node] = count[parent[node]] + is_marked[parent[node]]
+    return counts
+
+
+def count_within(parents, marks):
+    """For each node, how many nodes of its subtree are marked, itself included."""
+    cdef const int64_t* parent = <int64_t*>data_of(parents, cnp.NPY_INT64)
+    cdef int64_t node, n_nodes = len(parents)
+    counts = marks.astype(np.int64)
+    cdef int64_t* count = <int64_t*>data_of(counts, cnp.NPY_INT64)
+    with nogil:
+        for node in range(n_nodes - 1, 0, -1):
+            count[parent[node]] += count[node]
+    return counts
+
+
+def link_binary_tree(marks):
+    """The parents and right children of the binary tree whose nodes are splits where marked."""
+    cdef const uint8_t* is_split = <uint8_t*>data_of(marks, cnp.NPY_BOOL)
+    cdef int64_t node, above = -1, n_nodes = len(marks)
+    parents, right_children = new_array(n_nodes, cnp.NPY_INT64), new_array(n_nodes, cnp.NPY_INT64)
+    cdef int64_t* parent = <int64_t*>cnp.PyArray_DATA(parents)
+    cdef int64_t* right = <int64_t*>cnp.PyArray_DATA(right_children)
+    cdef int64_t waiting = -1  # The deepest split without a right child. Until it has one, `right` holds the next.
+    for node in range(n_nodes):
+        parent[node], right[node] = above, -1
+        if is_split[node]:
+            right[node], above, waiting = waiting, node, node
+        elif waiting >= 0:
+            above, waiting = waiting, right[waiting]
+            right[above] = node + 1
+        elif node == n_nodes - 1:
+            return parents, right_children
+        else:
+            break
+    raise ValueError("its nodes do not form a tree")
+
+
+cdef inline double distance(double own, double mean, double log_unit) noexcept nogil:
+    if log_unit == 0:
+        return (own - mean) * (own - mean)
+    return log_unit * (own * log(own / mean) - own + mean if own > 0 and mean > 0 else mean)
+
+
+def sum_up_splits(right_children, row_counts, weights, impurities, values, double log_unit):
+    """Fill in the statistics of a binary tree's splits from their children's. `values` is [node, output, class].
+
+    A split's impurity is theirs plus how far their values lie from its own: by squares or, with a `log_unit`, by
+    deviance.
+    """
+    cdef const int64_t* right = <int64_t*>data_of(right_children, cnp.NPY_INT64)
+    cdef int64_t* n_rows = <int64_t*>data_of(row_counts, cnp.NPY_INT64)
+    cdef double* weight = <double*>data_of(weights, cnp.NPY_FLOAT64)
+    cdef double* impurity = <double*>data_of(impurities, cnp.NPY_FLOAT64)
+    cdef double* value = <double*>data_of(values, cnp.NPY_FLOAT64)
+    cdef int64_t node, k, one, other, n_nodes = len(values), n_outputs = values.shape[1], width = values[0].size
+    cdef double share, rest, mean, between, first, second
+    with nogil:
+        for node in range(n_nodes - 1, -1, -1):
+            one, other, between = node + 1, right[node], 0
+            if other < 0:
+                continue
+            n_rows[node], weight[node] = n_rows[one] + n_rows[other], weight[one] + weight[other]
+            share, rest = weight[one] / weight[node], weight[other] / weight[node]
+            for k in range(width):
+                first, second = value[one * width + k], value[other * width + k]
+                mean = min(max(share * first + rest * second, min(first, second)), max(first, second))
+                value[node * width + k] = mean
+                between += share * distance(first, mean, log_unit)
+                between += rest * distance(second, mean, log_unit)
+            impurity[node] = share * impurity[one] + rest * impurity[other] + max(between, 0) / n_outputs
+
+
+def trace_paths(parents, depths, ends):
+    """The nodes from the root to each of `ends`, as the `indices` and `indptr` of a CSR matrix."""
+    cdef const int64_t* parent = <int64_t*>data_of(parents, cnp.NPY_INT64)
+    cdef const int64_t* end = <int64_t*>data_of(ends, cnp.NPY_INT64)
+    cdef int64_t row, node, position, n_rows = len(ends)
+    indptr = new_array(n_rows + 1, cnp.NPY_INT64)
+    indptr[0], indptr[1:] = 0, (depths[ends] + 1).cumsum()
+    cdef const int64_t* offsets = <int64_t*>data_of(indptr, cnp.NPY_INT64)
+    indices = new_array(offsets[n_rows], cnp.NPY_INT64)
+    cdef int64_t* path = <int64_t*>data_of(indices, cnp.NPY_INT64)
+    with nogil:
+        for row in range(n_rows):
+            node = end[row]
+            for position in range(offsets[row + 1] - 1, offsets[row] - 1, -1):
+                path[position], node = node, parent[node]
+    return indices, indptr
+
+
+cdef struct NodeValues:
+    const int64_t* parent
+    const int64_t* feature
+    const double* values  # [node, value]
+    int64_t width
+
+
+cdef inline int64_t credit_step(const NodeValues* tree, int64_t node, double share, double* sums) noexcept nogil:
+    """Add the step into a node to a row's sums[column, value], and return the node's parent."""
+    cdef int64_t k, parent = tree.parent[node], width = tree.width
+    sums += tree.feature[parent] * width
+    for k in range(width):
+        sums[k] += share * (tree.values[node * width + k] - tree.values[parent * width + k])
+    return parent
+
+
+cdef NodeValues read_node_values(tree) except *:
+    return NodeValues(
+        <int64_t*>data_of(tree.parent, cnp.NPY_INT64),
+        <int64_t*>data_of(tree.feature, cnp.NPY_INT64),
+        <double*>data_of(tree.value, cnp.NPY_FLOAT64),
+        tree.value[0].size,
+    )
+
+
+def credit_paths(tree, ends, sums):
+    """Add to sums[row, column, output, class] each change of value on a row's path, at the column tested there."""
+    cdef NodeValues arrays = read_node_values(tree)
+    cdef const int64_t* end = <int64_t*>data_of(ends, cnp.NPY_INT64)
+    cdef double* out = <double*>data_of(sums, cnp.NPY_FLOAT64)
+    cdef int64_t nodes[LOCKSTEP_PATHS]
+    cdef int64_t i, n, moving, first = 0, n_rows = len(ends), row_step = sums.shape[1] * arrays.width
+    with nogil:
+        while first < n_rows:
+            moving = n = min(n_rows - first, <int64_t>LOCKSTEP_PATHS)
+            for i in range(n):
+                nodes[i] = end[first + i]
+            while moving:
+                moving = 0
+                for i in range(n):
+                    if nodes[i]:
+                        nodes[i] = credit_step(&arrays, nodes[i], 1, out + (first + i) * row_step)
+                        moving |= nodes[i]
+            first += n
+
+
+def credit_parts(tree, rows, leaves, shares, sums):
+    """The same for parts of rows, each from its leaf and by its share."""
+    cdef NodeValues arrays = read_node_values(tree)
+    cdef const int64_t* row = <int64_t*>data_of(rows, cnp.NPY_INT64)
+    cdef const int64_t* leaf = <int64_t*>data_of(leaves, cnp.NPY_INT64)
+    cdef const double* share = <double*>data_of(shares, cnp.NPY_FLOAT64)
+    cdef double* out = <double*>data_of(sums, cnp.NPY_FLOAT64)
+    cdef int64_t i, node, n_parts = len(rows), row_step = sums.shape[1] * arrays.width
+    with nogil:
+        for i in range(n_parts):
+            node = leaf[i]
+            while node:
+                node = credit_step(&arrays, node, share[i], out + row[i] * row_step)
