@@ -11,9 +11,7 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._explanation.contributions import explain_forest, explain_tree
-from fasttree._explanation.paths import Step, arrange, trace_path
-from fasttree._explanation.report import write_report
-from fasttree._explanation.values import KeptRows, Row
+from fasttree._explanation.words import KeptRows, Row, Step, arrange, trace_path, write_report
 from fasttree._export.subject import read_labels
 from fasttree._forest.forest import Forest
 from fasttree._tree.tree import Tree

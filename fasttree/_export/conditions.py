@@ -4,38 +4,36 @@ import math
 from collections.abc import Sequence
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.regions import Region
-from fasttree._export.values import quote_level, show_text, show_threshold
+from fasttree._export.partitions import Region
+from fasttree._export.values import quote_category, show_text, show_threshold
 from fasttree._tree.splits import Branch, list_branches, list_ranks
 from fasttree._tree.tree import Tree
 
 
 def describe_split(
     tree: Tree, node: int, names: Sequence[str], types: Sequence[ColumnType]
-) -> list[tuple[int, str]]:
+) -> dict[int, str]:
     return describe_branches(list_branches(tree, node), names[tree.feature[node]], types[tree.feature[node]])
 
 
-def describe_branches(branches: list[Branch], name: str, column: ColumnType) -> list[tuple[int, str]]:
-    """Each child with its condition. No row meets two, and a branch for all other categories comes last."""
+def describe_branches(branches: list[Branch], name: str, column: ColumnType) -> dict[int, str]:
+    """Each child's condition. No row meets two, and a branch for all other categories comes last."""
     name = show_text(name)
-    conditions: list[tuple[int, str]] = []
-    last: list[tuple[int, str]] = []
-    for branch in branches:
+    conditions: dict[int, str] = {}
+    last: dict[int, str] = {}
+    for child, lower, upper, codes, takes_missing, takes_others in branches:
         listing = conditions
         if not column.is_nominal:
-            condition = _describe_range(name, column, branch.lower, branch.upper)
-        elif not branch.takes_other_categories:
-            condition = _describe_levels(name, column, branch.categories, True)
-        elif len(branches) == 2 and not branch.categories:
-            condition = _describe_levels(name, column, branches[0].categories + branches[1].categories, False)
+            condition = _describe_range(name, column, lower, upper)
+        elif takes_others and len(branches) == 2 and not codes:
+            listed = branches[0].categories + branches[1].categories
+            condition = _describe_categories(name, column, listed, False)
         else:
-            condition = _or(name, _describe_levels(name, column, branch.categories, True), "is another level")
-            listing = last
-        listing.append(
-            (branch.child, _or(name, condition, "is missing") if branch.takes_missing else condition)
-        )
-    return conditions + last
+            condition = _describe_categories(name, column, codes, True)
+            if takes_others:
+                condition, listing = _or(name, condition, "is another level"), last
+        listing[child] = _or(name, condition, "is missing") if takes_missing else condition
+    return conditions | last
 
 
 def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
@@ -44,8 +42,8 @@ def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
     if column.is_cut:
         parts = [_describe_range(name, column, *limits) for limits in _list_runs(region, len(column.levels))]
     elif column.kind == "category":
-        parts = [_describe_levels(name, column, sorted(region.levels), not region.is_inverted)]
-        if region.is_inverted and not region.levels:
+        parts = [_describe_categories(name, column, sorted(region.categories), not region.is_inverted)]
+        if region.is_inverted and not region.categories:
             parts = [f"{name} is not missing"]
     elif column.kind == "boolean":
         words = [word for number, word in enumerate(("false", "true")) if region.holds(number)]
@@ -61,13 +59,13 @@ def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
     return [*parts, "is missing" if parts else f"{name} is missing"] if region.has_missing else parts
 
 
-def _list_runs(region: Region, n_levels: int) -> list[tuple[float, float]]:
+def _list_runs(region: Region, n_categories: int) -> list[tuple[float, float]]:
     """A set of ordered categories as the limits of its unbroken runs."""
-    ranks = set(range(n_levels)) - region.levels if region.is_inverted else region.levels
+    ranks = set(range(n_categories)) - region.categories if region.is_inverted else region.categories
     lowers = sorted(rank - 1 for rank in ranks if rank - 1 not in ranks)
     uppers = sorted(rank for rank in ranks if rank + 1 not in ranks)
     return [
-        (math.nan if lower < 0 else lower, math.inf if upper == n_levels - 1 else upper)
+        (math.nan if lower < 0 else lower, math.inf if upper == n_categories - 1 else upper)
         for lower, upper in zip(lowers, uppers, strict=True)
     ]
 
@@ -89,13 +87,13 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
     if upper == math.inf:
         return f"{name} > {show_threshold(lower, column)}"
     if column.is_cut and len(ranks := list_ranks(lower, upper, column)) == 1:
-        return _describe_levels(name, column, ranks, True)
+        return _describe_categories(name, column, ranks, True)
     low, high = show_threshold(lower, column), show_threshold(upper, column)
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 
 
-def _describe_levels(name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool) -> str:
-    levels = ", ".join(quote_level(column.levels[code]) for code in codes)
+def _describe_categories(name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool) -> str:
+    categories = ", ".join(quote_category(column.levels[code]) for code in codes)
     if len(codes) == 1:
-        return f"{name} {'==' if is_wanted else '!='} {levels}"
-    return f"{name} {'in' if is_wanted else 'not in'} {{{levels}}}" if len(codes) else ""
+        return f"{name} {'==' if is_wanted else '!='} {categories}"
+    return f"{name} {'in' if is_wanted else 'not in'} {{{categories}}}" if len(codes) else ""

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, overload
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_region
 from fasttree._export.names import Names
-from fasttree._export.regions import Region, list_routes
+from fasttree._export.partitions import Region, list_regions
 from fasttree._export.subject import Labels, check_count, list_classes, read_labels, read_tree
 from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._tree.tree import Tree
@@ -92,11 +92,11 @@ def _list_rules(tree: Tree, labels: Labels) -> Iterator[_Rule]:
     stack = [_Rule(0, {}, False)]
     while stack:
         node, conditions, is_stop = rule = stack.pop()
-        if is_stop or tree.children_left[node] < 0:
+        if is_stop or tree.is_leaf[node]:
             yield rule
             continue
         column = int(tree.feature[node])
-        for target, region in reversed(list_routes(tree, node, labels.types)):
+        for target, region in reversed(list_regions(tree, node, labels.types).items()):
             if column in conditions:
                 region = region.intersect(conditions[column].region)
             words = describe_region(labels.columns[column], labels.types[column], region)
@@ -135,8 +135,8 @@ def _spell_out(labels: Labels, column: int, condition: _Condition) -> dict[str, 
     region, column_type = condition.region, labels.types[column]
     record: dict[str, Any] = {"feature": labels.columns[column], "text": " or ".join(condition.alternatives)}
     if column_type.kind == "category":
-        levels = [column_type.levels[code] for code in sorted(region.levels)]
-        record |= {"operator": "not in" if region.is_inverted else "in", "values": levels}
+        categories = [column_type.levels[code] for code in sorted(region.categories)]
+        record |= {"operator": "not in" if region.is_inverted else "in", "values": categories}
     else:
         record |= {"operator": "within", "values": region.list_limits()}
     return record | {"missing": region.has_missing}

@@ -27,7 +27,7 @@ def export_text(
     decimals: int = 4,
     show_weights: bool = False,
 ) -> str:
-    """The tree as nested if/else, with its columns' names and levels and the way that missing values go.
+    """The tree as nested if/else, with its columns' names and categories and the way that missing values go.
 
     Parameters
     ----------
@@ -35,9 +35,9 @@ def export_text(
     feature_names, class_names : list or dict, optional
         Names to show in place of the model's own. With several outputs, `class_names` has one for each.
     max_depth : int, optional
-        The most levels of splits to show. A subtree below them becomes one line.
+        The depth to show. A subtree below it becomes one line.
     spacing : int
-        Spaces of indent per level.
+        Spaces of indent for each step down.
     decimals : int
         Decimal places for means and weights; a number below 1 gets as many significant digits. Thresholds
         are never rounded, so that the text says what `predict` does.
@@ -57,14 +57,12 @@ def export_text(
         node, depth, heading = stack.pop()
         if heading is not None:
             lines.append(" " * (spacing * (depth - 1)) + heading)
-        if tree.children_left[node] >= 0 and depth < max_depth:
-            branches = describe_split(tree, node, names, types)
-            headings = [f"{'elif' if i else 'if'} {condition}:" for i, (_, condition) in enumerate(branches)]
+        if not tree.is_leaf[node] and depth < max_depth:
+            children, conditions = zip(*describe_split(tree, node, names, types).items(), strict=True)
+            headings = [f"{'elif' if i else 'if'} {condition}:" for i, condition in enumerate(conditions)]
             if tree.unmatched == "missing":
-                headings[-1] = f"else:  # {branches[-1][1]}"
-            stack += reversed(
-                [(child, depth + 1, text) for (child, _), text in zip(branches, headings, strict=True)]
-            )
+                headings[-1] = f"else:  # {conditions[-1]}"
+            stack += [(child, depth + 1, text) for child, text in zip(children, headings, strict=True)][::-1]
         else:
             lines.append(
                 " " * (spacing * depth)
@@ -98,10 +96,7 @@ def _describe_node(
         if show_weights:
             lists = (", ".join(map(rounded, shares[: len(names)] * weight)) for names, shares in outputs)
             facts.append(f"weights {show_outputs(f'[{weights}]' for weights in lists)}")
-    if tree.children_left[node] < 0:
+    if tree.is_leaf[node]:
         return f"{outcome}  ({', '.join(facts)})"
-    last = node
-    while tree.children_right[last] >= 0:
-        last = tree.children_right[last]
-    n_leaves = np.count_nonzero(tree.children_left[node : last + 1] < 0)
+    n_leaves = np.count_nonzero(tree.is_leaf[node : tree._last_below(node) + 1])
     return f"... {n_leaves:,} leaves; as one, {outcome}  ({', '.join(facts)})"

@@ -1,4 +1,4 @@
-"""Names, numbers, levels and times as people read them."""
+"""Names, numbers, categories and times as people read them."""
 
 import math
 import re
@@ -43,15 +43,15 @@ def mark_class(label: str) -> str:
     return f"class {label}" if NUMBER.fullmatch(label) else label
 
 
-def show_level(level: Any) -> str:
+def show_category(category: Any) -> str:
     """As it is written, without quotes."""
-    if isinstance(level, datetime | timedelta):
-        return _drop_midnight(str(level))
-    return show_number(level) if isinstance(level, float) else str(level)
+    if isinstance(category, datetime | timedelta):
+        return _drop_midnight(str(category))
+    return show_number(category) if isinstance(category, float) else str(category)
 
 
-def quote_level(level: Any) -> str:
-    return repr(level) if isinstance(level, str) else show_level(level)
+def quote_category(category: Any) -> str:
+    return repr(category) if isinstance(category, str) else show_category(category)
 
 
 def round_number(number: float, decimals: int) -> str:
@@ -71,7 +71,7 @@ def show_threshold(threshold: float, column: ColumnType) -> str:
     if column.kind == "number":
         return show_number(threshold)
     if column.is_cut:
-        return quote_level(find_last_level(threshold, column))
+        return quote_category(find_last_category(threshold, column))
     if column.kind == "date":
         return str(np.datetime64(int(threshold // SECONDS_PER_DAY), "D"))
     ticks = round(Fraction(threshold) * MICROSECONDS) * (NANOSECONDS // MICROSECONDS)
@@ -87,7 +87,7 @@ def show_threshold(threshold: float, column: ColumnType) -> str:
         return f"{show_number(threshold)} s" + ("" if column.kind == "duration" else " after 1970-01-01")
 
 
-def find_last_level(threshold: float, column: ColumnType) -> Any:
+def find_last_category(threshold: float, column: ColumnType) -> Any:
     """The last ordered category that goes left."""
     return column.levels[int(min(max(threshold, 0), len(column.levels) - 1))]
 

@@ -66,7 +66,7 @@ def read_split(log: Log, schema: Schema, feature: int, has_missing: bool) -> Spl
         # Of two sets of categories, a tree lists only the one that missing values do not join.
         others, empty = set(range(len(column.levels))).difference(*listed), listed.index(())
         sides[empty] = sides[empty]._replace(categories=tuple(sorted(others)))
-    conditions, branches = dict(describe_branches(sides, schema.name(feature), column)), []
+    conditions, branches = describe_branches(sides, schema.name(feature), column), []
     for child, lower, upper, codes, takes_missing, _ in sides:
         if column.is_cut:
             codes, upper = list_ranks(lower, upper, column), math.nan

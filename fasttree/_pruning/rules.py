@@ -13,15 +13,6 @@ from fasttree._tree.tree import NO_NODE, UNDEFINED, Tree
 
 # The most leaves held times leaves wanted for which every subtree is considered: a few tenths of a second.
 EXACT_SEARCH_LIMIT = 250_000_000
-_NODE_ARRAYS = (
-    "lower",
-    "upper",
-    "takes_missing",
-    "n_node_samples",
-    "weighted_n_node_samples",
-    "impurity",
-    "value",
-)
 
 
 def keep_splits(tree: Tree, wanted: NDArray[np.bool_]) -> Tree:
@@ -35,7 +26,13 @@ def keep_splits(tree: Tree, wanted: NDArray[np.bool_]) -> Tree:
         feature=np.where(wanted[nodes], tree.feature[nodes], UNDEFINED),
         level_offsets=np.append(0, np.cumsum(n_categories[nodes])),
         levels=tree.levels[np.repeat(is_kept, n_categories)],
-        **{name: getattr(tree, name).take(nodes, 0) for name in _NODE_ARRAYS},
+        lower=tree.lower[nodes],
+        upper=tree.upper[nodes],
+        takes_missing=tree.takes_missing[nodes],
+        n_node_samples=tree.n_node_samples[nodes],
+        weighted_n_node_samples=tree.weighted_n_node_samples[nodes],
+        impurity=tree.impurity[nodes],
+        value=tree.value.take(nodes, 0),
     )
 
 

@@ -18,7 +18,7 @@ from fasttree import (
     RandomForestClassifier,
     export_sql,
 )
-from fasttree._export.sql import blends, predicates, query
+from fasttree._export.sql import predicates, query
 from fasttree._export.sql.dialects import DIALECTS
 
 
@@ -96,11 +96,11 @@ def test_most_trees(engine):
 
 
 def test_deepest_blend(engine):
-    x = np.arange(4.0 * (blends.MAX_BLENDED_DEPTH + 1))
+    x = np.arange(4.0 * (query.MAX_BLENDED_DEPTH + 1))
     table = pl.DataFrame({"x": x})
     model = C45Classifier(prune=False).fit(table, x // 4 % 2 > 0, np.full(len(x), 1e3))
     rows = pl.DataFrame({"x": [None, *x[::50]]})
-    assert model.get_depth() == blends.MAX_BLENDED_DEPTH
+    assert model.get_depth() == query.MAX_BLENDED_DEPTH
     engine.load(rows)
     assert engine.evaluate(export_sql(model, dialect=engine.dialect)) == model.predict(rows).tolist()
 
@@ -319,7 +319,7 @@ def test_models_that_cannot_be_expressed(monkeypatch):
         export_sql(RandomForestClassifier())
     with pytest.raises(TypeError, match="export_sql takes a fasttree tree"):
         export_sql("model")
-    monkeypatch.setattr(blends, "MAX_BLENDED_DEPTH", 2)
+    monkeypatch.setattr(query, "MAX_BLENDED_DEPTH", 2)
     with pytest.raises(ValueError, match="to a depth of 2"):
         export_sql(load_case("c45").model)
     monkeypatch.setattr(query, "MAX_TREES", 5)

@@ -1,15 +1,27 @@
-"""A tree or a forest as one C file: its tables, and the few functions that read them."""
+"""A tree or a forest as one C file: tables in which every split is a search by thresholds, and one loop."""
 
 import math
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from string import Template
+from typing import NamedTuple
+
+import numpy as np
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._export.c import templates
-from fasttree._export.c.tables import Tables, Test
+from fasttree._export.literals import (
+    TIME_KINDS,
+    count_microseconds,
+    find_aliases,
+    find_value_kind,
+    to_seconds,
+)
 from fasttree._export.names import Names
+from fasttree._export.partitions import Place, Spans, list_spans, place_at_number, place_at_values
 from fasttree._export.subject import Labels, count_nodes, read_labels, read_trees
 from fasttree._tree.tree import CLASS_TIE, Tree
 
@@ -18,6 +30,102 @@ MAX_NODES = 5_000_000
 PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 # All but printable ASCII, less the quote, the backslash, the question mark of trigraphs, and our `@`.
 UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\?@]')
+
+
+class _Test(NamedTuple):
+    """A link of 0 or more is another test. Any other is `~end`: a row of values, or past them a blend."""
+
+    limit: float
+    column: int
+    at_most: int
+    above: int
+    missing: int
+
+
+class _Tables:
+    def __init__(self, trees: Sequence[Tree], labels: Labels) -> None:
+        self.labels = labels
+        self.tests: list[_Test] = []
+        self.values: dict[tuple[float, ...], int] = {}  # Equal leaves share a row.
+        self.blends: list[list[tuple[float, int]]] = []  # Each branch's share and link.
+        self.text_columns: set[int] = set()
+        self._places: dict[int, Place] = {}
+        self._aliases: dict[int, dict[float, float]] = {}  # By column, the category of each other number.
+        self.roots = [self._add_tree(tree) for tree in trees]
+
+    def _add_tree(self, tree: Tree) -> int:
+        """Children before parents, so that every link is known when it is needed."""
+        links = [0] * tree.node_count
+        ends = np.flatnonzero(tree.is_leaf | (tree.unmatched == "stop"))
+        for node, row in zip(ends.tolist(), tree.value[ends].reshape(len(ends), -1).tolist(), strict=True):
+            links[node] = ~self.values.setdefault(tuple(row), len(self.values))
+        splits = np.flatnonzero(~tree.is_leaf)[::-1]
+        arrays = tree.threshold, tree.feature, tree.children_right, tree.missing_go_to_left
+        for node, limit, column, right, goes_left in zip(
+            splits.tolist(), *(array[splits].tolist() for array in arrays), strict=True
+        ):
+            column_type, left = self.labels.types[column], node + 1
+            if tree.is_binary and column_type.kind != "category":  # Most splits of a large forest.
+                missing = links[left if goes_left else right]
+                links[node] = self._add_test(_Test(limit, column, links[left], links[right], missing))
+                continue
+            if tree.unmatched == "blend":
+                children = tree.children(node)
+                weights = tree.weighted_n_node_samples[children]
+                shares = zip((weights / weights.sum()).tolist(), children, strict=True)
+                links[node] = ~(len(self.values) + len(self.blends))
+                self.blends.append([(share, links[child]) for share, child in shares if share > 0])
+            if column not in self._places:
+                self._places[column] = self._place_categories(column)
+            spans = list_spans(tree, node, self._places[column], column_type)
+            if aliases := self._aliases.get(column):
+                spans = _add_aliases(spans, aliases)
+            links[node] = self._add_split(column, spans, links)
+        return links[0]
+
+    def _add_test(self, test: _Test) -> int:
+        self.tests.append(test)
+        return len(self.tests) - 1
+
+    def _add_split(self, column: int, spans: Spans, links: list[int]) -> int:
+        assert spans.missing is not None
+        missing = links[spans.missing]
+        ends = list(zip((*spans.cuts, math.inf), (links[target] for target in spans.targets), strict=True))
+        bands = [end for end, after in pairwise(ends) if end[1] != after[1]] + ends[-1:]
+        if len(bands) == 1:
+            bands *= 2  # A test is still needed, for the missing values.
+        while len(bands) > 1:
+            pairs = zip(bands[::2], bands[1::2], strict=False)
+            bands = [
+                (high, self._add_test(_Test(limit, column, left, right, missing)))
+                for (limit, left), (high, right) in pairs
+            ] + bands[len(bands) // 2 * 2 :]
+        return bands[0][1]
+
+    def _place_categories(self, column: int) -> Place:
+        """What stands for each category in a row: the number or time itself, or for text its index."""
+        name, column_type = self.labels.columns[column], self.labels.types[column]
+        kind, categories = find_value_kind(name, column_type), column_type.levels
+        if kind == "category":
+            self.text_columns.add(column)
+            return place_at_number
+        if kind in TIME_KINDS:
+            values = [to_seconds(count_microseconds(category)) for category in categories]
+        else:
+            values = [float(category) for category in categories if float(category) == category]
+        if len(set(values)) < len(categories):
+            raise ValueError(
+                f"Column {name!r} has levels that a C double cannot hold exactly. Make them text."
+            )
+        self._aliases[column] = {alias: values[index] for alias, index in find_aliases(column_type).items()}
+        return place_at_values(np.array(values))
+
+
+def _add_aliases(spans: Spans, aliases: dict[float, float]) -> Spans:
+    """Give each alias a span of its own, which leads where its category's does."""
+    cuts = sorted({*spans.cuts, *aliases, *(math.nextafter(alias, -math.inf) for alias in aliases)})
+    targets = [spans.targets[bisect_left(spans.cuts, aliases.get(cut, cut))] for cut in cuts]
+    return Spans(tuple(cuts), (*targets, spans.targets[-1]), spans.missing)
 
 
 def export_c(
@@ -44,7 +152,7 @@ def export_c(
     if not (isinstance(prefix, str) and PREFIX.fullmatch(prefix)):
         raise ValueError(f"prefix must be a letter and then letters, digits or underscores, got {prefix!r}.")
     trees, labels = read_trees(model, "export_c"), read_labels(model, feature_names, class_names)
-    tables, first = Tables(trees, labels), trees[0]
+    tables, first = _Tables(trees, labels), trees[0]
     if labels.classes is None:
         functions = templates.REGRESSOR if first.n_outputs == 1 else templates.REGRESSOR_OF_OUTPUTS
     else:
@@ -52,7 +160,7 @@ def export_c(
     parts = [
         _write_head(model, trees, labels, [*functions, *templates.SHARED_SIGNATURES]),
         *_write_walk(tables),
-        *_write_levels(tables),
+        *_write_categories(tables),
         *(_write_blends(tables, first) if tables.blends else [_write_average(model, trees)]),
         *([] if labels.classes is None else _write_classes(labels.classes, first)),
         *(f"{signature}\n{{\n    {body}\n}}\n" for signature, body in functions.items()),
@@ -102,8 +210,8 @@ def _write_head(model: BaseModel, trees: list[Tree], labels: Labels, signatures:
     )
 
 
-def _write_walk(tables: Tables) -> list[str]:
-    tests = tables.tests or [Test(0.0, 0, -1, -1, -1)]  # C has no empty arrays.
+def _write_walk(tables: _Tables) -> list[str]:
+    tests = tables.tests or [_Test(0.0, 0, -1, -1, -1)]  # C has no empty arrays.
     return [
         _write_array("char *const @_column_names[]", map(_write_text, tables.labels.columns)),
         _write_array("struct @_test @_tests[]", (_brace(_write_real(t.limit), *t[1:]) for t in tests)),
@@ -113,14 +221,14 @@ def _write_walk(tables: Tables) -> list[str]:
     ]
 
 
-def _write_levels(tables: Tables) -> list[str]:
+def _write_categories(tables: _Tables) -> list[str]:
     """Only tested columns have theirs listed. For the others, any number will do."""
     entries = sorted(
-        (column, _encode(level), level, code)
+        (column, _encode(category), category, code)
         for column in tables.text_columns
-        for code, level in enumerate(tables.labels.types[column].levels)
+        for code, category in enumerate(tables.labels.types[column].levels)
     )
-    rows = [_brace(_write_text(level), column, code) for column, _, level, code in entries]
+    rows = [_brace(_write_text(category), column, code) for column, _, category, code in entries]
     return [
         templates.LEVEL_ENTRY,
         _write_array("struct @_entry @_levels[]", rows or [_brace('""', -1, -1)]),
@@ -134,7 +242,7 @@ def _write_average(model: BaseModel, trees: list[Tree]) -> str:
     return Template(text).substitute(n_trees=len(trees))
 
 
-def _write_blends(tables: Tables, tree: Tree) -> list[str]:
+def _write_blends(tables: _Tables, tree: Tree) -> list[str]:
     parts, starts = [], [0]
     for blend in tables.blends:
         parts += [_brace(_write_real(share), link) for share, link in blend]

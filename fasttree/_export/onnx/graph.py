@@ -11,10 +11,10 @@ from onnx import helper, numpy_helper
 from fasttree import __version__
 
 ML = "ai.onnx.ml"
-# TreeEnsemble, which came in version 5, has sets of levels and answers in float64.
+# TreeEnsemble, which came in version 5, has sets of categories and answers in float64.
 OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(ML, 5)]
-# In a graph, levels count from here, because onnx's reference evaluator takes a 0 for the end of a set.
-FIRST_LEVEL = 1
+# In a graph, categories count from here, because onnx's reference evaluator takes a 0 for the end of a set.
+FIRST_CATEGORY = 1
 MAX_BYTES = onnx.checker.MAXIMUM_PROTOBUF
 
 

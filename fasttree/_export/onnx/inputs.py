@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from fasttree._data.columns import to_numbers
 from fasttree._data.objects import read_objects
 from fasttree._data.schema import UNSEEN_LEVEL, ColumnType
-from fasttree._export.levels import find_aliases
-from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
+from fasttree._export.literals import find_aliases
+from fasttree._export.onnx.graph import FIRST_CATEGORY, ML, Graph
 from fasttree._export.subject import Labels
 
 MATRIX_NAME = "X"
@@ -23,8 +23,8 @@ UNITS = {
     "time": "Seconds since midnight",
     "duration": "Seconds",
 }
-# Levels that go in as numbers. With two of these kinds in a column, one number could mean either.
-NUMERIC_LEVELS = (
+# Categories that go in as numbers. With two of these kinds in a column, one number could mean either.
+NUMERIC_CATEGORIES = (
     (int | float, "number"),
     (dt.date, "date"),
     (dt.time, "time"),
@@ -50,8 +50,8 @@ def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, unmatched: str) 
     parts = [graph.take_columns(matrix, [index]) for index in range(len(labels.types))]
     for index, column in enumerate(labels.types):
         if column.levels:
-            parts[index] = _number_levels(
-                graph, parts[index], column, _read_levels(column)[1], np.nan, unmatched
+            parts[index] = _number_categories(
+                graph, parts[index], column, _read_categories(column)[1], np.nan, unmatched
             )
     return graph.apply("Concat", *parts, axis=1)
 
@@ -62,7 +62,7 @@ def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: s
         raise ValueError("ONNX inputs need names that are distinct and not empty. Pass such feature_names.")
     parts, axis = [], graph.constant([1], np.int64)
     for name, column in zip(labels.columns, labels.types, strict=True):
-        kind, keys = _read_levels(column) if column.kind == "category" else (column.kind, None)
+        kind, keys = _read_categories(column) if column.kind == "category" else (column.kind, None)
         if keys is not None and kind == "text":
             part = _read_text(graph, name, column, keys, missing_text, unmatched)
         else:
@@ -71,27 +71,28 @@ def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: s
                 graph.add_input(name, own, [], f"{UNITS[kind]}, or NaN if missing."), np.float64
             )
             if keys is not None:
-                part = _number_levels(graph, part, column, keys, np.nan, unmatched)
+                part = _number_categories(graph, part, column, keys, np.nan, unmatched)
         parts.append(graph.apply("Unsqueeze", part, axis))
     return graph.apply("Concat", *parts, axis=1)
 
 
 def _kind_of(column: ColumnType) -> str:
-    """In a matrix. No tree tests a category without levels, so any number will do for it."""
+    """In a matrix. No tree tests a column without categories, so any number will do for it."""
     if column.kind != "category":
         return column.kind
-    return _read_levels(column)[0] if column.levels else "number"
+    return _read_categories(column)[0] if column.levels else "number"
 
 
-def _read_levels(column: ColumnType) -> tuple[str, NDArray[Any]]:
-    """The kind of input for a category, and its levels as that. What float64 cannot hold goes in as text."""
-    levels = column.levels
-    for types, kind in NUMERIC_LEVELS:
-        if levels and all(isinstance(level, types) for level in levels):
-            numbers = to_numbers(read_objects("A level", list(levels))).astype(np.float64)
-            if numbers.tolist() == list(levels) if kind == "number" else len(set(numbers)) == len(levels):
+def _read_categories(column: ColumnType) -> tuple[str, NDArray[Any]]:
+    """A column's kind of input, and its categories as that. What float64 cannot hold goes in as text."""
+    categories = column.levels
+    for types, kind in NUMERIC_CATEGORIES:
+        if categories and all(isinstance(category, types) for category in categories):
+            numbers = to_numbers(read_objects("A level", list(categories))).astype(np.float64)
+            is_distinct = len(set(numbers)) == len(categories)
+            if numbers.tolist() == list(categories) if kind == "number" else is_distinct:
                 return kind, numbers
-    return "text", np.array([str(level) for level in levels], object)
+    return "text", np.array([str(category) for category in categories], object)
 
 
 def _read_text(
@@ -108,16 +109,16 @@ def _read_text(
             )
         note = "Text. If it is missing, any text that is not a level."
     source = graph.add_input(name, object, [], note)
-    return _number_levels(
+    return _number_categories(
         graph, source, column, keys, None if missing_text in texts else missing_text, unmatched
     )
 
 
-def _number_levels(
+def _number_categories(
     graph: Graph, source: str, column: ColumnType, keys: NDArray[Any], missing: Any, unmatched: str
 ) -> str:
-    """Only a tree whose rows stop tells a new level from a missing one."""
-    numbers = np.arange(len(keys), dtype=np.float64) + (0 if column.is_cut else FIRST_LEVEL)
+    """Only a tree whose rows stop tells a new category from a missing one."""
+    numbers = np.arange(len(keys), dtype=np.float64) + (0 if column.is_cut else FIRST_CATEGORY)
     if keys.dtype.kind == "f" and (aliases := find_aliases(column)):
         keys, numbers = np.append(keys, list(aliases)), np.append(numbers, numbers[list(aliases.values())])
     if missing is not None:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
-from fasttree._export.spans import Spans, halve, list_spans, place_at_number
+from fasttree._export.onnx.graph import FIRST_CATEGORY, ML, Graph
+from fasttree._export.partitions import Spans, halve, list_spans, place_at_number
 from fasttree._tree.tree import Tree
 
 AT_MOST, MEMBER = 0, 6  # The operator's numbers for its tests.
-# onnxruntime loads an operator's tests by recursion, with about 700 bytes of stack for each level. So many
+# onnxruntime loads an operator's tests by recursion, with about 700 bytes of stack for each test. So many
 # fit a small thread's stack, and a deeper tree goes on in further operators.
 STAGE_DEPTH = 250
 # Each of those runs for every row, on its own copy of the input.
@@ -40,13 +40,13 @@ def add_tree(graph: Graph, matrix: str, tree: Tree, values: NDArray[np.float64])
             f"export_onnx takes trees up to {MAX_DEPTH:,} deep, but this one is {tree.max_depth:,} deep. "
             "Set max_depth, prune it, or use export_c."
         )
-    ends = np.flatnonzero((tree.children_left < 0) | (tree.unmatched == "stop"))
+    ends = np.flatnonzero(tree.is_leaf | (tree.unmatched == "stop"))
     as_bytes = np.ascontiguousarray(values[ends]).view(f"V{values[0].nbytes}")[:, 0]
     _, firsts, numbers = np.unique(as_bytes, return_index=True, return_inverse=True)
     places = np.zeros(tree.node_count)
     places[ends] = numbers
 
-    if (tree.branches is None and tree.max_depth <= STAGE_DEPTH) or tree.node_count == 1:
+    if (tree.is_binary and tree.max_depth <= STAGE_DEPTH) or tree.node_count == 1:
         tests = _copy_tests(tree)
         if len(tests.members):
             # onnxruntime merges set tests whose subtrees look equal, and does not look at where NaN goes.
@@ -69,31 +69,30 @@ def add_tree(graph: Graph, matrix: str, tree: Tree, values: NDArray[np.float64])
 
 
 def _copy_tests(tree: Tree) -> Tests:
-    """Of a tree with two branches a split."""
-    is_split = tree.children_left >= 0
-    if not is_split[0]:
+    """Of a binary tree."""
+    if tree.node_count == 1:
         zero = np.zeros(1, np.int64)
         return Tests(zero, zero, zero, ~zero, ~zero)
-    # A set holds the levels that do not go with the missing values, and those may be the right ones.
-    by_levels, missing_left = np.isnan(tree.threshold), tree.missing_go_to_left > 0
-    is_turned = by_levels & missing_left
+    # A set holds the categories that do not go with the missing values, and those may be the right ones.
+    is_set, missing_left = np.isnan(tree.threshold), tree.missing_go_to_left > 0
+    is_turned = is_set & missing_left
     splits = _order_splits(tree, np.flatnonzero(is_turned))
     if_true = np.where(is_turned, tree.children_right, tree.children_left)[splits]
     if_false = np.where(is_turned, tree.children_left, tree.children_right)[splits]
     sides = ~np.arange(tree.node_count)
     sides[splits] = np.arange(len(splits))
 
-    listing = if_true[by_levels[splits]]
+    listing = if_true[is_set[splits]]
     starts, lengths = tree.level_offsets[listing], np.diff(tree.level_offsets)[listing]
     stops = lengths.cumsum()
-    levels = tree.levels[np.arange(lengths.sum()) + np.repeat(starts - (stops - lengths), lengths)]
+    categories = tree.levels[np.arange(lengths.sum()) + np.repeat(starts - (stops - lengths), lengths)]
     return Tests(
         tree.feature[splits],
         tree.threshold[splits],
-        (missing_left & ~by_levels)[splits],
+        (missing_left & ~is_set)[splits],
         sides[if_true],
         sides[if_false],
-        np.insert(levels.astype(np.float64) + FIRST_LEVEL, stops, np.nan),
+        np.insert(categories.astype(np.float64) + FIRST_CATEGORY, stops, np.nan),
     )
 
 
@@ -105,7 +104,7 @@ def _order_splits(tree: Tree, turned: NDArray[np.intp]) -> NDArray[np.intp]:
     for side, shift in (left, sizes[right]), (right, -sizes[left]):
         np.add.at(shifts, side, shift)
         np.add.at(shifts, side + sizes[side], -shift)
-    splits = np.flatnonzero(tree.children_left >= 0)
+    splits = np.flatnonzero(~tree.is_leaf)
     return splits[np.argsort(splits + shifts.cumsum()[splits])]
 
 
@@ -132,9 +131,9 @@ def _plan_stage(tree: Tree, roots: list[int]) -> tuple[Tests, list[int]]:
         if depth >= STAGE_DEPTH:
             waiting.add(node)
             return ~node
-        spans = list_spans(tree, node, lambda level: place_at_number(level + FIRST_LEVEL))
+        spans = list_spans(tree, node, lambda category: place_at_number(category + FIRST_CATEGORY))
         copies = spans.count_copies().items()
-        shared = {child for child, n in copies if n > 1 and child != node and tree.children_left[child] >= 0}
+        shared = {child for child, n in copies if n > 1 and child != node and not tree.is_leaf[child]}
         waiting.update(shared)
         queue.append((int(tree.feature[node]), spans, shared | {node}, depth))
         return len(queue) - 1
@@ -153,7 +152,7 @@ def _plan_stage(tree: Tree, roots: list[int]) -> tuple[Tests, list[int]]:
                 sides.append(len(queue))
                 queue.append((feature, half, closed, depth + 1))
             else:
-                is_end = half in closed or tree.children_left[half] < 0
+                is_end = half in closed or tree.is_leaf[half]
                 sides.append(~half if is_end else enter(half, 0 if feature == tree.n_features else depth + 1))
         tests.append((feature, threshold, missing_left, *sides))
     return Tests(*map(np.array, zip(*tests, strict=True))), sorted(waiting, reverse=True)
@@ -162,9 +161,9 @@ def _plan_stage(tree: Tree, roots: list[int]) -> tuple[Tests, list[int]]:
 def _add_tests(graph: Graph, matrix: str, tests: Tests, answers: NDArray[np.float64]) -> str:
     """[row, 1]: answers[node] for the node at which the tests leave each row."""
     sides = np.array([tests.if_true, tests.if_false])
-    is_leaf, by_levels = sides < 0, np.isnan(tests.thresholds)
+    is_leaf, is_set = sides < 0, np.isnan(tests.thresholds)
     weights, sides[is_leaf] = np.unique(answers[~sides[is_leaf]], return_inverse=True)
-    sets: dict[str, Any] = {"membership_values": tests.members} if by_levels.any() else {}
+    sets: dict[str, Any] = {"membership_values": tests.members} if is_set.any() else {}
     return graph.apply(
         "TreeEnsemble",
         matrix,
@@ -172,8 +171,8 @@ def _add_tests(graph: Graph, matrix: str, tests: Tests, answers: NDArray[np.floa
         n_targets=1,
         tree_roots=[0],
         nodes_featureids=tests.features.tolist(),
-        nodes_modes=np.where(by_levels, MEMBER, AT_MOST).astype(np.uint8),
-        nodes_splits=np.where(by_levels, 0.0, tests.thresholds),
+        nodes_modes=np.where(is_set, MEMBER, AT_MOST).astype(np.uint8),
+        nodes_splits=np.where(is_set, 0.0, tests.thresholds),
         nodes_missing_value_tracks_true=tests.missing_true.astype(int).tolist(),
         nodes_truenodeids=sides[0].tolist(),
         nodes_trueleafs=is_leaf[0].astype(int).tolist(),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fasttree._estimators.model import BaseModel
-from fasttree._export.sklearn.direct import unfold_directly
+from fasttree._export.sklearn.binary import unfold_directly
 from fasttree._export.subject import read_trees
 
 
@@ -22,10 +22,8 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
         from sklearn.pipeline import Pipeline
     except ImportError as error:
         raise ImportError("to_sklearn needs scikit-learn: pip install scikit-learn") from error
-    from fasttree._export.sklearn.encoded import unfold_encoded
-    from fasttree._export.sklearn.encoder import Encoding, TreeEncoder
-    from fasttree._export.sklearn.estimators import make_estimator
-    from fasttree._export.sklearn.nodes import make_sklearn_tree
+    from fasttree._export.sklearn.encoder import Encoding, TreeEncoder, unfold_encoded
+    from fasttree._export.sklearn.estimators import make_estimator, make_sklearn_tree
 
     unfolded, recipes = unfold_encoded(trees, schema) if encode else (unfold_directly(trees, schema), [])
     n_features, criterion = len(recipes or schema.types), model._CRITERIA[model.criterion]

@@ -1,17 +1,23 @@
-"""scikit-learn's estimators, with the parameters and fitted attributes of ours."""
+"""scikit-learn's estimators and trees, with the parameters, fitted attributes and nodes of ours."""
 
 import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn import tree as single
+from sklearn.tree import _tree
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.outputs import BaseClassifier
-from fasttree._export.sklearn.nodes import HAS_CATEGORIES
+from fasttree._estimators.parameters import SEED_RANGE
+from fasttree._export.sklearn.binary import BinaryTree
+from fasttree._forest.member import LOG_UNITS
+from fasttree._kernels.predict.walks import count_above, link_binary_tree, sum_up_splits
+from fasttree._tree.tree import NO_NODE, Tree
 
 # Those that name columns or our own random stream, and so would mean something else in a new fit.
 UNSHARED_PARAMETERS = {"categorical_features", "monotonic_cst", "random_state", "warm_start"}
@@ -25,7 +31,11 @@ COPIED_ATTRIBUTES = (
 )
 # All are None after a fit without categories.
 CATEGORY_ATTRIBUTES = ("is_categorical_", "_categorical_counts", "_categorical_encoder", "_preprocessor")
-SEED_LIMIT = 2**32
+# shap divides by weights, so a leaf without rows gets this share of the lightest one that has some.
+EMPTY_LEAF_SHARE = 1e-9
+# From scikit-learn 1.10, a tree may split categories. These are its marks for nodes and columns that do not.
+HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names
+LEAF_KIND, NUMERIC_KIND, NO_CATEGORIES = -1, 0, -1
 
 
 def make_estimator(model: BaseModel, trees: Sequence[Any], names: Sequence[str] | None) -> Any:
@@ -53,7 +63,7 @@ def _copy_estimator(model: BaseModel, kind: type[Any]) -> Any:
     criterion = model._CRITERIA[model.criterion]
     parameters["criterion"] = "entropy" if criterion == "gain_ratio" else criterion
     parameters["ccp_alpha"] = getattr(model, "ccp_alpha_", parameters.get("ccp_alpha", 0.0))
-    if isinstance(model.random_state, int) and 0 <= model.random_state < SEED_LIMIT:
+    if isinstance(model.random_state, int) and 0 <= model.random_state < SEED_RANGE:
         parameters["random_state"] = model.random_state
     made = kind(**copy.deepcopy(parameters))
     for name in COPIED_ATTRIBUTES:
@@ -72,3 +82,45 @@ def _make_member(forest: Any, tree: Any, max_features: int) -> Any:
         classes = [np.arange(float(n_classes)) for n_classes in tree.n_classes]
         member.classes_, member.n_classes_ = classes if tree.n_outputs > 1 else classes[0], forest.n_classes_
     return member
+
+
+def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion: str) -> Any:
+    """scikit-learn's own `Tree`, filled in as unpickling does."""
+    source, is_own = binary.source, binary.source != NO_NODE
+    weights = tree.weighted_n_node_samples[source] * binary.share
+    weights[weights <= 0] = EMPTY_LEAF_SHARE * weights[weights > 0].min()
+    n_rows = np.rint(tree.n_node_samples[source] * binary.share).astype(np.int64)
+    values = _settle_ties(tree)[source]
+    impurity = tree.impurity[source]
+
+    # The further tests within a split have no figures yet, and every weight must be its children's sum.
+    own_figures = [(figures, figures[is_own]) for figures in (n_rows, impurity, values)]
+    sum_up_splits(binary.right, n_rows, weights, impurity, values, LOG_UNITS.get(criterion, 0))
+    for figures, own in own_figures:
+        figures[is_own] = own
+
+    nodes = np.zeros(len(source), _tree.NODE_DTYPE)
+    is_split = binary.right != NO_NODE
+    depth = int(count_above(link_binary_tree(is_split)[0], is_split).max())
+    nodes["left_child"] = np.where(is_split, np.arange(1, len(source) + 1), NO_NODE)
+    nodes["right_child"] = binary.right
+    nodes["feature"], nodes["threshold"] = binary.feature, binary.threshold
+    nodes["missing_go_to_left"], nodes["impurity"] = binary.missing_left, impurity
+    nodes["n_node_samples"], nodes["weighted_n_node_samples"] = n_rows, weights
+    layout = [n_features, tree.n_classes.astype(np.intp), tree.n_outputs]
+    if HAS_CATEGORIES:
+        nodes["split_kind"] = np.where(is_split, NUMERIC_KIND, LEAF_KIND)
+        layout.append(np.full(n_features, NO_CATEGORIES, np.intp))
+    made = _tree.Tree(*layout)
+    made.__setstate__({"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values})
+    return made
+
+
+def _settle_ties(tree: Tree) -> NDArray[np.float64]:
+    """scikit-learn takes the first of the largest shares. Where C4.5 takes another, that one is raised."""
+    if tree.class_order is None:
+        return tree.value
+    values, chosen = tree.value.copy(), tree._majority[:, 0]
+    nodes = np.flatnonzero(values[:, 0].argmax(axis=1) != chosen)
+    values[nodes, 0, chosen[nodes]] = np.nextafter(values[nodes, 0].max(axis=1), np.inf)
+    return values

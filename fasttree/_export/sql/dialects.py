@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._data.schema import Kind
-from fasttree._export.levels import MAX_FLOAT32
+from fasttree._export.literals import MAX_FLOAT32
 
 LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 # Files and shells rewrite line ends, so text is written without these.
@@ -30,7 +30,7 @@ class Dialect(ABC):
     # Where a column can hold NaN, it is greater than every number and equal to itself.
     has_nan = True
     has_durations = True  # Or they are stored as seconds.
-    # The most CASEs, and the most sums, inside one another. DuckDB takes 1,000 levels of operators, which a
+    # The most CASEs, and the most sums, inside one another. DuckDB nests operators 1,000 deep, which a
     # forest's sum shares, and PostgreSQL rather more.
     max_nesting = 40
     max_brackets = 200
@@ -75,7 +75,7 @@ class Dialect(ABC):
         return "'" + CONTROL_CHARACTERS.sub(spell, text.replace("'", "''")) + "'"
 
     def write_value(self, value: Any) -> str:
-        """A class or a level. A time becomes its ISO text."""
+        """A class or a category. A time becomes its ISO text."""
         if isinstance(value, bool | np.bool_):
             return "TRUE" if value else "FALSE"
         if isinstance(value, int) and (abs(value) < 2**63 or float(value) != value):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from fasttree._data.schema import Kind
-from fasttree._export.levels import (
+from fasttree._export.literals import (
     TIME_KINDS,
     count_microseconds,
     find_aliases,
@@ -14,7 +14,7 @@ from fasttree._export.levels import (
     find_value_kind,
     to_seconds,
 )
-from fasttree._export.regions import Region
+from fasttree._export.partitions import Region
 from fasttree._export.sql.dialects import Dialect
 from fasttree._export.subject import Labels
 from fasttree._export.values import show_threshold
@@ -59,12 +59,12 @@ class Predicates:
             value = dialect.read_real(name) if column_type.kind == "number" else name
 
         if column_type.kind == "category":
-            codes = sorted(region.levels)
-            levels = [self._write_level(column, code, kind) for code in codes]
-            levels += [own for code in codes for own in self._write_aliases(column).get(code, ())]
-            tests = [(_test_levels(value, levels, region.is_inverted), region.is_inverted)]
+            codes = sorted(region.categories)
+            categories = [self._write_category(column, code, kind) for code in codes]
+            categories += [own for code in codes for own in self._write_aliases(column).get(code, ())]
+            tests = [(_test_categories(value, categories, region.is_inverted), region.is_inverted)]
         elif kind == "boolean":
-            tests = [(_test_levels(value, [str(n) for n in (0, 1) if region.holds(n)], False), False)]
+            tests = [(_test_categories(value, [str(n) for n in (0, 1) if region.holds(n)], False), False)]
         else:
             tests = [
                 (self._test_range(column, value, lower, upper), upper is None)
@@ -89,13 +89,13 @@ class Predicates:
             )
         return self.dialect.write_name(self.names[column])
 
-    def _write_level(self, column: int, code: int, kind: Kind) -> str:
-        level = self.types[column].levels[code]
+    def _write_category(self, column: int, code: int, kind: Kind) -> str:
+        category = self.types[column].levels[code]
         if kind in TIME_KINDS:
-            return f"{self._write_time(count_microseconds(level), kind)} /* {level} */"
-        if kind == "number" and not isinstance(level, bool):
-            return self.dialect.write_category(self._write_name(column), level)
-        return self.dialect.write_value(int(level) if isinstance(level, bool) else level)
+            return f"{self._write_time(count_microseconds(category), kind)} /* {category} */"
+        if kind == "number" and not isinstance(category, bool):
+            return self.dialect.write_category(self._write_name(column), category)
+        return self.dialect.write_value(int(category) if isinstance(category, bool) else category)
 
     def _list_aliases(self, column: int) -> dict[int, list[str]]:
         written = defaultdict(list)
@@ -122,10 +122,10 @@ class Predicates:
         return str(microseconds)
 
 
-def _test_levels(value: str, levels: list[str], is_inverted: bool) -> str:
+def _test_categories(value: str, categories: list[str], is_inverted: bool) -> str:
     """Empty if no value passes."""
-    if not levels:
+    if not categories:
         return f"{value} IS NOT NULL" if is_inverted else ""
-    if len(levels) == 1:
-        return f"{value} {'<>' if is_inverted else '='} {levels[0]}"
-    return f"{value} {'NOT IN' if is_inverted else 'IN'} ({', '.join(levels)})"
+    if len(categories) == 1:
+        return f"{value} {'<>' if is_inverted else '='} {categories[0]}"
+    return f"{value} {'NOT IN' if is_inverted else 'IN'} ({', '.join(categories)})"

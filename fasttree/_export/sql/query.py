@@ -1,15 +1,17 @@
 """A tree's or a forest's answer as one SQL expression."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._export.names import Names
-from fasttree._export.sql.blends import BlendWriter
-from fasttree._export.sql.cases import CaseWriter
+from fasttree._export.partitions import list_regions
 from fasttree._export.sql.dialects import DIALECTS, Dialect
-from fasttree._export.sql.predicates import Predicates
+from fasttree._export.sql.predicates import Predicates, join_terms
 from fasttree._export.subject import check_count, count_nodes, list_classes, read_labels, read_trees
 from fasttree._tree.tree import CLASS_TIE, Tree
 
@@ -17,6 +19,9 @@ from fasttree._tree.tree import CLASS_TIE, Tree
 MAX_TREES = 800
 # Counting a node each time that it is written. For this many DuckDB takes gigabytes, and SQLite minutes.
 MAX_NODES = 250_000
+INDENT = "  "
+# A leaf's term has a factor for each split above it, and the engines take about 1,000 operators in a row.
+MAX_BLENDED_DEPTH = 200
 
 
 def export_sql(
@@ -94,8 +99,8 @@ def _check_size(n_nodes: int, n_copies: int) -> None:
 
 def _write_tree(tree: Tree, predicates: Predicates, output: int, wanted: int, names: list[str]) -> str:
     """With `names` the label, and otherwise the `wanted` value."""
-    dialect, writer = predicates.dialect, CaseWriter(tree, predicates)
-    blends = BlendWriter(tree, predicates) if tree.unmatched == "blend" and tree.node_count > 1 else None
+    dialect, writer = predicates.dialect, _CaseWriter(tree, predicates)
+    blends = _BlendWriter(tree, predicates) if tree.unmatched == "blend" and tree.node_count > 1 else None
     if names:
         plain = writer.write(tree._majority[:, output].tolist(), names.__getitem__)
     else:
@@ -120,7 +125,7 @@ def _write_forest(
             f"SQL can add up {MAX_TREES} trees, but the forest has {len(trees):,}. "
             "Fit fewer, or use export_c."
         )
-    dialect, writers = predicates.dialect, [CaseWriter(tree, predicates) for tree in trees]
+    dialect, writers = predicates.dialect, [_CaseWriter(tree, predicates) for tree in trees]
     write_real, n_trees = cache(dialect.write_real), len(trees)
 
     def add_up(number: int) -> str:
@@ -144,3 +149,117 @@ def _write_vote(dialect: Dialect, votes: list[tuple[str, str]], tie: float) -> s
     merit = f"max(column3) OVER () - column3 <= {dialect.write_real(tie)}" if tie else "column3"
     table = f"(VALUES\n{rows}\n) AS {dialect.votes_alias}"
     return f"(SELECT column2 FROM {table} ORDER BY {merit} DESC, column1 LIMIT 1)"
+
+
+class _Visit(NamedTuple):
+    node: int
+    is_stop: bool
+    conditions: tuple[str, ...]  # From the enclosing CASE to here, less what earlier WHENs have ruled out.
+    nesting: int
+
+
+class _CaseWriter:
+    """One tree as a CASE whose nesting does not grow with the tree's depth.
+
+    A split's last branch needs no CASE of its own: its tests go on in the same list of WHENs. With the
+    largest branch last, each nested CASE has at most half the nodes. Where that is still too deep for the
+    engine, a subtree's WHENs join the list too, each behind the conditions that lead to it.
+    """
+
+    def __init__(self, tree: Tree, predicates: Predicates) -> None:
+        self.tree, self.predicates = tree, predicates
+        self._parents: list[int] = tree.parent.tolist()
+        self._list_whens = cache(self._find_whens)
+
+    def write(self, outcomes: Sequence[Any], spell: Callable[[Any], str]) -> str:
+        """Give each row `spell(outcomes[node])`. In a tree that blends, only rows that reach a leaf count."""
+        common = self._find_common(outcomes)
+        if common[0] is not None:
+            return f"CASE WHEN TRUE THEN {spell(common[0])} END"
+        lines = ["CASE"]
+        stack: list[_Visit | str] = ["END", _Visit(0, False, (), 1)]
+        while stack:
+            if isinstance(visit := stack.pop(), str):
+                lines.append(visit)
+                continue
+            node, is_stop, conditions, nesting = visit
+            indent, outcome = INDENT * nesting, outcomes[node] if is_stop else common[node]
+            heading = f"WHEN {' AND '.join(conditions)} THEN" if conditions else "ELSE"
+            if outcome is not None:
+                lines.append(f"{indent}{heading} {spell(outcome)}")
+            elif conditions and nesting < self.predicates.dialect.max_nesting:
+                lines.append(f"{indent}{heading} CASE")
+                stack += f"{indent}END", _Visit(node, False, (), nesting + 1)
+            else:
+                for target, own in reversed(self._list_whens(node)):
+                    stack.append(_Visit(target, target == node, conditions + own, nesting))
+        return "\n".join(lines)
+
+    def _find_common(self, outcomes: Sequence[Any]) -> list[Any]:
+        """For each node, the outcome of all rows that reach it, or None if they differ."""
+        common, has_own = list(outcomes), [self.tree.unmatched == "stop"] * len(outcomes)
+        for node in range(len(outcomes) - 1, 0, -1):
+            parent = self._parents[node]
+            common[parent] = None if has_own[parent] and common[parent] != common[node] else common[node]
+            has_own[parent] = True
+        return common
+
+    def _find_whens(self, node: int) -> list[tuple[int, tuple[str, ...]]]:
+        """Each target with its condition. The last needs none."""
+        tree, predicates = self.tree, self.predicates
+        regions = list_regions(tree, node, predicates.types)
+        if tree.unmatched == "blend":
+            regions.pop(node, None)
+        is_deep = tree.max_depth > predicates.dialect.max_nesting
+
+        def rank(target: int) -> tuple[int, bool]:
+            # Where nesting is no concern, ELSE takes the missing values, which saves testing for them.
+            size = int(tree._subtree_sizes[target]) if is_deep and target != node else 1
+            return size, regions[target].has_missing
+
+        last, column = max(reversed(regions), key=rank), int(tree.feature[node])
+        whens = [(to, (predicates.write(column, region),)) for to, region in regions.items() if to != last]
+        return [*whens, (last, ())]
+
+
+class _BlendWriter:
+    """C4.5's answer for a row that has no branch at a split: the sum of the leaves, each by its share."""
+
+    def __init__(self, tree: Tree, predicates: Predicates) -> None:
+        if tree.max_depth > MAX_BLENDED_DEPTH:
+            raise ValueError(
+                f"SQL can blend C4.5's branches to a depth of {MAX_BLENDED_DEPTH}, but this tree has "
+                f"{tree.max_depth:,} levels. Prune it, or use export_c."
+            )
+        self.tree, self.dialect = tree, predicates.dialect
+        write_real, weights = self.dialect.write_real, tree.weighted_n_node_samples
+        self._factors: dict[int, str] = {}  # By node: how much of a row goes there from its parent.
+        gaps: list[str] = []
+        for node in np.flatnonzero(~tree.is_leaf).tolist():
+            column, regions = int(tree.feature[node]), list_regions(tree, node, predicates.types)
+            tests = {to: predicates.write(column, region) for to, region in regions.items()}
+            gaps.append(gap := tests.pop(node))
+            total = weights[list(tests)].sum()
+            for child, test in tests.items():
+                share = write_real(float(weights[child] / total))
+                self._factors[child] = f"CASE WHEN {test} THEN 1 WHEN {gap} THEN {share} ELSE 0 END"
+        # True for every row that needs a blend. For any other, the blend is its one leaf.
+        self.is_needed = join_terms(" OR ", list(dict.fromkeys(gaps)))
+
+    def write_share(self, number: int) -> str:
+        """One class's. Subtrees go in brackets as far as the engine allows, and below are multiplied out."""
+        tree, write_real = self.tree, self.dialect.write_real
+        depths, values = tree.compute_node_depths() - 1, tree.value[:, 0, number].tolist()
+        terms: dict[int, list[str]] = {}
+        for node in range(tree.node_count - 1, 0, -1):
+            own = self._gather(node, terms)
+            if tree.is_leaf[node] and values[node]:
+                own = [write_real(values[node])]
+            if len(own) > 1 and depths[node] < self.dialect.max_brackets:
+                own = ["(" + join_terms("\n+ ", own) + ")"]
+            terms[node] = [f"{self._factors[node]} * {term}" for term in own]
+        return join_terms("\n+ ", self._gather(0, terms)) or write_real(0.0)
+
+    def _gather(self, node: int, terms: dict[int, list[str]]) -> list[str]:
+        """The longest last, where a run of operators is least deep."""
+        return sorted((term for child in self.tree.children(node) for term in terms.pop(child)), key=len)

@@ -72,11 +72,11 @@ cdef void query_trees(void* context, const Tile* tile, int64_t done, int64_t n_r
     cdef int64_t tree, i, n, row, bit
     for tree in range(query.n_trees):
         member, row = &query.members[tree], done
-        numbers = <const uint32_t*>member.packed.numbers.block
         while row < done + n_rows:
             n = min(done + n_rows - row, <int64_t>BATCH_ROWS)
             route_batch(<PackedNode*>member.packed.nodes.block, member.packed, tile, row - done, n, positions)
             if query.sums == NULL:
+                numbers = <const uint32_t*>member.packed.numbers.block
                 for i in range(n):
                     query.leaves[(row + i) * query.n_trees + tree] = numbers[positions[i]]
             elif query.counted == NULL:

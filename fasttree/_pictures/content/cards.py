@@ -147,7 +147,7 @@ class _Describer:
         )
 
     def _label_branches(self, node: int) -> None:
-        conditions = dict(describe_split(self.tree, node, self.names, self.types))
+        conditions = describe_split(self.tree, node, self.names, self.types)
         column = self.types[self.tree.feature[node]]
         for branch in self._name_other_levels(node):
             values, remark = label_branch(branch, column, self.options["precision"])

@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.values import find_last_level, show_level, show_number, show_threshold
+from fasttree._export.values import find_last_category, show_category, show_number, show_threshold
 from fasttree._tree.splits import Branch
 
 # Python calls the joiners unprintable, but Persian, the Indic scripts and emoji are spelt with them.
@@ -39,7 +39,7 @@ def show_amount(number: float, precision: int) -> str:
 def show_limit(threshold: float, column: ColumnType, precision: int) -> str:
     """A threshold is never rounded to another number: digits that are left out leave an ellipsis."""
     if column.is_cut:
-        return _show_level(find_last_level(threshold, column))
+        return _show_level(find_last_category(threshold, column))
     if column.kind != "number":
         text = show_threshold(threshold, column)
         return SECOND_FRACTION.sub(lambda found: _cut_digits(".", found[1].rstrip("0"), precision), text)
@@ -72,7 +72,7 @@ def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[li
 
 
 def _show_level(level: Any) -> str:
-    text = show_name(show_level(level))
+    text = show_name(show_category(level))
     return f"'{text}'" if "," in text else text
 
 

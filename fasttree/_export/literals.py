@@ -1,4 +1,4 @@
-"""Levels and times as the plain numbers that a query or a program compares."""
+"""Categories and times as the plain numbers that a query or a program compares."""
 
 import math
 from bisect import bisect_right
@@ -23,7 +23,7 @@ def find_value_kind(name: str, column: ColumnType) -> Kind:
     """What a column's cells are, be it a category or not. Text is "category"."""
     if column.kind != "category":
         return column.kind
-    kinds = {kind_of_type(level_type) or "category" for level_type in column.level_types}
+    kinds = {kind_of_type(category_type) or "category" for category_type in column.level_types}
     if len(kinds) > 1:
         kinds = {WIDER_KIND.get(kind, kind) for kind in kinds}
     if len(kinds) > 1:
@@ -36,9 +36,9 @@ def find_value_kind(name: str, column: ColumnType) -> Kind:
 def find_aliases(column: ColumnType) -> dict[float, int]:
     """Other numbers that `predict` takes for a category, with its index: 0.1 as float32, or the reverse."""
     aliases = {}
-    for level in column.levels:
-        if type(level) is float and abs(level) <= MAX_FLOAT32:
-            for alias in {float(np.float32(level)), float(str(np.float32(level)))}:
+    for category in column.levels:
+        if type(category) is float and abs(category) <= MAX_FLOAT32:
+            for alias in {float(np.float32(category)), float(str(np.float32(category)))}:
                 with suppress(ValueError):  # It could be either of two.
                     if (
                         alias not in column.level_indices
@@ -48,13 +48,13 @@ def find_aliases(column: ColumnType) -> dict[float, int]:
     return aliases
 
 
-def count_microseconds(level: Any) -> int:
+def count_microseconds(category: Any) -> int:
     """Of a duration, since midnight, or since 1970."""
-    if isinstance(level, time):
-        level = datetime.combine(EPOCH, level)
-    elif type(level) is date:
-        level = datetime.combine(level, time.min)
-    span: timedelta = level - EPOCH if isinstance(level, datetime) else level
+    if isinstance(category, time):
+        category = datetime.combine(EPOCH, category)
+    elif type(category) is date:
+        category = datetime.combine(category, time.min)
+    span: timedelta = category - EPOCH if isinstance(category, datetime) else category
     return span // timedelta(microseconds=1)
 
 

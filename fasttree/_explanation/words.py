@@ -1,0 +1,271 @@
+"""One row's explanation in words: its values, its way down a tree, and the printed report."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.cells import read_block, take_rows
+from fasttree._data.schema import UNSEEN_LEVEL, ColumnType, SparseCells, Table
+from fasttree._data.tables import read_own_levels
+from fasttree._export.conditions import describe_split
+from fasttree._export.subject import Labels
+from fasttree._export.values import (
+    SECONDS_PER_DAY,
+    mark_class,
+    quote_category,
+    show_share,
+    show_text,
+    show_threshold,
+)
+from fasttree._tree.prediction import list_parts
+from fasttree._tree.splits import list_branches
+from fasttree._tree.tree import Tree
+
+MISSING = "missing"
+MAX_LISTED_CATEGORIES = 6  # A longer list would not fit on a line, and is only counted.
+MAX_STEPS_SHOWN = 40
+MAX_COLUMNS_SHOWN = 12
+PROBABILITY_DECIMALS = 3
+SIGNIFICANT_DIGITS = 4  # Of the largest number that has to be told from zero.
+MAX_PLAIN_DIGITS = 12  # On either side of the point. Beyond them, a number gets an exponent.
+
+Show = Callable[[float], str]
+
+
+class Row(NamedTuple):
+    cells: NDArray[np.float64]  # As the trees read them.
+    words: list[str]
+
+
+class KeptRows:
+    """A copy, since the caller may change X before any words are asked for."""
+
+    def __init__(self, X: Any, table: Table) -> None:
+        self.table = take_rows(table, np.arange(table.n_rows))
+        # Categories that the model has not seen all have one number, so their names are read again.
+        self.own_categories = {
+            index: read_own_levels(X, table.schema, index)
+            for index in table.schema.non_numeric_columns
+            if table.schema.types[index].kind == "category" and self._has_unseen_categories(index)
+        }
+
+    def read(self, row: int) -> Row:
+        types = self.table.schema.types
+        cells = read_block(self.table.cells, np.array([row]), np.arange(len(types)))[0]
+        return Row(cells, [self._show(row, index, types[index], x) for index, x in enumerate(cells.tolist())])
+
+    def _has_unseen_categories(self, index: int) -> bool:
+        cells = self.table.cells
+        rows = np.arange(self.table.n_rows)
+        column = cells[index] if isinstance(cells, list) else read_block(cells, rows, np.array([index]))
+        return bool(
+            (np.isnan(column) if self.table.schema.types[index].is_cut else column == UNSEEN_LEVEL).any()
+        )
+
+    def _show(self, row: int, index: int, column: ColumnType, value: float) -> str:
+        if index in self.own_categories and not value >= 0:
+            categories, indices = self.own_categories[index]
+            return MISSING if indices[row] < 0 else quote_category(categories[indices[row]])
+        if math.isnan(value):
+            return MISSING
+        if column.kind == "category":
+            return quote_category(column.levels[int(value)])
+        if column.kind == "boolean" and value in (0, 1):
+            return "true" if value else "false"
+        if column.kind == "date" and value % SECONDS_PER_DAY:  # Predicting accepts datetimes for dates.
+            return show_threshold(value, ColumnType("datetime"))
+        if column.kind not in ("number", "boolean"):
+            return show_threshold(value, column)
+        # Only the digits that the value's own type has: a float32 0.1 is not 0.10000000149011612.
+        cells = self.table.cells
+        stored = cells[index] if isinstance(cells, list) else cells
+        if isinstance(stored, SparseCells):
+            stored = stored.values
+        return (str(np.float32(value)) if stored.dtype == np.float32 else repr(value)).removesuffix(".0")
+
+
+class Step(NamedTuple):
+    """One split on a path. `str(step)` is its text."""
+
+    column: str
+    text: str
+    node: int  # Where the step leads, as numbered in `tree_`.
+    n_rows: int  # Of training, in that node.
+    prediction: Any  # Of that node.
+    share: float  # Of the row. Below 1 where C4.5 has shared it among branches.
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def arrange(values: NDArray[np.float64], classes: list[list[str]] | None) -> Any:
+    """From [..., output, class] to the shape that `predict` or `predict_proba` has."""
+    if classes is None:
+        return (values[..., 0, 0] if values.shape[-2] == 1 else values[..., 0])[()]
+    outputs = [values[..., output, : len(names)] for output, names in enumerate(classes)]
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def trace_path(tree: Tree, row: Row, labels: Labels) -> list[Step]:
+    """In preorder, so that where a row is shared, each branch is followed to its end before the next."""
+    shares = _find_shares(tree, row)
+    taken = defaultdict(list)
+    for node in sorted(shares)[1:]:
+        taken[int(tree.parent[node])].append(node)
+
+    steps = []
+    for node in sorted(shares):
+        if tree.is_leaf[node]:
+            continue
+        column = labels.columns[tree.feature[node]]
+        for end, text in _describe_steps(tree, node, taken[node], row, labels, shares).items():
+            prediction = arrange(tree.value[end], labels.classes)
+            steps.append(Step(column, text, end, int(tree.n_node_samples[end]), prediction, shares[end]))
+    return sorted(steps, key=lambda step: step.node)
+
+
+def _find_shares(tree: Tree, row: Row) -> dict[int, float]:
+    """The share of the row that passes through each node that it visits."""
+    ends, parts = tree.apply(row.cells[None]), np.ones(1)
+    if tree.unmatched == "blend" and not tree.is_leaf[ends[0]]:
+        ((_, ends, parts),) = list_parts(tree, row.cells[None], np.zeros(1, np.intp))
+    shares: dict[int, float] = defaultdict(float)
+    n_parts: dict[int, int] = defaultdict(int)
+    for node, part in zip(ends.tolist(), parts.tolist(), strict=True):
+        while node >= 0:
+            shares[node] += part
+            n_parts[node] += 1
+            node = int(tree.parent[node])
+    # What all parts pass through has the whole row, however their sum rounds.
+    return {node: 1.0 if n_parts[node] == len(ends) else share for node, share in shares.items()}
+
+
+def _describe_steps(
+    tree: Tree, node: int, children: list[int], row: Row, labels: Labels, shares: dict[int, float]
+) -> dict[int, str]:
+    """The words for each child that the row goes on to or, if it goes to none, for the split itself."""
+    index = int(tree.feature[node])
+    name, value, shown = show_text(labels.columns[index]), float(row.cells[index]), row.words[index]
+    is_category = labels.types[index].kind == "category"
+    is_new = is_category and not value >= 0 and shown != MISSING
+    fact = f"{name} is {shown}" + " (not seen in training)" * is_new
+    if not children:
+        return {node: f"{fact}; no branch here takes it, so the path ends"}
+
+    conditions = describe_split(tree, node, labels.columns, labels.types)
+    branches = {branch.child: branch for branch in list_branches(tree, node)}
+    listed = [category for branch in branches.values() for category in branch.categories]
+    texts = {}
+    for child in children:
+        branch = branches[child]
+        condition = conditions[child].removesuffix(" or is missing").removesuffix(" or is another level")
+        is_default = branch.takes_other_categories and not branch.categories and len(branches) == 2
+        size = len(labels.types[index].levels) - len(listed) if is_default else len(branch.categories)
+        is_long = size > 1 and (len(listed) if is_default else size) > MAX_LISTED_CATEGORIES
+        if is_long:
+            condition = f"a group of {size:,} levels"
+        elif is_default and size == 1:
+            (category,) = set(range(len(listed) + 1)).difference(listed)
+            condition = f"{name} == {quote_category(labels.types[index].levels[category])}"
+
+        if branch.holds(value) or (is_default and value >= 0):
+            if is_long:
+                texts[child] = f"{fact}, in {condition}"
+            elif size == 1 or condition == fact:
+                texts[child] = fact
+            else:
+                texts[child] = f"{condition} (it is {shown})"
+        elif tree.unmatched == "blend":
+            texts[child] = f"{fact}; {show_share(shares[child] / shares[node])} goes with {condition}"
+        elif math.isnan(branch.upper) and not size:
+            texts[child] = fact if shown == MISSING else f"{fact}; it goes with the missing values"
+        else:
+            texts[child] = f"{fact}; it goes with {condition}"
+    return texts
+
+
+def write_report(
+    baseline: NDArray[np.float64],
+    contributions: NDArray[np.float64],
+    prediction: NDArray[np.float64],
+    chosen: NDArray[np.intp],
+    row: Row,
+    labels: Labels,
+    way: tuple[Tree, list[Step]] | None,
+) -> str:
+    """For each output, the figures of its `chosen` class. A forest has no single `way` to show.
+
+    Numbers come first on a line, so that columns align in any script.
+    """
+    blocks = []
+    for output, number in enumerate(chosen.tolist()):
+        start, end = float(baseline[output, number]), float(prediction[output, number])
+        changes = contributions[:, output, number]
+        title = "Prediction" if len(chosen) == 1 else f"Prediction of output {output}"
+        if labels.classes is None:
+            show, quantity = _choose_format(start, end, changes), "value"
+            blocks.append(f"{title}: {show(end)}")
+        else:
+            label = mark_class(show_text(labels.classes[output][number]))
+            show, quantity = f"{{:z.{PROBABILITY_DECIMALS}f}}".format, f"probability of {label}"
+            blocks.append(f"{title}: {label}, with probability {show(end)}")
+        if way is not None:
+            tree, steps = way
+            lines = _list_steps(tree, steps, tree.value[:, output, number], show)
+            blocks.append(f"Path, with the {quantity} and the training rows after each step:\n{lines}")
+        lines = _list_changes(start, changes, end, row, labels, show)
+        blocks.append(
+            f"Contributions to the {quantity}{', averaged over the trees' * (way is None)}:\n{lines}"
+        )
+    return "\n\n".join(blocks)
+
+
+def _choose_format(start: float, end: float, changes: NDArray[np.float64]) -> Show:
+    """One number of decimals for all, which shows the changes even where they are small beside the values."""
+    size = max(abs(start), abs(end))
+    largest = min(float(np.abs(changes).max()) or size, size) or 1.0
+    decimals = max(SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(largest)), 0)
+    if decimals > MAX_PLAIN_DIGITS or size >= 10**MAX_PLAIN_DIGITS:
+        return f"{{:z.{SIGNIFICANT_DIGITS - 1}e}}".format
+    return f"{{:z,.{decimals}f}}".format
+
+
+def _list_steps(tree: Tree, steps: list[Step], values: NDArray[np.float64], show: Show) -> str:
+    lines = [(show(values[0]), f"{tree.n_node_samples[0]:,}", "all rows")]
+    # The steps within one branch of a shared row are indented below it.
+    n_taken = Counter(tree.parent[list({step.node for step in steps})].tolist())
+    indents: Counter[int] = Counter()
+    for step in steps:
+        parent = int(tree.parent[step.node])
+        indents[step.node] = indents[parent] + (n_taken[parent] > 1)
+        lines.append((show(values[step.node]), f"{step.n_rows:,}", "  " * indents[parent] + step.text))
+    if len(steps) > MAX_STEPS_SHOWN:
+        kept = MAX_STEPS_SHOWN // 2
+        lines[1 + kept : -kept] = [("", "", f"... {len(steps) - 2 * kept:,} more step(s)")]
+    return _align(lines)
+
+
+def _list_changes(
+    start: float, changes: NDArray[np.float64], end: float, row: Row, labels: Labels, show: Show
+) -> str:
+    def signed(change: float) -> str:
+        return "+" * (not show(change).startswith("-")) + show(change)
+
+    order = np.argsort(-np.abs(changes), kind="stable").tolist()
+    shown = [column for column in order[:MAX_COLUMNS_SHOWN] if show(changes[column]) != show(0)]
+    lines = [(show(start), "baseline")]
+    lines += [(signed(changes[j]), f"{show_text(labels.columns[j])} is {row.words[j]}") for j in shown]
+    rest = np.delete(changes, shown)
+    if show(rest.sum()) != show(0):
+        lines.append((signed(rest.sum()), f"{np.count_nonzero(rest):,} other column(s)"))
+    return _align([*lines, (show(end), "prediction")])
+
+
+def _align(lines: Sequence[tuple[str, ...]]) -> str:
+    """The last cell of a line is its words, and the others are numbers."""
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)][:-1]
+    return "\n".join("  ".join(["", *map(str.rjust, line, widths), line[-1]]) for line in lines)
