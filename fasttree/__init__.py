@@ -56,13 +56,13 @@ _HOMES = {
     "get_include": "engine._include",
     "impurity": "_inspection.formulas",
     "load": "_storage.files",
-    "export_graphviz": "_pictures.formats.dot",
-    "export_html": "_pictures.formats.page",
-    "export_svg": "_pictures.formats.svg",
-    "plot_tree": "_pictures.plots.tree",
-    "plot_importances": "_pictures.plots.importances",
-    "plot_pruning_curve": "_pictures.plots.pruning",
-    "plot_thresholds": "_pictures.plots.thresholds",
+    "export_graphviz": "_pictures.dot",
+    "export_html": "_pictures.svg",
+    "export_svg": "_pictures.svg",
+    "plot_tree": "_pictures.plots",
+    "plot_importances": "_pictures.plots",
+    "plot_pruning_curve": "_pictures.plots",
+    "plot_thresholds": "_pictures.plots",
     "rank_features": "_inspection.ranking",
     "split_score": "_inspection.formulas",
 }
@@ -83,13 +83,9 @@ if _TYPE_CHECKING:
     from fasttree._export.text import export_text
     from fasttree._inspection.formulas import impurity, split_score
     from fasttree._inspection.ranking import rank_features
-    from fasttree._pictures.formats.dot import export_graphviz
-    from fasttree._pictures.formats.page import export_html
-    from fasttree._pictures.formats.svg import export_svg
-    from fasttree._pictures.plots.importances import plot_importances
-    from fasttree._pictures.plots.pruning import plot_pruning_curve
-    from fasttree._pictures.plots.thresholds import plot_thresholds
-    from fasttree._pictures.plots.tree import plot_tree
+    from fasttree._pictures.dot import export_graphviz
+    from fasttree._pictures.plots import plot_importances, plot_pruning_curve, plot_thresholds, plot_tree
+    from fasttree._pictures.svg import export_html, export_svg
     from fasttree._storage.errors import ModelFileError
     from fasttree._storage.files import load
     from fasttree.engine._include import get_include

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from fasttree import __version__
-from fasttree._benchmark.chart import check_chart, draw_chart
 from fasttree._benchmark.contenders import Contender
 from fasttree._benchmark.defaults import MAX_BINS, MAX_DEPTH, N_FOLDS, N_REPEATS, N_ROWS
 from fasttree._benchmark.fits import time_fits
 from fasttree._benchmark.quality import judge_trees
-from fasttree._benchmark.report import describe_results
+from fasttree._benchmark.report import check_chart, describe_results, draw_chart
 from fasttree._benchmark.results import Results, Setup
 from fasttree._benchmark.scoring import time_kernels
 from fasttree._benchmark.synthetic import synthetic_table

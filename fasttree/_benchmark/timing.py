@@ -13,7 +13,7 @@ def time_in_turn(
     n_rounds = {name: _count_rounds(run, least_seconds) for name, run in runs.items()}
     seconds: dict[str, list[float]] = {name: [] for name in names}
     for repeat in range(n_repeats):
-        first = repeat % len(names)  # No one always follows the same rival into the caches.
+        first = repeat % len(names)  # So that no run always follows the same one into the caches.
         for name in names[first:] + names[:first]:
             seconds[name].append(_seconds_for(runs[name], n_rounds[name]) / n_rounds[name])
     return seconds

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TextIO
 
-from fasttree._cli.flags.parser import parse_arguments
+from fasttree._cli.flags import parse_arguments
 from fasttree._cli.messages import UserError, note
 
 # argparse exits with 2 for a wrong flag. The last three are a shell's for SIGINT, SIGPIPE and SIGTERM.

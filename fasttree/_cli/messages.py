@@ -1,24 +1,24 @@
-"""What the command says on standard error."""
+"""What the command says on standard error: errors, notes, and progress bars, which only a terminal gets."""
 
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 MAX_LISTED = 30
 MAX_QUOTED_LENGTH = 60
 
-open_bars: list[Any] = []
+_open_bars: list[Any] = []
 
 
 class UserError(Exception):
-    """A mistake that the user can mend. It is printed without a traceback."""
+    """A mistake that the user can correct. It is printed without a traceback."""
 
 
 @contextmanager
-def relaying_refusals() -> Iterator[None]:
+def as_user_errors() -> Iterator[None]:
     """The library checks parameters and columns, and its messages name the one at fault."""
     try:
         yield
@@ -27,7 +27,7 @@ def relaying_refusals() -> Iterator[None]:
 
 
 @dataclass
-class Tally:
+class RowCount:
     """Rows of one sort, counted over the blocks of a file so that one note can tell of them all."""
 
     count: int = 0
@@ -39,9 +39,6 @@ class Tally:
             self.first_row, self.example = row, example
         self.count += count
 
-    def __bool__(self) -> bool:
-        return self.count > 0
-
 
 def note(message: str) -> None:
     clear_bars()
@@ -50,7 +47,7 @@ def note(message: str) -> None:
 
 def clear_bars() -> None:
     """Make way for text. A bar comes back with its next step."""
-    for bar in open_bars:
+    for bar in _open_bars:
         bar.clear()
 
 
@@ -68,3 +65,25 @@ def flag(name: str, value: str) -> str:
     """A flag with its value, ready to paste into a shell."""
     # After a space, argparse would take a value that starts with a dash for another flag.
     return f"{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
+
+
+@contextmanager
+def progress(action: str, total: int | None, unit: str, **style: Any) -> Iterator[Callable[[int], object]]:
+    """Gives a function that takes how much is done."""
+    if not sys.stderr.isatty():
+        yield lambda n_done: None
+        return
+    from tqdm import tqdm
+
+    is_scaled = unit in ("B", " rows")
+    with tqdm(desc=action, total=total, unit=unit, unit_scale=is_scaled, leave=False, **style) as bar:
+        _open_bars.append(bar)
+        try:
+            yield lambda n_done: bar.update(n_done - bar.n)
+        finally:
+            _open_bars.remove(bar)
+
+
+def status(action: str) -> AbstractContextManager[object]:
+    """A line without a bar, for work of which no share is known."""
+    return progress(action, None, "", bar_format="{desc} ...")

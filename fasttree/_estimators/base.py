@@ -54,7 +54,7 @@ class BaseDecisionTree(PruningMixin, BaseModel):
         usual = getattr(super(), "_repr_mimebundle_", None)
         if not (hasattr(self, "tree_") and get_config()["display"] == "diagram"):
             return usual(**kwargs) if usual else {"text/plain": repr(self)}
-        from fasttree._pictures.formats.svg import export_svg
+        from fasttree._pictures.svg import export_svg
 
         return {"text/plain": repr(self), "image/svg+xml": export_svg(self)}
 

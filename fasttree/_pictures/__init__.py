@@ -1,1 +1,1 @@
-"""Pictures of trees: `content` says what to show, `drawing` where, and `formats` and `plots` draw it."""
+"""Pictures of trees: `cards` says what to show, `layout` where, and `svg`, `dot` and `plots` draw it."""

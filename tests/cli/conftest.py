@@ -3,10 +3,10 @@ from dataclasses import dataclass
 import polars as pl
 import pytest
 
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
-from fasttree._cli.learning import probabilities
+from fasttree._cli import metrics
 from fasttree._cli.main import main
-from fasttree._cli.reading import arff, cells, parquet
+from fasttree._cli.problem import EXAMPLE_FILE
+from fasttree._cli.reading import arff, csv, parquet
 
 
 @dataclass
@@ -86,7 +86,7 @@ def penguins():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr(csv, "BLOCK_CHARACTERS", 1000)
     monkeypatch.setattr(parquet, "BLOCK_CELLS", 500)
     monkeypatch.setattr(arff, "BLOCK_CELLS", 8)
-    monkeypatch.setattr(probabilities, "BLOCK_CELLS", 40)
+    monkeypatch.setattr(metrics, "BLOCK_CELLS", 40)

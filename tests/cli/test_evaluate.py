@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import fasttree
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
+from fasttree._cli.problem import EXAMPLE_FILE
 
 
 @pytest.fixture

@@ -13,12 +13,11 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fasttree
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
 from fasttree._cli.messages import UserError
-from fasttree._cli.reading.files import CODECS
+from fasttree._cli.problem import EXAMPLE_FILE
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.roles import Roles
-from fasttree._cli.reading.source import open_source
+from fasttree._cli.reading.source import CODECS, open_source
 from fasttree._cli.reading.table import read_table
 
 ARFF = """\

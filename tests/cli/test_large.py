@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 
 import fasttree
-from fasttree._cli.learning import fitting
-from fasttree._cli.reading import cells, stored, table
+from fasttree._cli import fitting
+from fasttree._cli.reading import csv as csv_reader
+from fasttree._cli.reading import parquet, table
 from fasttree._data import dataset
 
 N_ROWS = 600
@@ -55,10 +56,10 @@ def both_ways(fasttree_command, monkeypatch, tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 4000)
+    monkeypatch.setattr(csv_reader, "BLOCK_CHARACTERS", 4000)
 
     def run(*arguments):
-        held, sizes, read = fasttree_command(*arguments), [], stored.StoredTable._read
+        held, sizes, read = fasttree_command(*arguments), [], parquet.DiskTable._read
 
         def measure(self, names, start, stop):
             rows = read(self, names, start, stop)
@@ -67,8 +68,8 @@ def both_ways(fasttree_command, monkeypatch, tmp_path):
 
         with monkeypatch.context() as patch:
             patch.setattr(table, "MAX_HELD_CELLS", 100)
-            patch.setattr(stored, "BATCH_CELLS", 1500)
-            patch.setattr(stored.StoredTable, "_read", measure)
+            patch.setattr(parquet, "BATCH_CELLS", 1500)
+            patch.setattr(parquet.DiskTable, "_read", measure)
             assert fasttree_command(*arguments) == held
         assert 0 < max(sizes) <= 1500
         assert not any(scratch.iterdir())
@@ -144,7 +145,7 @@ def test_the_saved_model_is_that_of_python_on_all_rows(both_ways, mixed, write_f
     ],
 )
 def test_the_last_row_counts_as_much_as_the_first(both_ways, write, monkeypatch, usual, last, finding):
-    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr(csv_reader, "BLOCK_CHARACTERS", 1000)
     path = write("x,z,y\n" + f"{usual}\n" * 1000 + last + "\n")
     outcome = both_ways("train", path, "--target", "y", "--max-depth", 1, "--test-size", 0)
     assert finding in outcome.out + outcome.err

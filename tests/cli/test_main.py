@@ -7,7 +7,7 @@ import pytest
 
 import fasttree
 from fasttree._cli.commands import train
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
+from fasttree._cli.problem import EXAMPLE_FILE
 
 COMMAND = [sys.executable, "-m", "fasttree"]
 

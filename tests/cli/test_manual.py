@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
-from fasttree._cli.flags.parser import COMMANDS
+from fasttree._cli.flags import build_parser
+from fasttree._cli.problem import EXAMPLE_FILE
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text("utf-8")
 
@@ -35,7 +35,7 @@ def test_the_commands_and_the_python_do_the_same_job(succeed, tmp_path, monkeypa
         assert Path(f"tree.{format}").read_text("utf-8").strip() == names[format].strip()
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", build_parser()[1])
 def test_every_flag_is_in_the_manual(succeed, command):
     flags = set(re.findall(r"--[a-z-]+\b(?!-)", succeed(command, "--help").out)) - {"--help"}
     assert flags

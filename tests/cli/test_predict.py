@@ -11,8 +11,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fasttree
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
-from fasttree._cli.reading.cells import TextReader
+from fasttree._cli.problem import EXAMPLE_FILE
+from fasttree._cli.reading.csv import CsvReader
 
 
 def rows_of(outcome):
@@ -54,13 +54,13 @@ def test_blocks_add_up_to_the_model_s_answers(
 def test_rows_are_written_before_the_file_is_read_to_its_end(
     succeed, penguin_model, small_blocks, monkeypatch, capsys
 ):
-    n_written, read_lines = [0], TextReader._read_lines
+    n_written, read_lines = [0], CsvReader._read_lines
 
     def watch(reader):
         n_written.append(n_written[-1] + capsys.readouterr().out.count("\n"))
         return read_lines(reader)
 
-    monkeypatch.setattr(TextReader, "_read_lines", watch)
+    monkeypatch.setattr(CsvReader, "_read_lines", watch)
     succeed("predict", penguin_model, EXAMPLE_FILE)
     assert n_written[-1] > 280
     assert max(np.diff(n_written)) < 50

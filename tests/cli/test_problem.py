@@ -5,13 +5,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fasttree._cli.learning.problem import draw_rows
-from fasttree._cli.learning.task import define_problem
+from fasttree._cli.fitting import draw_rows
 from fasttree._cli.messages import UserError
+from fasttree._cli.problem import define_problem
 from fasttree._cli.reading.roles import Roles
 
 
-def pose(target, task=None, categorical=(), **features):
+def define(target, task=None, categorical=(), **features):
     table = pl.DataFrame({"x": np.arange(len(target)) * 0.5, **features, "y": target})
     return define_problem(table, Roles("y", categorical=categorical, task=task))
 
@@ -33,7 +33,7 @@ def pose(target, task=None, categorical=(), **features):
     ],
 )
 def test_the_task_follows_the_target(capsys, target, task, is_classification, first_value):
-    problem = pose(target, task)
+    problem = define(target, task)
     assert problem.is_classification == is_classification
     assert repr(problem.target[0]) == repr(first_value)
     assert ("Classification of 'y'" if is_classification else "Regression on 'y'") in capsys.readouterr().err
@@ -50,26 +50,26 @@ def test_the_task_follows_the_target(capsys, target, task, is_classification, fi
 )
 def test_unusable_targets(target, task, message):
     with pytest.raises(UserError, match=message):
-        pose(target, task)
+        define(target, task)
 
 
 def test_rows_without_a_target_are_counted(capsys):
-    problem = pose(["a", None, "b", None])
+    problem = define(["a", None, "b", None])
     assert problem.features["x"].to_list() == [0, 1]
     assert "Left out 2 rows with no value for 'y'." in capsys.readouterr().err
 
 
 def test_names_are_left_out_unless_asked_for(capsys):
     columns = {"name": [f"n{number}" for number in range(20)], "id": range(20), "side": ["l", "r"] * 10}
-    assert pose([0, 1] * 10, **columns).features.columns == ["x", "id", "side"]
+    assert define([0, 1] * 10, **columns).features.columns == ["x", "id", "side"]
     notes = capsys.readouterr().err
     assert "--categorical name keeps it" in notes
     assert "'id' looks like an identifier" in notes
-    assert "name" in pose([0, 1] * 10, categorical=["name"], **columns).features.columns
+    assert "name" in define([0, 1] * 10, categorical=["name"], **columns).features.columns
 
 
 def test_holding_out_shuffles_and_keeps_rows_whole():
-    problem = pose(np.arange(100.0))
+    problem = define(np.arange(100.0))
     is_held = draw_rows(np.ones(100, bool), 0.2, np.random.default_rng(0))
     kept, held = problem.rows(~is_held), problem.rows(is_held)
     assert (len(kept), len(held)) == (80, 20)

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fasttree
-from fasttree._cli.reading import cells
-from fasttree._cli.reading.parsing import Rows
+from fasttree._cli.reading import csv as csv_reader
+from fasttree._cli.reading.tokenizer import Rows
 
 PLAYERS = "name,games,wins\n" + "".join(f"{'ABC'[n % 3]},{n + 3},{n % 2 * 2 + 1}\n" for n in range(12))
 
@@ -142,13 +142,13 @@ def test_amounts_may_end_in_zeros(trained):
 @pytest.mark.parametrize("command", ["train", "predict", "evaluate"])
 def test_a_file_that_is_cut_short_while_it_is_read(model_of, fail, write, small_blocks, monkeypatch, command):
     model, path = model_of("x,y\n1,a\n2,b\n"), write("x,y\n" + "1,a\n2,b\n" * 5000)
-    read_lines = cells.TextReader._read_lines
+    read_lines = csv_reader.CsvReader._read_lines
 
     def cut_and_read(reader):
         os.truncate(path, 20_000)
         return read_lines(reader)
 
-    monkeypatch.setattr(cells.TextReader, "_read_lines", cut_and_read)
+    monkeypatch.setattr(csv_reader.CsvReader, "_read_lines", cut_and_read)
     arguments = (path, "--target", "y") if command == "train" else (model, path)
     assert "cut short or changed" in fail(command, *arguments)
 
@@ -217,10 +217,10 @@ def test_long_cells_are_read(trained, cell):
 
 
 def test_limits(fail, write, tmp_path, monkeypatch):
-    path = write("x,y\n1,a\n2," + "b" * (cells.MAX_CELL_BYTES + 1) + "\n")
+    path = write("x,y\n1,a\n2," + "b" * (csv_reader.MAX_CELL_BYTES + 1) + "\n")
     assert "row 3 is too long. The limits are 1,000,000 bytes" in fail("train", path, "--target", "y")
     # The damage at the end is never reached.
-    (tmp_path / "line.gz").write_bytes(gzip.compress(b"a" * 3 * cells.MAX_ROW_BYTES, 1)[:-20])
+    (tmp_path / "line.gz").write_bytes(gzip.compress(b"a" * 3 * csv_reader.MAX_ROW_BYTES, 1)[:-20])
     assert "a line of the file is too long" in fail("train", tmp_path / "line.gz", "--target", "y")
 
 

@@ -7,9 +7,9 @@ import pytest
 from sklearn import metrics
 
 import fasttree
-from fasttree._cli.commands.inputs import EXAMPLE_FILE
-from fasttree._cli.learning import fitting
-from fasttree._cli.learning.problem import draw_rows
+from fasttree._cli import fitting
+from fasttree._cli.fitting import draw_rows
+from fasttree._cli.problem import EXAMPLE_FILE
 
 
 @pytest.fixture

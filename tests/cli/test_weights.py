@@ -8,9 +8,9 @@ import pytest
 from sklearn import metrics
 
 import fasttree
-from fasttree._cli.learning import fitting
-from fasttree._cli.learning.problem import draw_rows
-from fasttree._cli.reading import stored, table
+from fasttree._cli import fitting
+from fasttree._cli.fitting import draw_rows
+from fasttree._cli.reading import parquet, table
 
 N_ROWS = 120
 RANDOM = np.random.default_rng(0)
@@ -47,7 +47,7 @@ def score_classes(model, rows):
 def test_training(succeed, weighted, tmp_path, monkeypatch, y, is_on_disk):
     if is_on_disk:
         monkeypatch.setattr(table, "MAX_HELD_CELLS", 100)
-        monkeypatch.setattr(stored, "BATCH_CELLS", 100)
+        monkeypatch.setattr(parquet, "BATCH_CELLS", 100)
     flags = "--target", "y", "--max-depth", 2, "--test-size", 0.3, "--seed", 0, "--json"
     outcome = succeed("train", weighted(y), *flags, "-o", tmp_path / "m")
     assert "by the weight that the file gives it. Left out 1 row of weight 0" in outcome.err

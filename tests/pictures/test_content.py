@@ -15,10 +15,9 @@ from picture_cases import NAMES, load_tree
 import fasttree as ft
 from fasttree._data.schema import ColumnType
 from fasttree._export.values import show_share
-from fasttree._pictures.content.cards import Line, describe_tree
-from fasttree._pictures.content.colours import CLASS_COLOURS
-from fasttree._pictures.content.options import DEFAULTS
-from fasttree._pictures.content.words import show_limit, show_name
+from fasttree._pictures.cards import DEFAULTS, describe_tree
+from fasttree._pictures.colours import CLASS_COLOURS
+from fasttree._pictures.text import Line, show_name, show_short_threshold
 
 
 def describe(model, **options):
@@ -89,12 +88,12 @@ def test_every_leaf_is_shown_or_counted(name):
     content = describe(model)
     parents = {card.parent for card in content.cards}
     ends = [card for index, card in enumerate(content.cards) if index not in parents]
-    counts = [int(texts(card)[-1].split()[0].replace(",", "")) if card.is_cut else 1 for card in ends]
+    counts = [int(texts(card)[-1].split()[0].replace(",", "")) if card.is_truncated else 1 for card in ends]
     assert sum(counts) == model.get_n_leaves()
-    assert sum(card.flow for card in ends) == pytest.approx(1)
+    assert sum(card.weight_share for card in ends) == pytest.approx(1)
     assert len(content.cards) <= 40
     is_stated = any(f"of {model.tree_.node_count:,} nodes" in note for note in content.notes)
-    assert is_stated == any(card.is_cut for card in ends)
+    assert is_stated == any(card.is_truncated for card in ends)
     if name != "extreme_levels":  # Infinity is one of its levels.
         assert not re.search(r"\bnan\b|[>≤=]\sinf", ft.export_svg(model))
 
@@ -174,7 +173,7 @@ def test_bad_arguments(export):
 
 @given(st.floats(allow_nan=False, allow_infinity=False, min_value=-1e300, max_value=1e300))
 def test_a_threshold_is_right_or_says_that_it_is_cut(threshold):
-    text = show_limit(threshold, ColumnType(), 3)
+    text = show_short_threshold(threshold, ColumnType(), 3)
     shown = float(text.replace("…", ""))
     assert shown == pytest.approx(threshold, rel=1e-2 if "…" in text else 1e-14, abs=0)
 

@@ -8,7 +8,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import fasttree as ft
-from fasttree._pictures.content.cards import describe_tree
+from fasttree._pictures.cards import describe_tree
 
 X = [[0], [1]]
 RED, BLUE = "#ff0000", "#0000ff"

@@ -3,9 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fasttree._pictures.content.cards import Line
-from fasttree._pictures.drawing.layout import spread
-from fasttree._pictures.drawing.lettering import estimate_width, wrap
+from fasttree._pictures.layout import place_nodes
+from fasttree._pictures.text import Line, estimate_width, wrap
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 200)), max_size=60))
@@ -17,7 +16,7 @@ def test_nodes_keep_their_order_and_gap_under_centred_parents(steps):
         depths.append(len(path))
         breadths.append(breadth)
         path.append(len(parents) - 1)
-    centres, total = spread(parents, breadths, 10)
+    centres, total = place_nodes(parents, breadths, 10)
     centres, halves = np.array(centres), np.array(breadths) / 2
     low, high = centres - halves, centres + halves
     assert (low.min(), high.max()) == pytest.approx((0, total))

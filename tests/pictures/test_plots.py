@@ -13,7 +13,7 @@ from matplotlib.patches import FancyBboxPatch
 from picture_cases import MARKUP, count_overlaps, load_tree
 
 import fasttree as ft
-from fasttree._pictures.plots import fonts
+from fasttree._pictures.axes import _add_new_fonts, style_text
 
 
 def new_axes(inches=(7, 4)):
@@ -26,7 +26,7 @@ def ax():
 
 
 def require_fonts(*names):
-    fonts._add_new_fonts()
+    _add_new_fonts()
     for name in names:
         if not any(known.startswith(name) for known in font_manager.get_font_names()):
             pytest.skip(f"the font {name} is not installed: run ci/picture_tools.py")
@@ -74,11 +74,11 @@ def test_dollars_are_drawn_as_dollars(ax):
 
 
 def test_a_letter_that_no_font_has_gets_advice(monkeypatch):
-    fonts._add_new_fonts()
+    _add_new_fonts()
     own = [font for font in font_manager.fontManager.ttflist if font.name.startswith(("DejaVu", "Last"))]
     monkeypatch.setattr(font_manager.fontManager, "ttflist", own)
     with pytest.warns(UserWarning, match="has 名.*fonts-noto-cjk"):
-        fonts.style_text(["a名"])
+        style_text(["a名"])
 
 
 def test_an_unused_figure_is_used_and_a_used_one_is_left_alone():

@@ -4,7 +4,6 @@ import ast
 import dataclasses
 import inspect
 import sys
-from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -13,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import fasttree
-from fasttree._cli.flags.parser import COMMANDS
-from fasttree._pictures.content.options import DEFAULTS as PICTURE_OPTIONS
+from fasttree._cli.flags import build_parser
+from fasttree._pictures.cards import DEFAULTS as PICTURE_OPTIONS
 from fasttree.engine import capi
 
 RECORD = Path(__file__).with_suffix(".txt")
@@ -101,11 +100,10 @@ def list_results():
 
 
 def list_flags():
-    for command, flags in COMMANDS.items():
-        flags.add_flags(parser := ArgumentParser(add_help=False))
+    for command, parser in build_parser()[1].items():
         for place, action in enumerate(parser._get_positional_actions()):
             yield f"$ fasttree {command} {action.dest} at {place}"
-        for action in parser._actions:
+        for action in parser._actions[1:]:  # The first is --help.
             for flag in action.option_strings or [action.dest]:
                 title = f"$ fasttree {command} {flag}"
                 yield f"{title} takes {1 if action.nargs is None else action.nargs}, default {action.default}"

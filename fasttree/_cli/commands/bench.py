@@ -3,25 +3,25 @@
 from argparse import Namespace
 from typing import Any
 
-from fasttree._benchmark.chart import check_chart
 from fasttree._benchmark.comparison import compare_criteria
-from fasttree._cli.commands.inputs import read_problem
-from fasttree._cli.flags.bench import STANDARD_OUTPUT
-from fasttree._cli.messages import UserError, note, relaying_refusals
-from fasttree._cli.writing.destinations import check_destination, writing
+from fasttree._benchmark.report import check_chart
+from fasttree._cli.flags import STANDARD_STREAM
+from fasttree._cli.messages import UserError, as_user_errors, note
+from fasttree._cli.output import check_output, writing
+from fasttree._cli.problem import read_problem
 
 
 def run(arguments: Namespace) -> None:
-    prints_json = arguments.json is STANDARD_OUTPUT
+    prints_json = arguments.json == STANDARD_STREAM
     json_path, chart_path = None if prints_json else arguments.json, arguments.chart
     if json_path:
-        check_destination("--json", json_path, [arguments.file])
+        check_output("--json", json_path, [arguments.file])
     if chart_path:
         with writing("--chart", chart_path):
             check_chart(chart_path)
-        check_destination("--chart", chart_path, [arguments.file])
+        check_output("--chart", chart_path, [arguments.file])
 
-    with relaying_refusals():
+    with as_user_errors():
         comparison = compare_criteria(
             *_read_classes(arguments),
             n_rows=arguments.rows,

@@ -1,4 +1,4 @@
-"""`fasttree evaluate`: hold a model's predictions against a file's own target."""
+"""`fasttree evaluate`: compare a model's predictions with a file's own target."""
 
 from argparse import Namespace
 from collections import defaultdict
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fasttree._cli.commands.inputs import load_predictor
-from fasttree._cli.flags.shared import text_options
-from fasttree._cli.learning.metrics import measure_amounts, measure_classes
-from fasttree._cli.learning.probabilities import ProbabilityScorer, Weights
-from fasttree._cli.messages import UserError, note, relaying_refusals
+from fasttree._cli.messages import UserError, as_user_errors, note
+from fasttree._cli.metrics import ProbabilityScorer, Weights, classification_metrics, regression_metrics
+from fasttree._cli.models import load_predictor
+from fasttree._cli.output import align, print_json, show_score
+from fasttree._cli.problem import check_finite
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
+from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.source import note_weights
-from fasttree._cli.writing.reports import align, print_json, show_score
 from fasttree._export.subject import list_classes
 from fasttree._phrases import counted
 
@@ -35,16 +35,16 @@ TITLES = {
 
 
 def run(arguments: Namespace) -> None:
-    model, dialect = load_predictor(arguments)
+    model, dialect = load_predictor(arguments.model, arguments.threads)
     target = arguments.target or dialect.target
     if target is None:
         raise UserError("the model was fitted in Python, so name the column with the answers with --target.")
     is_classifier = hasattr(model, "classes_")
     with (
-        open_new_rows(arguments.file, model, dialect, text_options(arguments), target) as rows,
-        relaying_refusals(),
+        open_new_rows(arguments.file, model, dialect, TextOptions.from_flags(arguments), target) as rows,
+        as_user_errors(),
     ):
-        result = (_evaluate_classes if is_classifier else _evaluate_amounts)(model, rows)
+        result = (_evaluate_classification if is_classifier else _evaluate_regression)(model, rows)
     if arguments.json:
         print_json(
             {"target": rows.target, "task": "classification" if is_classifier else "regression", **result}
@@ -60,45 +60,42 @@ def run(arguments: Namespace) -> None:
         _print_classes(result["classes"], result["confusion_matrix"])
 
 
-def _answered(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series, Weights]]:
-    n_unanswered, n_weightless, is_weighted = 0, 0, False
+def _labelled_blocks(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series, Weights]]:
+    n_unlabelled, n_zero_weight, is_weighted = 0, 0, False
     for features, truth, _ in rows.blocks("Evaluating", ()):
         assert truth is not None
-        n_unanswered += truth.null_count()
+        n_unlabelled += truth.null_count()
         is_used, weights = truth.is_not_null(), None
         if rows.source.weights is not None:
             given = pl.Series(rows.source.weights, dtype=pl.Float64)
-            n_weightless += int((is_used & (given == 0)).sum())
+            n_zero_weight += int((is_used & (given == 0)).sum())
             is_used, is_weighted = is_used & (given > 0), is_weighted or (given != 1).any()
             weights = given.filter(is_used).to_numpy()
         yield features.filter(is_used), truth.filter(is_used), weights
     if is_weighted:
-        note_weights(n_weightless)
-    if n_unanswered + n_weightless == rows.n_rows:
+        note_weights(n_zero_weight)
+    if n_unlabelled + n_zero_weight == rows.n_rows:
         raise UserError(f"no row has a value for {rows.target!r}.")
-    if n_unanswered:
-        note(f"Left out {counted(n_unanswered, 'row')} with no value for {rows.target!r}.")
+    if n_unlabelled:
+        note(f"Left out {counted(n_unlabelled, 'row')} with no value for {rows.target!r}.")
 
 
-def _evaluate_amounts(model: Any, rows: NewRows) -> dict[str, Any]:
+def _evaluate_regression(model: Any, rows: NewRows) -> dict[str, Any]:
     blocks = [
         (truth.cast(pl.Float64).to_numpy(), model.predict(features), *([] if weights is None else [weights]))
-        for features, truth, weights in _answered(rows)
+        for features, truth, weights in _labelled_blocks(rows)
     ]
     truth, predicted, *weights = map(np.concatenate, zip(*blocks, strict=True))
-    if not np.isfinite(truth).all():
-        raise UserError(
-            f"the target {rows.target!r} holds infinity. Give --missing inf to leave such rows out."
-        )
-    return {"n_rows": len(truth), **measure_amounts(truth, predicted, *weights)}
+    check_finite(truth, rows.target)
+    return {"n_rows": len(truth), **regression_metrics(truth, predicted, *weights)}
 
 
-def _evaluate_classes(model: Any, rows: NewRows) -> dict[str, Any]:
+def _evaluate_classification(model: Any, rows: NewRows) -> dict[str, Any]:
     labels = {str(label): label for label in list_classes(model)[0]}  # The truth comes as this text.
     names = list(labels)
     counts: dict[tuple[str, str], float] = defaultdict(float)
     scorer, n_rows = ProbabilityScorer(model), 0
-    for features, truth, weights in _answered(rows):
+    for features, truth, weights in _labelled_blocks(rows):
         predicted = pl.Series(names).gather(np.searchsorted(model.classes_, model.predict(features)))
         weighed = np.ones(len(truth)) if weights is None else weights
         pairs = pl.DataFrame({"truth": truth, "predicted": predicted, "weight": weighed})
@@ -119,7 +116,7 @@ def _evaluate_classes(model: Any, rows: NewRows) -> dict[str, Any]:
     confusion = np.zeros((len(labels), len(labels)), np.int64 if is_whole else np.float64)
     for (actual, guess), count in counts.items():
         confusion[position[actual], position[guess]] = count
-    return {"n_rows": n_rows, **scorer.measure(), **measure_classes(confusion, list(labels.values()))}
+    return {"n_rows": n_rows, **scorer.measure(), **classification_metrics(confusion, list(labels.values()))}
 
 
 def _print_classes(classes: list[dict[str, Any]], confusion: list[list[int]]) -> None:

@@ -1,20 +1,29 @@
 """`fasttree predict`: stream a file through a model."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from fasttree._cli.commands.inputs import load_predictor
-from fasttree._cli.flags.shared import text_options
-from fasttree._cli.learning.reasons import give_reasons
-from fasttree._cli.messages import UserError, note, relaying_refusals
+from fasttree._cli.messages import UserError, as_user_errors, note
+from fasttree._cli.models import load_predictor
+from fasttree._cli.output import (
+    check_output,
+    check_table_name,
+    print_json,
+    print_json_rows,
+    save_table,
+    write_csv,
+    writing,
+)
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
+from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.roles import find_columns
-from fasttree._cli.writing.destinations import check_destination, writing
-from fasttree._cli.writing.reports import print_json
-from fasttree._cli.writing.tables import check_table_name, print_csv, print_json_rows, save_table
+from fasttree._estimators.forest import BaseForest
 from fasttree._export.subject import list_classes
 from fasttree._phrases import counted
 
@@ -22,20 +31,23 @@ from fasttree._phrases import counted
 MAX_OUTPUT_CELLS = 2_000_000
 EXPLAINED_ROWS = 1000
 
+N_LISTED_COLUMNS = 3
+REASON_SEPARATOR = " | "
+
 
 def run(arguments: Namespace) -> None:
     output = arguments.output
     if output:
-        check_destination("--output", output, [arguments.model, arguments.file])
+        check_output("--output", output, [arguments.model, arguments.file])
         check_table_name(output)
-    model, dialect = load_predictor(arguments)
+    model, dialect = load_predictor(arguments.model, arguments.threads)
     if arguments.probabilities and not hasattr(model, "classes_"):
         raise UserError("--probabilities: the model predicts amounts, not classes.")
 
-    with open_new_rows(arguments.file, model, dialect, text_options(arguments)) as rows:
+    with open_new_rows(arguments.file, model, dialect, TextOptions.from_flags(arguments)) as rows:
         blocks = _predict(model, rows, arguments)
         if not output:
-            (print_json_rows if arguments.json else print_csv)(blocks)
+            (print_json_rows if arguments.json else partial(write_csv, file=sys.stdout.buffer))(blocks)
             return
         with writing("--output", output):
             save_table(blocks, output)
@@ -64,25 +76,44 @@ def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.Dat
     for block in rows.blocks("Predicting", kept):
         for start in range(0, max(block.features.height, 1), step):
             features = block.features.slice(start, step)
-            with relaying_refusals():
+            with as_user_errors():
                 columns = [_predict_column(model, features)]
                 if classes:
                     columns += map(pl.Series, model.predict_proba(features).T)
                 if arguments.explain:
-                    columns.append(pl.Series(give_reasons(model, features), dtype=pl.String))
+                    columns.append(pl.Series(_give_reasons(model, features), dtype=pl.String))
             named = (column.alias(name) for column, name in zip(columns, added, strict=True))
             yield pl.DataFrame([*(column.slice(start, step) for column in block.kept), *named])
 
 
 def _predict_column(model: Any, features: pl.DataFrame) -> pl.Series:
     predicted = model.predict(features)
-    return (
-        pl.Series(predicted.tolist(), dtype=pl.String, strict=False)
-        if predicted.dtype.kind in "OUS"
-        else pl.Series(predicted)
-    )
+    if predicted.dtype.kind in "OUS":
+        return pl.Series(predicted.tolist(), dtype=pl.String, strict=False)
+    return pl.Series(predicted)
 
 
 def _name(label: Any) -> str:
     """As the prediction is written."""
     return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def _give_reasons(model: Any, features: pl.DataFrame) -> list[str]:
+    """A tree's path or, since a forest has too many paths, the columns that moved the prediction most."""
+    explanation = model.explain(features)
+    if isinstance(model, BaseForest):
+        reasons = (_list_contributions(row) for row in explanation)
+    else:
+        reasons = (REASON_SEPARATOR.join(map(str, row.path)) for row in explanation)
+    return [reason or "no column is used" for reason in reasons]
+
+
+def _list_contributions(row: Any) -> str:
+    amounts = (
+        row.contributions if row.contributions.ndim == 1 else row.contributions[:, row.prediction.argmax()]
+    )
+    facts = list(row.values.items())
+    largest = np.argsort(-np.abs(amounts), kind="stable")[:N_LISTED_COLUMNS]
+    return REASON_SEPARATOR.join(
+        f"{facts[i][0]} is {facts[i][1]} ({amounts[i]:+.3g})" for i in largest if amounts[i]
+    )

@@ -5,10 +5,10 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 import fasttree
-from fasttree._cli.commands.inputs import read_problem
-from fasttree._cli.flags.shared import CRITERIA
-from fasttree._cli.messages import relaying_refusals
-from fasttree._cli.writing.reports import align, print_json
+from fasttree._cli.flags import CRITERIA
+from fasttree._cli.messages import as_user_errors
+from fasttree._cli.output import align, print_json
+from fasttree._cli.problem import read_problem
 from fasttree._inspection.splits import Split
 
 MAX_SPLIT_WIDTH = 70
@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> None:
     with ExitStack() as stack:
         problem, _ = read_problem(arguments, stack)
         criterion = arguments.criterion or CRITERIA[problem.task][0]
-        with relaying_refusals():
+        with as_user_errors():
             features = problem.prepare("auto", arguments.threads)
             ranking = fasttree.rank_features(
                 features, problem.target, criterion, sample_weight=problem.weights, n_jobs=arguments.threads

@@ -5,26 +5,24 @@ from argparse import Namespace
 from typing import Any
 
 import fasttree
-from fasttree._cli.commands.inputs import load_model
-from fasttree._cli.flags.show import FORMATS
-from fasttree._cli.messages import UserError, note, relaying_refusals
-from fasttree._cli.writing.destinations import check_destination, writing
-from fasttree._cli.writing.models import describe_importances, describe_size, record_model
-from fasttree._cli.writing.reports import print_json
+from fasttree._cli.flags import FORMATS
+from fasttree._cli.messages import UserError, as_user_errors, note
+from fasttree._cli.models import describe_importances, describe_size, load_model, record_model
+from fasttree._cli.output import check_output, print_json, writing
 from fasttree._estimators.forest import BaseForest
 from fasttree._files import write_atomically
 from fasttree._phrases import counted
 
-DRAWINGS = {"text": "export_text", "dot": "export_graphviz", "svg": "export_svg", "html": "export_html"}
+EXPORTS = {"text": "export_text", "dot": "export_graphviz", "svg": "export_svg", "html": "export_html"}
 
 
 def run(arguments: Namespace) -> None:
     for path in arguments.output:
-        check_destination("--output", path, [arguments.model])
+        check_output("--output", path, [arguments.model])
     model = _choose_tree(load_model(arguments.model), arguments.tree)
 
     # Every format is made before any is written, so that a refusal leaves no files of two models.
-    with relaying_refusals():
+    with as_user_errors():
         contents = {
             path: _export(model, arguments.format or FORMATS[path.suffix.lower()], arguments)
             for path in arguments.output
@@ -34,7 +32,7 @@ def run(arguments: Namespace) -> None:
             write_atomically(path, content.encode() if isinstance(content, str) else content)
         note(f"Wrote {path}.")
 
-    with relaying_refusals():
+    with as_user_errors():
         if arguments.json:
             rules = None if isinstance(model, BaseForest) else fasttree.export_rules(model, as_records=True)
             print_json({**record_model(model), "rules": rules, "outputs": list(contents)})
@@ -70,4 +68,4 @@ def _export(model: Any, format: str, arguments: Namespace) -> Any:
     depth = getattr(arguments, "show_depth", None)
     if depth is None and "show_depth" in arguments:  # Without a limit, a picture would choose its own.
         depth = model.get_depth()
-    return getattr(fasttree, DRAWINGS[format])(model, max_depth=depth).rstrip("\n") + "\n"
+    return getattr(fasttree, EXPORTS[format])(model, max_depth=depth).rstrip("\n") + "\n"

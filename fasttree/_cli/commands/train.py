@@ -1,22 +1,18 @@
 """`fasttree train`: read a table, score a model on held-out rows, and fit it on all of them."""
 
 from argparse import Namespace
+from collections.abc import Container
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 import fasttree
-from fasttree._cli.commands.inputs import read_problem
-from fasttree._cli.learning.fitting import choose_learner
-from fasttree._cli.learning.metrics import HeldOutScore, score_held_out
-from fasttree._cli.learning.numerals import accept_text
-from fasttree._cli.learning.problem import Problem, draw_rows
-from fasttree._cli.messages import note, relaying_refusals
-from fasttree._cli.reading.stored import StoredTable
-from fasttree._cli.writing.destinations import check_destination, writing
-from fasttree._cli.writing.models import describe_importances, describe_size, record_model
-from fasttree._cli.writing.reports import print_json, show_score
+from fasttree._cli.fitting import train_model
+from fasttree._cli.messages import as_user_errors, note
+from fasttree._cli.metrics import HeldOutScore
+from fasttree._cli.models import describe_importances, describe_size, record_model
+from fasttree._cli.output import check_output, print_json, show_score, writing
+from fasttree._cli.problem import read_problem
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.values import show_text
 from fasttree._phrases import counted
@@ -24,15 +20,15 @@ from fasttree._phrases import counted
 
 def run(arguments: Namespace) -> None:
     if arguments.output:
-        check_destination("--output", arguments.output, [arguments.file])
+        check_output("--output", arguments.output, [arguments.file])
     with ExitStack() as stack:
         problem, dialect = read_problem(arguments, stack)
-        with relaying_refusals():
-            model, score = _train(problem, arguments)
+        with as_user_errors():
+            model, score = train_model(problem, arguments)
 
     # The file comes first, so that a reader who closes the pipe early does not lose it.
     if arguments.output:
-        accept_text(model, problem.numerals)
+        _accept_text(model, problem.numeric_text)
         model._file_reading = dialect.to_saved()
         with writing("--output", arguments.output):
             model.save(arguments.output)
@@ -50,21 +46,6 @@ def run(arguments: Namespace) -> None:
         )
     else:
         _print_report(model, score, len(problem), arguments.show_depth)
-
-
-def _train(problem: Problem, arguments: Namespace) -> tuple[Any, HeldOutScore | None]:
-    random, score = np.random.default_rng(arguments.seed), None
-    learner = choose_learner(problem, arguments, random)
-    if arguments.test_size:
-        held = draw_rows(np.ones(len(problem), np.bool_), arguments.test_size, random)
-        score = score_held_out(learner.fit_part(~held), problem, held)
-    model = learner.fit_all()
-    if isinstance(problem.features, StoredTable) and model.max_bins == "auto" and model.max_bins_:
-        note(
-            f"The table is too large to hold, so each column has at most {model.max_bins_} bins "
-            "(--max-bins none holds it, and searches every threshold)."
-        )
-    return model, score
 
 
 def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, show_depth: int | None) -> None:
@@ -87,3 +68,10 @@ def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, show_dept
         print(f"Held-out ROC AUC: {show_score(score.roc_auc)}")
         print(f"Held-out log loss: {show_score(score.log_loss)}")
         print(f"Baseline log loss: {show_score(score.baseline_log_loss)} (always the classes' shares)")
+
+
+def _accept_text(model: Any, names: Container[str]) -> None:
+    """Let the model take these columns as their file has them, as it would after a fit on the text."""
+    schema = model._schema
+    types = (replace(own, is_text=name in names) for name, own in zip(schema.keys, schema.types, strict=True))
+    model._schema = replace(schema, types=tuple(types))

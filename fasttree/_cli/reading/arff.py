@@ -10,7 +10,7 @@ from typing import NoReturn, TextIO
 import polars as pl
 
 from fasttree._cli.messages import UserError, quoted
-from fasttree._cli.reading.cells import MAX_ROW_BYTES
+from fasttree._cli.reading.csv import MAX_ROW_BYTES
 from fasttree._cli.reading.layout import Layout
 
 BLOCK_CELLS = 500_000
@@ -47,8 +47,8 @@ class _Dates:
                 form += re.escape(piece[1:-1].replace("''", "'") or piece[0])
         self._form, self._lacks_century = re.compile(form, re.I | re.A), bool({"y", "yy"} & set(pieces))
         fields = set(self._form.groupindex)
-        moments = pl.Datetime("us", "UTC" if "z" in fields else None)
-        self.dtype = moments if fields & set("aHkhKmsSz") else pl.Date()
+        timestamps = pl.Datetime("us", "UTC" if "z" in fields else None)
+        self.dtype = timestamps if fields & set("aHkhKmsSz") else pl.Date()
 
     def read(self, text: str | None) -> datetime | None:
         if not (found := self._form.fullmatch(text or "")):
@@ -62,10 +62,10 @@ class _Dates:
         with suppress(ValueError, OverflowError):
             month = field("M", 0) or MONTHS.index(words.get("M", "jan")[:3].lower()) + 1
             clock = field("H", field("k", hour) % 24), field("m", 0), field("s", 0), 1000 * field("S", 0)
-            moment = datetime(year, month, field("d", 1), *clock)
-            moment += timedelta(0 if "d" in words else field("D", 1) - 1)
-            if moment.year == year and field("h", field("K", 0)) <= 12 and field("k", 0) <= 24:
-                zoned = datetime.fromisoformat(f"{moment}{words.get('z', 'Z')}")
+            timestamp = datetime(year, month, field("d", 1), *clock)
+            timestamp += timedelta(0 if "d" in words else field("D", 1) - 1)
+            if timestamp.year == year and field("h", field("K", 0)) <= 12 and field("k", 0) <= 24:
+                zoned = datetime.fromisoformat(f"{timestamp}{words.get('z', 'Z')}")
                 return zoned.astimezone(UTC).replace(tzinfo=None)
         return None
 

@@ -9,10 +9,9 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from fasttree._cli.messages import UserError, note, quoted
-from fasttree._cli.reading.distinct import fold
-from fasttree._cli.reading.numbers import are_plain_decimals
 from fasttree._cli.reading.options import TextOptions
-from fasttree._cli.reading.parsing import UNCLOSED, Rows
+from fasttree._cli.reading.tokenizer import UNCLOSED, Rows
+from fasttree._cli.reading.values import are_plain_decimals, normalize
 from fasttree._phrases import counted
 
 # The later ones lose ties, since they also occur inside numbers and names.
@@ -36,17 +35,17 @@ class Layout:
     first_row: int = 1
     has_header: bool = True
     # Columns with no name, nor any value in the first rows, such as a separator at the end of each row makes.
-    spare: frozenset[str] = frozenset()
+    unnamed: frozenset[str] = frozenset()
     # Columns whose first rows hold numbers as programs write them, with a point that must be decimal.
     plain_decimals: frozenset[str] = frozenset()
 
     @property
     def used_names(self) -> list[str]:
-        return [name for name in self.names if name not in self.spare]
+        return [name for name in self.names if name not in self.unnamed]
 
 
 class ExpectedSchema(NamedTuple):
-    """What a model knows of its table, folded. It settles the layout of a file too short to show its own."""
+    """A model's normalized names and categories. They help where a file is too short to show its layout."""
 
     features: frozenset[str]
     columns: frozenset[str]
@@ -54,7 +53,7 @@ class ExpectedSchema(NamedTuple):
     separator: str | None
 
     def is_value(self, cell: str) -> bool:
-        return bool(NUMBER_OR_DATE.fullmatch(cell)) or fold(cell) in self.categories
+        return bool(NUMBER_OR_DATE.fullmatch(cell)) or normalize(cell) in self.categories
 
 
 class _Row(NamedTuple):
@@ -84,7 +83,7 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
         if options.header is None:
             has_header = _starts_with_header(rows[start:], options, expected)
         if not has_header:  # Only a header shows that nothing above it is data.
-            counts = [_compare(row, rows[start:], options) for row in rows[:start]]
+            counts = [_classify_cells(row, rows[start:], options) for row in rows[:start]]
             doubtful = [index for index in range(start) if not counts[index]["word"]]
             start = next((i for i in doubtful if rows[i].cells[1:] or not counts[i]["new"]), start)
             if expected and (lone := next((rows[i] for i in doubtful if i < start), None)):
@@ -104,10 +103,13 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
     if has_header and options.header is None and separator == "\t" and rows[1:]:
         _refuse_orange(rows, n_above + 1)
     header = header[1:] if separator == " " and header[:1] == ["#"] else header  # As NumPy writes it.
-    return _lay_out(header and _complete(header, rows, text, expected), rows, separator, n_above + 1, options)
+    header = header and _complete_header(header, rows, text, expected)
+    return _make_layout(header, rows, separator, n_above + 1, options)
 
 
-def _complete(header: list[str], rows: list[_Row], text: str, expected: ExpectedSchema | None) -> list[str]:
+def _complete_header(
+    header: list[str], rows: list[_Row], text: str, expected: ExpectedSchema | None
+) -> list[str]:
     """R leaves the first column without a name, but a person may as well have left the last."""
     width, names = len(header), [row.cells[0] for row in rows]
     is_short = _find_usual_width(rows) == width + 1 and any(any(row.cells[width:]) for row in rows)
@@ -116,7 +118,7 @@ def _complete(header: list[str], rows: list[_Row], text: str, expected: Expected
     is_quoted = all(f'\n"{name}"' in text for name in names[:2])
     is_sure = is_quoted or all(name.isdigit() or not NUMBER_OR_DATE.fullmatch(name or "0") for name in names)
     if expected and not (is_quoted and names == [str(row) for row in range(1, len(rows) + 1)]):
-        unnamed = expected.columns.difference(map(fold, header))
+        unnamed = expected.columns.difference(map(normalize, header))
         is_sure &= "column_1" in unnamed and (is_quoted or len(unnamed) == 1)  # As in the training file.
     if not is_sure:
         raise UserError(
@@ -127,7 +129,9 @@ def _complete(header: list[str], rows: list[_Row], text: str, expected: Expected
     return ["", *header]
 
 
-def _lay_out(header: list[str], rows: list[_Row], separator: str, first: int, options: TextOptions) -> Layout:
+def _make_layout(
+    header: list[str], rows: list[_Row], separator: str, first: int, options: TextOptions
+) -> Layout:
     width, has_header = len(header) or _find_usual_width(rows), bool(header)
     columns = [set(cells) for cells in zip_longest(*(row.cells[:width] for row in rows), fillvalue="")]
     header = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in header or [""] * width]
@@ -138,10 +142,10 @@ def _lay_out(header: list[str], rows: list[_Row], separator: str, first: int, op
             f"{count} columns are named {quoted(name)}. Rename them in the file, or give --no-header or "
             "--skip-rows if that row is not the header."
         )
-    cells, marks = dict(zip(names, columns + [set()] * width, strict=False)), options.missing_marks
-    spare = frozenset(name for name, own in zip(names, header, strict=True) if not (own or any(cells[name])))
-    decimals = frozenset(name for name in names if are_plain_decimals(cells[name].difference(marks)))
-    return Layout(names, separator, first, has_header, spare if len(spare) < width else frozenset(), decimals)
+    cells, na_values = dict(zip(names, columns + [set()] * width, strict=False)), options.na_values
+    empty = frozenset(name for name, own in zip(names, header, strict=True) if not (own or any(cells[name])))
+    decimals = frozenset(name for name in names if are_plain_decimals(cells[name].difference(na_values)))
+    return Layout(names, separator, first, has_header, empty if len(empty) < width else frozenset(), decimals)
 
 
 def _sample(text: str, separator: str, skip_rows: int) -> list[_Row]:
@@ -160,7 +164,7 @@ def _find_expected_header(samples: dict[str, list[_Row]], expected: ExpectedSche
     n_known: dict[tuple[str, int], int] = {}
     for separator, rows in samples.items():
         for index, (_, cells) in enumerate(rows[:MIN_SAMPLE_ROWS]):
-            is_named = expected.features <= (names := set(map(fold, cells)))
+            is_named = expected.features <= (names := set(map(normalize, cells)))
             if is_named and not (index and all(map(expected.is_value, cells))):
                 n_known[separator, index] = len(names & expected.columns)
                 break
@@ -175,9 +179,9 @@ def _choose_separator(samples: dict[str, list[_Row]], expects_spaces: bool, is_o
         if 2 * sum(bool(LIBSVM_ROW.fullmatch(" ".join(cells))) for cells in spaced) > len(spaced):
             raise UserError("the file is in the sparse libsvm format. Save it as CSV or Parquet first.")
         # Spaces are common inside cells, so they part them only where nothing else does.
-        has_rival = any(2 * score > len(spaced) for key, score in scores.items() if key != " ")
-        is_mixed = has_rival and any(SEPARATOR_IN_TEXT.match(cell) for cells in spaced for cell in cells)
-        is_tabbed = has_rival and 2 * scores["\t"] > len(spaced)
+        has_other = any(2 * score > len(spaced) for key, score in scores.items() if key != " ")
+        is_mixed = has_other and any(SEPARATOR_IN_TEXT.match(cell) for cells in spaced for cell in cells)
+        is_tabbed = has_other and 2 * scores["\t"] > len(spaced)
         if is_mixed or is_tabbed or 2 * scores[" "] <= len(spaced) or (is_one_column and not expects_spaces):
             del scores[" "]
     separator = max(scores, key=scores.__getitem__)
@@ -208,17 +212,18 @@ def _count_titles(rows: list[_Row], options: TextOptions) -> int:
     start = next(index for index, n in enumerate(n_filled) if 2 * n > usual)
     # A header may start with "#" too, so such rows are comments only if another header follows.
     below = next((i for i in range(start, len(rows)) if not rows[i].cells[0].startswith("#")), start)
-    return below if below > start and _compare(rows[below], rows[below + 1 :], options)["word"] else start
+    is_header = below > start and _classify_cells(rows[below], rows[below + 1 :], options)["word"]
+    return below if is_header else start
 
 
-def _compare(top: _Row, rows: list[_Row], options: TextOptions) -> Counter[str]:
+def _classify_cells(top: _Row, rows: list[_Row], options: TextOptions) -> Counter[str]:
     """Counts a row's cells: a "number" or "word" above numbers, and above text a "known" or "new" value."""
-    marks, counts = {mark.lower() for mark in options.missing_marks}, Counter[str]()
+    na_values, counts = {text.lower() for text in options.na_values}, Counter[str]()
     others = [row.cells for row in rows if row.cells != top.cells]  # A header recurs in joined files.
     columns = zip_longest(top.cells, *(others or [top.cells] * len(rows)), fillvalue="")
     for cell, *below in islice(columns, len(top.cells)):
-        values = [value for value in below if value.lower() not in marks]
-        if cell.lower() in marks or not values:
+        values = [value for value in below if value.lower() not in na_values]
+        if cell.lower() in na_values or not values:
             continue
         if statistics.fmean(bool(NUMBER_OR_DATE.fullmatch(value)) for value in values) >= NUMERIC_SHARE:
             counts["number" if NUMBER_OR_DATE.fullmatch(cell) else "word"] += 1
@@ -229,13 +234,13 @@ def _compare(top: _Row, rows: list[_Row], options: TextOptions) -> Counter[str]:
 
 def _starts_with_header(rows: list[_Row], options: TextOptions, expected: ExpectedSchema | None) -> bool:
     """Whether the first row differs from those below as names differ from values. In doubt, it asks."""
-    (number, cells), counts = rows[0], _compare(rows[0], rows[1:], options)
+    (number, cells), counts = rows[0], _classify_cells(rows[0], rows[1:], options)
     is_positions = len(cells) > 1 and cells == [str(position) for position in range(len(cells))]
     if expected:
         is_value = any(map(expected.is_value, cells))
-        is_named = any(fold(cell) in expected.columns and not expected.is_value(cell) for cell in cells)
+        is_named = any(normalize(cell) in expected.columns and not expected.is_value(cell) for cell in cells)
         is_header = is_named or (counts["word"] > 0 and not is_value)
-        is_data = is_value or not all(cells) or fold(cells[0]) in map(fold, options.missing_marks)
+        is_data = is_value or not all(cells) or normalize(cells[0]) in map(normalize, options.na_values)
     else:
         is_header = counts["word"] > 0 or not (counts["number"] or counts["known"])
         is_header &= not (counts["number"] >= counts["word"] > 0 and counts["known"] >= counts["new"])

@@ -1,15 +1,16 @@
 """How a file is written: what the user says of it, and what a model remembers of its training file."""
 
-from dataclasses import asdict, dataclass, field
+from argparse import Namespace
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from fasttree._cli.messages import UserError
 
 # Compared without regard to letter case. "None" and "unknown" are often real categories.
-USUAL_MISSING_MARKS = ("?", "NA", "N/A", "#N/A", "NaN", "NULL")
+DEFAULT_NA_VALUES = ("?", "NA", "N/A", "#N/A", "NaN", "NULL")
 # Saved models must open for ever. A change of meaning needs a new version, and the old ones must still load.
 VERSION = 1
-WAYS = ("point", "comma", "dmy", "mdy")
+VALUE_FORMATS = ("point", "comma", "dmy", "mdy")
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,15 @@ class TextOptions:
     date_order: str | None = None
     missing: tuple[str, ...] = ()
 
+    @classmethod
+    def from_flags(cls, arguments: Namespace) -> "TextOptions":
+        given = {option.name: getattr(arguments, option.name) for option in fields(cls)}
+        given["missing"] = tuple(arguments.missing)
+        return cls(**given)
+
     @property
-    def missing_marks(self) -> tuple[str, ...]:
-        return self.missing if "" in self.missing else ("", *USUAL_MISSING_MARKS, *self.missing)
+    def na_values(self) -> tuple[str, ...]:
+        return self.missing if "" in self.missing else ("", *DEFAULT_NA_VALUES, *self.missing)
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,12 @@ class CsvDialect:
     has_header: bool = True
     separator: str | None = None
     missing: list[str] = field(default_factory=list)  # The values of --missing.
-    ways: dict[str, str] = field(default_factory=dict)  # By column: the decimal mark, or the order of a date.
+    formats: dict[str, str] = field(default_factory=dict)  # By column: a value of --decimal or --date-order.
 
     def to_saved(self) -> dict[str, Any]:
-        return {"version": VERSION, **asdict(self)}
+        saved = {"version": VERSION, **asdict(self)}
+        saved["ways"] = saved.pop("formats")
+        return saved
 
     @classmethod
     def from_saved(cls, saved: Any) -> "CsvDialect":
@@ -57,7 +66,9 @@ class CsvDialect:
                 "has_header": bool(has_header),
                 "separator": str() | None as separator,
                 "missing": list(missing),
-                "ways": dict(ways),
-            } if {*map(type, columns + missing)} <= {str} and all(way in WAYS for way in ways.values()):
-                return cls(target, columns, has_header, separator, missing, ways)
+                "ways": dict(formats),
+            } if {*map(type, columns + missing)} <= {str} and all(
+                own in VALUE_FORMATS for own in formats.values()
+            ):
+                return cls(target, columns, has_header, separator, missing, formats)
         raise UserError("the model file is damaged: its record of the training file is not valid.")

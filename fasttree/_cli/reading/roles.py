@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from fasttree._cli.messages import UserError, listed
-from fasttree._cli.reading.distinct import fold
+from fasttree._cli.reading.values import normalize
 from fasttree._phrases import suggest
 
 
@@ -60,7 +60,7 @@ def refuse_patterns(names: Iterable[str], remedy: str) -> None:
 def _match(typed: str, names: Sequence[str]) -> str | None:
     if typed in names:
         return typed
-    alike = [name for name in names if fold(name) == fold(typed)]
+    alike = [name for name in names if normalize(name) == normalize(typed)]
     if len(alike) == 1:
         return alike[0]
     by_position = {str(position): name for position, name in enumerate(names, 1)}

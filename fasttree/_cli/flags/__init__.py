@@ -1,1 +1,0 @@
-"""The flags of every command. Nothing heavy is imported here, so that `--help` answers at once."""

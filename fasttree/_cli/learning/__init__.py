@@ -1,1 +1,0 @@
-"""From a table to a fitted, pruned and scored model."""

@@ -1,0 +1,68 @@
+"""Loading a saved model, and what `train` and `show` say of one."""
+
+from pathlib import Path
+from typing import Any
+
+import fasttree
+from fasttree._cli.messages import UserError
+from fasttree._cli.output import align
+from fasttree._cli.reading.options import CsvDialect
+from fasttree._estimators.forest import BaseForest
+from fasttree._export.subject import list_classes, read_labels
+from fasttree._phrases import counted
+
+MAX_LISTED_IMPORTANCES = 10
+
+
+def record_model(model: Any) -> dict[str, Any]:
+    """For --json."""
+    is_forest, is_classifier = isinstance(model, BaseForest), hasattr(model, "classes_")
+    classes = list_classes(model) if is_classifier else [None]
+    return {
+        "estimator": type(model).__name__,
+        "task": "classification" if is_classifier else "regression",
+        "classes": classes[0] if len(classes) == 1 else classes,
+        "n_trees": len(model.estimators_) if is_forest else 1,
+        "depth": None if is_forest else int(model.get_depth()),
+        "n_leaves": None if is_forest else int(model.get_n_leaves()),
+        "importances": _rank_importances(model),
+    }
+
+
+def describe_size(model: Any) -> str:
+    if isinstance(model, BaseForest):
+        return f"Forest: {counted(len(model.estimators_), 'tree')}"
+    return f"Tree: depth {model.get_depth()}, {counted(model.get_n_leaves(), 'leaf', 'leaves')}"
+
+
+def describe_importances(model: Any) -> str:
+    used = [(name, f"{share:.3f}") for name, share in _rank_importances(model).items() if share]
+    if not used:
+        return "No column is used."
+    text = align([("Column", "Importance"), *used[:MAX_LISTED_IMPORTANCES]], "<>")
+    n_more = len(used) - MAX_LISTED_IMPORTANCES
+    return f"{text}\nand {n_more:,} more (--json lists all)" if n_more > 0 else text
+
+
+def _rank_importances(model: Any) -> dict[str, float]:
+    shares = zip(read_labels(model).columns, model.feature_importances_.tolist(), strict=True)
+    return dict(sorted(shares, key=lambda pair: -pair[1]))
+
+
+def load_model(path: Path) -> Any:
+    try:
+        return fasttree.load(path)
+    except OSError as error:
+        raise UserError(f"cannot read the model {str(path)!r}: {error.strerror or error}.") from error
+    except fasttree.ModelFileError as error:
+        raise UserError(str(error)) from error
+
+
+def load_predictor(path: Path, n_jobs: int | None) -> tuple[Any, CsvDialect]:
+    model = load_model(path)
+    if model.n_outputs_ != 1:
+        raise UserError(
+            f"the model has {model.n_outputs_} outputs, and the command takes one. Use it in Python."
+        )
+    model.n_jobs = n_jobs
+    return model, CsvDialect.from_saved(getattr(model, "_file_reading", None))

@@ -1,1 +1,0 @@
-"""Results, on standard output and in files."""

@@ -1,1 +1,0 @@
-"""Pictures as text: SVG, HTML and dot."""
