@@ -11,7 +11,7 @@ from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("fasttree/_kernels")
 PUBLIC_HEADER = Path("fasttree/include/fasttree.h")
-AVX2_MODULE = "fasttree._kernels.vector.avx2"
+AVX2_MODULE = "fasttree._kernels.isa.avx2"
 # No contraction and no fast-math: every instruction set must round as the others do.
 # Python's own -fwrapv would keep loop counters from being widened, so it is turned off again.
 GNU_FLAGS = [
@@ -51,8 +51,8 @@ class BuildKernels(build_ext):  # type: ignore[misc]
 
 
 def extension(source: Path) -> Extension:
-    headers = {*KERNELS.glob("base/*.h"), *source.parent.glob("*.h")}
-    headers.update([PUBLIC_HEADER] * (source.parent.name == "api"))
+    headers = {*KERNELS.glob("common/*.h"), *source.parent.glob("*.h")}
+    headers.update([PUBLIC_HEADER] * (source.parent.name == "capi"))
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],

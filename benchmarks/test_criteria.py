@@ -34,7 +34,7 @@ def test_score_a_histogram(benchmark, node, contender):
     data, n_classes = node
     benchmark.group = f"scoring: {n_classes} classes, {data.max_bins} bins"
     benchmark.extra_info["thresholds"] = ROUNDS * count_thresholds(data.max_bins)
-    assert benchmark(count_node(data, contender).search_repeatedly, ROUNDS) > 0
+    assert benchmark(count_node(data, contender).best_score, ROUNDS) > 0
 
 
 @pytest.mark.parametrize("contender", CONTENDERS)

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from fasttree._kernels.search.thresholds import force_method
-from fasttree._kernels.vector import dispatch
+from fasttree._growth import grower
+from fasttree._kernels.isa import dispatch
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -27,18 +27,16 @@ def shared_data():
     return SHARED_DATA
 
 
-@pytest.fixture(params=dispatch.available_levels())
-def vector_level(request):
-    dispatch.use_level(request.param)
+@pytest.fixture(params=dispatch.available_isas())
+def isa(request):
+    dispatch.use_isa(request.param)
     yield request.param
-    dispatch.use_level(dispatch.default_level())
+    dispatch.use_isa(dispatch.default_isa())
 
 
-@pytest.fixture(params=[None, "histogram", "comparison", "sorting"])
-def search_method(request):
-    force_method(request.param)
-    yield request.param
-    force_method(None)
+@pytest.fixture(params=["cheapest", "histogram", "comparison", "sorting"])
+def search_method(request, monkeypatch):
+    monkeypatch.setattr(grower, "SEARCH_METHOD", request.param)
 
 
 @pytest.fixture

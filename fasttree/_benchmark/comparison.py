@@ -25,7 +25,7 @@ from fasttree._estimators.parameters import SEED_RANGE
 from fasttree._estimators.training import Training
 from fasttree._files import write_atomically
 from fasttree._inspection.criteria import explaining_fractions
-from fasttree._kernels.vector import dispatch
+from fasttree._kernels.isa import dispatch
 from fasttree._threads import count_threads
 
 MIN_ROWS_PER_FOLD = 2
@@ -116,7 +116,7 @@ def compare_criteria(
         version=__version__,
         processor=_name_processor(),
         system=platform.system(),
-        instructions=dispatch.default_level(),
+        instructions=dispatch.default_isa(),
     )
 
     def announce(part: str) -> None:

@@ -16,7 +16,7 @@ from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._estimators.training import Training
 from fasttree._growth.limits import Limits
-from fasttree._kernels.common.stages import STAGE_NUMBERS, STOP, sample_stages
+from fasttree._kernels.grow.nodes import STAGE_NUMBERS, STOP, sample_stages
 
 # Shorter fits are repeated to fill this, and their mean is one repeat's time.
 LEAST_SECONDS = 0.05

@@ -7,9 +7,9 @@ from fasttree._benchmark.contenders import CONTENDERS, Contender
 from fasttree._benchmark.results import KernelTime, Spread
 from fasttree._benchmark.timing import time_in_turn
 from fasttree._data.dataset import Dataset
-from fasttree._growth.survey import open_fit, open_survey
-from fasttree._kernels.growth.job import GROUP_SIZE
-from fasttree._kernels.growth.survey import Survey
+from fasttree._growth.grower import open_scorer
+from fasttree._kernels.bins.matrix import GROUP_SIZE
+from fasttree._kernels.grow.scorer import FeatureScorer
 
 CLASS_COUNTS = (2, 3, 5, 10, 30, 100)
 BIN_COUNTS = (16, 64, 255, 1024)
@@ -24,7 +24,7 @@ def time_kernels(n_repeats: int) -> list[KernelTime]:
     for n_classes in CLASS_COUNTS:
         for n_bins in BIN_COUNTS:
             node = Dataset(*draw_node(n_classes, n_bins), max_bins=n_bins, n_jobs=1)
-            runs = {name: count_node(node, name).search_repeatedly for name in CONTENDERS}
+            runs = {name: count_node(node, name).best_score for name in CONTENDERS}
             for name, seconds in time_in_turn(runs, n_repeats, LEAST_SECONDS).items():
                 nanoseconds = Spread.of(np.multiply(seconds, 1e9 / count_thresholds(n_bins)))
                 times.append(KernelTime(name, n_classes, n_bins, nanoseconds))
@@ -43,11 +43,11 @@ def draw_node(n_classes: int, n_bins: int) -> tuple[NDArray[np.int64], NDArray[n
     return _quantile_numbers(values, n_bins), _quantile_numbers(signal, n_classes)
 
 
-def count_node(node: Dataset, contender: str) -> Survey:
+def count_node(node: Dataset, contender: str) -> FeatureScorer:
     training = Contender(criterion=contender)._prepare(node, None, None)
-    survey = open_survey(open_fit(training.table, training.target, None, training.limits_under(None)))
-    survey.load_group(0)
-    return survey
+    scorer = open_scorer(training.table, training.target, None, training.limits_under(None))()
+    scorer.load_group(0)
+    return scorer
 
 
 def _quantile_numbers(values: NDArray[np.float64], n_parts: int) -> NDArray[np.int64]:

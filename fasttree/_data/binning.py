@@ -21,7 +21,7 @@ from fasttree._data.layout import (
 )
 from fasttree._data.schema import Cells, Schema, Table
 from fasttree._kernels.common.columns import read_column
-from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._threads import count_threads, map_tasks
 
 # Cells turned back into values at a time: 32 MB of float64.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import SparseCells, Table
-from fasttree._kernels.base.columns import read_column, read_sparse_column
+from fasttree._kernels.common.columns import read_column, read_sparse_column
 from fasttree._kernels.bins.edges import choose_edges, count_distinct, sort_values
 
 MAX_BINS = 65_535

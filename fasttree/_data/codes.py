@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fasttree._data.layout import Group, Layout, Sightings
 from fasttree._data.schema import Table
 from fasttree._kernels.bins.encoder import ROWS_PER_TILE, Encoder, EncoderState
-from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._threads import map_tasks
 
 # About a millisecond of encoding: long enough to hide the hand-over, short enough to share out evenly.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.bins import NARROW_CODES, Bins, plan_bins
 from fasttree._data.schema import Schema, Table
-from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._threads import map_tasks
 
 # An exact search starts from bins that fit a byte, with a code to spare for missing values.

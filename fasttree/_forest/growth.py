@@ -13,7 +13,8 @@ from fasttree._data.targets import Target
 from fasttree._forest.forest import Forest
 from fasttree._forest.member import Member, pack_member, pack_statistics
 from fasttree._forest.sampling import Sampler, balance_classes
-from fasttree._growth.grow import Brake, grow_tree
+from fasttree._growth.cancellation import CancelToken
+from fasttree._growth.grow import grow_tree
 from fasttree._growth.limits import Limits
 from fasttree._pruning.rules import prune_to_alpha
 from fasttree._threads import TaskQueue, count_threads
@@ -38,20 +39,20 @@ class Plan:
     limits_for: Callable[[int, float], Limits]  # From the number of rows and their weight.
     ccp_alpha: float
 
-    def weigh(self, seed: int, brake: Brake) -> NDArray[Any] | None:
+    def weigh(self, seed: int, token: CancelToken) -> NDArray[Any] | None:
         """A tree's weights: integers if they only say how often each row was drawn."""
         if self.sampler.n_draws is None:
             return self.weights
-        counts = self.sampler.count(seed, brake.check)
+        counts = self.sampler.count(seed, token.check)
         if self.kept is not None:
             counts = counts[self.kept]
         return balance_classes(self.target, counts) if self.balances_samples else counts
 
-    def grow(self, seed: int, n_jobs: int, brake: Brake) -> Grown:
-        weights, n_rows = self.weigh(seed, brake), self.table.n_rows
+    def grow(self, seed: int, n_jobs: int, token: CancelToken) -> Grown:
+        weights, n_rows = self.weigh(seed, token), self.table.n_rows
         # As in scikit-learn, a fraction of the rows is of the whole table's.
         limits = self.limits_for(n_rows, n_rows if weights is None else float(weights.sum()))
-        tree = grow_tree(self.table, self.target, weights, limits, seed, n_jobs, brake)
+        tree = grow_tree(self.table, self.target, weights, limits, seed, n_jobs, token)
         return make_member(seed, tree, limits, self.ccp_alpha)
 
 
@@ -70,18 +71,18 @@ def grow_forest(
     n_threads = count_threads(n_jobs, n_cells * len(seeds)) if n_cells >= MIN_CELLS_PER_TREE else 1
     n_side_by_side = max(min(n_threads, len(seeds)), 1)
     grown: dict[int, Grown] = {}
-    brake = Brake()
+    token = CancelToken()
 
     with progress_bar(len(seeds), shows_progress) as show:
 
         def work(thread: int, index: int) -> tuple[()]:
             # Threads beyond the number of trees are dealt out among them.
-            grown[index] = plan.grow(seeds[index], len(range(thread, n_threads, n_side_by_side)), brake)
+            grown[index] = plan.grow(seeds[index], len(range(thread, n_threads, n_side_by_side)), token)
             if thread == 0:  # Ctrl-C could leave the bar's lock held, and any other thread waiting for good.
                 show(len(grown))
             return ()
 
-        TaskQueue(work, range(len(seeds)), lambda index: index, brake.pull).drain(n_side_by_side)
+        TaskQueue(work, range(len(seeds)), lambda index: index, token.cancel).drain(n_side_by_side)
         show(len(grown))
     return gather_forest(earlier, [grown[index] for index in range(len(seeds))])
 

@@ -9,34 +9,34 @@ import heapq
 from itertools import islice
 from typing import Any, Protocol, TypeAlias
 
-from fasttree._kernels.growth.job import Fit
+from fasttree._growth.cancellation import CancelToken
 from fasttree._threads import TaskQueue, count_threads
 
-OpenNode: TypeAlias = Any  # Whatever the crew makes.
+NodeHandle: TypeAlias = Any  # Whatever the grower makes.
 # Highest decrease first; among equals, the leftmost.
-Entry: TypeAlias = tuple[float, int, OpenNode]
+Entry: TypeAlias = tuple[float, int, NodeHandle]
 
 # Looking ahead over half of the splits that remain wastes little, since few of those get overtaken.
 LOOK_AHEAD_SHARE = 0.5
 BATCHES_PER_THREAD = 4
 
 
-class Crew(Protocol):
+class Grower(Protocol):
     """The threads of this machine, or the workers of a cluster."""
 
-    fit: Fit
+    token: CancelToken
     n_threads: int
     n_features: int
 
-    def is_shared(self, node: OpenNode) -> bool: ...
-    def search(self, nodes: list[OpenNode], thread: Any) -> list[OpenNode]: ...
-    def divide(self, nodes: list[OpenNode], thread: Any) -> list[OpenNode]: ...
+    def is_shared(self, node: NodeHandle) -> bool: ...
+    def search(self, nodes: list[NodeHandle], thread: Any) -> list[NodeHandle]: ...
+    def divide(self, nodes: list[NodeHandle], thread: Any) -> list[NodeHandle]: ...
 
 
-def grow_best_first(crew: Crew, root: OpenNode, max_leaves: int) -> list[int]:
+def grow_best_first(grower: Grower, root: NodeHandle, max_leaves: int) -> list[int]:
     """Return the records of the nodes that were divided but are to be leaves."""
-    frontier = [_entry(node) for node in crew.search([root], None)]
-    divided: dict[OpenNode, list[Entry]] = {}
+    frontier = [_entry(node) for node in grower.search([root], None)]
+    divided: dict[NodeHandle, list[Entry]] = {}
     n_left = max_leaves - 1
     while frontier and n_left:
         node = frontier[0][2]
@@ -44,7 +44,7 @@ def grow_best_first(crew: Crew, root: OpenNode, max_leaves: int) -> list[int]:
             heapq.heappop(frontier)
             continue
         if node not in divided:
-            _divide(crew, _look_ahead(frontier, divided, 1 + int(n_left * LOOK_AHEAD_SHARE)), divided)
+            _divide(grower, _look_ahead(frontier, divided, 1 + int(n_left * LOOK_AHEAD_SHARE)), divided)
         heapq.heappop(frontier)
         for child in divided.pop(node):
             heapq.heappush(frontier, child)
@@ -52,11 +52,13 @@ def grow_best_first(crew: Crew, root: OpenNode, max_leaves: int) -> list[int]:
     return [node.record for node in divided]
 
 
-def _entry(node: OpenNode) -> Entry:
+def _entry(node: NodeHandle) -> Entry:
     return -node.decrease, node.first_row, node
 
 
-def _look_ahead(frontier: list[Entry], divided: dict[OpenNode, list[Entry]], n_leaves: int) -> list[OpenNode]:
+def _look_ahead(
+    frontier: list[Entry], divided: dict[NodeHandle, list[Entry]], n_leaves: int
+) -> list[NodeHandle]:
     """The undivided nodes among those that add the next `n_leaves`, going by the nodes known so far."""
     heap, chosen = frontier.copy(), []
     while heap and n_leaves > 0:
@@ -69,10 +71,10 @@ def _look_ahead(frontier: list[Entry], divided: dict[OpenNode, list[Entry]], n_l
     return chosen
 
 
-def _divide(crew: Crew, nodes: list[OpenNode], divided: dict[OpenNode, list[Entry]]) -> None:
-    def advance(thread: int | None, batch: list[OpenNode]) -> tuple[()]:
-        children = crew.divide(batch, thread)
-        splittable = set(crew.search(children, thread))
+def _divide(grower: Grower, nodes: list[NodeHandle], divided: dict[NodeHandle, list[Entry]]) -> None:
+    def advance(thread: int | None, batch: list[NodeHandle]) -> tuple[()]:
+        children = grower.divide(batch, thread)
+        splittable = set(grower.search(children, thread))
         remaining = iter(children)
         for node in batch:
             divided[node] = [
@@ -81,11 +83,11 @@ def _divide(crew: Crew, nodes: list[OpenNode], divided: dict[OpenNode, list[Entr
         return ()
 
     nodes.sort(key=lambda node: -node.n_rows)
-    n_threads = count_threads(crew.n_threads, sum(node.n_rows for node in nodes) * crew.n_features)
-    n_shared = 1 if len(nodes) == 1 else sum(map(crew.is_shared, nodes))
+    n_threads = count_threads(grower.n_threads, sum(node.n_rows for node in nodes) * grower.n_features)
+    n_shared = 1 if len(nodes) == 1 else sum(map(grower.is_shared, nodes))
     advance(None, nodes[:n_shared])
     n_batches = min(len(nodes) - n_shared, 1 if n_threads == 1 else BATCHES_PER_THREAD * n_threads)
     batches = [nodes[n_shared + first :: n_batches] for first in range(n_batches)]
-    TaskQueue(advance, batches, lambda batch: -batch[0].n_rows, crew.fit.cancel).drain(
+    TaskQueue(advance, batches, lambda batch: -batch[0].n_rows, grower.token.cancel).drain(
         min(n_threads, n_batches)
     )

@@ -9,12 +9,12 @@ from fasttree._estimators.classifier import DecisionTreeClassifier
 from fasttree._estimators.regressor import DecisionTreeRegressor
 from fasttree._estimators.training import Training
 from fasttree._growth.criteria import NUMERIC_CRITERIA
+from fasttree._growth.grower import open_scorer
 from fasttree._growth.limits import CategoricalSplit, NumericSplit
-from fasttree._growth.survey import open_fit, open_survey
 from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree._inspection.splits import Split, read_split
-from fasttree._kernels.growth.records import Log
-from fasttree._kernels.growth.survey import Survey
+from fasttree._kernels.grow.records import Log
+from fasttree._kernels.grow.scorer import FeatureScorer
 from fasttree._threads import count_threads, map_tasks
 
 
@@ -99,21 +99,23 @@ def rank_features(
 def _search_features(training: Training) -> tuple[dict[int, tuple[float, Log]], float]:
     """The score and stump of each column that has a split, and the margin within which scores tie."""
     table = training.table
-    fit = open_fit(table, training.target, training.weights, training.limits_under(training.weights))
-    surveys: dict[int, Survey] = {}
+    make_scorer = open_scorer(
+        table, training.target, training.weights, training.limits_under(training.weights)
+    )
+    scorers: dict[int, FeatureScorer] = {}
     stumps = {}
 
     def search_group(thread: int, g: int) -> None:
-        if thread not in surveys:
-            surveys[thread] = open_survey(fit)
-        surveys[thread].load_group(g)
-        for lane, column in enumerate(table.groups[g].features):
-            if stump := surveys[thread].split_by(lane):
+        if thread not in scorers:
+            scorers[thread] = make_scorer()
+        scorers[thread].load_group(g)
+        for column in table.groups[g].features:
+            if stump := scorers[thread].split_by(column):
                 stumps[column] = stump
 
-    n_threads = count_threads(training.n_jobs, fit.n_rows * len(table.schema.types))
+    n_threads = count_threads(training.n_jobs, table.n_rows * len(table.schema.types))
     map_tasks(search_group, range(len(table.groups)), n_threads)
-    return stumps, next(iter(surveys.values())).tie
+    return stumps, next(iter(scorers.values())).tie
 
 
 def _best_first(scores: dict[int, float], tie: float) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fasttree._data.schema import Schema
 from fasttree._export.conditions import describe_branches
-from fasttree._kernels.growth.records import Log
+from fasttree._kernels.grow.records import Log
 from fasttree._tree.assembly import read_logs
 from fasttree._tree.splits import list_branches, list_ranks
 

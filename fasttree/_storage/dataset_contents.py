@@ -16,7 +16,7 @@ from fasttree._data.layout import COARSE_BINS, Group, Layout
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.schema import Schema
 from fasttree._kernels.common.columns import read_column
-from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._storage.errors import require
 from fasttree._storage.records import Record
 from fasttree._storage.tables import LEVEL_TYPES, describe_columns, restore_columns

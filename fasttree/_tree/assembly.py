@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.schema import Schema
-from fasttree._kernels.growth.records import Log, assemble
+from fasttree._kernels.grow.records import Log, assemble
 from fasttree._tree.tree import UNDEFINED, Tree, Unmatched
 
 

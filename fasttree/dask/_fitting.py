@@ -12,8 +12,8 @@ from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.training import Reading, Training
 from fasttree._forest.growth import Grown, gather_forest, progress_bar
-from fasttree._growth.crew import HISTOGRAM_BUDGET
-from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._growth.grower import HISTOGRAM_BUDGET
+from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree.dask import _whole
 from fasttree.dask._binning import Binned, Binner
 from fasttree.dask._cluster import Cluster, open_cluster

@@ -15,7 +15,7 @@ from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.grow import assemble_tree
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import MAX_MEAN_REPEATS, to_response
-from fasttree._kernels.growth.records import Log
+from fasttree._kernels.grow.records import Log
 from fasttree._kernels.shards.chooser import SharedNode
 from fasttree._tree.tree import Tree
 from fasttree.dask._binning import Binned

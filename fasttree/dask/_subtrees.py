@@ -13,7 +13,7 @@ from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import SUBTREES_PER_THREAD, grow_depth_first
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.growth.records import Log
+from fasttree._kernels.grow.records import Log
 from fasttree._kernels.growth.worker import subtree_root
 from fasttree._kernels.shards.chooser import SharedNode
 from fasttree.dask._counting import Cursor

@@ -12,7 +12,7 @@ from fasttree._estimators.training import Reading
 from fasttree._forest.forest import Forest
 from fasttree._forest.growth import Grown, Plan
 from fasttree._forest.sampling import Sampler
-from fasttree._growth.grow import Brake
+from fasttree._growth.cancellation import CancelToken
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._pieces import Piece, Terms, join_pieces
 
@@ -62,4 +62,4 @@ def spread_trees(
 
 
 def _grow_trees(plan: Plan, seeds: Sequence[int]) -> list[Grown]:
-    return [plan.grow(seed, 1, Brake()) for seed in seeds]
+    return [plan.grow(seed, 1, CancelToken()) for seed in seeds]

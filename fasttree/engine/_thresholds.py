@@ -20,7 +20,7 @@ from fasttree._data.weights import read_weights
 from fasttree._estimators.parameters import check_target
 from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.limits import Limits
-from fasttree._growth.survey import open_fit, open_survey
+from fasttree._growth.grower import open_scorer
 from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree.engine import capi
 from fasttree.engine._arguments import Rows, check_output, check_rows, read_feature, read_rows, read_target
@@ -156,6 +156,6 @@ def _score_vector(
         min_leaf_weight=0.0,
         min_decrease=0.0,
     )
-    survey = open_survey(open_fit(binned, target, weights, limits))
-    survey.load_group(0)
-    return ThresholdScores(*survey.score_thresholds(0))
+    scorer = open_scorer(binned, target, weights, limits)()
+    scorer.load_group(0)
+    return ThresholdScores(*scorer.score_thresholds(0))

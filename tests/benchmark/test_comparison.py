@@ -97,7 +97,7 @@ def test_the_timed_kernel_scores_the_thresholds_that_it_is_credited_with(contend
     sides = np.vstack([x <= np.unique(x)[:-1, None] for x in X.T])
     best = gains_of(sides, y, np.ones(len(y)), contender.removesuffix("_plain_log")).max() / len(y)
     assert len(sides) == scoring.count_thresholds(16)
-    assert scoring.count_node(Dataset(X, y), contender).search_repeatedly(2) == pytest.approx(best)
+    assert scoring.count_node(Dataset(X, y), contender).best_score(2) == pytest.approx(best)
 
 
 def test_repeats_alternate_and_rotate(monkeypatch):

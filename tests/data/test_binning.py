@@ -66,7 +66,7 @@ def assert_faithful(dataset, X, max_bins):
 
 
 @pytest.mark.parametrize("max_bins", [2, 17, 255, 256, 300, 65_535, None])
-def test_codes_and_bin_limits(vector_level, max_bins):
+def test_codes_and_bin_limits(isa, max_bins):
     rng = np.random.default_rng(0)
     X = np.column_stack([make(rng) for make in COLUMNS.values()])
     assert_faithful(Dataset(X, max_bins=max_bins, n_jobs=3), X, max_bins)
@@ -74,14 +74,14 @@ def test_codes_and_bin_limits(vector_level, max_bins):
 
 @pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize("order", "CF")
-def test_codes_of_float32(vector_level, order):
+def test_codes_of_float32(isa, order):
     rng = np.random.default_rng(1)
     X = np.column_stack([make(rng) for make in COLUMNS.values()]).astype(np.float32, order)
     assert_faithful(Dataset(X, max_bins=255), X.astype(float), 255)
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns", "sparse"])
-def test_many_bands_of_columns(vector_level, layout):
+def test_many_bands_of_columns(isa, layout):
     rng = np.random.default_rng(2)
     X = rng.standard_normal((34_001, 131), np.float32) * (rng.random((34_001, 131)) < rng.random(131) ** 4)
     given = X if layout == "rows" else np.asfortranarray(X)

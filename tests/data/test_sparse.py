@@ -168,7 +168,7 @@ def test_values_that_float64_merges_are_reported():
 
 
 @pytest.mark.parametrize("max_bins", [None, 4, 255, 300])
-def test_bins_are_those_of_the_dense_table(max_bins, vector_level):
+def test_bins_are_those_of_the_dense_table(max_bins, isa):
     n_rows = 40_000
     dense = mostly_zeros(n_rows, 8, [0, 0.0001, 0.005, 0.02, 0.3, 0.9, 1, 0.1])
     dense[::5000, 3] = np.nan

@@ -153,7 +153,7 @@ def test_a_features_thresholds_are_those_of_its_values(criterion):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_partition_keeps_order(seed, vector_level):
+def test_partition_keeps_order(seed, isa):
     rng = np.random.default_rng(seed)
     n_rows, n_bins = rng.choice([10, 513, 3000]), rng.choice([1, 7, 256, 900])
     codes = rng.integers(0, n_bins, (n_rows, 11))

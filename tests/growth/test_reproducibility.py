@@ -5,8 +5,8 @@ import pytest
 from oracle import as_classes, assert_same_tree, mixed_table
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._growth import crew, depth_first
-from fasttree._kernels.vector import dispatch
+from fasttree._growth import grower, depth_first
+from fasttree._kernels.isa import dispatch
 
 CASES = {
     "gini": (2, False, {}),
@@ -39,13 +39,13 @@ def grow(request):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 7])
-def test_threads_and_instruction_sets(grow, vector_level, n_jobs):
+def test_threads_and_instruction_sets(grow, isa, n_jobs):
     assert_same_tree(grow(n_jobs), grow.reference)
 
 
 @pytest.mark.parametrize(
     ("module", "name", "value"),
-    [(crew, "HISTOGRAM_BUDGET", 1), (crew, "MAX_STORED_CODES", 8), (depth_first, "SUBTREE_CELLS", 2000)],
+    [(grower, "HISTOGRAM_BUDGET", 1), (grower, "MAX_STORED_CODES", 8), (depth_first, "SUBTREE_CELLS", 2000)],
 )
 def test_memory_limits(grow, monkeypatch, module, name, value):
     monkeypatch.setattr(module, name, value)
@@ -59,6 +59,6 @@ def test_a_duplicated_column_is_never_chosen():
 
 def test_the_environment_forces_an_instruction_set(monkeypatch):
     monkeypatch.setenv("FASTTREE_SIMD", "Baseline")
-    assert dispatch.default_level() == "baseline"
+    assert dispatch.default_isa() == "baseline"
     with pytest.raises(ValueError, match="FASTTREE_SIMD must be one of"):
-        dispatch.use_level("mmx")
+        dispatch.use_isa("mmx")

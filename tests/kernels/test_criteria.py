@@ -29,7 +29,7 @@ CASES += [(criterion, 3) for criterion in ("gini", "entropy", "squared_error", "
     case=st.sampled_from([*CASES, ("gain_ratio", 1), ("gain_ratio", 1)]),
     weights=st.sampled_from(["none", "none", "whole", "real", "spread"]),
 )
-def test_random_tables(vector_level, search_method, seed, case, weights):
+def test_random_tables(isa, search_method, seed, case, weights):
     rng, (criterion, n_outputs) = np.random.default_rng(seed), case
     n_rows, n_numeric, n_categorical = rng.integers(2, 50), rng.integers(1, 10), rng.integers(0, 3)
     X, signal = mixed_table(rng, n_rows, n_numeric, n_categorical, missing=rng.choice([0, 0.1, 0.6]))

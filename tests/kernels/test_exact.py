@@ -8,7 +8,7 @@ from oracle import as_target, assert_best_gains, assert_same_tree, draw_weights,
 from sklearn import tree as sklearn_tree
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._kernels.search.interiors import open_every_bin
+from fasttree._growth import grower
 
 BOUNDED_CRITERIA = ["gini", "entropy", "squared_error", "poisson"]
 A_BIN_PER_VALUE = 65_535
@@ -47,7 +47,7 @@ def draw_case(seed, criterion, max_rows):
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 2**32 - 1), criterion=st.sampled_from(BOUNDED_CRITERIA))
-def test_every_split_gains_the_most_there_is(vector_level, seed, criterion):
+def test_every_split_gains_the_most_there_is(isa, seed, criterion):
     rng, X, y, w = draw_case(seed, criterion, 3000)
     model = tree_for(criterion, max_bins=None, max_depth=5, min_samples_leaf=rng.choice([1, 1, 7, 60]))
     assert_best_gains(model.fit(X, y, w), X, y, w)
@@ -85,11 +85,11 @@ def test_bounds_change_nothing_with_sampled_bins_packing_and_threads(criterion, 
     X, signal = continuous_table(rng, 70_000, 9, missing=0.05)
     y, w = as_target(rng, signal, criterion, 3), draw_weights(rng, len(X), weights)
     bounded = tree_for(criterion, max_bins=None, max_depth=8, n_jobs=3).fit(X, y, w)
-    open_every_bin(True)
+    grower.OPENS_EVERY_BIN = True
     try:
         opened = tree_for(criterion, max_bins=None, max_depth=8, n_jobs=1).fit(X, y, w)
     finally:
-        open_every_bin(False)
+        grower.OPENS_EVERY_BIN = False
     assert_same_tree(bounded.tree_, opened.tree_)
     assert_best_gains(tree_for(criterion, max_bins=None, max_depth=2).fit(X, y, w), X, y, w)
 

@@ -5,10 +5,9 @@ import pytest
 from oracle import as_classes, codes_of, mixed_table
 
 from fasttree import Dataset, DecisionTreeClassifier
-from fasttree._growth.crew import Crew
+from fasttree._growth.grower import Grower
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.growth.worker import root_of
 
 
 def expected_layers(kind, y, w):
@@ -23,7 +22,7 @@ def expected_layers(kind, y, w):
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize("kind", ["counts", "weights", "means", "weighted means"])
-def test_histograms_and_row_lists(vector_level, kind, n_jobs):
+def test_histograms_and_row_lists(isa, kind, n_jobs):
     rng = np.random.default_rng(0)
     X, signal = mixed_table(rng, 140_000, 11, 1, missing=0.1)
     dataset = Dataset(X, max_bins=300, categorical_features=[11])
@@ -36,16 +35,16 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
     if not n_classes:  # The engine measures targets from the one nearest to their mean.
         y = y - y[np.abs(y - np.average(y, weights=w)).argmin()]
     limits = Limits("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
-    crew = Crew(table, Response(y[:, None], n_classes, w), limits, n_jobs)
+    grower = Grower(table, Response(y[:, None], n_classes, w), limits, n_jobs)
     assert {group.is_wide for group in table.groups} == {False, True}
 
     def rows_of(node):
-        return crew.fit.rows[node.first_row : node.first_row + node.n_rows].copy()
+        return grower.problem.rows[node.first_row : node.first_row + node.n_rows].copy()
 
-    frontier = crew.search([root_of(crew.fit, 0)], None)
+    frontier = grower.search([grower.make_root(0)], None)
     for _ in range(2):
         parents = [rows_of(node) for node in frontier]
-        frontier = crew.divide(frontier, None)
+        frontier = grower.divide(frontier, None)
         for parent, left, right in zip(parents, frontier[::2], frontier[1::2], strict=True):
             is_left = np.isin(parent, rows_of(left))
             np.testing.assert_array_equal(rows_of(left), parent[is_left])
@@ -54,7 +53,7 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
             rows = rows_of(node)
             layers = expected_layers(kind, y[rows], None if w is None else w[rows])
             for g, group in enumerate(table.groups):
-                found = crew.workers[0].read_histogram(node, g)
+                found = grower.workers[0].read_histogram(node, g)
                 n_codes = codes[:, group.features].max() + 1
                 assert found.shape == (n_codes, len(group.features), len(layers))
                 for k, layer in enumerate(layers):
@@ -66,19 +65,21 @@ def test_histograms_and_row_lists(vector_level, kind, n_jobs):
                     else:
                         scale = 2 ** np.round(np.log2(np.abs(sums).sum() / np.abs(found[..., k]).sum()))
                         np.testing.assert_allclose(found[..., k] * scale, sums, atol=1e-4)
-        frontier = crew.search(frontier, None)
+        frontier = grower.search(frontier, None)
 
 
 @pytest.mark.parametrize("n_columns", [1, 4, 5, 8, 13, 28, 29, 32, 33, 70])
-def test_every_lane_of_a_band_is_counted(vector_level, n_columns):
+def test_every_lane_of_a_band_is_counted(isa, n_columns):
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 256, (4000, n_columns)), rng.integers(0, 2, (4000, 1), np.int32)
     table = Dataset(X, max_bins=256)._binned
-    crew = Crew(table, Response(y, 2, None), Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0), 1)
-    (root,) = crew.search([root_of(crew.fit, 0)], None)
+    grower = Grower(
+        table, Response(y, 2, None), Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0), 1
+    )
+    (root,) = grower.search([grower.make_root(0)], None)
     for g, group in enumerate(table.groups):
         expected = [np.bincount(2 * X[:, j] + y[:, 0], minlength=512).reshape(256, 2) for j in group.features]
-        np.testing.assert_array_equal(crew.workers[0].read_histogram(root, g), np.stack(expected, axis=1))
+        np.testing.assert_array_equal(grower.workers[0].read_histogram(root, g), np.stack(expected, axis=1))
 
 
 @pytest.mark.parametrize("n_rows", [511, 512, 2049, 6000])
@@ -94,18 +95,18 @@ def test_counts_and_real_sums_of_every_lane(kind, n_columns, n_rows):
     y = y if n_classes else y - 1.0  # The engine measures targets from the one nearest to their mean.
     table = Dataset(X, max_bins=256)._binned
     limits = Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0)
-    crew = Crew(table, Response(y[:, None], n_classes, w), limits, 1)
-    (root,) = crew.search([root_of(crew.fit, 0)], None)
+    grower = Grower(table, Response(y[:, None], n_classes, w), limits, 1)
+    (root,) = grower.search([grower.make_root(0)], None)
     for g, group in enumerate(table.groups):
-        found = crew.workers[0].read_histogram(root, g)
+        found = grower.workers[0].read_histogram(root, g)
         for k, layer in enumerate(expected_layers(kind, y, w)):
             sums = np.column_stack([np.bincount(X[:, j], layer, 256) for j in group.features])
             scale = np.abs(sums).max() / np.abs(found[..., k]).max() if k else 1
             np.testing.assert_array_equal(found[..., k] * scale, sums)
 
 
-def test_a_bin_may_hold_more_rows_than_sixteen_bits_count(vector_level, monkeypatch):
-    monkeypatch.setattr("fasttree._growth.crew.HISTOGRAM_BUDGET", 1)  # Nodes are then counted in one go.
+def test_a_bin_may_hold_more_rows_than_sixteen_bits_count(isa, monkeypatch):
+    monkeypatch.setattr("fasttree._growth.grower.HISTOGRAM_BUDGET", 1)  # Nodes are then counted in one go.
     x = np.repeat(np.arange(40), [70_000] + [1000] * 39)
     y = (x > 20) | ((x == 0) & (np.arange(len(x)) < 4000))
     tree = DecisionTreeClassifier(max_depth=1).fit(x[:, None], y).tree_

@@ -7,16 +7,16 @@ from oracle import as_classes, assert_same_tree, candidate_sides, draw_weights, 
 from fasttree import Dataset, DecisionTreeClassifier
 from fasttree._benchmark.contenders import PLAIN_LOG, Contender
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._kernels.search.interiors import open_every_bin
+from fasttree._growth import grower
 
 
 def assert_same_as_plain_logs(data, w=None, **parameters):
     fast = DecisionTreeClassifier(criterion="entropy", **parameters).fit(data, None, w).tree_
-    open_every_bin(True)  # The bounds on bins use the rough logarithm too.
+    grower.OPENS_EVERY_BIN = True  # The bounds on bins use the rough logarithm too.
     try:
         plain = Contender(criterion=PLAIN_LOG, **parameters).fit(data, None, w).tree_
     finally:
-        open_every_bin(False)
+        grower.OPENS_EVERY_BIN = False
     assert fast.node_count > 1
     assert_same_tree(fast, plain)
 
@@ -36,7 +36,7 @@ def test_plain_logs_find_the_best_split(weights):
 @pytest.mark.parametrize("n_classes", [2, 7, 100])
 @pytest.mark.parametrize("weights", ["none", "whole", "spread"])
 @pytest.mark.parametrize("max_bins", [255, 1000, None])
-def test_full_trees(max_bins, weights, n_classes, vector_level):
+def test_full_trees(max_bins, weights, n_classes, isa):
     rng = np.random.default_rng(n_classes)
     X, signal = mixed_table(rng, 2000, 10, 1, missing=0.05)
     data = Dataset(X, as_classes(signal, n_classes), max_bins=max_bins, categorical_features=[10])

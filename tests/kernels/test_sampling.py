@@ -16,7 +16,7 @@ from oracle import (
     walk,
 )
 
-from fasttree._growth import crew
+from fasttree._growth import grower
 from fasttree._growth.grow import grow_tree
 
 CRITERIA = ["gini", "entropy", "gain_ratio", "squared_error", "poisson"]
@@ -30,7 +30,7 @@ def grow(model, X, y, weights=None, seed=0, **limits):
 
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 2**32 - 1), criterion=st.sampled_from(CRITERIA))
-def test_picking_features_out_of_their_groups_changes_nothing(monkeypatch, vector_level, seed, criterion):
+def test_picking_features_out_of_their_groups_changes_nothing(monkeypatch, isa, seed, criterion):
     rng = np.random.default_rng(seed)
     X, signal = mixed_table(rng, rng.choice([40, 3000, 30_000]), 27, 5, rng.choice([0, 0.1]), max_levels=40)
     y, w = as_target(rng, signal, criterion, 3), draw_weights(rng, len(X), rng.choice(["none", "real"]))
@@ -38,7 +38,7 @@ def test_picking_features_out_of_their_groups_changes_nothing(monkeypatch, vecto
     model.set_params(max_features=rng.integers(1, 13), max_bins=rng.choice([None, 255, 400]))
     picked = model.fit(X, y, w).tree_
     with monkeypatch.context() as patch:
-        patch.setattr(crew, "MIN_SHARE_TO_STORE", 0)
+        patch.setattr(grower, "MIN_SHARE_TO_STORE", 0)
         assert_same_tree(picked, model.fit(X, y, w).tree_)
 
 

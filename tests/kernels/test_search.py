@@ -33,7 +33,7 @@ def model_and_target(criterion, signal, n_classes, **parameters):
     weights=st.sampled_from(["none", "none", "whole", "real", "spread"]),
     categorical_split=st.sampled_from(["subset", "one_vs_rest"]),
 )
-def test_random_tables(vector_level, search_method, seed, criterion, weights, categorical_split):
+def test_random_tables(isa, search_method, seed, criterion, weights, categorical_split):
     rng = np.random.default_rng(seed)
     n_rows, n_numeric, n_categorical = rng.integers(2, 70), rng.integers(1, 11), rng.integers(0, 3)
     X, signal = mixed_table(rng, n_rows, n_numeric, n_categorical, missing=rng.choice([0, 0.1, 0.6]))

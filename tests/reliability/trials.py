@@ -11,8 +11,8 @@ from reliability.referee import ID3Referee, Referee, assert_best_first, chooses_
 
 import fasttree
 from fasttree import C45Classifier, Dataset, ID3Classifier
-from fasttree._kernels.search.thresholds import force_method
-from fasttree._kernels.vector import dispatch
+from fasttree._growth import grower
+from fasttree._kernels.isa import dispatch
 
 MOST_UNSAMPLED_ROWS = 32_768
 
@@ -89,13 +89,13 @@ def fit(make, case, table, **changes):
     model = make(**case.parameters | changes)
     if case.is_binned_first:
         table = Dataset(table, max_bins=model.max_bins, categorical_features=model.categorical_features)
-    force_method(case.search_method)
-    dispatch.use_level("baseline" if case.is_baseline else dispatch.default_level())
+    grower.SEARCH_METHOD = case.search_method or "cheapest"
+    dispatch.use_isa("baseline" if case.is_baseline else dispatch.default_isa())
     try:
         return model.fit(table, case.y, case.weights)
     finally:
-        force_method(None)
-        dispatch.use_level(dispatch.default_level())
+        grower.SEARCH_METHOD = "cheapest"
+        dispatch.use_isa(dispatch.default_isa())
 
 
 def weigh(case):

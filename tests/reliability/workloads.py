@@ -9,14 +9,14 @@ import fasttree
 from fasttree import _threads, engine
 from fasttree._data import codes
 from fasttree._forest import growth
-from fasttree._growth import crew
+from fasttree._growth import grower
 from fasttree._tree import prediction
 
 # They make threads share even a small table.
 FINE_TASKS = (
     (_threads, "MIN_CELLS_PER_THREAD", 64),
     (codes, "ROWS_PER_TILE", 64),
-    (crew, "MIN_SHARED_CELLS", 256),
+    (grower, "MIN_SHARED_CELLS", 256),
     (growth, "MIN_CELLS_PER_TREE", 1),
     (prediction, "ROWS_PER_TASK", 64),
 )

@@ -1,5 +1,13 @@
 # Find out whether a feature has one value in a node. A feature goes by its place: its group * LANES + its lane.
 
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+
+from fasttree._kernels.bins.gather cimport value_at
+from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, closest_codes, merges_values
+from fasttree._kernels.common.compiler cimport load_little_endian
+from fasttree._kernels.common.types cimport LANES, row_t
+
+
 cdef enum:
     # Rows that are compared between looks at whether any has differed.
     SCANNED_ROWS = 8

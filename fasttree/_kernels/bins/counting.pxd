@@ -1,13 +1,21 @@
+from libc.stdint cimport int32_t, int64_t
+
+from fasttree._kernels.bins.matrix cimport FeatureGroup
+from fasttree._kernels.common.types cimport row_t
+
+
 cdef enum:
     # Groups that one pass over the rows counts. Four count planes of 256 bins fill a 32 KB level 1 cache.
     BAND_GROUPS = 4
 
 
 cdef void add_rows(
-    const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows, const double* values, int64_t n, int sign
+    const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows, const double* values, int64_t n,
+    int sign
 ) noexcept nogil
 cdef void add_rows_and_values(
-    const FeatureGroup* group, int32_t* counts, double* sums, const row_t* rows, const double* values, int64_t n, int sign
+    const FeatureGroup* group, int32_t* counts, double* sums, const row_t* rows, const double* values, int64_t n,
+    int sign
 ) noexcept nogil
 
 

@@ -1,5 +1,13 @@
 """Add rows to the bins that their codes name. A plane is plane[code][lane], of int32 counts or float64 sums."""
 
+from libc.stdint cimport UINT16_MAX, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from fasttree._kernels.bins.gather cimport bin_loops
+from fasttree._kernels.bins.vector cimport SHORT_STRIDE
+from fasttree._kernels.common.compiler cimport load_little_endian, prefetch
+from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, code_t, sum_t
+
 
 cdef extern from "bins/pairs.h" nogil:
     ctypedef struct Pair:
@@ -143,7 +151,8 @@ cdef inline void add_picked(
 
 
 cdef void add_rows(
-    const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows, const double* values, int64_t n, int sign
+    const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows, const double* values, int64_t n,
+    int sign
 ) noexcept nogil:
     """Add (sign 1) or remove (sign -1) each row's value, or without values 1, in a plane for each group of a band.
 
@@ -182,7 +191,8 @@ cdef inline void count_pairs(
 
 
 cdef void add_rows_and_values(
-    const FeatureGroup* group, int32_t* counts, double* sums, const row_t* rows, const double* values, int64_t n, int sign
+    const FeatureGroup* group, int32_t* counts, double* sums, const row_t* rows, const double* values, int64_t n,
+    int sign
 ) noexcept nogil:
     """Two planes at once. A pair of a count and a sum takes one load, one addition and one store, and not two."""
     cdef Pair pairs[NARROW_CODES * LANES]

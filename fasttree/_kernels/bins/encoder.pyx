@@ -12,9 +12,9 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of
-from fasttree._kernels.base.buffers cimport Buffer, append, release, reserve, reserve_zeros
-from fasttree._kernels.base.columns cimport (
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport Buffer, append, release, reserve, reserve_zeros
+from fasttree._kernels.common.columns cimport (
     Column,
     count_stored_before,
     find_column,
@@ -23,13 +23,13 @@ from fasttree._kernels.base.columns cimport (
     read_floats,
     read_stored,
 )
-from fasttree._kernels.base.compiler cimport is_rare, prefetch
-from fasttree._kernels.base.structs cimport LANES, code_t
+from fasttree._kernels.common.compiler cimport is_rare, prefetch
+from fasttree._kernels.common.types cimport LANES, code_t
 from fasttree._kernels.bins.encoder_vector cimport NEIGHBOURS, TILE_ROWS, TableEncoder
 from fasttree._kernels.bins.hash_encoder cimport HashEncoder, build_hash_encoder, encode_by_hash
 from fasttree._kernels.bins.search_encoder cimport SearchEncoder, build_search_encoder, encode_by_search
 from fasttree._kernels.bins.table_encoder cimport build_table_encoder
-from fasttree._kernels.vector.dispatch cimport vector
+from fasttree._kernels.bins.gather cimport encoder_loops
 
 include "compressed.pxi"
 
@@ -101,7 +101,7 @@ cdef inline int encode_values(
     cdef double* lowest = tile.lowest
     cdef int64_t i, code
     memset(values + n, 0, (-n & (LANES - 1)) * sizeof(double))
-    tile.has_missing[0] |= vector.encoder.locate(&encoder.search_encoder.grid, values, n, &cells[0])
+    tile.has_missing[0] |= encoder_loops.locate(&encoder.search_encoder.grid, values, n, &cells[0])
     encode_by_search(codes, spacing, &encoder.search_encoder, values, &cells[0], n)
     for i in range(n if lowest != NULL else 0):
         code = codes[i * spacing]
@@ -110,7 +110,7 @@ cdef inline int encode_values(
                 log_unseen(tile.unseen_log, encoder, values[i])
             else:
                 lowest[code] = values[i] + 0.0  # Turns -0.0 into 0.0.
-    if lowest != NULL and vector.encoder.exceeds(values, n, min(encoder.ceiling, tile.maximum[0])):
+    if lowest != NULL and encoder_loops.exceeds(values, n, min(encoder.ceiling, tile.maximum[0])):
         for i in range(n):
             if values[i] > encoder.ceiling:
                 log_unseen(tile.unseen_log, encoder, values[i])
@@ -196,7 +196,7 @@ cdef inline int encode_rows(
     if code_t is uint8_t and encoder.hash_encoder.codes != NULL and common < 0:
         n_others = encode_by_hash(&encoder.hash_encoder, values, tile.n_rows, codes, &others[0], tile.has_missing)
     elif common >= 0:
-        n_others = vector.encoder.list_unlike(<uint64_t*>values, tile.n_rows, (<uint64_t*>values)[common], &others[0])
+        n_others = encoder_loops.list_unlike(<uint64_t*>values, tile.n_rows, (<uint64_t*>values)[common], &others[0])
         fill_codes(codes, spacing, encoder, tile, values[common], tile.n_rows - n_others)
     else:
         return encode_values(codes, spacing, encoder, tile, tile.n_rows)
@@ -215,7 +215,7 @@ cdef int64_t encode_tile_by_table(const ColumnEncoder* encoder, const Tile* tile
     cdef uint8_t* codes = <uint8_t*>encoder.codes + tile.start
     cdef uint32_t unresolved[TILE_ROWS + LANES]
     cdef const char* ahead = encoder.column.data + tile.start * encoder.column.stride + encoder.ahead
-    cdef int64_t n_unresolved = vector.encoder.encode_by_table(
+    cdef int64_t n_unresolved = encoder_loops.encode_by_table(
         &encoder.table_encoder, <float*>tile.values, tile.n_rows, codes, &unresolved[0], ahead
     )
     read_cells(&encoder.column, &unresolved[0], tile.start, n_unresolved, tile.values)
@@ -272,7 +272,7 @@ cdef void read_tile(
                 read_floats(column, start + first, n_own, <float*>own + first)
             elif lane % NEIGHBOURS == 0:
                 rows = column.data + (start + first) * column.stride
-                vector.encoder.read_neighbours(rows, column.stride, n_own, <float*>own + first, 2 * TILE_STRIDE)
+                encoder_loops.read_neighbours(rows, column.stride, n_own, <float*>own + first, 2 * TILE_STRIDE)
         first += strip
 
 
@@ -427,7 +427,7 @@ cdef class Encoder:
             if not is_sparse:
                 self.encode_band(first, last, start, n, state)
             for i in range(self.narrow_bytes // LANES if last == self.n_columns else 0):
-                vector.encoder.interleave(sources + i * LANES, start, n, self.narrow + i * LANES, self.narrow_bytes)
+                encoder_loops.interleave(sources + i * LANES, start, n, self.narrow + i * LANES, self.narrow_bytes)
             start += n
         return 0
 

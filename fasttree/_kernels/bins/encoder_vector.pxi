@@ -107,6 +107,6 @@ cdef void interleave(
         memcpy(rows + (start + i) * row_bytes, together + i * LANES, LANES)
 
 
-cdef EncoderLoops encoder_loops = EncoderLoops(
+cdef EncoderLoops OWN_ENCODER_LOOPS = EncoderLoops(
     read_neighbours, locate, encode_by_table, list_unlike, interleave, exceeds
 )

@@ -1,3 +1,13 @@
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from fasttree._kernels.bins.encoder_vector cimport EncoderLoops
+from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, closest_codes
+from fasttree._kernels.bins.vector cimport BinLoops
+from fasttree._kernels.common.sorting cimport Keyed
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch
+
+
 cdef struct FeatureValues:
     # Some of a node's rows, in their order, in one feature.
     int64_t n
@@ -6,7 +16,9 @@ cdef struct FeatureValues:
     const double* values  # NaN where missing.
 
 
-cdef BinLoops bin_loops  # isa/ fills it.
+# isa/ fills these.
+cdef BinLoops bin_loops
+cdef EncoderLoops encoder_loops
 
 cdef double value_at(const BinMatrix* matrix, int64_t feature, row_t row) noexcept nogil
 cdef void read_codes(const FeatureGroup* group, int lane, const row_t* rows, int64_t n, uint32_t* codes) noexcept nogil

@@ -3,6 +3,15 @@
 A coarse group's values come from the table itself, and those of the others from their bins.
 """
 
+from libc.math cimport INFINITY, NAN, isnan
+
+from fasttree._kernels.bins.matrix cimport codes_by_row, group_of, lane_of
+from fasttree._kernels.common.columns cimport read_cells
+from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.sorting cimport sort_binned, sort_by_key
+from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, code_t
+from fasttree._kernels.common.workspace cimport take
+
 
 cdef double value_at(const BinMatrix* matrix, int64_t feature, row_t row) noexcept nogil:
     cdef double value

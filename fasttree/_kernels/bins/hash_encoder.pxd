@@ -5,11 +5,11 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
-from fasttree._kernels.base.buffers cimport Buffer, reserve
-from fasttree._kernels.base.seeds cimport derive_seed
-from fasttree._kernels.base.structs cimport NARROW_CODES
+from fasttree._kernels.common.buffers cimport Buffer, reserve
+from fasttree._kernels.common.seeds cimport derive_seed
+from fasttree._kernels.common.types cimport NARROW_CODES
 from fasttree._kernels.bins.encoder_vector cimport TILE_ROWS
-from fasttree._kernels.vector.dispatch cimport vector
+from fasttree._kernels.bins.gather cimport encoder_loops
 
 
 cdef enum:
@@ -79,7 +79,7 @@ cdef inline int64_t encode_by_hash(
         codes[i], differences[i] = code, key
         any_difference |= key
     if any_difference:
-        n_unresolved = vector.encoder.list_unlike(&differences[0], n, 0, unresolved)
+        n_unresolved = encoder_loops.list_unlike(&differences[0], n, 0, unresolved)
     if not has_missing[0] and own.missing_code < NARROW_CODES:
         for i in range(n_unresolved):
             codes[unresolved[i]] = 0

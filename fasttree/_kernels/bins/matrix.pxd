@@ -1,3 +1,10 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from fasttree._kernels.common.columns cimport Column
+from fasttree._kernels.common.types cimport LANES, row_t
+from fasttree._kernels.common.workspace cimport Scratch
+
+
 cdef struct FeatureGroup:
     # Up to LANES features of one sort. A feature's bins are codes 0 to n_bins - 1, and code n_bins means missing.
     int n_lanes
@@ -53,8 +60,12 @@ cdef class MatrixView:
     cdef object memory
 
 
-cdef void* copy_rows(const void* source, int64_t row_bytes, const row_t* rows, int64_t n, Scratch* scratch) except NULL nogil
-cdef int take_rows(const BinMatrix* matrix, const row_t* rows, int64_t n, Scratch* scratch, BinMatrix* copy) except -1 nogil
+cdef void* copy_rows(
+    const void* source, int64_t row_bytes, const row_t* rows, int64_t n, Scratch* scratch
+) except NULL nogil
+cdef int take_rows(
+    const BinMatrix* matrix, const row_t* rows, int64_t n, Scratch* scratch, BinMatrix* copy
+) except -1 nogil
 cdef int64_t pick_group(
     const BinMatrix* matrix, const int32_t* features, int64_t n_features, int64_t first, bint is_categorical,
     int64_t n_rows, PickedGroup* picked

@@ -1,6 +1,14 @@
 """Make bin matrices: a view of a binned table, a copy of some rows, or a group of some features."""
 
 cimport numpy as cnp
+from libc.string cimport memcpy, memset
+
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport CACHE_LINE
+from fasttree._kernels.common.columns cimport find_column
+from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.types cimport PREFETCH_ROWS
+from fasttree._kernels.common.workspace cimport take
 
 cnp.import_array()
 
@@ -63,7 +71,9 @@ cdef class MatrixView:
                     find_column(table.values, groups[g].features[lane], &sources[groups[g].features[lane]])
 
 
-cdef void* copy_rows(const void* source, int64_t row_bytes, const row_t* rows, int64_t n, Scratch* scratch) except NULL nogil:
+cdef void* copy_rows(
+    const void* source, int64_t row_bytes, const row_t* rows, int64_t n, Scratch* scratch
+) except NULL nogil:
     """With room after them for a vector's load."""
     cdef char* copy = <char*>take(scratch, n * row_bytes + LANES * sizeof(uint32_t))
     cdef const char* row
@@ -83,7 +93,9 @@ cdef void* copy_rows(const void* source, int64_t row_bytes, const row_t* rows, i
     return copy
 
 
-cdef int take_rows(const BinMatrix* matrix, const row_t* rows, int64_t n, Scratch* scratch, BinMatrix* copy) except -1 nogil:
+cdef int take_rows(
+    const BinMatrix* matrix, const row_t* rows, int64_t n, Scratch* scratch, BinMatrix* copy
+) except -1 nogil:
     """A matrix of some rows, in their order."""
     cdef FeatureGroup* groups = <FeatureGroup*>take(scratch, matrix.n_groups * sizeof(FeatureGroup))
     cdef int64_t g

@@ -1,3 +1,13 @@
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, isinf, isnan, nextafter, rint
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdlib cimport free
+
+from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch
+
+
 cdef struct Segment:
     # The values with lower < x <= upper, or the category `upper`. NaN is no lower limit.
     double lower

@@ -1,5 +1,17 @@
 """Send a node's rows to its branches, keeping their order."""
 
+from libc.math cimport INFINITY
+from libc.stdint cimport UINT32_MAX, uint8_t
+from libc.string cimport memcpy, memmove, memset
+
+from fasttree._kernels.bins.gather cimport FeatureValues, bin_loops, read_feature, read_open_bins, value_at
+from fasttree._kernels.bins.matrix cimport FeatureGroup, closest_codes, group_of, lane_of, merges_values
+from fasttree._kernels.common.compiler cimport is_rare
+from fasttree._kernels.common.types cimport NARROW_CODES, code_t
+from fasttree._kernels.common.workspace cimport (
+    MOVED_CELLS, borrow_zeros, count_tasks, poll, run_tasks, take, take_zeros
+)
+
 
 cdef enum:
     # Rows whose codes are fetched before any is looked at, so that the fetches overlap.

@@ -4,8 +4,8 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
-from fasttree._kernels.base.buffers cimport Buffer, reserve
-from fasttree._kernels.base.structs cimport code_t
+from fasttree._kernels.common.buffers cimport Buffer, reserve
+from fasttree._kernels.common.types cimport code_t
 from fasttree._kernels.bins.encoder_vector cimport SearchGrid, float_bits
 
 

@@ -7,8 +7,8 @@ from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint32_t
 
-from fasttree._kernels.base.buffers cimport Buffer, reserve
-from fasttree._kernels.base.structs cimport NARROW_CODES
+from fasttree._kernels.common.buffers cimport Buffer, reserve
+from fasttree._kernels.common.types cimport NARROW_CODES
 from fasttree._kernels.bins.encoder_vector cimport FINE_BITS, LAST_FINE, TableEncoder, table_key, table_position
 
 

@@ -36,13 +36,6 @@ cdef inline void release(Buffer* buffer) noexcept nogil:
     buffer[0] = Buffer(NULL, 0, 0)
 
 
-cdef inline void release_all(void* buffers, size_t size) noexcept nogil:
-    """Release a struct whose every field is a Buffer."""
-    cdef size_t i
-    for i in range(size // sizeof(Buffer)):
-        release(<Buffer*>buffers + i)
-
-
 cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
     """Scratch space on a cache line's boundary. Growing it loses its contents."""
     if size + CACHE_LINE > buffer.capacity:

@@ -1,7 +1,7 @@
 # A node's seed comes from its parent's alone, so sampled features do not depend on the order of growth.
 # Outputs 0 and 1 of a node's seed go to its children, the next to the order of features, and the rest to splits.
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 
 cdef enum:

@@ -4,7 +4,7 @@ from libc.stdint cimport UINT32_MAX, UINT64_MAX
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.common.compiler cimport bit_length
-from fasttree._kernels.common.structs cimport NARROW_CODES
+from fasttree._kernels.common.types cimport NARROW_CODES
 
 
 cdef enum:

@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
 ctypedef uint32_t row_t
 
 ctypedef fused code_t:

@@ -1,3 +1,10 @@
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from fasttree._kernels.common.buffers cimport CACHE_LINE, Buffer, reserve_zeros
+from fasttree._kernels.common.compiler cimport FENCE_BYTES, fenced, is_rare
+
+
 cdef enum:
     # Work is measured in cells: the time that adding one code to a histogram takes.
     SCORED_CELLS = 4  # Scoring one class or output in float64.

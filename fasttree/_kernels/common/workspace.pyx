@@ -1,6 +1,9 @@
 """What a thread brings to a kernel: scratch memory, a check for interrupts, and other threads to help it."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from libc.stdlib cimport free
+
+from fasttree._kernels.common.buffers cimport aligned, allocate, release
 
 
 cdef enum:

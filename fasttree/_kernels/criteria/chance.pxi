@@ -58,7 +58,8 @@ cdef double sum_signs(const NodeStats* stats, const FeatureHistogram* bins) noex
 
 
 cdef void sort_by_size(
-    const NodeStats* stats, const FeatureHistogram* bins, int32_t last_class, double* table, double* by_row, int32_t* classes
+    const NodeStats* stats, const FeatureHistogram* bins, int32_t last_class, double* table, double* by_row,
+    int32_t* classes
 ) noexcept nogil:
     cdef const double* sums
     cdef SizeClass* own
@@ -115,7 +116,8 @@ cdef inline double find_noise_share(
 
 
 cdef int weigh_evidence(
-    const NodeStats* stats, const FeatureHistogram* bins, double penalty, bint may_pool, Scratch scratch, Evidence* evidence
+    const NodeStats* stats, const FeatureHistogram* bins, double penalty, bint may_pool, Scratch scratch,
+    Evidence* evidence
 ) except -1 nogil:
     """Pool the categories up to whichever size leaves the most evidence, and find the belief in what is left."""
     cdef int32_t i, last_pooled = -1, n_classes = 1 + (class_of(stats.n_rows) if may_pool else 0)

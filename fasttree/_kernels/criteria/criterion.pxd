@@ -5,6 +5,17 @@
 #   weighted classes    one count, then a weight for each class that the node has
 #   numeric targets     one count, a sum for each output and, if the rows are weighted, their weight
 
+from libc.float cimport FLT_EPSILON
+from libc.math cimport log2
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
+
+from fasttree._kernels.common.sorting cimport Keyed
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.histogram.histogram cimport Channel, Channels, Histogram
+from fasttree._kernels.histogram.occupied cimport FeatureHistogram
+
+
 cdef enum:
     # Counts below this take x log x from a table. Small nodes are most nodes, and they touch little of it.
     TABLE_SIZE = 1 << 14
@@ -165,14 +176,19 @@ cdef bint has_positive_means(const NodeStats* stats, const double* sums, double 
 cdef bint sums_keep_order(const NodeStats* stats, int direction, const double* left, double* middle) noexcept nogil
 cdef double likelihood_gain(const NodeStats* stats, const double* sums) noexcept nogil
 cdef double weigh_split(const NodeStats* stats, double gain, int64_t n_branches) noexcept nogil
-cdef bint may_gain(const NodeStats* stats, double* left, const Keyed* items, int64_t n_items, double gain) noexcept nogil
+cdef bint may_gain(
+    const NodeStats* stats, double* left, const Keyed* items, int64_t n_items, double gain
+) noexcept nogil
 cdef int weigh_evidence(
-    const NodeStats* stats, const FeatureHistogram* bins, double penalty, bint may_pool, Scratch scratch, Evidence* evidence
+    const NodeStats* stats, const FeatureHistogram* bins, double penalty, bint may_pool, Scratch scratch,
+    Evidence* evidence
 ) except -1 nogil
 cdef const double* find_medians(NodeStats* stats, Scratch* scratch) except NULL nogil
 cdef int rank_rows(NodeStats* stats, Scratch* scratch) except -1 nogil
 cdef int sweep_rows(const NodeStats* stats, const uint32_t* sequence, Scratch* scratch, Sweep* sweep) except -1 nogil
-cdef double swept_gain(const NodeStats* stats, const Sweep* sweep, int64_t n_left, int direction, double* middle) noexcept nogil
+cdef double swept_gain(
+    const NodeStats* stats, const Sweep* sweep, int64_t n_left, int direction, double* middle
+) noexcept nogil
 
 
 cdef inline bint has_class_counts(const NodeStats* stats) noexcept nogil:

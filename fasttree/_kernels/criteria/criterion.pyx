@@ -1,5 +1,13 @@
 """The criteria, a file for each, and what they share. Their float64 gains decide every split."""
 
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, fabs, log, log1p, sqrt
+from libc.string cimport strcmp
+
+from fasttree._kernels.common.sorting cimport sort_by_key
+from fasttree._kernels.common.workspace cimport poll, take, take_zeros
+from fasttree._kernels.histogram.occupied cimport sums_of
+
 # What rounding can leave of a sum of zeros, for each row, or take from a prediction, as a share of it.
 cdef double ROUNDING = 4 * DBL_EPSILON
 # Below this share of the node's impurity, what a split leaves of it is rounding.
@@ -88,7 +96,9 @@ cdef inline double class_term(bint is_quadratic, double count) noexcept nogil:
     return count * count if is_quadratic else x_log2_x(count)
 
 
-cdef bint may_gain(const NodeStats* stats, double* left, const Keyed* items, int64_t n_items, double gain) noexcept nogil:
+cdef bint may_gain(
+    const NodeStats* stats, double* left, const Keyed* items, int64_t n_items, double gain
+) noexcept nogil:
     """False only if no cut among these rows comes near the gain. It uses up `left`, the sums before the first row.
 
     A row changes one class, so with many classes each cut takes far fewer steps here than in the screen.

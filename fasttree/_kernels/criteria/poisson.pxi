@@ -34,12 +34,13 @@ cdef double deviance_excess_gain(const NodeStats* stats, int64_t channel, double
 
 
 cdef double split_gain_by_excesses(const NodeStats* stats, const double* left, double left_weight) noexcept nogil:
-    cdef double excess, gain = 0, right_weight = stats.weight - left_weight
+    cdef double excess, left_gain, gain = 0, right_weight = stats.weight - left_weight
     cdef const Criterion* criterion = stats.criterion
     cdef int64_t k
     for k in range(stats.first_scored, stats.first_scored + stats.n_scored):
         excess = (left[k] * right_weight - (stats.channels.at[k].total - left[k]) * left_weight) / stats.weight
-        gain += criterion.excess_gain(stats, k, excess, left_weight) + criterion.excess_gain(stats, k, -excess, right_weight)
+        left_gain = criterion.excess_gain(stats, k, excess, left_weight)
+        gain += left_gain + criterion.excess_gain(stats, k, -excess, right_weight)
     return gain
 
 
@@ -77,7 +78,8 @@ cdef double prepare_deviance(NodeStats* stats) noexcept nogil:
     for k in range(stats.n_scored):
         if channels[k].mean * stats.weight < MIN_DEVIANCE_SUM:
             channels[k].mean = 0
-    stats.screen.error, stats.screen.cost = stats.impurity * DEVIANCE_SCREEN_ERROR, (stats.n_scored + 1) * LOG_SCREEN_COST
+    stats.screen.error = stats.impurity * DEVIANCE_SCREEN_ERROR
+    stats.screen.cost = (stats.n_scored + 1) * LOG_SCREEN_COST
     return stats.impurity
 
 

@@ -88,7 +88,8 @@ cdef inline floats right_term(cell left, const Channel* channel, ScreenKind kind
 
 
 cdef inline floats screen_two_classes(
-    const NodeStats* stats, const Histogram* source, const Histogram* running, int64_t n_cuts, ints too_few, float* scores
+    const NodeStats* stats, const Histogram* source, const Histogram* running, int64_t n_cuts, ints too_few,
+    float* scores
 ) noexcept nogil:
     """Gini's gain is 2 (first * n - left * all_first)**2 / (n * left * right), in half the steps."""
     cdef ints* firsts = <ints*>running.cells
@@ -209,7 +210,8 @@ cdef inline floats least_gini(const NodeStats* stats, double cutoff) noexcept no
 
 
 cdef inline float rescore_as_entropy(
-    const NodeStats* stats, const Histogram* running, int64_t n_cuts, ints too_few, floats gini, double cutoff, float* scores
+    const NodeStats* stats, const Histogram* running, int64_t n_cuts, ints too_few, floats gini, double cutoff,
+    float* scores
 ) noexcept nogil:
     """Replace Gini scores, whose highest in each lane is `gini`. Only cuts that could win take logarithms."""
     cdef int32_t chosen[SIFTED_CUTS + 1]

@@ -1,3 +1,11 @@
+from libc.math cimport frexp, ldexp
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats, Scale
+
+
 cdef enum:
     MAX_SCALE_EXPONENT = 1000
 
@@ -41,7 +49,9 @@ cdef struct Summary:
 
 
 cdef int64_t count_stored_slots(const Targets* targets, bint with_squares) noexcept nogil
-cdef int take_targets(const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy) except -1 nogil
+cdef int take_targets(
+    const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
+) except -1 nogil
 cdef int gather_channels(
     const Targets* targets, const row_t* rows, int64_t n_rows, const Scale* scale, bint with_squares, Scratch* scratch,
     NodeStats* stats

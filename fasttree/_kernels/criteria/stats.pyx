@@ -1,5 +1,17 @@
 """From a node's rows to its statistics: gather its channels, summarise it, and prepare it for a search."""
 
+from libc.math cimport INFINITY, ceil, fabs
+from libc.stdint cimport uint32_t
+
+from fasttree._kernels.bins.matrix cimport copy_rows
+from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.workspace cimport MOVED_CELLS, poll, take
+from fasttree._kernels.criteria.criterion cimport (
+    NO_SCREEN, LeafLimits, Screen, find_medians, has_class_counts, quantised, quantum, rank_rows, scaled_weight,
+    scored_channels
+)
+from fasttree._kernels.histogram.histogram cimport Channel, Channels
+
 # Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
 cdef double COUNT_TIE = 2.0 ** -47
 cdef double REAL_TIE = 2.0 ** -38
@@ -26,7 +38,9 @@ cdef int64_t count_stored_slots(const Targets* targets, bint with_squares) noexc
     return targets.n_classes if targets.weights == NULL else 1 + 2 * targets.n_classes
 
 
-cdef int take_targets(const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy) except -1 nogil:
+cdef int take_targets(
+    const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
+) except -1 nogil:
     """Those of a node's rows. They are in order of class, so a few reads tell every label."""
     cdef int64_t i, stop, start = 0
     cdef int32_t label
@@ -56,7 +70,9 @@ cdef inline Channel* add_channel(
     return channel
 
 
-cdef inline double* gather(const double* source, int64_t step, const row_t* rows, int64_t n, double* out) noexcept nogil:
+cdef inline double* gather(
+    const double* source, int64_t step, const row_t* rows, int64_t n, double* out
+) noexcept nogil:
     cdef int64_t i
     for i in range(n):
         if i + AHEAD_ROWS < n:
@@ -78,7 +94,8 @@ cdef int gather_channels(
     stats.criterion, stats.rows, stats.n_rows = targets.criterion, rows, n
     stats.scale, stats.weight_channel = scale[0], NULL
     channels[0] = Channels(
-        <Channel*>take(scratch, (targets.n_classes + n_outputs + 3) * sizeof(Channel)), 0, 0, 1, targets.n_classes > 0, False
+        <Channel*>take(scratch, (targets.n_classes + n_outputs + 3) * sizeof(Channel)), 0, 0, 1, targets.n_classes > 0,
+        False
     )
     if targets.weights != NULL:
         weights = gather(targets.weights, 1, rows, n, <double*>take(scratch, n * sizeof(double)))
@@ -101,7 +118,9 @@ cdef int gather_channels(
     if weights != NULL:
         stats.weight_channel = add_channel(channels, 0, n, weights, channels.n_slots)
     if with_squares:
-        channels.at[channels.n] = Channel(0, n, values + n_outputs * n, 0, n, channels.n_slots, channels.n_slots, 0, 0, 1)
+        channels.at[channels.n] = Channel(
+            0, n, values + n_outputs * n, 0, n, channels.n_slots, channels.n_slots, 0, 0, 1
+        )
     return 0
 
 
@@ -168,7 +187,9 @@ cdef const double* nearest_targets(
     return targets.values + stats.rows[nearest] * targets.n_outputs
 
 
-cdef int summarise_targets(const Targets* targets, NodeStats* stats, Scratch* scratch, Summary* summary) except -1 nogil:
+cdef int summarise_targets(
+    const Targets* targets, NodeStats* stats, Scratch* scratch, Summary* summary
+) except -1 nogil:
     cdef const Criterion* criterion = targets.criterion
     cdef const Channel* outputs = scored_channels(stats)
     cdef Scale* scale = &stats.scale
@@ -239,7 +260,9 @@ cdef int summarise(const Targets* targets, NodeStats* stats, Scratch* scratch, S
     cdef const Channel* classes = scored_channels(stats)
     cdef int64_t k
     # Clipping may give a node of one class a second share.
-    summary[0] = Summary(0, 0, <Share*>take(scratch, (stats.n_scored + 1) * sizeof(Share)), stats.n_scored, False, 0, 0, 0)
+    summary[0] = Summary(
+        0, 0, <Share*>take(scratch, (stats.n_scored + 1) * sizeof(Share)), stats.n_scored, False, 0, 0, 0
+    )
     stats.n_distinct_rows = count_distinct(stats.rows, stats.n_rows) if targets.repeats_rows else stats.n_rows
     poll(scratch[0], stats.n_rows * targets.n_outputs * MOVED_CELLS)
     if not stats.channels.by_class:
@@ -391,7 +414,9 @@ cdef void set_limits(
         stats.limits.min_weight = params.min_weight * stats.scale.weight - stats.n_rows * quantum()
 
     stats.screen = Screen(0, 0, criterion.screen == NO_SCREEN, 0, False, 0, 0, 0)
-    stats.tie = criterion.prepare(stats) * (COUNT_TIE if has_class_counts(stats) and not criterion.is_ratio else REAL_TIE)
+    stats.tie = criterion.prepare(stats) * (
+        COUNT_TIE if has_class_counts(stats) and not criterion.is_ratio else REAL_TIE
+    )
     if criterion.is_ratio:
         stats.unbeatable = 1 - stats.tie / 2
     elif stats.n_rows == 2:  # Any split gains it all, unless a category penalty takes most of that.

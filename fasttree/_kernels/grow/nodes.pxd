@@ -1,3 +1,22 @@
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
+
+from fasttree._kernels.bins.constants cimport Constants
+from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.bins.partition cimport Rule
+from fasttree._kernels.common.buffers cimport Buffer
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch, Worker
+from fasttree._kernels.criteria.criterion cimport NodeStats, Scale
+from fasttree._kernels.criteria.stats cimport Summary
+from fasttree._kernels.grow.problem cimport GrowthParams, Problem, TrainingData
+from fasttree._kernels.grow.records cimport Log, Records
+from fasttree._kernels.histogram.histogram cimport HistogramPool, StoredHistogram
+from fasttree._kernels.split.find cimport FeatureSampler
+from fasttree._kernels.split.search cimport Split, SplitParams
+
+
 cdef struct Node:
     # A node that is not finished. It owns rows[start:stop], its histogram and its split's rule.
     int64_t start
@@ -43,10 +62,12 @@ cdef class TreeWorker(Worker):
 cdef int open_root(
     const TrainingData* data, const SplitParams* params, Scratch* scratch, NodeStats* stats, Summary* summary
 ) except -1 nogil
-cdef int log_node(Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil
+cdef int log_node(
+    Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows
+) except -1 nogil
 cdef int divide_rows(
-    const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch, Rule* rule,
-    int64_t* sizes
+    const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch,
+    Rule* rule, int64_t* sizes
 ) except -1 nogil
 cdef int start_children(
     Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children

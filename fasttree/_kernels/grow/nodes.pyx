@@ -1,6 +1,29 @@
 """The two steps that grow a tree: search a node, and divide it. Growth policies call them through a TreeWorker."""
 
 cimport numpy as cnp
+from libc.stdint cimport uint32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from fasttree._kernels.bins.gather cimport bin_exactly
+from fasttree._kernels.bins.matrix cimport bytes_per_row, take_rows
+from fasttree._kernels.bins.partition cimport Segment, partition, place_threshold, release_rule
+from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, append, release
+from fasttree._kernels.common.seeds cimport derive_seed
+from fasttree._kernels.common.types cimport NARROW_CODES
+from fasttree._kernels.common.workspace cimport take
+from fasttree._kernels.criteria.stats cimport (
+    Share, Targets, clip_prediction, gather_channels, has_one_class, prepare_search, quantise_channels, summarise,
+    take_targets
+)
+from fasttree._kernels.grow.problem cimport needs_squares
+from fasttree._kernels.grow.records cimport LOG_SHIFT, NodeRecord, SplitRecord
+from fasttree._kernels.histogram.histogram cimport (
+    combine_stored, count_node, count_stored, release_pool, return_histogram, stored_bytes
+)
+from fasttree._kernels.split.find cimport find_split
+from fasttree._kernels.split.search cimport NEAR_BEST_EDGE, Search, all_features
 
 cnp.import_array()
 
@@ -11,7 +34,9 @@ cdef inline int gather_node(
     const Grower* grower, const TrainingData* data, const Node* node, Scratch* scratch, NodeStats* stats
 ) except -1 nogil:
     cdef bint with_squares = needs_squares(data, grower.split_params)
-    return gather_channels(data.targets, data.rows + node.start, node.stop - node.start, &node.scale, with_squares, scratch, stats)
+    return gather_channels(
+        data.targets, data.rows + node.start, node.stop - node.start, &node.scale, with_squares, scratch, stats
+    )
 
 
 cdef inline int count_histogram(
@@ -19,10 +44,14 @@ cdef inline int count_histogram(
 ) except -1 nogil:
     cdef int64_t min_rows = grower.params.min_stored_rows
     enter_stage(grower, COUNTING)
-    return count_node(data.matrix, &stats.channels, stats.rows, stats.n_rows, min_rows, &grower.pool, scratch, &node.histogram)
+    return count_node(
+        data.matrix, &stats.channels, stats.rows, stats.n_rows, min_rows, &grower.pool, scratch, &node.histogram
+    )
 
 
-cdef int log_node(Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows) except -1 nogil:
+cdef int log_node(
+    Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows
+) except -1 nogil:
     cdef int64_t first_share = records.shares.size // sizeof(Share), size = summary.n_shares * sizeof(Share)
     node.record = log_number << LOG_SHIFT | records.nodes.size // sizeof(NodeRecord)
     (<NodeRecord*>append(&records.nodes, sizeof(NodeRecord)))[0] = NodeRecord(
@@ -53,7 +82,9 @@ cdef int search_node(Grower* grower, const TrainingData* data, Node* node, Scrat
         if node.histogram.cells == NULL and stats.n_rows >= grower.params.min_stored_rows:
             count_histogram(grower, data, &stats, scratch, node)
         enter_stage(grower, SCORING)
-        search = Search(data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants)
+        search = Search(
+            data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants
+        )
         find_split(&search, &grower.sampler, scratch, &node.split)
         node.decrease = node.split.score * node.split.divisor * stats.gain_unit
         enter_stage(grower, OTHER_WORK)
@@ -75,8 +106,8 @@ cdef int refuse_changed_table() except -1 with gil:
 
 
 cdef int divide_rows(
-    const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch, Rule* rule,
-    int64_t* sizes
+    const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch,
+    Rule* rule, int64_t* sizes
 ) except -1 nogil:
     """Partition the rows that a rule was found on, and settle its threshold."""
     cdef int64_t branch, next_code = partition(matrix, rule, rows, spare, n, scratch, sizes)
@@ -118,10 +149,12 @@ cdef int start_children(
     for branch in range(rule.n_branches):
         child, rise = &children[branch], direction if branch else -direction
         child.start = children[branch - 1].stop if branch else node.start
-        child.stop, child.depth, child.parent, child.branch = child.start + sizes[branch], node.depth + 1, node.record, branch
+        child.stop = child.start + sizes[branch]
+        child.depth, child.parent, child.branch = node.depth + 1, node.record, branch
         child.seed = derive_seed(node.seed, branch if branch < 2 else -branch)
         child.scale, child.constants = node.scale, node.constants
-        child.lower, child.upper = node.split.middle if rise > 0 else node.lower, node.split.middle if rise < 0 else node.upper
+        child.lower = node.split.middle if rise > 0 else node.lower
+        child.upper = node.split.middle if rise < 0 else node.upper
     if rule.missing_branch < 0 and not params.stops_unmatched:
         rule.missing_branch = largest
     log_split(records, node)
@@ -130,7 +163,8 @@ cdef int start_children(
 
 
 cdef int subtract_child(
-    Grower* grower, const TrainingData* data, Node* child, int64_t min_kept_rows, Scratch scratch, StoredHistogram histogram
+    Grower* grower, const TrainingData* data, Node* child, int64_t min_kept_rows, Scratch scratch,
+    StoredHistogram histogram
 ) except -1 nogil:
     cdef NodeStats stats
     gather_node(grower, data, child, &scratch, &stats)
@@ -143,7 +177,9 @@ cdef int subtract_child(
     return return_histogram(&grower.pool, &child.histogram) if stats.n_rows < min_kept_rows else 0
 
 
-cdef int divide_node(Grower* grower, const TrainingData* data, Node* node, int64_t min_kept_rows, Scratch scratch) except -1 nogil:
+cdef int divide_node(
+    Grower* grower, const TrainingData* data, Node* node, int64_t min_kept_rows, Scratch scratch
+) except -1 nogil:
     """Carry out a searched node's split, and push its children. Return the largest's branch.
 
     That one gets the histogram less the others' rows, if those are fewer. Only a child of `min_kept_rows` keeps one.
@@ -153,7 +189,9 @@ cdef int divide_node(Grower* grower, const TrainingData* data, Node* node, int64
     cdef Node* children = push_nodes(&grower.stack, n_branches)
     cdef row_t* rows = data.rows + node.start
     enter_stage(grower, PARTITIONING)
-    divide_rows(data.matrix, grower.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes)
+    divide_rows(
+        data.matrix, grower.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes
+    )
     cdef int32_t largest = start_children(grower.records, grower.split_params, node, sizes, children)
     cdef Node* heir = &children[largest]
     if node.histogram.cells != NULL and may_split(grower.params, heir):
@@ -222,6 +260,12 @@ cdef class NodeHandle:
     def n_branches(self):
         return self.node.split.rule.n_branches
 
+    @property
+    def histogram(self):
+        """A copy of its stored histogram's bytes, or None."""
+        cdef StoredHistogram stored = self.node.histogram
+        return None if stored.cells == NULL else aligned(stored.cells)[: stored_bytes(stored.layout) - CACHE_LINE]
+
 
 cdef Node** list_nodes(list handles, Scratch* scratch) except NULL:
     cdef Node** nodes = <Node**>take(scratch, len(handles) * sizeof(Node*))
@@ -238,8 +282,8 @@ cdef class TreeWorker(Worker):
         cdef Grower* grower = &self.grower
         Worker.__init__(self, token, n_threads)
         self.problem, self.log = problem, Log()
-        grower.split_params, grower.params, grower.pool.layout = &problem.split_params, &problem.growth_params, &problem.layout
-        grower.records, grower.log_number = &self.log.records, number
+        grower.split_params, grower.params = &problem.split_params, &problem.growth_params
+        grower.pool.layout, grower.records, grower.log_number = &problem.layout, &self.log.records, number
         if stage is not None:  # The problem's parameters keep it alive.
             grower.stage = <int32_t*>data_of(stage, cnp.NPY_INT32)
 

@@ -1,3 +1,12 @@
+from libc.stdint cimport int64_t
+
+from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.criteria.stats cimport Targets
+from fasttree._kernels.histogram.histogram cimport HistogramLayout
+from fasttree._kernels.split.search cimport SplitParams, opens_by_bounds
+
+
 cdef struct TrainingData:
     const BinMatrix* matrix
     const Targets* targets

@@ -1,6 +1,19 @@
 """What all the threads of one tree share: the table, the targets, the parameters and the list of rows."""
 
 cimport numpy as cnp
+from libc.stdint cimport INT64_MAX, int8_t, int32_t, uint8_t
+from libc.string cimport memcpy, memmove, memset
+
+from fasttree._kernels.bins.gather cimport bin_loops
+from fasttree._kernels.bins.matrix cimport MatrixView
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.criteria.criterion cimport FREE_CATEGORIES, find_criterion
+from fasttree._kernels.criteria.stats cimport LeafParams, count_stored_slots
+from fasttree._kernels.histogram.histogram cimport plan_layout, stored_bytes
+from fasttree._kernels.split.search cimport (
+    BY_BOUNDS, CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MULTIWAY, NEAR_BEST_EDGE, ONE_VS_REST,
+    SORTING, SUBSET, THRESHOLD
+)
 
 cnp.import_array()
 

@@ -7,10 +7,10 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+from fasttree._kernels.bins.partition cimport Segment
 from fasttree._kernels.common.arrays cimport data_of, new_array
-from fasttree._kernels.common.buffers cimport Buffer, append, release_all
-from fasttree._kernels.common.structs cimport Segment
-from fasttree._kernels.counting.summary cimport Share
+from fasttree._kernels.common.buffers cimport append, release
+from fasttree._kernels.criteria.stats cimport Share
 
 cnp.import_array()
 
@@ -19,21 +19,27 @@ cdef enum:
     # scikit-learn's markers for the root's parent and a leaf's feature.
     NO_NODE = -1
     UNDEFINED = -2
+    N_LISTS = 5
+
+
+cdef inline Buffer* list_of(Records* records, int i) noexcept:
+    cdef Buffer** lists = [&records.nodes, &records.shares, &records.splits, &records.levels, &records.segments]
+    return lists[i]
 
 
 cdef class Log:
     def __dealloc__(self):
-        release_all(&self.records, sizeof(Records))
+        for i in range(N_LISTS):
+            release(list_of(&self.records, i))
 
     def __reduce__(self):
         """For another process with the same build. It is no lasting format."""
-        cdef Buffer* buffers = <Buffer*>&self.records
-        return Log, (), [buffers[i].block[: buffers[i].size] for i in range(sizeof(Records) // sizeof(Buffer))]
+        return Log, (), [list_of(&self.records, i).block[: list_of(&self.records, i).size] for i in range(N_LISTS)]
 
     def __setstate__(self, list contents):
         cdef bytes content
         for i, content in enumerate(contents):
-            memcpy(append(<Buffer*>&self.records + <size_t>i, len(content)), <const char*>content, len(content))
+            memcpy(append(list_of(&self.records, i), len(content)), <const char*>content, len(content))
 
     def __sizeof__(self):
         return self.records.nodes.size + self.records.shares.size + self.records.splits.size

@@ -8,7 +8,9 @@ cdef enum:
     BATCH_ROWS = 512
 
 
-cdef inline void visit_rows(const TrainingData* data, const uint8_t* repeats, int64_t* cursors, row_t* rows) noexcept nogil:
+cdef inline void visit_rows(
+    const TrainingData* data, const uint8_t* repeats, int64_t* cursors, row_t* rows
+) noexcept nogil:
     """Advance cursors[class][stream] as often as each row is repeated, and note the row there if asked."""
     cdef const int32_t* labels = data.targets.labels
     cdef int64_t i, stream, row, copy, n_rows = data.matrix.n_rows, length = (n_rows + STREAMS - 1) // STREAMS

@@ -1,8 +1,31 @@
 """Look at the root of a problem a feature at a time, with the search that growth uses."""
 
 cimport numpy as cnp
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.string cimport memcpy
+
+from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.bins.partition cimport release_rule
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch, Worker, take, take_zeros
+from fasttree._kernels.criteria.criterion cimport NodeStats
+from fasttree._kernels.criteria.stats cimport Share, Summary, score_unit
+from fasttree._kernels.grow.nodes cimport Node, NodeHandle, divide_rows, log_node, open_root, start_children
+from fasttree._kernels.grow.problem cimport Problem
+from fasttree._kernels.grow.records cimport Log, Records
+from fasttree._kernels.histogram.histogram cimport (
+    HistogramLayout, StoredHistogram, clear_stored, count_stored, padded, stored_bytes
+)
+from fasttree._kernels.split.find cimport find_split, score_thresholds
+from fasttree._kernels.split.search cimport Features, Search, Split
 
 cnp.import_array()
+
+
+cdef enum:
+    # It holds 4,096 bins of 500 classes; past that, every search counts for itself.
+    MAX_HISTOGRAM_BYTES = 1 << 26
 
 
 cdef class FeatureScorer(Worker):
@@ -38,13 +61,16 @@ cdef class FeatureScorer(Worker):
         """Scores closer than this are equal."""
         return self.stats.tie * score_unit(&self.stats, &self.summary)
 
-    def load_group(self, int32_t g, int64_t max_histogram_bytes):
+    def load_group(self, int32_t g):
         """Turn to one of the table's groups, and count it if the searches can share a histogram."""
         cdef const BinMatrix* matrix = self.problem.data.matrix
         cdef const NodeStats* stats = &self.stats
         self.group, self.scratch, self.histogram = g, self.after_root, StoredHistogram(&self.layout, NULL)
-        self.layout = HistogramLayout(g, g + 1, &self.offset, padded(matrix.groups[g].n_codes), self.problem.layout.n_slots)
-        if self.summary.is_pure or self.problem.layout.offsets[g] < 0 or stored_bytes(&self.layout) > max_histogram_bytes:
+        self.layout = HistogramLayout(
+            g, g + 1, &self.offset, padded(matrix.groups[g].n_codes), self.problem.layout.n_slots
+        )
+        cdef bint is_stored = self.problem.layout.offsets[g] >= 0 and stored_bytes(&self.layout) <= MAX_HISTOGRAM_BYTES
+        if self.summary.is_pure or not is_stored:
             return
         with nogil:
             self.histogram.cells = <char*>take(&self.scratch, stored_bytes(&self.layout))
@@ -54,7 +80,9 @@ cdef class FeatureScorer(Worker):
     cdef Search search_of(self, int32_t first, int32_t stop) noexcept nogil:
         """Of the group's features from one number to another."""
         cdef Features features = Features(self.ranks, first, stop, &self.group, 1)
-        return Search(self.problem.data.matrix, &self.stats, self.histogram, &self.problem.split_params, features, 0, NULL)
+        return Search(
+            self.problem.data.matrix, &self.stats, self.histogram, &self.problem.split_params, features, 0, NULL
+        )
 
     def split_by(self, int32_t feature):
         """A feature's best score and the log of that stump, whose nodes have only their sizes; or None."""
@@ -67,7 +95,9 @@ cdef class FeatureScorer(Worker):
             find_split(&search, NULL, self.scratch, &root.node.split)
             if root.node.split.score >= 0:
                 log_stump(&search, &root.node, self.scratch, &log.records)
-        return None if root.node.split.score < 0 else (root.node.split.score * score_unit(&self.stats, &self.summary), log)
+        return None if root.node.split.score < 0 else (
+            root.node.split.score * score_unit(&self.stats, &self.summary), log
+        )
 
     def score_thresholds(self, int32_t feature):
         """Every legal threshold of a numeric feature, and its score with missing values on the better side."""

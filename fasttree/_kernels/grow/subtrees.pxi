@@ -35,7 +35,9 @@ cdef inline bint is_worth_binning(const Grower* grower, const TrainingData* data
     )
 
 
-cdef int grow_on_copy(Grower* grower, const TrainingData* data, Node* node, bint is_binned, Scratch scratch) except -1 nogil:
+cdef int grow_on_copy(
+    Grower* grower, const TrainingData* data, Node* node, bint is_binned, Scratch scratch
+) except -1 nogil:
     cdef const row_t* rows = data.rows + node.start
     cdef int64_t i, n = node.stop - node.start
     cdef row_t* own_rows = <row_t*>take(&scratch, 2 * n * sizeof(row_t))

@@ -1,6 +1,16 @@
 # A group's histogram has a plane for each channel, which holds one number per bin and lane: plane[bin][lane].
 # Vector code so treats eight features at once, and a running total needs no shuffles.
 
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup
+from fasttree._kernels.common.buffers cimport CACHE_LINE, Buffer, aligned
+from fasttree._kernels.common.sorting cimport Keyed
+from fasttree._kernels.common.types cimport LANES, row_t
+from fasttree._kernels.common.workspace cimport Scratch, take
+
+
 cdef enum:
     # One bin of an int32 plane. A float64 plane takes two slots.
     SLOT_BYTES = 32
@@ -58,10 +68,12 @@ cdef struct HistogramPool:
 cdef struct HistogramLoops:
     # Those of vector.pxi.
     void (*combine)(
-        const Channels* channels, const FeatureGroup* group, const Histogram* into, const Histogram* other, bint subtract
+        const Channels* channels, const FeatureGroup* group, const Histogram* into, const Histogram* other,
+        bint subtract
     ) noexcept nogil
     void (*accumulate)(
-        const Channels* channels, const Histogram* source, const Histogram* carry, int64_t n_bins, const Histogram* running
+        const Channels* channels, const Histogram* source, const Histogram* carry, int64_t n_bins,
+        const Histogram* running
     ) noexcept nogil
     void (*compare)(
         const Channels* channels, const uint32_t* packed, const uint32_t* cuts, int64_t n_cuts, const Histogram* running
@@ -73,9 +85,12 @@ cdef struct HistogramLoops:
 
 cdef HistogramLoops histogram_loops  # isa/ fills it.
 
-cdef void clear_histogram(const Channels* channels, int64_t n, const Histogram* histogram, int64_t n_bins) noexcept nogil
+cdef void clear_histogram(
+    const Channels* channels, int64_t n, const Histogram* histogram, int64_t n_bins
+) noexcept nogil
 cdef void accumulate_rows(
-    const Channels* channels, const Keyed* items, const int32_t* cells, int64_t n, double* sums, const Histogram* running
+    const Channels* channels, const Keyed* items, const int32_t* cells, int64_t n, double* sums,
+    const Histogram* running
 ) noexcept nogil
 cdef int count_group(
     const FeatureGroup* group, const Channels* channels, const row_t* rows, bint with_extra, Scratch* scratch,
@@ -107,7 +122,9 @@ cdef inline int64_t padded(int64_t n_bins) noexcept nogil:
 
 
 cdef inline char* plane(const Histogram* histogram, const Channel* channel) noexcept nogil:
-    return histogram.cells + (channel.stored_slot if histogram.is_stored else channel.slot) * histogram.stride * SLOT_BYTES
+    return histogram.cells + (
+        channel.stored_slot if histogram.is_stored else channel.slot
+    ) * histogram.stride * SLOT_BYTES
 
 
 cdef inline int64_t bin_bytes(const Channel* channel) noexcept nogil:
@@ -118,8 +135,12 @@ cdef inline int64_t count_channels(const Channels* channels, const FeatureGroup*
     return channels.n + (group.is_coarse and channels.has_extra)
 
 
-cdef inline int new_histogram(const Channels* channels, int64_t n_bins, Scratch* scratch, Histogram* histogram) except -1 nogil:
-    histogram[0] = Histogram(<char*>take(scratch, padded(n_bins) * channels.n_slots * SLOT_BYTES), padded(n_bins), False)
+cdef inline int new_histogram(
+    const Channels* channels, int64_t n_bins, Scratch* scratch, Histogram* histogram
+) except -1 nogil:
+    histogram[0] = Histogram(
+        <char*>take(scratch, padded(n_bins) * channels.n_slots * SLOT_BYTES), padded(n_bins), False
+    )
     return 0
 
 
@@ -142,7 +163,9 @@ cdef inline const Histogram* find_group(
     return histogram
 
 
-cdef inline void read_sums(const Channels* channels, const Histogram* histogram, int64_t cell, double* sums) noexcept nogil:
+cdef inline void read_sums(
+    const Channels* channels, const Histogram* histogram, int64_t cell, double* sums
+) noexcept nogil:
     """Each channel's number at plane[bin][lane], where cell = bin * LANES + lane."""
     cdef const Channel* channel
     cdef int64_t k
@@ -154,7 +177,9 @@ cdef inline void read_sums(const Channels* channels, const Histogram* histogram,
             sums[k] = (<const double*>plane(histogram, channel))[cell]
 
 
-cdef inline void clear_cells(const Channels* channels, const Histogram* histogram, int64_t first, int64_t n) noexcept nogil:
+cdef inline void clear_cells(
+    const Channels* channels, const Histogram* histogram, int64_t first, int64_t n
+) noexcept nogil:
     cdef int64_t k, size
     for k in range(channels.n):
         size = bin_bytes(&channels.at[k]) // LANES

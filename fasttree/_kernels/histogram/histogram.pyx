@@ -3,6 +3,13 @@
 A node too small to repay a stored histogram counts a group at a time into scratch memory.
 """
 
+from libc.stdlib cimport free
+
+from fasttree._kernels.bins.counting cimport BAND_GROUPS, add_rows, add_rows_and_values, may_join_band, may_pair
+from fasttree._kernels.common.buffers cimport allocate, append, release
+from fasttree._kernels.common.types cimport sum_t
+from fasttree._kernels.common.workspace cimport count_tasks, poll, run_tasks, take_zeros
+
 
 cdef enum:
     # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
@@ -63,7 +70,9 @@ cdef void count_band(
             add_rows_and_values(band.groups + g, counts, <double*>planes[g], rows + first, values, n, sign)
 
 
-cdef void clear_histogram(const Channels* channels, int64_t n, const Histogram* histogram, int64_t n_bins) noexcept nogil:
+cdef void clear_histogram(
+    const Channels* channels, int64_t n, const Histogram* histogram, int64_t n_bins
+) noexcept nogil:
     """The first n channels."""
     cdef int64_t k
     for k in range(n):
@@ -76,7 +85,9 @@ cdef int count_group(
 ) except -1 nogil:
     cdef int64_t n_extra = with_extra and channels.has_extra, stride = padded(group.n_codes)
     cdef Band band
-    histogram[0] = Histogram(<char*>take(scratch, stride * (channels.n_slots + 2 * n_extra) * SLOT_BYTES), stride, False)
+    histogram[0] = Histogram(
+        <char*>take(scratch, stride * (channels.n_slots + 2 * n_extra) * SLOT_BYTES), stride, False
+    )
     band.groups, band.n_groups, band.n_channels, band.histograms[0] = group, 1, channels.n + n_extra, histogram[0]
     clear_histogram(channels, band.n_channels, histogram, group.n_codes)
     count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, 1)
@@ -99,7 +110,8 @@ cdef inline double accumulate_channel(
 
 
 cdef void accumulate_rows(
-    const Channels* channels, const Keyed* items, const int32_t* cells, int64_t n, double* sums, const Histogram* running
+    const Channels* channels, const Keyed* items, const int32_t* cells, int64_t n, double* sums,
+    const Histogram* running
 ) noexcept nogil:
     """Add each item's row to `sums`, and write those to its cell."""
     cdef const Channel* channel

@@ -1,3 +1,12 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup
+from fasttree._kernels.common.sorting cimport Keyed
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.histogram.histogram cimport Channels, Histogram
+
+
 cdef struct FeatureHistogram:
     # The bins of one feature that a node has, in order: a coarse feature has one for each value. If any rows miss
     # the feature, they are the last bin.

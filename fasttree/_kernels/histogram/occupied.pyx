@@ -1,8 +1,15 @@
 """Histograms with nothing but the occupied bins, which take time by a node's rows however many bins there are."""
 
+from fasttree._kernels.bins.gather cimport FeatureValues, read_codes, read_feature, sort_by_value
+from fasttree._kernels.common.sorting cimport sort_by_high_half
+from fasttree._kernels.common.types cimport LANES
+from fasttree._kernels.common.workspace cimport borrow_zeros, take, take_zeros
+from fasttree._kernels.histogram.histogram cimport SLOT_BYTES, Channel, plane, read_sums, rows_in
+
 
 cdef int read_histogram(
-    const Channels* channels, const Histogram* histogram, int lane, int64_t n_codes, Scratch* scratch, FeatureHistogram* bins
+    const Channels* channels, const Histogram* histogram, int lane, int64_t n_codes, Scratch* scratch,
+    FeatureHistogram* bins
 ) except -1 nogil:
     cdef int64_t code, n = 0
     bins.sums = <double*>take(scratch, n_codes * channels.n * sizeof(double))

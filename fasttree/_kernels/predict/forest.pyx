@@ -7,10 +7,10 @@ from libc.stdlib cimport free
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport allocate
-from fasttree._kernels.base.columns cimport Column, find_column, read_cells
-from fasttree._kernels.base.compiler cimport is_rare, isunordered, lowest_bit
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport allocate
+from fasttree._kernels.common.columns cimport Column, find_column, read_cells
+from fasttree._kernels.common.compiler cimport is_rare, isunordered, lowest_bit
 from fasttree._kernels.predict.packing cimport (
     PackedNode,
     PackedTree,

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int64_t, uint32_t
 
-from fasttree._kernels.base.buffers cimport Buffer
+from fasttree._kernels.common.buffers cimport Buffer
 
 
 cdef struct PackedNode:

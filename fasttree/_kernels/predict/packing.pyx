@@ -8,8 +8,8 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport allocate, append, release
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport allocate, append, release
 
 cnp.import_array()
 

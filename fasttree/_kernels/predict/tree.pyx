@@ -7,10 +7,10 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport CACHE_LINE, Buffer, release, reserve
-from fasttree._kernels.base.columns cimport Column, find_column, read_cells, view_array
-from fasttree._kernels.base.compiler cimport is_rare, isgreaterequal, isunordered, prefetch
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport CACHE_LINE, Buffer, release, reserve
+from fasttree._kernels.common.columns cimport Column, find_column, read_cells, view_array
+from fasttree._kernels.common.compiler cimport is_rare, isgreaterequal, isunordered, prefetch
 from fasttree._kernels.predict.packing cimport (
     choose_branch,
     first_child,

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
+from fasttree._kernels.common.arrays cimport data_of, new_array
 
 cnp.import_array()
 

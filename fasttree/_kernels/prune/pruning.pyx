@@ -12,8 +12,8 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttree._kernels.base.arrays cimport data_of, new_array
-from fasttree._kernels.base.buffers cimport Buffer, append, release
+from fasttree._kernels.common.arrays cimport data_of, new_array
+from fasttree._kernels.common.buffers cimport Buffer, append, release
 
 cnp.import_array()
 

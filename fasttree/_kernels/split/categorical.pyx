@@ -3,6 +3,26 @@
 docs/splits.md states the rules, and benchmarks/categories.py measures them.
 """
 
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memset
+
+from fasttree._kernels.bins.matrix cimport group_of, lane_of
+from fasttree._kernels.bins.partition cimport Rule, send_missing
+from fasttree._kernels.common.buffers cimport allocate
+from fasttree._kernels.common.compiler cimport lowest_bit
+from fasttree._kernels.common.sorting cimport Keyed, sort_by_key
+from fasttree._kernels.common.workspace cimport take, take_zeros
+from fasttree._kernels.criteria.criterion cimport (
+    FREE_CATEGORIES, MIN_REPEATS, Evidence, NodeStats, count_dimensions, divisor_of, prevalence, split_gain,
+    weigh_evidence, weight_in
+)
+from fasttree._kernels.histogram.histogram cimport rows_in
+from fasttree._kernels.histogram.occupied cimport add_bin, list_in_order, sums_of
+from fasttree._kernels.split.medians cimport gain_of_sides, order_by_median, sweep_bins
+from fasttree._kernels.split.multiway cimport search_branches
+from fasttree._kernels.split.random cimport draw_sides
+from fasttree._kernels.split.search cimport MULTIWAY, ONE_VS_REST, SUBSET, Shape, improves
+
 include "subsets.pxi"
 
 
@@ -21,7 +41,8 @@ cdef double LAST_RESORT = 2.0 ** -10
 
 
 cdef int pool_categories(
-    const NodeStats* stats, const FeatureHistogram* bins, const Evidence* evidence, Scratch* scratch, FeatureHistogram* pooled
+    const NodeStats* stats, const FeatureHistogram* bins, const Evidence* evidence, Scratch* scratch,
+    FeatureHistogram* pooled
 ) except -1 nogil:
     """The bins for a search of subsets, with the rare ones as one."""
     cdef int64_t i, n = bins.n - evidence.n_pooled + 1
@@ -82,7 +103,8 @@ cdef inline int64_t count_categories(const Search* search, int32_t feature) noex
 
 
 cdef double search_categories(
-    const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch, int32_t* branches
+    const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch,
+    int32_t* branches
 ) except -2 nogil:
     """Give each bin its side or branch, and return the gain that is believed, or -1. It may give up below `to_beat`.
 
@@ -95,8 +117,8 @@ cdef double search_categories(
     cdef int64_t n_categories = count_categories(search, feature)
     cdef int64_t n_rows = search.stats.n_distinct_rows, n_repeats = n_rows - bins.n
     cdef bint are_few = bins.n <= FEW_CATEGORIES, picks_subset = shape == SUBSET and not search.params.is_random
-    cdef bint recur = (
-        n_categories <= FEW_CATEGORIES or 2 * n_repeats >= n_rows or n_repeats >= MIN_REPEATS + n_rows // ROWS_PER_REPEAT
+    cdef bint recur = n_categories <= FEW_CATEGORIES or (
+        2 * n_repeats >= n_rows or n_repeats >= MIN_REPEATS + n_rows // ROWS_PER_REPEAT
     )
     cdef bint are_ids = n_categories > MAX_LOOKUP_CATEGORIES and n_repeats * ROWS_PER_REPEAT < n_rows
     cdef double least = LAST_RESORT if are_few or not are_ids else 0
@@ -107,7 +129,9 @@ cdef double search_categories(
     if not picks_subset:
         return search_believed(search, feature, bins, least, to_beat, scratch, branches)
 
-    cdef double gain = search_believed(search, feature, bins, 0, to_beat, scratch, branches), share = 1 if recur else least
+    cdef double gain = search_believed(
+        search, feature, bins, 0, to_beat, scratch, branches
+    ), share = 1 if recur else least
     if share == 0:
         return gain
     gain = best_cut(search.stats, bins, gain / share, to_beat / share, scratch, branches)
@@ -129,7 +153,9 @@ cdef int64_t find_boundary(
     return boundary if n_categories <= MAX_LISTED_PER_ROW * search.stats.n_distinct_rows else 0
 
 
-cdef int list_categories(const Search* search, const FeatureHistogram* bins, const int32_t* sides, Split* split) except -1 nogil:
+cdef int list_categories(
+    const Search* search, const FeatureHistogram* bins, const int32_t* sides, Split* split
+) except -1 nogil:
     """Write two sets into the split's rule. That of the first bin is on the left."""
     cdef const NodeStats* stats = search.stats
     cdef Rule* rule = &split.rule
@@ -141,7 +167,9 @@ cdef int list_categories(const Search* search, const FeatureHistogram* bins, con
             left_rows += rows_in(&stats.channels, sums_of(bins, i))
             left_weight += weight_in(stats, sums_of(bins, i))
     split.divisor = divisor_of(stats, left_weight)
-    send_missing(rule, bins.has_missing, sides[bins.n - 1] == sides[0] if bins.has_missing else 2 * left_rows > stats.n_rows)
+    send_missing(
+        rule, bins.has_missing, sides[bins.n - 1] == sides[0] if bins.has_missing else 2 * left_rows > stats.n_rows
+    )
 
     if boundary:
         rule.n_listed = n_categories - boundary if rule.missing_left else boundary

@@ -90,7 +90,8 @@ cdef inline int64_t sole_class(const NodeStats* stats, const double* sums) noexc
 
 
 cdef int cut_into_cells(
-    const NodeStats* stats, const FeatureHistogram* bins, const Grid* grid, int32_t* branches, Scratch* scratch, Cells* cells
+    const NodeStats* stats, const FeatureHistogram* bins, const Grid* grid, int32_t* branches, Scratch* scratch,
+    Cells* cells
 ) except -1 nogil:
     cdef int64_t k, bin, n_channels = stats.channels.n, n_known = bins.n - bins.has_missing
     cdef double* before = <double*>take(scratch, (n_known + 3) * n_channels * sizeof(double))

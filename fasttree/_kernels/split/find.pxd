@@ -1,3 +1,10 @@
+from libc.stdint cimport int32_t, int64_t
+
+from fasttree._kernels.common.buffers cimport Buffer
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.split.search cimport Search, Split
+
+
 cdef struct FeatureSampler:
     # A thread's, and zeros at first. The features that a node has drawn are order[:n_drawn]. The next node undoes only
     # those, so its cost does not grow with the table's width.

@@ -1,5 +1,32 @@
 """Find a node's best split: choose the features to try, and hand each to the search for its kind."""
 
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
+
+from fasttree._kernels.bins.constants cimport is_constant, is_known_constant
+from fasttree._kernels.bins.matrix cimport FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, pick_group
+from fasttree._kernels.bins.partition cimport midway, release_rule
+from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.common.seeds cimport derive_seed, draw_below
+from fasttree._kernels.common.sorting cimport Keyed
+from fasttree._kernels.common.types cimport LANES
+from fasttree._kernels.common.workspace cimport SCORED_CELLS, count_tasks, has_team, poll, run_tasks, take, take_zeros
+from fasttree._kernels.criteria.criterion cimport NodeStats, split_gain
+from fasttree._kernels.histogram.histogram cimport Histogram, count_group, find_group
+from fasttree._kernels.histogram.occupied cimport (
+    FeatureHistogram, add_bin, has_one_bin, is_worth_counting, list_in_order
+)
+from fasttree._kernels.split.categorical cimport list_categories, search_categories
+from fasttree._kernels.split.exact cimport refine_split, search_inside_bins
+from fasttree._kernels.split.medians cimport sweep_bins, sweep_thresholds
+from fasttree._kernels.split.multiway cimport list_segments, search_branches
+from fasttree._kernels.split.numeric cimport search_thresholds
+from fasttree._kernels.split.random cimport draw_threshold
+from fasttree._kernels.split.search cimport (
+    MULTIWAY, NEAR_BEST_EDGE, THRESHOLD, Features, SplitParams, beats, clear_split, find_bins, keep_better,
+    opens_by_bounds, rank_in_play, tie_order
+)
+
 
 cdef enum:
     # What searching one code costs, in cells: without a histogram, by medians, and for other shapes than thresholds.
@@ -49,14 +76,15 @@ cdef int search_group(
     const Search* search, const FeatureGroup* group, const Histogram* stored, const Split* best_so_far, Scratch scratch,
     Split* best
 ) except -1 nogil:
-    """Give `best`, which comes in as no split, the group's best. That may be left out if it cannot beat `best_so_far`."""
+    """Give `best`, which comes in as no split, the group's best, unless that cannot beat `best_so_far`."""
     cdef const NodeStats* stats = search.stats
     cdef bint by_bins = group.is_categorical or search.params.numeric_shape != THRESHOLD
+    cdef bint is_additive = stats.criterion.is_additive
     cdef Histogram counted
     cdef int64_t order
     cdef int32_t rank
     cdef int lane
-    if not by_bins and not search.params.is_random and stats.criterion.is_additive:
+    if not by_bins and not search.params.is_random and is_additive:
         return search_thresholds(search, group, stored, best_so_far, scratch, best)
     for lane in range(group.n_lanes):
         rank = rank_in_play(search, group.features[lane])
@@ -69,7 +97,7 @@ cdef int search_group(
             else:
                 sweep_thresholds(search, group.features[lane], rank, scratch, best)
         elif best_so_far.score < stats.unbeatable or order <= best_so_far.order:
-            if stored == NULL and stats.criterion.is_additive and is_worth_counting(group, &stats.channels, stats.n_rows):
+            if stored == NULL and is_additive and is_worth_counting(group, &stats.channels, stats.n_rows):
                 count_group(group, &stats.channels, stats.rows, False, &scratch, &counted)
                 stored = &counted
             search_feature(search, group, lane, stored, best_so_far, order, scratch, best)
@@ -122,7 +150,9 @@ cdef int search_groups(const Search* search, bint is_inside_bins, Scratch scratc
         clear_split(&work.winners[i], 0, 0)
     for i in range(n_groups if has_team(scratch) else 0):
         g = group_in_play(search, i)
-        cells += count_cells(&work, &search.matrix.groups[g], find_group(search.matrix, search.histogram, g, &histogram) != NULL)
+        cells += count_cells(
+            &work, &search.matrix.groups[g], find_group(search.matrix, search.histogram, g, &histogram) != NULL
+        )
     try:
         run_tasks(search_some_groups, &work, scratch, min(count_tasks(scratch, cells), n_groups))
     finally:  # After an error too, so that `best` is all that owns memory.
@@ -131,7 +161,9 @@ cdef int search_groups(const Search* search, bint is_inside_bins, Scratch scratc
     return 0
 
 
-cdef int search_picked(const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best) except -1 nogil:
+cdef int search_picked(
+    const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best
+) except -1 nogil:
     """Search drawn features that lie in different groups as if they were one group."""
     cdef const NodeStats* stats = search.stats
     cdef int is_categorical
@@ -141,7 +173,9 @@ cdef int search_picked(const Search* search, const FeatureSampler* sampler, Scra
     for is_categorical in range(1 + search.matrix.has_categories):
         first = 0
         while first < sampler.n_picked:
-            first = pick_group(search.matrix, sampler.picked, sampler.n_picked, first, is_categorical, stats.n_rows, &picked)
+            first = pick_group(
+                search.matrix, sampler.picked, sampler.n_picked, first, is_categorical, stats.n_rows, &picked
+            )
             if picked.group.n_lanes == 0:
                 break
             clear_split(&found, 0, 0)
@@ -153,7 +187,9 @@ cdef int search_picked(const Search* search, const FeatureSampler* sampler, Scra
     return 0
 
 
-cdef int search_features(const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best) except -1 nogil:
+cdef int search_features(
+    const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best
+) except -1 nogil:
     """The best cut at any bin's edge comes first, because it rules out the inside of nearly every bin."""
     cdef const SplitParams* params = search.params
     if sampler != NULL and sampler.n_picked:
@@ -235,7 +271,7 @@ cdef int64_t score_thresholds(
     for missing_left in range(0 if is_pure else 1 + bins.has_missing):
         score_edges(search.stats, &bins, missing_left, scratch[0], gains)
     for i in range(bins.n - 1):
-        cuts[n_legal] = INFINITY if bins.has_missing and i == bins.n - 2 else midway(bins.highest[i], bins.lowest[i + 1])
+        cuts[n_legal] = midway(bins.highest[i], bins.lowest[i + 1]) if i + 1 < bins.n - bins.has_missing else INFINITY
         gains[n_legal] = gains[i]
         n_legal += gains[i] >= 0
     thresholds[0], scores[0] = cuts, gains

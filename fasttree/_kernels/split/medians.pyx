@@ -1,5 +1,18 @@
 """Score splits under a criterion that is not additive. A median cannot be had from sums, so these order the rows."""
 
+from libc.math cimport NAN
+from libc.stdint cimport uint32_t
+
+from fasttree._kernels.bins.gather cimport FeatureValues, read_feature, sort_by_value
+from fasttree._kernels.bins.matrix cimport FeatureGroup, group_of, lane_of
+from fasttree._kernels.bins.partition cimport cut_at, midway, send_missing
+from fasttree._kernels.common.sorting cimport sort_by_key
+from fasttree._kernels.common.workspace cimport poll, take
+from fasttree._kernels.criteria.criterion cimport RankedRow, Sweep, direction_of, sweep_rows, swept_gain, weight_in
+from fasttree._kernels.histogram.histogram cimport rows_in
+from fasttree._kernels.histogram.occupied cimport sums_of
+from fasttree._kernels.split.search cimport beats, clear_split, tie_order
+
 
 cdef enum:
     # What sorting a row costs, in cells.
@@ -70,7 +83,9 @@ cdef int order_by_median(
     return 0
 
 
-cdef int sweep_thresholds(const Search* search, int32_t feature, int32_t rank, Scratch scratch, Split* best) except -1 nogil:
+cdef int sweep_thresholds(
+    const Search* search, int32_t feature, int32_t rank, Scratch scratch, Split* best
+) except -1 nogil:
     """Replace `best`, which is a threshold or none, by a numeric feature's best threshold, if that beats it."""
     cdef const NodeStats* stats = search.stats
     cdef const FeatureGroup* group = group_of(search.matrix, feature)

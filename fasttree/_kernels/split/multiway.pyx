@@ -1,5 +1,23 @@
 """Splits that are neither one threshold nor two sets of categories: give each bin a branch, and score that."""
 
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs, nextafter
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from fasttree._kernels.bins.matrix cimport group_of
+from fasttree._kernels.bins.partition cimport Rule, Segment, midway, tidied
+from fasttree._kernels.common.buffers cimport allocate
+from fasttree._kernels.common.workspace cimport poll, take, take_zeros
+from fasttree._kernels.criteria.criterion cimport (
+    NodeStats, branch_gain, divisor_of_branches, excess_of, is_legal_branch, likelihood_gain, most_score, split_gain,
+    weigh_split, weight_in
+)
+from fasttree._kernels.histogram.histogram cimport rows_in
+from fasttree._kernels.histogram.occupied cimport add_bin, sums_of
+from fasttree._kernels.split.random cimport draw_cuts
+from fasttree._kernels.split.search cimport EQUAL_WIDTH, INTERVAL, SplitParams
+
 include "cells.pxi"
 include "intervals.pxi"
 include "bands.pxi"
@@ -42,7 +60,8 @@ cdef int64_t place_pooled(
 
 
 cdef int64_t branch_by_bin(
-    const NodeStats* stats, const FeatureHistogram* bins, int64_t first, int64_t n_branches, Scratch scratch, int32_t* branches
+    const NodeStats* stats, const FeatureHistogram* bins, int64_t first, int64_t n_branches, Scratch scratch,
+    int32_t* branches
 ) except -1 nogil:
     """Add a branch for each bin from `first` on, and return how many there are then."""
     cdef bint is_any_pooled = False
@@ -67,7 +86,8 @@ cdef int64_t branch_by_cell(const Cells* cells) noexcept nogil:
 
 
 cdef double search_branches(
-    const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch, int32_t* branches
+    const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch,
+    int32_t* branches
 ) except -2 nogil:
     """Give each bin its branch and return their score, or -1. It may give up on a feature that is below `to_beat`."""
     cdef const NodeStats* stats = search.stats
@@ -138,13 +158,16 @@ cdef int list_segments(
     for bin in range(bins.n):
         rule.n_branches = max(rule.n_branches, branches[bin] + 1)
     rule.missing_branch = branches[n_known] if bins.has_missing else -1
-    split.divisor = divisor_of_branches(search.stats, add_up_branches(bins, branches, rule.n_branches, &scratch), rule.n_branches)
+    split.divisor = divisor_of_branches(
+        search.stats, add_up_branches(bins, branches, rule.n_branches, &scratch), rule.n_branches
+    )
     if group_of(search.matrix, rule.feature).is_categorical:
         rule.segments, rule.n_listed = <Segment*>allocate(n_known * sizeof(Segment)), n_known
         for bin in range(n_known):
             rule.segments[bin] = Segment(NAN, bins.codes[bin], branches[bin])
         return 0
     lay_grid(search, rule.feature, bins, &scratch, &grid)
-    rule.segments = <Segment*>allocate((rule.n_branches + 1) * sizeof(Segment))  # An interval has one more than branches.
+    # An interval has one segment more than it has branches.
+    rule.segments = <Segment*>allocate((rule.n_branches + 1) * sizeof(Segment))
     rule.n_listed = bound_segments(bins, branches, &grid, search.params.stops_unmatched, rule.segments)
     return 0

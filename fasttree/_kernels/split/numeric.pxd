@@ -1,3 +1,13 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from fasttree._kernels.bins.matrix cimport FeatureGroup
+from fasttree._kernels.common.types cimport LANES
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.criteria.criterion cimport NodeStats
+from fasttree._kernels.histogram.histogram cimport Histogram
+from fasttree._kernels.split.search cimport Search, Split
+
+
 cdef struct BestSplit:
     # The search of one group for its best threshold. The cuts that may be best are in the workspace's list.
     const NodeStats* stats

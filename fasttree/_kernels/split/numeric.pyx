@@ -4,6 +4,27 @@ Running sums at every cut come from a histogram, from comparing rows, or from so
 the node. The cuts are screened in float32, and the few that could be best are scored in float64.
 """
 
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, uint64_t
+
+from fasttree._kernels.bins.gather cimport bin_loops
+from fasttree._kernels.bins.matrix cimport is_narrow
+from fasttree._kernels.bins.partition cimport midway, send_missing
+from fasttree._kernels.common.buffers cimport append
+from fasttree._kernels.common.sorting cimport sort_by_high_half
+from fasttree._kernels.common.workspace cimport SCORED_CELLS, poll, take
+from fasttree._kernels.criteria.criterion cimport (
+    criterion_loops, direction_of, divisor_of, scored_channels, split_gain, sums_keep_order, weight_in
+)
+from fasttree._kernels.histogram.histogram cimport (
+    Channels, clear_histogram, copy_last_bins, count_group, histogram_loops, new_histogram, padded, read_sums, rows_in
+)
+from fasttree._kernels.histogram.occupied cimport count_sorted_rows
+from fasttree._kernels.split.search cimport (
+    CHEAPEST, COMPARISON, HISTOGRAM, SORTING, Method, clear_split, rank_in_play, tie_order
+)
+
 
 cdef enum:
     ALL_LANES = (1 << LANES) - 1
@@ -71,7 +92,9 @@ cdef inline int score_passing(
         if best.ranks[lane] > best.settled_order >> 32 or scores[cell] < cutoff:
             continue
         read_sums(&stats.channels, cuts.running, cell, sums)
-        known_left_rows = rows_in(&stats.channels, sums) - (stats.n_rows - best.known_rows[lane] if cuts.missing_left else 0)
+        known_left_rows = rows_in(&stats.channels, sums) - (
+            stats.n_rows - best.known_rows[lane] if cuts.missing_left else 0
+        )
         if known_left_rows == last_rows[lane]:  # An empty bin repeats the cut before it.
             continue
         last_rows[lane] = known_left_rows
@@ -84,7 +107,9 @@ cdef inline int score_passing(
             continue
 
         split = <Split*>append(&scratch.space.list, sizeof(Split))
-        clear_split(split, best.group.features[lane], tie_order(best.ranks[lane], <int64_t>known_left_rows, cuts.missing_left))
+        clear_split(
+            split, best.group.features[lane], tie_order(best.ranks[lane], <int64_t>known_left_rows, cuts.missing_left)
+        )
         split.score, split.divisor, split.middle = score, divisor_of(stats, weight_in(stats, sums)), middle
         split.rule.code = cell // LANES if cuts.codes == NULL else cuts.codes[cell]
         send_missing(&split.rule, best.lanes_with_missing >> lane & 1, cuts.missing_left)
@@ -237,7 +262,9 @@ cdef int by_sorting(BestSplit* best, Scratch scratch) except -1 nogil:
         n_cuts = 0
         for lane in range(n_lanes):
             if cursors[lane] < n:
-                k = count_sorted_rows(channels, items + lane * n, n, class_of, lane, CHUNK_CUTS, &running, cuts, &cursors[lane])
+                k = count_sorted_rows(
+                    channels, items + lane * n, n, class_of, lane, CHUNK_CUTS, &running, cuts, &cursors[lane]
+                )
                 n_cuts = max(n_cuts, k)
         if n_cuts == 0:
             return 0

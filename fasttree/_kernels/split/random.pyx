@@ -1,5 +1,26 @@
 """The random splitter: one split of each feature, drawn from the node's seed."""
 
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, isnan
+from libc.stdint cimport uint8_t, uint64_t
+
+from fasttree._kernels.bins.gather cimport FeatureValues, read_bin_tops, read_narrow_codes, read_true_values
+from fasttree._kernels.bins.matrix cimport FeatureGroup, group_of, lane_of
+from fasttree._kernels.bins.partition cimport cut_at, send_missing
+from fasttree._kernels.common.seeds cimport derive_seed, draw_below
+from fasttree._kernels.common.sorting cimport Keyed, sort_by_key
+from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.common.workspace cimport take, take_zeros
+from fasttree._kernels.criteria.criterion cimport (
+    NodeStats, direction_of, divisor_of, split_gain, sums_keep_order, weight_in
+)
+from fasttree._kernels.histogram.histogram cimport Histogram, add_up_marked, find_group
+from fasttree._kernels.histogram.occupied cimport add_bin
+from fasttree._kernels.split.medians cimport gain_of_rows, gain_of_sides
+from fasttree._kernels.split.search cimport (
+    MAX_OPENED_BINS, NEAR_BEST_EDGE, ONE_VS_REST, clear_split, find_bins, keep_better, tie_order
+)
+
 
 cdef inline uint64_t split_seed(const Search* search, int64_t feature) noexcept nogil:
     return derive_seed(search.seed, 2 + search.matrix.n_features + feature)
@@ -65,7 +86,9 @@ cdef int score_drawn(
     return 0
 
 
-cdef int draw_threshold(const Search* search, int32_t feature, int32_t rank, Scratch scratch, Split* best) except -1 nogil:
+cdef int draw_threshold(
+    const Search* search, int32_t feature, int32_t rank, Scratch scratch, Split* best
+) except -1 nogil:
     """Offer `best` a threshold drawn evenly from the feature's range. Missing values take a random side."""
     cdef const FeatureGroup* group = group_of(search.matrix, feature)
     cdef FeatureHistogram bins
@@ -87,7 +110,7 @@ cdef int draw_threshold(const Search* search, int32_t feature, int32_t rank, Scr
     if lowest < highest:
         threshold, missing_left = draw_between(bits, lowest, highest), n_missing > 0 and bits & 1
         cut_at(search.matrix, threshold, &split.rule)
-        if split.rule.cuts_bin and not is_opened:  # The top of that bin is above the threshold, so all of it goes right.
+        if split.rule.cuts_bin and not is_opened:  # That bin's top is above the threshold, so it all goes right.
             split.rule.code, split.rule.cuts_bin = split.rule.code - 1, False
     elif 0 < n_missing < n:
         split.rule.code = group.n_bins[lane_of(search.matrix, feature)] - 1

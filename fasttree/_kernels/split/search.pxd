@@ -1,5 +1,19 @@
 # What every kind of search shares.
 
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from fasttree._kernels.bins.constants cimport Constants
+from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup
+from fasttree._kernels.bins.partition cimport Rule, release_rule
+from fasttree._kernels.common.seeds cimport derive_seed, shuffled_rank
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats
+from fasttree._kernels.criteria.stats cimport LeafParams
+from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram
+from fasttree._kernels.histogram.occupied cimport FeatureHistogram, find_occupied_bins
+
+
 cdef enum Shape:
     THRESHOLD
     INTERVAL
@@ -128,4 +142,6 @@ cdef inline int find_bins(
     FeatureHistogram* bins
 ) except -1 nogil:
     cdef const NodeStats* stats = search.stats
-    return find_occupied_bins(search.matrix, group, lane, &stats.channels, stats.rows, stats.n_rows, histogram, scratch, bins)
+    return find_occupied_bins(
+        search.matrix, group, lane, &stats.channels, stats.rows, stats.n_rows, histogram, scratch, bins
+    )

@@ -197,7 +197,8 @@ cdef double best_subset(
 
 
 cdef double best_cut(
-    const NodeStats* stats, const FeatureHistogram* bins, double to_improve, double to_beat, Scratch scratch, int32_t* sides
+    const NodeStats* stats, const FeatureHistogram* bins, double to_improve, double to_beat, Scratch scratch,
+    int32_t* sides
 ) except -2 nogil:
     """The best cut of the categories' own order, if it improves on `sides`, which gain `to_improve`."""
     cdef Subsets search

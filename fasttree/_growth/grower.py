@@ -1,0 +1,96 @@
+"""The threads that grow one tree, and the memory that they may spend on histograms."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._data.binning import BinnedTable
+from fasttree._data.targets import Target
+from fasttree._growth.cancellation import CancelToken
+from fasttree._growth.limits import Limits
+from fasttree._growth.response import Response, to_response
+from fasttree._kernels.bins.matrix import GROUP_SIZE
+from fasttree._kernels.grow.nodes import NodeHandle, TreeWorker
+from fasttree._kernels.grow.problem import Problem
+from fasttree._kernels.grow.scorer import FeatureScorer
+from fasttree._threads import count_threads, share_step
+
+# The most that the frontier's histograms may hold in all, and so also the largest one.
+HISTOGRAM_BUDGET = 1 << 28
+# Past this many bins, sorting soon beats a histogram as nodes shrink.
+MAX_STORED_CODES = 4096
+# A histogram repays its upkeep in a node with at least one cell of the table for this many of its bytes.
+HISTOGRAM_BYTES_PER_CELL = 16
+MIN_STORED_ROWS = 128
+# With sampled features, counting just those beats subtraction below this share of them.
+MIN_SHARE_TO_STORE = 0.4
+# A node is shared out only if it is too large to wait for the other threads to find work of their own.
+MIN_SHARED_CELLS = 1 << 16
+# The slower choices give the same trees: "histogram", "comparison" or "sorting" in every node, and no bounds.
+SEARCH_METHOD = "cheapest"
+OPENS_EVERY_BIN = False
+
+
+def open_problem(table: BinnedTable, response: Response, limits: Limits, max_stored_codes: int) -> Problem:
+    return Problem(table, response, limits, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN)
+
+
+def open_scorer(
+    table: BinnedTable, target: Target, weights: NDArray[np.float64] | None, limits: Limits
+) -> Callable[[], FeatureScorer]:
+    """What makes each thread's scorer, to look at the root without growing a tree."""
+    problem = open_problem(table, to_response(target, weights, limits), limits, MAX_STORED_CODES)
+    return partial(FeatureScorer, problem, CancelToken())
+
+
+class Grower:
+    """Workers search and divide nodes alone or, for a node that holds much of the table, together."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        response: Response,
+        limits: Limits,
+        n_jobs: int | None,
+        parent_token: CancelToken | None = None,
+        first_log: int = 0,
+    ) -> None:
+        self.n_features, self.token = len(table.schema.types), CancelToken(parent_token)
+        stores = limits.max_features >= MIN_SHARE_TO_STORE * self.n_features
+        self.problem = problem = open_problem(table, response, limits, MAX_STORED_CODES if stores else 0)
+        self.n_threads = count_threads(n_jobs, problem.n_rows * self.n_features)
+        self.workers = [
+            TreeWorker(problem, self.token, self.n_threads, first_log + i, None if i else limits.stage)
+            for i in range(self.n_threads)
+        ]
+
+        size = problem.histogram_bytes
+        if 0 < size <= HISTOGRAM_BUDGET:
+            n_cells = len(table.groups) * GROUP_SIZE
+            problem.store_histograms(max(MIN_STORED_ROWS, size // (HISTOGRAM_BYTES_PER_CELL * n_cells)))
+        # Frontier nodes share no rows, so the budget holds if each pays for its histogram in rows.
+        self._min_kept_rows = max(MIN_STORED_ROWS, problem.n_rows * size // HISTOGRAM_BUDGET)
+
+    def make_root(self, seed: int) -> NodeHandle:
+        return NodeHandle(self.problem.n_rows, seed)
+
+    def is_shared(self, node: NodeHandle) -> bool:
+        return (
+            node.n_rows * self.n_threads > self.problem.n_rows
+            and node.n_rows * self.n_features >= MIN_SHARED_CELLS
+        )
+
+    def search(self, nodes: list[NodeHandle], thread: int | None) -> list[NodeHandle]:
+        """Those of the nodes that have a split. With no thread named, all work together."""
+        return self.workers[thread or 0].search(nodes, self._help if thread is None else None)
+
+    def divide(self, nodes: list[NodeHandle], thread: int | None) -> list[NodeHandle]:
+        """The children of each searched node in turn."""
+        return self.workers[thread or 0].divide(
+            nodes, self._min_kept_rows, self._help if thread is None else None
+        )
+
+    def _help(self, n_tasks: int) -> None:
+        share_step(self.workers, n_tasks, self.token.cancel)

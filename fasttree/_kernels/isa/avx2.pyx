@@ -1,0 +1,3 @@
+"""The vector loops for AVX2. Import this only on a processor that has it."""
+
+include "loops.pxi"

@@ -1,0 +1,3 @@
+HAS_AVX2: bool
+
+def install() -> None: ...
