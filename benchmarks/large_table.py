@@ -18,7 +18,7 @@ import polars as pl
 
 import fasttree
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._data import parquet
+from fasttree._data.out_of_core import parquet
 
 FILE_ROWS = 1_000_000
 HELD_OUT_ROWS = 200_000

@@ -8,10 +8,9 @@ import pytest
 
 from fasttree import Dataset, DecisionTreeClassifier
 from fasttree._benchmark.synthetic import synthetic_table
-from fasttree._data.bins import sample_rows
-from fasttree._data.codes import allocate_codes, encode
-from fasttree._data.layout import Sample, plan_layout
-from fasttree._data.tables import read_table
+from fasttree._data.binning.codes import allocate_codes, encode
+from fasttree._data.binning.layout import Sample, plan_layout, sample_rows
+from fasttree._data.reading.tables import read_table
 from fasttree._growth.crew import Crew
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
@@ -58,7 +57,7 @@ def test_encode(benchmark, level):
     table = read_table(X)
     layout = plan_layout(Sample(table, sample_rows(N_ROWS, 255), 255), 1)
     codes = allocate_codes(layout.groups, N_ROWS, 28)
-    benchmark(encode, table, layout, codes, range(28), 1)
+    benchmark(encode, [table], layout, codes, range(28), 1)
     assert codes.narrow.max() == 254
 
 

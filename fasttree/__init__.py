@@ -44,7 +44,7 @@ _HOMES = {
     "ExtraTreesClassifier": "_estimators.forest_classifiers",
     "ExtraTreesRegressor": "_estimators.forest_regressors",
     "ID3Classifier": "_estimators.id3",
-    "ModelFileError": "_storage.errors",
+    "ModelFileError": "_storage.records",
     "compare_criteria": "_benchmark.comparison",
     "RandomForestClassifier": "_estimators.forest_classifiers",
     "RandomForestRegressor": "_estimators.forest_regressors",
@@ -90,8 +90,8 @@ if _TYPE_CHECKING:
     from fasttree._pictures.plots.pruning import plot_pruning_curve
     from fasttree._pictures.plots.thresholds import plot_thresholds
     from fasttree._pictures.plots.tree import plot_tree
-    from fasttree._storage.errors import ModelFileError
     from fasttree._storage.files import load
+    from fasttree._storage.records import ModelFileError
     from fasttree.engine._include import get_include
 else:
 

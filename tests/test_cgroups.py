@@ -6,7 +6,7 @@ import os
 import pytest
 
 from fasttree import _cgroups
-from fasttree._data.memory import check_room_for_codes
+from fasttree._data.limits import check_room_for_codes
 from fasttree._threads import count_threads
 
 UNLIMITED = "9223372036854771712"

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fasttree._benchmark.contenders import CONTENDERS, GINI, PLAIN_LOG, Contender
 from fasttree._benchmark.results import Agreement, Quality
+from fasttree._data.reading.tables import conform_table
 from fasttree._data.schema import Table
-from fasttree._data.tables import conform_table
 from fasttree._estimators.training import Training
 from fasttree._pruning.folds import deal_folds
 from fasttree._tree.prediction import look_up

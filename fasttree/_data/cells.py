@@ -1,19 +1,27 @@
 """Copy parts of a table's cells, whichever form they have."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.reading.sparse import as_sparse_cells
 from fasttree._data.schema import Cells, SparseCells, Table
-from fasttree._data.sparse import copy_sparse_columns, take_sparse_rows
 
 
 def take_rows(table: Table, rows: NDArray[np.integer[Any]]) -> Table:
-    if isinstance(table.cells, SparseCells):
-        return Table(take_sparse_rows(table.cells, rows), len(rows), table.schema)
-    cells = [column[rows] for column in table.cells] if isinstance(table.cells, list) else table.cells[rows]
+    cells = table.cells
+    if isinstance(cells, SparseCells):
+        from scipy.sparse import csc_array, csr_array
+
+        container = csr_array if cells.by_rows else csc_array
+        taken = container((cells.values, cells.indices, cells.offsets), cells.shape)[rows]
+        taken.sort_indices()
+        cells = as_sparse_cells(taken, cells.fills)
+    else:
+        cells = [column[rows] for column in cells] if isinstance(cells, list) else cells[rows]
     return Table(cells, len(rows), table.schema)
 
 
@@ -31,16 +39,17 @@ def read_block(cells: Cells, rows: NDArray[np.intp], columns: NDArray[np.int64])
     stored = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     places = columns.searchsorted(cells.indices[stored])
     is_wanted = columns.take(places, mode="clip") == cells.indices[stored]
-    block[np.repeat(np.arange(len(rows)), lengths)[is_wanted], places[is_wanted]] = cells.values[
-        stored[is_wanted]
-    ]
+    block_rows = np.repeat(np.arange(len(rows)), lengths)
+    block[block_rows[is_wanted], places[is_wanted]] = cells.values[stored[is_wanted]]
     return block
 
 
 def copy_columns(cells: Cells, wanted: Collection[int]) -> Cells:
-    """Cells that share no memory with these, and in which only the wanted columns may be read."""
+    """A copy in which only the wanted columns may be read. Sparse cells must be by columns."""
     if isinstance(cells, SparseCells):
-        return copy_sparse_columns(cells, wanted)
+        is_wanted, lengths = np.isin(np.arange(cells.shape[1]), list(wanted)), np.diff(cells.offsets)
+        kept, offsets = is_wanted.repeat(lengths), np.append(0, np.cumsum(lengths * is_wanted))
+        return replace(cells, values=cells.values[kept], indices=cells.indices[kept], offsets=offsets)
     if isinstance(cells, list) or 2 * len(wanted) < cells.shape[1]:
         columns = cells if isinstance(cells, list) else list(cells.T)
         return [column.copy() if j in wanted else column[:0].copy() for j, column in enumerate(columns)]

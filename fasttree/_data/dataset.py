@@ -11,20 +11,22 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from fasttree._data.batches import Batches, Digest, bin_batches
-from fasttree._data.binning import BinnedTable, bin_table
-from fasttree._data.bins import MAX_BINS
+from fasttree._data.binning.codes import Allocator, aligned_matrix, mapped_matrix
+from fasttree._data.binning.layout import COARSE_BINS, MAX_BINS
+from fasttree._data.binning.table import BinnedTable, bin_table
 from fasttree._data.cells import copy_columns
-from fasttree._data.codes import Allocator, aligned_matrix, mapped_matrix
-from fasttree._data.columns import Vectors
-from fasttree._data.declared import read_declarations
-from fasttree._data.indexes import find_index, warn_if_reordered
-from fasttree._data.layout import COARSE_BINS
-from fasttree._data.limits import check_length, check_size
-from fasttree._data.schema import Table
-from fasttree._data.sources import open_mapped, open_source
-from fasttree._data.tables import read_table
-from fasttree._data.vectors import read_vector, read_vectors, split_columns
+from fasttree._data.limits import check_length
+from fasttree._data.out_of_core.batches import Batches, DatasetContents, bin_batches, open_mapped, open_source
+from fasttree._data.reading.columns import Vectors
+from fasttree._data.reading.declared import read_declarations
+from fasttree._data.reading.tables import read_table
+from fasttree._data.reading.vectors import (
+    find_index,
+    read_vector,
+    read_vectors,
+    split_columns,
+    warn_if_reordered,
+)
 from fasttree._files import check_not_input, check_writable
 from fasttree._threads import check_n_jobs
 
@@ -50,12 +52,6 @@ def resolve_max_bins(max_bins: MaxBins, n_rows_in_parts: int = 0) -> int | None:
     if max_bins == "auto":
         return None if n_rows_in_parts <= AUTO_EXACT_ROWS else AUTO_BINS
     return None if max_bins is None else int(max_bins)
-
-
-def read_training_table(X: Any, categorical_features: Any) -> Table:
-    table = read_table(X, categorical_features)
-    check_size(table.n_rows, len(table.schema.types))
-    return table
 
 
 def _list_mapped_files(data: Any) -> tuple[Path, ...]:
@@ -104,19 +100,18 @@ class Dataset:
     ) -> None:
         check_max_bins(max_bins)
         check_n_jobs(n_jobs)
-        batches = open_mapped(X)
-        table = None if batches else read_training_table(X, categorical_features)
-        n_rows = len(X) if table is None else table.n_rows
+        source = open_mapped(X) or read_table(X, categorical_features)
         if y is not None:
-            check_length(len(read_vector("y", split_columns("y", y)[0]).values), n_rows)
+            check_length(len(read_vector("y", split_columns("y", y)[0]).values), source.n_rows)
             warn_if_reordered({"X": X, "y": y})
-        self._max_bins = resolve_max_bins(max_bins, n_rows if batches else 0)
-        if batches is not None:
-            binned = bin_batches(batches, self._max_bins, categorical_features, n_jobs, aligned_matrix).table
-        elif table is not None:
-            binned = bin_table(table, self._max_bins, n_jobs)
+        if isinstance(source, Batches):
+            self._max_bins = resolve_max_bins(max_bins, source.n_rows)
+            binned = bin_batches(source, self._max_bins, categorical_features, n_jobs, aligned_matrix).table
+        else:
+            self._max_bins = resolve_max_bins(max_bins)
+            binned = bin_table(source, self._max_bins, n_jobs)
             if coarse := binned.coarse_features:
-                binned = replace(binned, values=copy_columns(table.cells, coarse))
+                binned = replace(binned, values=copy_columns(source.cells, coarse))
         self._binned, self._declarations = binned, read_declarations(X, binned.schema)
         if (index := find_index(X)) is not None:
             self._index = index.copy(deep=True)
@@ -166,14 +161,12 @@ class Dataset:
 
         `target` names the column or columns of y. `columns` names those of X, by default all the others.
         """
-        from fasttree._data.folders import list_parts
-        from fasttree._data.parquet import open_parquet
+        from fasttree._data.out_of_core.parquet import open_parquet
+        from fasttree._data.out_of_core.parquet_files import list_parts
 
         parts = list_parts(paths)
-        opener, inputs = (
-            partial(open_parquet, parts, target, columns),
-            [part.path.absolute() for part in parts],
-        )
+        opener = partial(open_parquet, parts, target, columns)
+        inputs = [part.path.absolute() for part in parts]
         return cls._from(opener, inputs, max_bins, categorical_features, n_jobs, save_to)
 
     @classmethod
@@ -181,8 +174,8 @@ class Dataset:
         """Check a file that `save` wrote, and map it into memory. If it is overwritten, later uses raise."""
         from fasttree._storage.datasets import load_dataset
 
-        digest, max_bins, check = load_dataset(Path(path))
-        dataset = cls._hold(digest, max_bins)
+        contents, check = load_dataset(Path(path))
+        dataset = cls._hold(contents)
         dataset._file_check = check
         return dataset
 
@@ -193,7 +186,7 @@ class Dataset:
         check_not_input(Path(path), self._inputs)
         self._check_file()
         y = self._y if self._y is None or isinstance(self._y, Vectors) else read_vectors("y", self._y)
-        save_dataset(Digest(self._binned, y, self._declarations), self._max_bins, Path(path))
+        save_dataset(DatasetContents(self._binned, y, self._declarations, self._max_bins), Path(path))
 
     @classmethod
     def _from(
@@ -214,7 +207,7 @@ class Dataset:
             allocate = partial(mapped_matrix, Path(save_to).resolve().parent)
         batches = open_batches()
         limit = resolve_max_bins(max_bins, batches.n_rows)
-        dataset = cls._hold(bin_batches(batches, limit, categorical_features, n_jobs, allocate), limit)
+        dataset = cls._hold(bin_batches(batches, limit, categorical_features, n_jobs, allocate))
         if save_to is not None:
             dataset.save(save_to)
             del dataset
@@ -223,10 +216,9 @@ class Dataset:
         return dataset
 
     @classmethod
-    def _hold(cls, digest: Digest, max_bins: int | None) -> Self:
+    def _hold(cls, contents: DatasetContents) -> Self:
         dataset = object.__new__(cls)
-        dataset._binned, dataset._y, dataset._declarations = digest
-        dataset._max_bins = max_bins
+        dataset._binned, dataset._y, dataset._declarations, dataset._max_bins = contents
         return dataset
 
     def _check_file(self) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.spellings import Spellings
 
-UNSEEN_LEVEL = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
+UNSEEN_CATEGORY = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
 # The time zone of categories that are times without one. In a model of format 1, theirs is not known.
 NO_ZONE = ""
 
@@ -31,7 +31,7 @@ class SparseCells:
     offsets: NDArray[np.int64]
     shape: tuple[int, int]
     by_rows: bool
-    # A cell that is not stored holds 0, except in these columns: categories, in which 0 has a level number.
+    # A cell that is not stored holds 0, except in these columns: categories, in which 0 has an index.
     fills: dict[int, float]
 
 
@@ -49,9 +49,8 @@ class ColumnType:
     """
 
     kind: Kind = "number"
-    levels: tuple[
-        Any, ...
-    ] = ()  # The values seen in training, sorted; if ordered or for C4.5, those declared.
+    # Its categories: the values seen in training, sorted; if ordered or for C4.5, those declared.
+    levels: tuple[Any, ...] = ()
     time_zone: str | None = None
     is_ordered: bool = False
     is_cut: bool = False  # It is ordered, and trees test its index against thresholds, as they do a number.
@@ -66,18 +65,18 @@ class ColumnType:
 
     @property
     def unseen_cell(self) -> float:
-        return math.nan if self.is_cut else UNSEEN_LEVEL
+        return math.nan if self.is_cut else UNSEEN_CATEGORY
 
     @cached_property
     def spellings(self) -> Spellings:
         return Spellings(self.levels)
 
     @cached_property
-    def level_indices(self) -> dict[Any, int]:
-        return {level: index for index, level in enumerate(self.levels)}
+    def category_indices(self) -> dict[Any, int]:
+        return {category: index for index, category in enumerate(self.levels)}
 
     @cached_property
-    def level_types(self) -> frozenset[type]:
+    def category_types(self) -> frozenset[type]:
         return frozenset(map(type, self.levels))
 
 
@@ -106,7 +105,7 @@ class Schema:
     def row_plan(self) -> list[tuple[str, ColumnType, dict[Any, int] | None]]:
         """Each column's key, type and, unless it takes a number as it is, its categories' indices."""
         return [
-            (key, column, None if column.kind in ("number", "boolean") else column.level_indices)
+            (key, column, None if column.kind in ("number", "boolean") else column.category_indices)
             for key, column in zip(self.keys, self.types, strict=True)
         ]
 

@@ -6,11 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.categories import as_values, factorize, learn_levels, level_kinds, to_level
-from fasttree._data.columns import MISSING_CODE, Column, find_missing
-from fasttree._data.limits import MAX_RARE_CLASSES, USE_A_REGRESSOR, check_class_count
+from fasttree._data.limits import MAX_CLASSES, MAX_RARE_CLASSES, USE_A_REGRESSOR
+from fasttree._data.reading.categories import (
+    as_values,
+    category_kinds,
+    factorize,
+    learn_categories,
+    to_category,
+)
+from fasttree._data.reading.columns import MISSING_CODE, Column, find_missing
+from fasttree._data.reading.vectors import read_floats, read_vector, split_columns
 from fasttree._data.spellings import Spellings
-from fasttree._data.vectors import read_floats, read_vector, split_columns
 
 TARGET_LIMIT = 1e150  # Larger values overflow float64 once they are squared and summed.
 INT32_LIMIT = 2**31
@@ -38,20 +44,21 @@ def side_by_side(outputs: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes, and each row's index among them."""
-    classes, codes = _encode(y)
-    check_class_count(len(classes))
+    classes, codes = _find_classes(y)
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes. The limit is {MAX_CLASSES:,}. {USE_A_REGRESSOR}")
     return classes, codes
 
 
 def match_classes(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int32]:
     """Each label's index among a model's classes, or -1."""
     given, known = _list_labels(labels), _list_labels(classes)
-    if given and level_kinds([type(given[0])]) != level_kinds([type(known[0])]):
+    if given and category_kinds([type(given[0])]) != category_kinds([type(known[0])]):
         raise ValueError(
             f"y holds labels of type {type(given[0]).__name__}, such as {given[0]!r}, but the classes are of "
             f"type {type(known[0]).__name__}, such as {known[0]!r}."
         )
-    if labels.dtype.kind in "mM" and classes.dtype.kind in "mM":  # Levels would drop their nanoseconds.
+    if labels.dtype.kind in "mM" and classes.dtype.kind in "mM":  # Categories would drop their nanoseconds.
         given, known = (
             own.astype(np.promote_types(labels.dtype, classes.dtype)).tolist() for own in (labels, classes)
         )
@@ -64,7 +71,7 @@ def match_classes(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int
 
 
 def _list_labels(labels: NDArray[Any]) -> list[Any]:
-    return list(map(to_level, labels)) if labels.dtype.kind in "mMO" else list(labels.tolist())
+    return list(map(to_category, labels)) if labels.dtype.kind in "mMO" else list(labels.tolist())
 
 
 def refuse_measurements(target: Target) -> None:
@@ -79,7 +86,7 @@ def refuse_measurements(target: Target) -> None:
             )
 
 
-def _encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
+def _find_classes(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     _require(y)
     column = as_values(read_vector("y", y))
     if column.kind == "category":
@@ -119,9 +126,9 @@ def read_values(y: Any) -> NDArray[np.float64]:
 
 
 def _encode_text(column: Column, y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    column_type, codes = learn_levels(column, missing=MISSING_CODE)
+    column_type, codes = learn_categories(column, missing=MISSING_CODE)
     _refuse_missing(codes == MISSING_CODE)
-    if column_type.level_types - {str}:
+    if column_type.category_types - {str}:
         raise ValueError("Unknown label type: y mixes text with other values. Convert it to one type.")
     if column.dictionary and any(isinstance(entry, bytes) for entry in column.dictionary):
         raise ValueError("Unknown label type: y holds bytes. Decode them to text.")

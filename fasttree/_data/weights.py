@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.objects import is_interval
+from fasttree._data.reading.arrays import is_interval
+from fasttree._data.reading.vectors import read_floats
 from fasttree._data.targets import Target
-from fasttree._data.vectors import read_floats
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:

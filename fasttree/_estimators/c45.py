@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.dataset import Dataset, MaxBins
-from fasttree._data.declared import declare_levels, order_classes, read_declarations
+from fasttree._data.reading.declared import declare_categories, order_classes, read_declarations
 from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
 from fasttree._estimators.classification import BaseTreeClassifier
@@ -199,7 +199,7 @@ class C45Classifier(BaseTreeClassifier):
         is_dataset = isinstance(X, Dataset)
         declarations = X._declarations if is_dataset else read_declarations(X, training.table.schema)
         training = replace(training, table=training.table.without_cuts(declarations))
-        declared = declare_levels(training.table.schema, declarations)
+        declared = declare_categories(training.table.schema, declarations)
         assert training.target.classes is not None
         order, n_declared = order_classes(training.target.classes[0], X._y if is_dataset and y is None else y)
         confidence = float(np.float32(self.confidence))  # As J48 holds it.

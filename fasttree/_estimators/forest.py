@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
-from fasttree._data.dataset import read_training_table
+from fasttree._data.reading.tables import categorical_positions, read_table
 from fasttree._data.schema import Table
-from fasttree._data.tables import categorical_positions
 from fasttree._data.targets import Target
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.members import Members, Origin
@@ -240,7 +239,7 @@ class BaseForest(BaseModel):
         columns |= categorical_positions(
             self.categorical_features, table.schema.names, len(table.schema.types)
         )
-        return read_training_table(X, sorted(columns))
+        return read_table(X, sorted(columns))
 
     def _draw_seed(self, n_features: int) -> int:
         # A generator has moved on since the first trees. Their seed makes the forest that one fit would.

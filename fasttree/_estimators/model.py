@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable, bin_table
 from fasttree._data.cells import take_rows
-from fasttree._data.dataset import Dataset, MaxBins, read_training_table, resolve_max_bins
-from fasttree._data.indexes import warn_if_reordered
+from fasttree._data.dataset import Dataset, MaxBins, resolve_max_bins
 from fasttree._data.limits import check_length
+from fasttree._data.reading.tables import categorical_positions, conform_table, read_table
+from fasttree._data.reading.vectors import warn_if_reordered
 from fasttree._data.schema import Schema, Table
-from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._data.targets import Target, refuse_measurements
 from fasttree._data.weights import read_weights, weigh_rows
 from fasttree._estimators.monotonic import read_directions
@@ -168,7 +168,7 @@ class BaseModel(BaseEstimator, ABC):
         return Reading(table, max_bins, target, self._weigh_and_check(sample_weight, target))
 
     def _read_table(self, X: Any) -> Table:
-        return read_training_table(X, self.categorical_features)
+        return read_table(X, self.categorical_features)
 
     def _check_parameters(self) -> None:
         check_parameters(self)

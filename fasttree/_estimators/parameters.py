@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.bins import MAX_BINS
+from fasttree._data.binning.layout import MAX_BINS
 from fasttree._data.dataset import check_max_bins
 from fasttree._data.targets import Target
 from fasttree._growth.limits import Limits

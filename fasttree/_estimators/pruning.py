@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.indexes import warn_if_reordered
+from fasttree._data.reading.vectors import warn_if_reordered
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._data.weights import weigh_rows

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import DECODED_CELLS, BinnedTable
-from fasttree._data.memory import ALWAYS_FITS, SHARE_BYTES, check_room_for_shares
+from fasttree._data.limits import ALWAYS_FITS, SHARE_BYTES, check_room_for_shares
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._growth.grow import grow_tree

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from fasttree._data.reading.tables import name_column
 from fasttree._data.schema import Schema
-from fasttree._data.tables import name_column
 
 NEED = "warm_start needs X to have the columns and categories of the earlier fit"
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.cells import read_block, take_rows
-from fasttree._data.schema import UNSEEN_LEVEL, ColumnType, SparseCells, Table
-from fasttree._data.tables import read_own_levels
+from fasttree._data.reading.tables import read_own_categories
+from fasttree._data.schema import UNSEEN_CATEGORY, ColumnType, SparseCells, Table
 from fasttree._export.values import SECONDS_PER_DAY, quote_level, show_threshold
 
 MISSING = "missing"
@@ -26,7 +26,7 @@ class KeptRows:
         self.table = take_rows(table, np.arange(table.n_rows))
         # Levels that the model has not seen all have one number, so their names are read again.
         self.own_levels = {
-            index: read_own_levels(X, table.schema, index)
+            index: read_own_categories(X, table.schema, index)
             for index in table.schema.non_numeric_columns
             if table.schema.types[index].kind == "category" and self._has_unseen_levels(index)
         }
@@ -41,7 +41,7 @@ class KeptRows:
         rows = np.arange(self.table.n_rows)
         column = cells[index] if isinstance(cells, list) else read_block(cells, rows, np.array([index]))
         return bool(
-            (np.isnan(column) if self.table.schema.types[index].is_cut else column == UNSEEN_LEVEL).any()
+            (np.isnan(column) if self.table.schema.types[index].is_cut else column == UNSEEN_CATEGORY).any()
         )
 
     def _show(self, row: int, index: int, column: ColumnType, value: float) -> str:

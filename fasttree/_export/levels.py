@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._data.columns import Column, to_numbers
-from fasttree._data.objects import WIDER_KIND, kind_of_type
+from fasttree._data.reading.arrays import WIDER_KIND, kind_of_type
+from fasttree._data.reading.columns import Column, to_numbers
 from fasttree._data.schema import ColumnType, Kind
 from fasttree._export.values import EPOCH, MICROSECONDS
 
@@ -23,7 +23,7 @@ def find_value_kind(name: str, column: ColumnType) -> Kind:
     """What a column's cells are, be it a category or not. Text is "category"."""
     if column.kind != "category":
         return column.kind
-    kinds = {kind_of_type(level_type) or "category" for level_type in column.level_types}
+    kinds = {kind_of_type(level_type) or "category" for level_type in column.category_types}
     if len(kinds) > 1:
         kinds = {WIDER_KIND.get(kind, kind) for kind in kinds}
     if len(kinds) > 1:
@@ -41,7 +41,7 @@ def find_aliases(column: ColumnType) -> dict[float, int]:
             for alias in {float(np.float32(level)), float(str(np.float32(level)))}:
                 with suppress(ValueError):  # It could be either of two.
                     if (
-                        alias not in column.level_indices
+                        alias not in column.category_indices
                         and (index := column.spellings.find("", alias)) is not None
                     ):
                         aliases[alias] = index

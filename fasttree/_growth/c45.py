@@ -95,7 +95,7 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
         column = declared.types[feature]
         if column.is_nominal:
             n_branches[feature], first_codes[feature] = len(column.levels), len(branch_of)
-            branch_of += [column.level_indices[level] for level in table.schema.types[feature].levels]
+            branch_of += [column.category_indices[level] for level in table.schema.types[feature].levels]
             branch_of.append(len(column.levels))
             is_many_valued[feature] = MANY_VALUES_PER_ROW * table.n_rows - len(column.levels) <= TOLERANCE
     return Features(

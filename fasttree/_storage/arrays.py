@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._storage.errors import require
-from fasttree._storage.records import Record
+from fasttree._storage.records import Record, require
 
 WIDTHS = (1, 2, 4, 8, 16, 24, 32, 40, 48, 56)  # In bits.
 LARGEST_WHOLE = 2**53

@@ -11,19 +11,33 @@ import struct
 import weakref
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.batches import Digest
-from fasttree._data.codes import CACHE_LINE
+from fasttree._data.binning.codes import CACHE_LINE, Codes, count_row_bytes, find_highest_codes
+from fasttree._data.binning.layout import (
+    COARSE_BINS,
+    MAX_BINS,
+    NARROW_CODES,
+    Bins,
+    Group,
+    Layout,
+    place_groups,
+)
+from fasttree._data.binning.table import BinnedTable
+from fasttree._data.limits import MAX_ROWS
+from fasttree._data.out_of_core.batches import DatasetContents
+from fasttree._data.reading.categories import as_categorical, to_categories, to_category
+from fasttree._data.reading.columns import CELL_DTYPES, MISSING_CODE, Column, Vectors
+from fasttree._data.schema import Schema
 from fasttree._files import open_atomically
-from fasttree._storage.dataset_contents import describe_dataset, restore_dataset
-from fasttree._storage.errors import Flaw, require
-from fasttree._storage.records import Record
+from fasttree._kernels.base.columns import read_column
+from fasttree._kernels.growth.job import GROUP_SIZE
+from fasttree._storage.attributes import LEVEL_TYPES, describe_columns, restore_columns
+from fasttree._storage.records import Flaw, Record, require
 from fasttree._storage.values import Decoder, Encoder
 
 SIGNATURE = b"\x89FTBIN\r\n"
@@ -31,10 +45,15 @@ FORMAT_VERSION = 2  # Format 1 lacks the columns' traits, which are then all fal
 # The signature, the version, the file's size, and the sizes of the JSON and of its small arrays.
 OPENING = struct.Struct("<8sIQQQ")
 CHECKSUM = struct.Struct("<I")
+# Values are compared with their bins in runs, so that the copies stay in cache.
+ROWS_PER_CHECK = 1 << 15
+_TARGET_TYPES = {dtype.name: dtype for dtype in CELL_DTYPES}
+
+Take: TypeAlias = Callable[[np.dtype[Any], tuple[int, ...]], NDArray[Any]]  # The file's next large array.
 
 
-def save_dataset(digest: Digest, max_bins: int | None, path: Path) -> None:
-    write_file(*describe_dataset(digest, max_bins), path)
+def save_dataset(contents: DatasetContents, path: Path) -> None:
+    write_file(*describe_dataset(contents), path)
 
 
 def write_file(description: dict[str, Any], arrays: list[NDArray[Any]], path: Path) -> None:
@@ -56,7 +75,7 @@ def write_file(description: dict[str, Any], arrays: list[NDArray[Any]], path: Pa
         file.write(CHECKSUM.pack(checksum))
 
 
-def load_dataset(path: Path) -> tuple[Digest, int | None, Callable[[], None]]:
+def load_dataset(path: Path) -> tuple[DatasetContents, Callable[[], None]]:
     """Last comes a check to make before each use of the codes, which stay in the file."""
     subject = repr(str(path))
     with path.open("rb") as file:
@@ -76,13 +95,10 @@ def load_dataset(path: Path) -> tuple[Digest, int | None, Callable[[], None]]:
         body = content[: -CHECKSUM.size]
         start, stop = OPENING.size + header_size, OPENING.size + header_size + small_size
         description = Decoder(body[start:stop].data).decode_all(body[OPENING.size : start].tobytes())
-        digest, max_bins = restore_dataset(Record(description, "dataset"), _Arrays(body, stop).take)
+        contents = _restore_dataset(Record(description, "dataset"), _Arrays(body, stop).take)
     except Flaw as flaw:
         raise ValueError(f"{subject} is damaged: {flaw}.") from None
-    if (y := digest.y) is not None:  # Copied, since a fitted forest may keep it.
-        columns = [column._replace(values=column.values.copy()) for column in y.columns]
-        digest = digest._replace(y=replace(y, columns=columns))
-    return digest, max_bins, mapping.check
+    return contents, mapping.check
 
 
 class _Mapping:
@@ -124,3 +140,139 @@ class _Arrays:
         require(self._position <= len(self._body), "its arrays are larger than the file")
         stored = self._body[start : self._position].view(dtype.newbyteorder("<"))
         return stored.astype(dtype, copy=False).reshape(shape)
+
+
+def describe_dataset(contents: DatasetContents) -> tuple[dict[str, Any], list[NDArray[Any]]]:
+    """The description, and the large arrays in their order."""
+    table, y = contents.table, contents.y
+    targets = [] if y is None else [_to_plain_column(column) for column in y.columns]
+    description = {
+        "n_rows": table.n_rows,
+        "max_bins": contents.max_bins,
+        "columns": describe_columns(table.schema),
+        "n_bins": np.diff(table.bin_offsets),
+        "lowest": table.bin_lowest,
+        "highest": table.bin_highest,
+        "has_missing": table.has_missing,
+        "groups": [
+            {"features": np.array(group.features), "is_wide": group.is_wide, "is_coarse": group.is_coarse}
+            for group in table.groups
+        ],
+        "declared": {str(column): list(to_categories(own)) for column, own in contents.declarations.items()},
+        "targets": [{"type": own.values.dtype.name, "labels": own.dictionary} for own in targets],
+        "declared_classes": [] if y is None else list(to_categories(y.declared)),
+        "is_shuffled": y is not None and y.is_shuffled,
+    }
+    cells = [] if table.values is None else table.values
+    values = [read_column(cells, feature, table.n_rows) for feature in sorted(table.coarse_features)]
+    return description, [table.narrow, table.wide, *values, *(own.values for own in targets)]
+
+
+def _restore_dataset(record: Record, take: Take) -> DatasetContents:
+    """Kernels index by the codes, so all that they trust is checked."""
+    n_rows = record.integer("n_rows", 1, MAX_ROWS)
+    max_bins = record.integer("max_bins", 2, MAX_BINS) if record.has("max_bins") else None
+    schema = restore_columns(record.record("columns"))
+    bins = _restore_bins(record, schema)
+    groups = _restore_groups(record, schema, bins)
+    narrow_bytes, wide_bytes = count_row_bytes(groups)
+    narrow = take(np.dtype(np.uint8), (n_rows, narrow_bytes))
+    wide = take(np.dtype(np.uint32), (n_rows + GROUP_SIZE, wide_bytes // 4))
+    codes = Codes(narrow, wide, None)
+    for feature, highest in find_highest_codes(codes, groups):
+        require(highest < bins[feature].n_codes, f"column {feature} has a code beyond its bins")
+
+    coarse = {feature for group in groups if group.is_coarse for feature in group.features}
+    values = [take(np.dtype(float), (n_rows,)) if j in coarse else np.empty(0) for j in range(len(bins))]
+    table = BinnedTable.from_codes(Layout(schema, bins, groups), codes, values if coarse else None)
+    for group in groups:
+        for lane, feature in enumerate(group.features if group.is_coarse else ()):
+            _check_values(feature, values[feature], table.view_codes(group, lane), bins[feature])
+    targets = [_restore_target(own, n_rows, take) for own in record.records("targets")]
+    is_shuffled = record.has("is_shuffled") and record.get("is_shuffled", bool)
+    y = Vectors(targets, _read_categories(record, "declared_classes"), is_shuffled) if targets else None
+    declared = record.record("declared")
+    declarations = {
+        column: _read_categories(declared, str(column))
+        for column in range(len(bins))
+        if declared.has(str(column)) and schema.types[column].kind == "category"
+    }
+    for column, levels in declarations.items():
+        require(set(levels) >= set(schema.types[column].levels), f"column {column} has undeclared levels")
+    return DatasetContents(table, y, declarations, max_bins)
+
+
+def _to_plain_column(column: Column) -> Column:
+    """Numbers without gaps, or numbered labels."""
+    if column.dictionary is None and column.mask is None and column.values.dtype in CELL_DTYPES:
+        return column
+    column = as_categorical(column)
+    return column._replace(dictionary=list(map(to_category, column.dictionary or ())))
+
+
+def _read_categories(record: Record, field: str) -> list[Any]:
+    levels = record.get(field, list)
+    record.require(
+        all(level is None or type(level) in LEVEL_TYPES for level in levels), field, "is impossible"
+    )
+    return levels
+
+
+def _restore_target(record: Record, n_rows: int, take: Take) -> Column:
+    # Copied, since a fitted forest may keep it.
+    values = take(_TARGET_TYPES[record.choice("type", _TARGET_TYPES)], (n_rows,)).copy()
+    if not record.has("labels"):
+        return Column("y", "boolean" if values.dtype.kind == "b" else "number", values)
+    labels = _read_categories(record, "labels")
+    is_numbered = values.dtype.kind in "iu" and MISSING_CODE <= values.min() <= values.max() < len(labels)
+    record.require(is_numbered, "labels", "is too short")
+    return Column("y", "category", values, dictionary=labels)
+
+
+def _restore_bins(record: Record, schema: Schema) -> list[Bins]:
+    n_bins = record.integers("n_bins", 1, MAX_ROWS, len(schema.types)).astype(np.int64)
+    has_missing = record.flags("has_missing")
+    record.require(len(has_missing) == len(n_bins), "has_missing", "does not match the columns")
+    lowest, highest = (
+        np.split(
+            record.numbers(field, -np.inf, np.inf, int(n_bins.sum())).astype(float), n_bins.cumsum()[:-1]
+        )
+        for field in ("lowest", "highest")
+    )
+    for column, (low, high, own) in enumerate(zip(lowest, highest, schema.types, strict=True)):
+        if own.kind == "category":
+            is_sound = all(np.array_equal(ends, np.arange(max(len(own.levels), 1))) for ends in (low, high))
+        else:
+            is_sound = bool((high[:-1] < low[1:]).all() and (low[:-1] <= high[:-1]).all())
+        require(is_sound, f"the bins of column {column} are out of order")
+    return [Bins(*fields) for fields in zip(lowest, highest, has_missing.tolist(), strict=True)]
+
+
+def _restore_groups(record: Record, schema: Schema, bins: list[Bins]) -> list[Group]:
+    groups: list[Group] = []
+    for own in record.records("groups"):
+        features = tuple(own.integers("features", 0, len(bins) - 1).tolist())
+        is_wide, is_coarse = own.get("is_wide", bool), own.get("is_coarse", bool)
+        sorts = {(schema.types[feature].is_nominal, schema.types[feature].is_cut) for feature in features}
+        n_codes = max((bins[feature].n_codes for feature in features), default=0)
+        is_sound = len(sorts) == 1 and len(features) <= GROUP_SIZE and (is_wide or n_codes <= NARROW_CODES)
+        if is_coarse:
+            n_bins = {len(bins[feature].highest) for feature in features}
+            is_sound = is_sound and not is_wide and sorts == {(False, False)} and n_bins == {COARSE_BINS}
+        follows_wide = bool(groups) and groups[-1].is_wide
+        own.require(is_sound and (is_wide or not follows_wide), "features", "cannot be a group")
+        groups.append(Group(features, is_wide, sorts.pop()[0], is_coarse))
+    listed = sorted(feature for group in groups for feature in group.features)
+    record.require(listed == list(range(len(bins))), "groups", "does not hold each column once")
+    return place_groups(groups)
+
+
+def _check_values(column: int, values: NDArray[np.float64], codes: NDArray[Any], bins: Bins) -> None:
+    """An exact search counts rows by their codes and divides them by their values, so the two must agree."""
+    lowest, highest = np.append(bins.lowest, np.nan), np.append(bins.highest[:-1], [np.inf, np.nan])
+    for start in range(0, len(values), ROWS_PER_CHECK):
+        rows = slice(start, start + ROWS_PER_CHECK)
+        run, own = values[rows], codes[rows].astype(np.intp)
+        is_inside = (lowest.take(own) <= run) & (run <= highest.take(own))
+        is_missing = np.isnan(run) & (own == len(bins.lowest))
+        require((is_inside | is_missing).all(), f"column {column} has a value outside its bin")

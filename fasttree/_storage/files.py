@@ -1,17 +1,26 @@
-"""Save a model to a file, and load it."""
+"""Save a model and load it. Its file is a fixed opening, JSON, the arrays' elements, and a checksum."""
 
+import hashlib
+import json
 import os
+import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.parameters import check_parameters
 from fasttree._files import write_atomically
-from fasttree._storage.envelope import seal, unseal
-from fasttree._storage.errors import Flaw, require
+from fasttree._storage import versions
 from fasttree._storage.models import ESTIMATORS, describe_model, is_fitted, name_estimator, restore_model
-from fasttree._storage.values import Unstorable
-from fasttree._storage.versions import explain_flaw
+from fasttree._storage.records import Flaw, ModelFileError, require
+from fasttree._storage.values import Decoder, Encoder, Unstorable
+
+# A transfer that treats the file as text changes the first byte or the last two.
+SIGNATURE = b"\x89FTREE\r\n"
+# The signature, the format's version, the file's size and the header's. No later version may move the first
+# three or the checksum: they let any release tell a newer file from a damaged one.
+OPENING = struct.Struct("<8sIQQ")
+CHECKSUM_BYTES = 32
 
 
 def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
@@ -25,7 +34,7 @@ def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
         raise model._not_fitted()
     check_parameters(model)
     try:
-        content = seal(describe_model(name, attributes))
+        content = encode_file(describe_model(name, attributes))
     except Flaw as flaw:
         raise ValueError(f"This model's fitted attributes do not agree: {flaw}.") from None
     except Unstorable as error:
@@ -41,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     subject, description = repr(os.fspath(path)), None
     try:
         with open(path, "rb") as file:
-            description = unseal(file, subject)
+            description = decode_file(file, subject)
         name, attributes = restore_model(description)
         require(is_fitted(attributes), "it holds no fit")
         model = object.__new__(ESTIMATORS[name])
@@ -54,8 +63,41 @@ def load(path: str | os.PathLike[str]) -> Any:
             except (ValueError, OverflowError) as error:
                 raise Flaw(str(error).removesuffix(".")) from error
     except Flaw as flaw:
-        raise explain_flaw(flaw, subject, description) from None
+        raise versions.explain_flaw(flaw, subject, description) from None
     return model
+
+
+def encode_file(description: dict[str, Any]) -> bytes:
+    encoder = Encoder()
+    header = json.dumps(encoder.encode(description), separators=(",", ":"), allow_nan=False).encode()
+    size = OPENING.size + len(header) + sum(map(len, encoder.blocks)) + CHECKSUM_BYTES
+    parts = [OPENING.pack(SIGNATURE, versions.FORMAT_VERSION, size, len(header)), header, *encoder.blocks]
+    checksum = hashlib.sha256()
+    for part in parts:
+        checksum.update(part)
+    return b"".join([*parts, checksum.digest()])
+
+
+def decode_file(file: BinaryIO, subject: str) -> Any:
+    """The description, in the present version of the format."""
+    opening = file.read(OPENING.size)
+    if not opening or not SIGNATURE.startswith(opening[: len(SIGNATURE)]):
+        raise ModelFileError(f"{subject} is {'not a fasttree model file' if opening else 'empty'}.")
+    if len(opening) < OPENING.size:
+        raise ModelFileError(f"{subject} is cut short: it has only {len(opening)} byte(s).")
+    _, version, size, header_size = OPENING.unpack(opening)
+    rest = memoryview(file.read())  # Whatever is there, which may not be `size`.
+    found = OPENING.size + len(rest)
+    if found < size:
+        raise ModelFileError(f"{subject} is cut short: it has {found:,} of its {size:,} bytes.")
+    require(found == size, f"it has {found:,} bytes, and should have {size:,}")
+
+    body, checksum = rest[:-CHECKSUM_BYTES], hashlib.sha256(opening)
+    checksum.update(body)
+    require(checksum.digest() == rest[-CHECKSUM_BYTES:], "its checksum does not match")
+    versions.check_version(version, subject)
+    require(header_size <= len(body), "its header is larger than the file")
+    return versions.upgrade(Decoder(body[header_size:]).decode_all(bytes(body[:header_size])), version)
 
 
 def _explain_refusal(place: tuple[str, ...], what: str) -> str:

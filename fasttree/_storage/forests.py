@@ -18,11 +18,14 @@ from fasttree._forest.packing import narrow
 from fasttree._forest.quantiles import LeafTargets
 from fasttree._forest.sampling import LEAST_OUT_OF_BAG, Sampler
 from fasttree._kernels.forest.quantiles import group_by_leaf
-from fasttree._storage.errors import require
-from fasttree._storage.parameters import describe_parameters, restore_parameters
-from fasttree._storage.records import LARGEST_FLOAT, Record
-from fasttree._storage.results import describe_results, restore_results
-from fasttree._storage.tables import Outline
+from fasttree._storage.attributes import (
+    Outline,
+    describe_parameters,
+    describe_results,
+    restore_parameters,
+    restore_results,
+)
+from fasttree._storage.records import LARGEST_FLOAT, Record, require
 from fasttree._storage.tree_reading import MAX_NODES, read_trees
 from fasttree._storage.tree_writing import describe_trees
 

@@ -16,12 +16,18 @@ from fasttree._estimators.id3 import ID3Classifier
 from fasttree._estimators.model import BaseModel
 from fasttree._estimators.outputs import BaseClassifier
 from fasttree._estimators.regressor import DecisionTreeRegressor
-from fasttree._storage.errors import require
+from fasttree._storage.attributes import (
+    Outline,
+    describe_columns,
+    describe_parameters,
+    describe_results,
+    describe_target,
+    restore_parameters,
+    restore_results,
+    restore_table,
+)
 from fasttree._storage.forests import FOREST_ATTRIBUTES, describe_forest, restore_forest
-from fasttree._storage.parameters import describe_parameters, restore_parameters
-from fasttree._storage.records import Record
-from fasttree._storage.results import describe_results, restore_results
-from fasttree._storage.tables import Outline, describe_columns, describe_target, restore_table
+from fasttree._storage.records import Record, require
 from fasttree._storage.tree_reading import read_trees
 from fasttree._storage.tree_writing import describe_trees
 from fasttree._tree.tree import Tree

@@ -6,8 +6,8 @@ Pickles in the wild name this module, `make_blank` and `restore_state`. None may
 from typing import Any
 
 from fasttree._storage import versions
-from fasttree._storage.errors import Flaw, ModelFileError
 from fasttree._storage.models import ESTIMATORS, describe_model, list_described, name_estimator, restore_model
+from fasttree._storage.records import Flaw, ModelFileError
 
 _SUBJECT = "This pickled model"
 

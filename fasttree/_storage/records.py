@@ -1,4 +1,4 @@
-"""Read the fields of a description that may hold anything."""
+"""Read the fields of a description that may hold anything, and say what is wrong with one."""
 
 import sys
 from collections.abc import Collection
@@ -7,10 +7,23 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._storage.errors import Flaw, require
-
 Wanted = TypeVar("Wanted")
 LARGEST_FLOAT = sys.float_info.max
+
+
+class ModelFileError(ValueError):
+    """The file is not a model, or is cut short, damaged, or from a later release of fasttree."""
+
+    __module__ = "fasttree"
+
+
+class Flaw(Exception):
+    """What is impossible about a description. Whoever knows where that came from reports it."""
+
+
+def require(holds: object, flaw: str) -> None:
+    if not holds:
+        raise Flaw(flaw)
 
 
 class Record:

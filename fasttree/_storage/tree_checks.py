@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._storage.errors import require
-from fasttree._storage.tables import Outline
+from fasttree._storage.attributes import Outline
+from fasttree._storage.records import require
 from fasttree._tree.tree import Branches, Tree
 
 # A column of dates or durations holds 64-bit counts of seconds, or of something shorter.

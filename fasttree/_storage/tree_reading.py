@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from fasttree._data.limits import MAX_ROWS
 from fasttree._forest.packing import Figures, Outputs, Splits, narrow, unpack_tree
-from fasttree._storage.errors import Flaw, require
-from fasttree._storage.records import LARGEST_FLOAT, Columns, Record
-from fasttree._storage.tables import Outline
+from fasttree._storage.attributes import Outline
+from fasttree._storage.records import LARGEST_FLOAT, Columns, Flaw, Record, require
 from fasttree._storage.tree_checks import check_tree
 from fasttree._storage.tree_writing import SUMS
 from fasttree._tree.tree import NO_NODE, UNDEFINED, Branches, Tree

@@ -16,9 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._storage.arrays import STORED_DTYPES, decode_array, encode_array
-from fasttree._storage.errors import Flaw, require
-from fasttree._storage.generators import describe_generator, restore_generator
-from fasttree._storage.records import Record
+from fasttree._storage.records import Flaw, Record, require
 
 TAG = "$"
 MAX_NESTING = 32
@@ -41,6 +39,9 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "datetime": dt.datetime.fromisoformat,
     "time": dt.time.fromisoformat,
 }
+RANDOM_ALGORITHMS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+MT19937_WORDS = 624
+PHILOX_WORDS = 4
 
 
 class Unstorable(Exception):
@@ -91,7 +92,7 @@ class Encoder:
                 return {TAG: "datetime", "text": dt.datetime.isoformat(value)}
             case dt.date() | dt.time():
                 return {TAG: "date" if isinstance(value, dt.date) else "time", "text": value.isoformat()}
-            case np.random.RandomState() | np.random.Generator() if state := describe_generator(value):
+            case np.random.RandomState() | np.random.Generator() if state := _describe_generator(value):
                 tag = "generator" if isinstance(value, np.random.Generator) else "random_state"
                 return {TAG: tag, "state": self.encode(state, depth + 1)}
             case _ if hasattr(type(value), "__array__"):  # Also a frame's index or column.
@@ -163,7 +164,7 @@ class Decoder:
         except (ArithmeticError, TypeError, ValueError) as error:
             raise Flaw(f"{name} is an impossible {tag}") from error
         state = self._decode(record.get("state", dict), name, depth + 1)
-        return restore_generator(Record(state, name), tag == "random_state")
+        return _restore_generator(Record(state, name), tag == "random_state")
 
     def _decode_array(self, record: Record, depth: int) -> NDArray[Any]:
         shape, dtype = record.get("shape", list), record.get("dtype", str)
@@ -189,3 +190,31 @@ class Decoder:
         elements, size = decode_array(record, dtype, count, self._data[self._position :])
         self._position += size
         return elements
+
+
+def _describe_generator(generator: np.random.RandomState | np.random.Generator) -> Any:
+    """The state of a `random_state`. None if its algorithm is not one of NumPy's own."""
+    if isinstance(generator, np.random.RandomState):
+        state: Any = generator.get_state(legacy=False)
+    else:
+        state = generator.bit_generator.state
+    return state if state.get("bit_generator") in RANDOM_ALGORITHMS else None
+
+
+def _restore_generator(state: Record, is_legacy: bool) -> np.random.RandomState | np.random.Generator:
+    algorithm = state.choice("bit_generator", RANDOM_ALGORITHMS)
+    # NumPy indexes by these positions without a check.
+    if algorithm == "MT19937":
+        state.record("state").integer("pos", 0, MT19937_WORDS)
+    elif algorithm == "Philox":
+        state.integer("buffer_pos", 0, PHILOX_WORDS)
+    source = getattr(np.random, algorithm)(0)
+    try:
+        if is_legacy:
+            legacy = np.random.RandomState(source)
+            legacy.set_state(state.fields)
+            return legacy
+        source.state = state.fields
+    except (ArithmeticError, LookupError, TypeError, ValueError, Warning) as error:
+        raise Flaw(f"{state.name} is not a generator's state") from error
+    return np.random.Generator(source)

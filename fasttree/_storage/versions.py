@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fasttree import __version__
-from fasttree._storage.errors import Flaw, ModelFileError, require
+from fasttree._storage.records import Flaw, ModelFileError, require
 
 FORMAT_VERSION = 2
 _RELEASE = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})")

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._data.reading.sparse import is_sparse, read_sparse
 from fasttree._data.schema import SparseCells
-from fasttree._data.sparse import is_sparse, read_sparse
 from fasttree._kernels.c45.blend import Blender
 from fasttree._kernels.prediction.traversal import Router, trace_paths
 from fasttree._kernels.pruning.walks import count_above

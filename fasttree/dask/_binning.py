@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
-from fasttree._data.bins import sample_rows
-from fasttree._data.layout import COARSE_BINS
-from fasttree._data.parts import share_sample
+from fasttree._data.binning.layout import COARSE_BINS, sample_rows
+from fasttree._data.out_of_core.parts import share_sample
 from fasttree.dask import _pieces
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._partitions import Part

@@ -18,7 +18,7 @@ import numpy as np
 from distributed import Client, Future, LocalCluster, futures_of, get_client, get_worker, wait, worker_client
 from distributed.system import MEMORY_LIMIT
 
-from fasttree._data.codes import CACHE_LINE, aligned_matrix
+from fasttree._data.binning.codes import CACHE_LINE, aligned_matrix
 from fasttree.dask._hints import Hints
 
 # Results that one task merges. More would make it wait on its network link, and fewer would add steps.

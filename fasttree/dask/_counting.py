@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._data.codes import Codes, aligned_matrix
+from fasttree._data.binning.codes import Codes, aligned_matrix
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 from fasttree._kernels.growth.job import Fit

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.base import tokenize
 
-from fasttree._data.batches import count_rows
-from fasttree._data.columns import Vectors
-from fasttree._data.indexes import find_index
+from fasttree._data.out_of_core.batches import count_rows
+from fasttree._data.reading.columns import Vectors
+from fasttree._data.reading.vectors import find_index
 
 # Rows this far apart are added up before hashing, at the speed of memory. A prime is unlikely to divide the
 # distance that rows move by. Of text, which is slow to hash, about this many rows are read.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._data.codes import count_row_bytes
+from fasttree._data.binning.codes import count_row_bytes
 from fasttree._data.dataset import resolve_max_bins
 from fasttree._data.targets import Target
 from fasttree._estimators.base import BaseDecisionTree

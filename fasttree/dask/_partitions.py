@@ -9,10 +9,9 @@ from dask.base import is_dask_collection
 from distributed import Future
 from numpy.typing import NDArray
 
-from fasttree._data.columns import Vectors
-from fasttree._data.indexes import find_index, warn_of_order
 from fasttree._data.limits import check_size
-from fasttree._data.vectors import join_vectors, read_vectors
+from fasttree._data.reading.columns import Vectors
+from fasttree._data.reading.vectors import find_index, join_vectors, read_vectors, warn_of_order
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._fingerprints import Fingerprint, check_fingerprints, take_fingerprint
 from fasttree.dask._graphs import Computation

@@ -7,14 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.batches import count_rows
 from fasttree._data.binning import BinnedTable
-from fasttree._data.codes import Codes, allocate_codes, encode, join_codes
-from fasttree._data.layout import Layout, Sample, Sightings, plan_layout, revise_layout
-from fasttree._data.parts import Glimpse, Rows, agree_on_sample, glimpse_part, join_tables, read_part
+from fasttree._data.binning.codes import Codes, allocate_codes, encode, join_codes
+from fasttree._data.binning.layout import Layout, ObservedValues, Sample, plan_layout, revise_layout
+from fasttree._data.out_of_core.batches import count_rows
+from fasttree._data.out_of_core.parts import (
+    PartSummary,
+    Rows,
+    agree_on_sample,
+    join_tables,
+    read_part,
+    summarize_part,
+)
+from fasttree._data.reading.vectors import read_floats
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target, encode_labels, side_by_side
-from fasttree._data.vectors import read_floats
 from fasttree._data.weights import check_each_weight
 from fasttree.dask._fingerprints import CHANGED, Fingerprint, check_fingerprints
 
@@ -26,7 +33,7 @@ class Piece(NamedTuple):
     cells: Codes | Table  # The values themselves, if the search is to be exact.
     target: Target
     weights: NDArray[np.float64] | None
-    seen: list[Sightings]
+    seen: list[ObservedValues]
 
 
 class Terms(NamedTuple):
@@ -43,12 +50,12 @@ class Terms(NamedTuple):
 
 def glimpse(
     X: Any, y: Any, span: range, read_target: ReadTarget, categorical_features: Any, rows: Rows
-) -> tuple[Glimpse, Target]:
+) -> tuple[PartSummary, Target]:
     with _noting_rows(span):
         target = read_target(y)
     if count_rows(X) != len(span):  # A kernel reads the sampled rows. Making the piece checks the rest.
         raise ValueError(CHANGED)
-    return glimpse_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
+    return summarize_part(X, categorical_features, rows), target._replace(values=target.values[:0].copy())
 
 
 @contextmanager
@@ -62,7 +69,7 @@ def _noting_rows(span: range) -> Iterator[None]:
 
 
 def pool_sample(
-    glimpses: list[tuple[Glimpse, Target]], n_rows: int, max_bins: int, is_multiway: bool
+    glimpses: list[tuple[PartSummary, Target]], n_rows: int, max_bins: int, is_multiway: bool
 ) -> tuple[Sample, Target]:
     targets = [target for _, target in glimpses]
     target = targets[0]
@@ -84,7 +91,7 @@ def plan_terms(pooled: tuple[Sample, Target]) -> Terms:
     return Terms(plan_layout(pooled[0], 1), pooled[1])
 
 
-def revise_terms(pooled: tuple[Sample, Target], terms: Terms, seen: list[list[Sightings]]) -> Terms:
+def revise_terms(pooled: tuple[Sample, Target], terms: Terms, seen: list[list[ObservedValues]]) -> Terms:
     layout, stale = revise_layout(pooled[0], terms.layout, [own for part in seen for own in part], 1)
     return terms._replace(layout=layout, outdates_pieces=bool(stale))
 
@@ -114,7 +121,7 @@ def make_piece(
         return Piece(span.start, table, target, weights, [])
     columns = range(len(terms.layout.bins))
     codes = allocate_codes(terms.layout.groups, table.n_rows, len(columns))
-    return Piece(span.start, codes, target, weights, encode(table, terms.layout, codes, columns, 1))
+    return Piece(span.start, codes, target, weights, encode([table], terms.layout, codes, columns, 1))
 
 
 def _renumber(codes: NDArray[Any], own: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
@@ -124,7 +131,7 @@ def _renumber(codes: NDArray[Any], own: NDArray[Any], known: NDArray[Any]) -> ND
     return codes if len(own) == len(known) else places[codes]
 
 
-def list_sightings(pieces: list[Piece]) -> list[Sightings]:
+def list_sightings(pieces: list[Piece]) -> list[ObservedValues]:
     return [own for piece in pieces for own in piece.seen]
 
 

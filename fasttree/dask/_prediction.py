@@ -9,7 +9,7 @@ import numpy as np
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
-from fasttree._data.vectors import read_floats
+from fasttree._data.reading.vectors import read_floats
 from fasttree._data.weights import check_each_weight, check_total_weight
 from fasttree.dask._cluster import open_cluster
 from fasttree.dask._fingerprints import Fingerprint, check_fingerprints

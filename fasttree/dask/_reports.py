@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.codes import aligned_matrix
+from fasttree._data.binning.codes import aligned_matrix
 
 # The fields of `Figures` in the kernels. The first four are sums, and so are classes' values.
 # A row weight for each value follows the values.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
-from fasttree._data.codes import Codes, count_row_bytes, join_codes
+from fasttree._data.binning.codes import Codes, count_row_bytes, join_codes
 from fasttree._growth.crew import Crew
 from fasttree._growth.depth_first import SUBTREES_PER_THREAD, grow_depth_first
 from fasttree._growth.limits import Limits

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._data.arrays import holds_text
+from fasttree._data.reading.arrays import holds_text
 from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.limits import Criterion
 from fasttree._inspection.criteria import check_criterion

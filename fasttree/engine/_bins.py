@@ -8,13 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._data import bins as column_bins
-from fasttree._data.binning import BinnedTable, lay_out_codes, split_coarse_bins
+from fasttree._data.binning import BinnedTable, lay_out_codes, layout, split_coarse_bins
 from fasttree._data.dataset import AUTO_BINS, Dataset, MaxBins
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
+from fasttree._data.reading.sparse import is_sparse
+from fasttree._data.reading.tables import categorical_positions, conform_table
 from fasttree._data.schema import ColumnType, Schema
-from fasttree._data.sparse import is_sparse
-from fasttree._data.tables import categorical_positions, conform_table
 from fasttree._kernels.api.tables import TableHandle
 from fasttree._kernels.base.columns import read_column
 from fasttree.engine._arguments import as_typed_array
@@ -79,7 +78,7 @@ class Bins:
         )
         values = np.arange(max(counts), dtype=np.float64)
         bins = [
-            column_bins.Bins(values[:count], values[:count], missing)
+            layout.Bins(values[:count], values[:count], missing)
             for count, missing in zip(counts, has_missing, strict=True)
         ]
         made = cls.__new__(cls)

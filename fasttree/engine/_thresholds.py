@@ -7,15 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.binning import bin_table
-from fasttree._data.dataset import (
-    Dataset,
-    MaxBins,
-    check_max_bins,
-    read_training_table,
-    resolve_max_bins,
-)
+from fasttree._data.dataset import Dataset, MaxBins, check_max_bins, resolve_max_bins
+from fasttree._data.reading.tables import read_table
+from fasttree._data.reading.vectors import read_floats
 from fasttree._data.targets import read_classes, read_numbers
-from fasttree._data.vectors import read_floats
 from fasttree._data.weights import read_weights
 from fasttree._estimators.parameters import check_target
 from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
@@ -143,7 +138,7 @@ def _score_vector(
         column, target = column[kept], target._replace(values=target.values[kept])
         weights = None if weights is None else weights[kept]
     check_target(criterion, target, weights)
-    table = read_training_table(column, "auto")
+    table = read_table(column, "auto")
     binned = bin_table(table, resolve_max_bins(max_bins), n_jobs=1)
     limits = Limits(
         CRITERIA[criterion],

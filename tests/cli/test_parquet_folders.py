@@ -13,8 +13,8 @@ import pytest
 import fasttree
 from fasttree import Dataset
 from fasttree._cli.reading.parquet import ParquetFiles, scan_folder
-from fasttree._data.folders import list_parts
-from fasttree._data.parquet import WIDENS_INT96, scan_parts
+from fasttree._data.out_of_core.parquet import WIDENS_INT96, scan_parts
+from fasttree._data.out_of_core.parquet_files import list_parts
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links")
 

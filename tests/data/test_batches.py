@@ -16,7 +16,7 @@ from scipy import sparse
 
 import fasttree
 from fasttree import Dataset, engine
-from fasttree._data import batches, parts, sources
+from fasttree._data.out_of_core import batches, parts
 
 X, LABELS, NUMBER = make_table(40_000)
 ENDS = [0, 1, 9000, 9000, 39_990]
@@ -53,7 +53,7 @@ def as_arrow_chunks(frames):
 @pytest.mark.parametrize("join", [as_polars_chunks, as_arrow_chunks])
 def test_a_batch_is_read_chunk_by_chunk(join, max_bins, monkeypatch):
     monkeypatch.setattr(parts, "MIN_RUN_ROWS", 1000)
-    monkeypatch.setattr(parts, "RUN_ROWS_PER_LEVEL", 10)
+    monkeypatch.setattr(parts, "RUN_ROWS_PER_CATEGORY", 10)
     chunked = join(cut(X[5000:], [10, 2000, 9000, 21_000, 34_900]))
     assert list(map(len, parts.cut_into_runs(chunked, None))) == [2000, 7000, 12_000, 14_000]
     expected = Dataset(X, LABELS, max_bins=max_bins)
@@ -257,8 +257,7 @@ def test_a_reading_with_other_rows(max_bins):
 
 @pytest.mark.parametrize("mode", ["r", "r+", "c"])
 def test_a_mapped_array(mode, tmp_path, monkeypatch):
-    for module in (batches, sources):
-        monkeypatch.setattr(module, "BATCH_CELLS", 30_000)
+    monkeypatch.setattr(batches, "BATCH_CELLS", 30_000)
     table = X[["real", "gappy", "count"]].to_numpy()
     np.save(tmp_path / "X.npy", table)
     mapped = np.load(tmp_path / "X.npy", mmap_mode=mode)

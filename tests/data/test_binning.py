@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oracle import assert_same_tree, codes_of
 
 from fasttree import Dataset, DecisionTreeClassifier
-from fasttree._data.bins import sample_rows
+from fasttree._data.binning.layout import sample_rows
 from fasttree._kernels.bins.edges import sort_values
 
 N = 50_000  # Enough to be planned on a sample.

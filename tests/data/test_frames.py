@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fasttree import DecisionTreeClassifier, export_text
+from fasttree._data.reading.frames import SHORT_COLUMN_ROWS
+from fasttree._data.reading.tables import conform_table, read_table
 from fasttree._data.schema import ColumnType
-from fasttree._data.series import SHORT_COLUMN_ROWS
-from fasttree._data.tables import conform_table, read_table
 
 NAN = np.nan
 FROM_ARROW = {

@@ -13,11 +13,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._data import memory
+from fasttree._data import limits
 from fasttree._data.binning import bin_table
-from fasttree._data.bins import sample_rows
+from fasttree._data.binning.layout import sample_rows
 from fasttree._data.cells import copy_columns, take_rows
-from fasttree._data.tables import conform_table, read_table
+from fasttree._data.reading.tables import conform_table, read_table
 from fasttree._kernels.base.columns import read_column
 from fasttree._tree.prediction import look_up
 
@@ -256,7 +256,7 @@ def test_codes_that_cannot_fit_are_refused_at_once():
 
 
 def test_a_container_limit_counts(monkeypatch):
-    monkeypatch.setattr(memory, "read_memory_limit", lambda: 100_000_000)
+    monkeypatch.setattr(limits, "read_memory_limit", lambda: 100_000_000)
     read_table(sparse.coo_array((10_000, 4_000)))
     with pytest.raises(MemoryError, match=r"0\.2 GB"):
         read_table(sparse.coo_array((10_000, 10_000)))

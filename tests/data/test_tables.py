@@ -14,10 +14,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fasttree import DecisionTreeClassifier
-from fasttree._data.arrays import as_array
-from fasttree._data.columns import CELL_DTYPES
+from fasttree._data.reading.arrays import as_array
+from fasttree._data.reading.columns import CELL_DTYPES
+from fasttree._data.reading.tables import conform_table, read_table
 from fasttree._data.schema import ColumnType
-from fasttree._data.tables import conform_table, read_table
 
 NAN = np.nan
 GRID = np.arange(12.0).reshape(4, 3)
@@ -205,7 +205,7 @@ def test_only_the_library_in_use_is_needed(blocked, table):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys("{blocked} scipy sklearn".split()))
-from fasttree._data.tables import read_table
+from fasttree._data.reading.tables import read_table
 values = ["b", "a", None] * 50
 assert str(read_table({table}).cells[0][:3].tolist()) == "[1.0, 0.0, nan]"
 """

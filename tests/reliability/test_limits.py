@@ -21,7 +21,7 @@ from fasttree import (
     ID3Classifier,
     RandomForestClassifier,
 )
-from fasttree._data import limits, memory
+from fasttree._data import limits
 from fasttree._forest.sampling import Sampler
 
 CLASSIFIERS = [DecisionTreeClassifier, ID3Classifier, C45Classifier, RandomForestClassifier]
@@ -92,7 +92,7 @@ def test_as_many_classes_as_the_limit(tmp_path):
     [{"max_depth": 2}, {"max_leaf_nodes": 4}, {"min_samples_leaf": 0.3}, {"min_impurity_decrease": 0.1}],
 )
 def test_a_small_tree_is_not_refused_for_the_room_that_a_full_one_needs(size, monkeypatch):
-    monkeypatch.setattr(memory, "_fits", lambda n_bytes: False)
+    monkeypatch.setattr(limits, "_fits", lambda n_bytes: False)
     y = np.arange(8000) // 2
     X = np.column_stack([y // 200, y % 200])
     with pytest.raises(MemoryError, match=r"4,000 classes.*4,000 leaves"):

@@ -7,7 +7,7 @@ import numpy as np
 
 import fasttree
 from fasttree import _threads, engine
-from fasttree._data import codes
+from fasttree._data.binning import codes
 from fasttree._forest import growth
 from fasttree._growth import crew
 from fasttree._tree import prediction

@@ -10,18 +10,18 @@ from operator import getitem
 import numpy as np
 from saved_models import fit_models
 
-from fasttree._storage.envelope import seal, unseal
+from fasttree._storage.files import decode_file, encode_file
 from fasttree._storage.models import describe_model
 
 
 @cache
 def content_of(name):
     model = fit_models()[name]
-    return seal(describe_model(type(model).__name__, vars(model)))
+    return encode_file(describe_model(type(model).__name__, vars(model)))
 
 
 def describe(name):
-    return unseal(BytesIO(content_of(name)), name)
+    return decode_file(BytesIO(content_of(name)), name)
 
 
 def take_apart(name):

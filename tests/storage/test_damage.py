@@ -12,7 +12,7 @@ from storage.forgery import assemble, content_of, describe, edit, lengthen, put,
 
 import fasttree
 from fasttree import ModelFileError
-from fasttree._storage.envelope import seal
+from fasttree._storage.files import encode_file
 
 SMALL_MEMORY = 1 << 20
 
@@ -174,7 +174,7 @@ TREE, TREES = "fit.tree.", "fit.forest.batches.0.trees."
     ],
 )
 def test_an_impossible_model_says_what_is_wrong(name, place, change, words, refuses):
-    refuses(seal(edit(describe(name), place, change)), f"damaged: .*({words})")
+    refuses(encode_file(edit(describe(name), place, change)), f"damaged: .*({words})")
 
 
 def test_many_leaves_times_many_classes_must_be_in_the_file(refuses):
@@ -186,7 +186,7 @@ def test_many_leaves_times_many_classes_must_be_in_the_file(refuses):
     trees.update(
         threshold=np.zeros(n), missing_left=np.zeros(n, bool), leaf_value_marks=np.zeros(n + 1, np.uint8)
     )
-    refuses(seal(description), "leaf_value_marks is too short")
+    refuses(encode_file(description), "leaf_value_marks is too short")
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_a_flaw_after_many_trees_is_found_before_one_is_built(place, change, wor
     trees.update({name: vector[:0] for name, vector in trees.items() if isinstance(vector, np.ndarray)})
     trees.update(n_nodes=ones, n_rows=ones, weight=ones, is_split=ones == 0)
     trees.update(leaf_value_marks=ones - 1, impurity_marks=ones - 1)
-    path.write_bytes(seal(edit(description, place, change)))
+    path.write_bytes(encode_file(edit(description, place, change)))
     monkeypatch.delattr("fasttree._storage.tree_reading.unpack_tree")
     with pytest.raises(ModelFileError, match=words):
         fasttree.load(path)
@@ -217,7 +217,7 @@ def test_a_flaw_after_many_trees_is_found_before_one_is_built(place, change, wor
 
 @pytest.mark.parametrize("sampling", [None, {"n_rows": 2**23}, {"n_rows": 5, "n_draws": 2**23}])
 def test_nothing_is_allocated_by_the_sampling_until_the_samples_are_asked_for(sampling, path, reload):
-    path.write_bytes(seal(edit(describe("forest"), "fit.forest.sampling", sampling)))
+    path.write_bytes(encode_file(edit(describe("forest"), "fit.forest.sampling", sampling)))
     rows, original = make_new_rows(), fit_models()["forest"]
     original.to_sklearn(encode=True)  # What it imports is not to be counted.
     tracemalloc.start()

@@ -13,7 +13,7 @@ from storage.forgery import describe, edit
 
 import fasttree
 from fasttree._storage import versions
-from fasttree._storage.envelope import seal, unseal
+from fasttree._storage.files import decode_file, encode_file
 from fasttree._storage.models import ESTIMATORS
 
 KEPT_FILES = sorted(keep.KEPT.glob("*/*.ftree"))
@@ -94,7 +94,7 @@ def test_format_1_states_the_parameters_that_its_fits_implied(name, implied):
 
 def read_description(path):
     with path.open("rb") as file:
-        return unseal(file, path.name)
+        return decode_file(file, path.name)
 
 
 def leave_out_additions(new, old, key=None):
@@ -111,7 +111,9 @@ def leave_out_additions(new, old, key=None):
 def test_within_a_version_only_parameters_and_results_are_added(name, path):
     kept = keep.KEPT / str(versions.FORMAT_VERSION) / f"{name}.ftree"
     fasttree.load(kept).save(path)
-    assert seal(leave_out_additions(read_description(path), read_description(kept))) == kept.read_bytes()
+    assert (
+        encode_file(leave_out_additions(read_description(path), read_description(kept))) == kept.read_bytes()
+    )
 
 
 @pytest.mark.parametrize("name", fit_models())
@@ -122,7 +124,7 @@ def test_parameters_that_a_file_is_too_old_for_have_their_defaults(name, path):
         forest["tree_parameters"] = {}
         for batch in forest["batches"]:
             batch["parameters"] = {}
-    path.write_bytes(seal(description))
+    path.write_bytes(encode_file(description))
     model, rows = fasttree.load(path), make_new_rows()
     assert model.get_params() == type(model)().get_params()
     assert not forest or model[0].get_params() == type(model[0])(random_state=ANY).get_params()
@@ -138,13 +140,13 @@ def test_what_a_later_release_added_is_not_called_damage(place, value, path):
         ("999.10.0rc1", r"newer fasttree, 999\.10\.0, .*Upgrade"),
         ("0.0.9", "is damaged"),
     ]:
-        path.write_bytes(seal(description | {"release": release}))
+        path.write_bytes(encode_file(description | {"release": release}))
         with pytest.raises(fasttree.ModelFileError, match=words):
             fasttree.load(path)
 
 
 def test_a_later_release_may_add_results(path):
-    path.write_bytes(seal(edit(describe("cart"), "fit.results.novel_", 1) | {"release": "999.0.0"}))
+    path.write_bytes(encode_file(edit(describe("cart"), "fit.results.novel_", 1) | {"release": "999.0.0"}))
     assert_same(fasttree.load(path), fit_models()["cart"])
 
 
@@ -172,9 +174,9 @@ def test_arrays_in_every_coding(dtype, path):
             pool = rng.integers(2**bits, size=n_distinct, dtype=np.uint64)
             with np.errstate(over="ignore"):
                 values = (pool if count == n_distinct else rng.choice(pool, count)).astype(dtype)
-            path.write_bytes(content := seal({"values": values}))
+            path.write_bytes(content := encode_file({"values": values}))
             codings.update(re.findall(rb'"coding":"(\w+)"', content))
             with path.open("rb") as file:
-                assert_same(unseal(file, "It")["values"], values.astype(values.dtype.newbyteorder("=")))
+                assert_same(decode_file(file, "It")["values"], values.astype(values.dtype.newbyteorder("=")))
             np.testing.assert_array_equal(reader.read_file(content)["values"], values)
     assert len(codings) == {"?": 1, "i1": 2, "u2": 2, "M8[ms]": 2}.get(dtype, 3)

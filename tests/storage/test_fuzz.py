@@ -24,11 +24,11 @@ from storage.forgery import assemble, content_of, describe, edit, lengthen, put,
 
 import fasttree
 from fasttree import Dataset, engine
-from fasttree._data.batches import Digest
-from fasttree._data.vectors import read_vectors
+from fasttree._data.out_of_core.batches import DatasetContents
+from fasttree._data.reading.vectors import read_vectors
 from fasttree._storage import datasets
-from fasttree._storage.dataset_contents import describe_dataset
-from fasttree._storage.envelope import seal
+from fasttree._storage.datasets import describe_dataset
+from fasttree._storage.files import encode_file
 
 N_TRIALS = int(os.environ.get("FASTTREE_FUZZ_TRIALS", 120))
 SEED = int(os.environ.get("FASTTREE_FUZZ_SEED", 0))
@@ -121,7 +121,7 @@ def forge_model(rng, name):
     description = describe(name)
     for _ in range(pick(rng, [1, 1, 2]) if way >= 0.65 else 0):
         change_array(rng, description)
-    return seal(change_field(rng, description) if way < 0.65 else description)
+    return encode_file(change_field(rng, description) if way < 0.65 else description)
 
 
 @pytest.mark.parametrize("name", fit_models())
@@ -151,7 +151,9 @@ def describe_table(name):
     X["shop"] = (np.arange(len(X)) % 270).astype(str)
     y, max_bins = {"exact": (labels, None), "narrow": (labels, 16), "wide": (number, 400)}[name]
     dataset = Dataset(X, max_bins=max_bins)
-    return describe_dataset(Digest(dataset._binned, read_vectors("y", y), dataset._declarations), max_bins)
+    return describe_dataset(
+        DatasetContents(dataset._binned, read_vectors("y", y), dataset._declarations, max_bins)
+    )
 
 
 def forge_dataset(rng, name, path):

@@ -9,7 +9,7 @@ import polars as pl
 from fasttree._cli.messages import flag, relaying_refusals
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import StoredTable, Table
-from fasttree._data.numerals import holds_numbers, may_hold_numbers
+from fasttree._data.spellings import holds_numbers, may_hold_numbers
 
 
 def find_numerals(table: Table, roles: Roles) -> set[str]:

@@ -11,7 +11,7 @@ from fasttree._cli.reading.columns import MAX_GUESSED_CLASSES
 from fasttree._cli.reading.kinds import as_text
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import Table, select
-from fasttree._data.parquet import INDEX_NAME
+from fasttree._data.out_of_core.parquet import INDEX_NAME
 from fasttree._phrases import counted
 
 # With fewer distinct values than this, a column may look like an identifier by chance.

@@ -18,7 +18,7 @@ from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.stored import StoredTable, Table, select, write_temporary
-from fasttree._data.numerals import are_lettered_codes
+from fasttree._data.spellings import are_lettered_codes
 from fasttree._threads import count_threads, map_tasks
 
 # When this share of a column is numbers, the rest are mistakes. Codes such as "2, 3, 4, 5more" stay below it.

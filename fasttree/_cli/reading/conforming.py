@@ -14,8 +14,8 @@ from fasttree._cli.reading.layout import Layout
 from fasttree._cli.reading.numbers import without_nan
 from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.table import without_marks
-from fasttree._data.numerals import MISSING_MARKS
 from fasttree._data.schema import ColumnType
+from fasttree._data.spellings import MISSING_MARKS
 
 KINDS = {"number": NUMBER, "boolean": BOOLEAN, "date": DATE, "datetime": DATE, "time": TIME}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from fasttree._cli.messages import UserError, relaying_refusals
-from fasttree._data.folders import list_parts
-from fasttree._data.parquet import Scan, scan_parts
+from fasttree._data.out_of_core.parquet import Scan, scan_parts
+from fasttree._data.out_of_core.parquet_files import list_parts
 
 # polars decodes a row group again for each block that cuts into it, so blocks are large.
 BLOCK_CELLS = 8_000_000

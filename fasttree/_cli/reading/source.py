@@ -16,7 +16,7 @@ from fasttree._cli.reading.files import STANDARD_INPUT, explaining_faults, finge
 from fasttree._cli.reading.layout import ExpectedSchema, Layout
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles, scan_file, scan_folder
-from fasttree._data.folders import PARQUET_MAGIC
+from fasttree._data.out_of_core.parquet_files import PARQUET_MAGIC
 from fasttree._phrases import counted
 
 FOREIGN_FORMATS = dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook")

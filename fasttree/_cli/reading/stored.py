@@ -12,7 +12,7 @@ import polars as pl
 from fasttree._cli.messages import UserError
 from fasttree._cli.progress import progress
 from fasttree._cli.reading.parquet import ParquetFiles, scan_file
-from fasttree._data.parquet import Scan
+from fasttree._data.out_of_core.parquet import Scan
 
 # What is held at once, unless one column has more: up to 130 MB as float64.
 BATCH_CELLS = 1 << 24

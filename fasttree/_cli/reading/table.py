@@ -19,7 +19,7 @@ from fasttree._cli.reading.parquet import ParquetFiles
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import Source, note_weights, open_source
 from fasttree._cli.reading.stored import StoredTable, Table, hold, map_cells, select, write_temporary
-from fasttree._data.parquet import Scan
+from fasttree._data.out_of_core.parquet import Scan
 from fasttree._phrases import counted
 
 # A table with more cells stays on disk. This many are 540 MB as float64.

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fasttree._cli.messages import UserError
-from fasttree._data.folders import list_parts, would_be_part
+from fasttree._data.out_of_core.parquet_files import list_parts, would_be_part
 from fasttree._files import check_not_input, check_writable
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fasttree._data.columns import to_numbers
-from fasttree._data.objects import read_objects
-from fasttree._data.schema import UNSEEN_LEVEL, ColumnType
+from fasttree._data.reading.arrays import read_objects
+from fasttree._data.reading.columns import to_numbers
+from fasttree._data.schema import UNSEEN_CATEGORY, ColumnType
 from fasttree._export.levels import find_aliases
 from fasttree._export.onnx.graph import FIRST_LEVEL, ML, Graph
 from fasttree._export.subject import Labels
@@ -128,5 +128,5 @@ def _number_levels(
         domain=ML,
         keys_tensor=keys,
         values_tensor=numbers,
-        default_tensor=np.array([UNSEEN_LEVEL if unmatched == "stop" else np.nan], np.float64),
+        default_tensor=np.array([UNSEEN_CATEGORY if unmatched == "stop" else np.nan], np.float64),
     )

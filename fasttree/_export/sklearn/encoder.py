@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fasttree._data.cells import read_block
+from fasttree._data.reading.tables import conform_table
 from fasttree._data.schema import Schema
-from fasttree._data.tables import conform_table
 
 
 class Recipe(NamedTuple):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.dataset import Dataset, MaxBins, read_training_table
+from fasttree._data.dataset import Dataset, MaxBins
+from fasttree._data.reading.tables import read_table
 from fasttree._data.schema import ColumnType, Schema, SparseCells, Table
 from fasttree._data.targets import read_classes, read_numbers
 from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone
@@ -59,7 +60,7 @@ def plot_thresholds(
     require_matplotlib("plot_thresholds")
     if column is None:
         raise TypeError("plot_thresholds needs column=, the name or position of the column to score.")
-    table = X if isinstance(X, Dataset) else read_training_table(X, "auto")
+    table = X if isinstance(X, Dataset) else read_table(X, "auto")
     schema = table._binned.schema if isinstance(table, Dataset) else table.schema
     index = _find_column(schema, column)
     name, kind = show_name(schema.name(index)), schema.types[index]

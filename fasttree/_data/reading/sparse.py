@@ -1,15 +1,14 @@
 """SciPy's sparse matrices as `SparseCells`. The caller's matrix is only read, and its flags are ignored."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.arrays import as_cells
-from fasttree._data.objects import unsupported_type
+from fasttree._data.reading.arrays import as_cells, unsupported_type
 from fasttree._data.schema import SparseCells
 from fasttree._kernels.bins.encoder import check_compressed
 
@@ -31,25 +30,7 @@ def read_sparse(X: Any, *, by_rows: bool) -> SparseCells:
         matrix = _compress(X, "csr" if by_rows else "csc")
     except ValueError as error:
         raise ValueError(f"X is a malformed {X.format.upper()} matrix: {error}.") from error
-    return _as_sparse_cells(matrix, {})
-
-
-def take_sparse_rows(cells: SparseCells, rows: NDArray[np.integer[Any]]) -> SparseCells:
-    from scipy.sparse import csc_array, csr_array
-
-    container = csr_array if cells.by_rows else csc_array
-    taken = container((cells.values, cells.indices, cells.offsets), cells.shape)[rows]
-    taken.sort_indices()
-    return _as_sparse_cells(taken, cells.fills)
-
-
-def copy_sparse_columns(cells: SparseCells, wanted: Collection[int]) -> SparseCells:
-    """A copy of cells by columns, in which the other columns store nothing."""
-    is_wanted = np.zeros(cells.shape[1], bool)
-    is_wanted[list(wanted)] = True
-    lengths = np.diff(cells.offsets)
-    kept, offsets = is_wanted.repeat(lengths), np.append(0, np.cumsum(lengths * is_wanted))
-    return replace(cells, values=cells.values[kept], indices=cells.indices[kept], offsets=offsets)
+    return as_sparse_cells(matrix, {})
 
 
 def condense_columns(cells: SparseCells, columns: list[int]) -> dict[int, NDArray[Any]]:
@@ -86,7 +67,7 @@ def _find_places(cells: SparseCells, columns: list[int]) -> Iterator[tuple[int, 
             yield column, places[first:stop]
 
 
-def _as_sparse_cells(matrix: Any, fills: dict[int, float]) -> SparseCells:
+def as_sparse_cells(matrix: Any, fills: dict[int, float]) -> SparseCells:
     n_stored = matrix.indptr[-1]
     return SparseCells(
         as_cells(np.ascontiguousarray(matrix.data[:n_stored])),
@@ -107,7 +88,7 @@ def _compress(X: Any, wanted_format: str) -> Any:
     """CSR or CSC without duplicates. SciPy's conversions trust their input, so each comes after a check."""
     if X.format not in ("csr", "csc"):
         return _compress_triples(_to_triples(X), wanted_format)
-    is_ascending, has_duplicates = _survey(X)
+    is_ascending, has_duplicates = _check_indices(X)
     if has_duplicates:
         return _compress_triples(_to_triples(X), wanted_format)
     if X.format != wanted_format:
@@ -115,7 +96,7 @@ def _compress(X: Any, wanted_format: str) -> Any:
     return X if is_ascending or X.format == "csr" else X.tocsr().tocsc()
 
 
-def _survey(X: Any) -> tuple[bool, bool]:
+def _check_indices(X: Any) -> tuple[bool, bool]:
     """Check CSR, CSC or BSR, and say whether its indices ascend and whether it has duplicates."""
     n_lines, line_length = X.shape[::-1] if X.format == "csc" else X.shape
     if X.data.ndim != (3 if X.format == "bsr" else 1) or X.indices.shape != X.data.shape[:1]:
@@ -137,12 +118,12 @@ def _to_triples(X: Any) -> Any:
     if X.format == "dia":
         X = dia_array((X.data, X.offsets), X.shape)
     elif X.format == "bsr":
-        _survey(X)
+        _check_indices(X)
     elif X.format == "lil":
         if len(X.rows) != X.shape[0] or list(map(len, X.rows)) != list(map(len, X.data)):
             raise ValueError("rows and data must have a list of the same length for each row")
         X = X.tocsr()
-        _survey(X)
+        _check_indices(X)
     if X.format in ("csr", "csc"):  # Their arrays may have room to spare at the end.
         n_stored, lines = X.indptr[-1], np.arange(len(X.indptr) - 1).repeat(np.diff(X.indptr))
         values, indices = X.data[:n_stored], X.indices[:n_stored]

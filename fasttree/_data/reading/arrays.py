@@ -1,20 +1,22 @@
-"""Columns of Python objects, whose type has to be found from the values."""
+"""NumPy arrays and lists as columns. The type of a column of Python objects is found from its values."""
 
 import datetime as dt
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.columns import EXACT_INTEGER_LIMIT, Column
+from fasttree._data.reading.columns import CELL_DTYPES, EXACT_INTEGER_LIMIT, Column
 from fasttree._data.schema import Kind
 
-TEXT_PROBE_ROWS = 32  # One string makes a column a category, and the first rows nearly always hold one.
+TEXT_PROBE_ROWS = 32  # One string makes a column categorical, and the first rows nearly always hold one.
 
 # In order, because bool and timedelta64 count as integers and a datetime counts as a date.
 _KINDS: tuple[tuple[tuple[type, ...], Kind], ...] = (
@@ -30,6 +32,85 @@ _KINDS: tuple[tuple[tuple[type, ...], Kind], ...] = (
 WIDER_KIND: dict[Kind, Kind] = {"boolean": "number", "date": "datetime"}
 # By name, so that pandas need not be imported.
 _MISSING_TYPE_NAMES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+
+
+def as_array(data: Any, title: str) -> NDArray[Any]:
+    """A plain or masked array of any shape, with the values as they were given."""
+    if isinstance(data, np.ndarray):
+        if type(data) is not np.ndarray and np.ma.is_masked(data):  # In this order, np.ma loads only on need.
+            return np.ma.masked_array(np.asarray(data), np.ma.getmask(data))
+        return np.asarray(data)
+    if hasattr(data, "toarray"):  # Such as a sparse y. A sparse X does not come this way.
+        return np.asarray(data.toarray())
+    is_list = isinstance(data, Sequence) and not isinstance(data, str | bytes)
+    try:
+        if is_list and holds_text(data):  # NumPy would give every cell the width of the longest.
+            return _as_objects(data)
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{title} must have rows of equal length, with one value in each cell.") from error
+    return np.array(data, dtype=object) if is_list and _may_be_coerced(array) else array
+
+
+def as_cells(array: NDArray[Any]) -> NDArray[Any]:
+    """An array of real numbers in a type that the kernels read, copied only if it must be."""
+    if array.dtype in CELL_DTYPES and array.flags.aligned:
+        return array
+    dtype = array.dtype.newbyteorder("=")
+    if dtype not in CELL_DTYPES:
+        dtype = np.dtype(np.float32 if dtype == np.float16 else np.float64)
+    return array.astype(dtype)
+
+
+def read_array(title: str, array: NDArray[Any]) -> Column:
+    """One column from a 1-D array."""
+    kind, mask = array.dtype.kind, None
+    if kind in "OUST":
+        return read_objects(title, array.tolist())  # Masked cells come out as None.
+    if type(array) is not np.ndarray:
+        array, mask = np.asarray(array), np.ma.getmaskarray(array)
+    match kind:
+        case "b":
+            return Column(title, "boolean", array, mask)
+        case "i" | "u" | "f":
+            return Column(title, "number", as_cells(array), mask)
+        case "m" | "M":
+            array = array.astype(array.dtype.newbyteorder("="), copy=False)
+            if kind == "m":
+                return Column(title, "duration", array, mask)
+            is_date = np.datetime_data(array.dtype)[0] in ("Y", "M", "W", "D")
+            return Column(title, "date" if is_date else "datetime", array, mask)
+    raise unsupported_type(title, str(array.dtype))
+
+
+def holds_text(values: Sequence[Any]) -> bool:
+    """Among the values or, if they are rows, in their cells."""
+    if values and type(values[0]) in (list, tuple) and set(map(type, values[0])) <= {float, int}:
+        # Adding numbers up is several times quicker than asking for their types.
+        with suppress(TypeError, OverflowError), np.errstate(all="ignore"):
+            sum(map(sum, values))
+            return False
+    types = set(map(type, values))
+    if types == {np.ndarray}:
+        return any(row.dtype.kind in "US" for row in values)
+    if row_types := {own for own in types if hasattr(own, "__len__") and not issubclass(own, str | bytes)}:
+        rows = (row for row in values if type(row) in row_types and getattr(row, "ndim", 1) > 0)
+        types |= set(map(type, chain.from_iterable(values if row_types == types <= {list, tuple} else rows)))
+    return any(issubclass(own, str | bytes) for own in types)
+
+
+def _as_objects(values: Sequence[Any]) -> NDArray[Any]:
+    array = np.array(values, dtype=object)
+    if any(issubclass(own, list | tuple | np.ndarray) for own in set(map(type, array.flat))):
+        raise ValueError("The rows are ragged.")
+    return array
+
+
+def _may_be_coerced(array: NDArray[Any]) -> bool:
+    """Whether NumPy, to give a list one type, may have made text or times of numbers, or rounded them."""
+    if array.dtype.kind == "f":
+        return bool(np.count_nonzero(np.abs(array) >= np.float64(EXACT_INTEGER_LIMIT)))
+    return array.dtype.kind in "USm"
 
 
 @lru_cache

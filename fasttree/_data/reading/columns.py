@@ -20,7 +20,7 @@ class Column(NamedTuple):
     """A column before anything is rounded, so that large integers can still be told apart.
 
     `values` holds numbers of a type in `CELL_DTYPES` (Python numbers where none is wide enough), datetime64
-    or timedelta64. For a category it holds indices into `dictionary`, or `MISSING_CODE`.
+    or timedelta64. For a categorical column it holds indices into `dictionary`, or `MISSING_CODE`.
     """
 
     title: str  # How an error refers to it: "Column 'age'", "y".
@@ -45,13 +45,13 @@ class Vectors:
 
 
 def find_missing(column: Column) -> NDArray[np.bool_]:
-    """The missing rows of a column that is not a category."""
+    """The missing rows of a column that is not categorical."""
     missing: NDArray[np.bool_] = column.values != column.values
     return missing if column.mask is None else missing | column.mask
 
 
 def to_numbers(column: Column) -> NDArray[Any]:
-    """The cells of a column that is not a category, without a copy where they fit already."""
+    """The cells of a column that is not categorical, without a copy where they fit already."""
     values = column.values
     if values.dtype.kind in "mM":
         values = _to_seconds(values)

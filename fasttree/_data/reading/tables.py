@@ -1,23 +1,24 @@
 """X in any container, as a `Table`: read for training, or conformed to what a model was trained on."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.arrays import as_array, as_cells, read_array
-from fasttree._data.categories import (
-    as_category,
+from fasttree._data.limits import check_room_for_codes, check_size
+from fasttree._data.reading.arrays import WIDER_KIND, as_array, read_array
+from fasttree._data.reading.categories import (
+    as_categorical,
     as_values,
     check_zone,
     kind_mismatch,
-    learn_levels,
-    match_levels,
+    learn_categories,
+    match_categories,
 )
-from fasttree._data.columns import (
+from fasttree._data.reading.columns import (
     CELL_DTYPES,
     Column,
     find_missing,
@@ -26,19 +27,12 @@ from fasttree._data.columns import (
     to_numbers,
     warn_if_merged,
 )
-from fasttree._data.declared import read_order
-from fasttree._data.limits import check_size
-from fasttree._data.memory import check_room_for_codes
-from fasttree._data.numerals import count_rows_by_level, holds_numbers, may_hold_numbers, read_numerals
-from fasttree._data.objects import WIDER_KIND
-from fasttree._data.rows import read_row
+from fasttree._data.reading.declared import read_order
+from fasttree._data.reading.frames import Frame, as_frame, is_row
+from fasttree._data.reading.records import is_records, open_records, read_row
+from fasttree._data.reading.sparse import condense_columns, is_sparse, read_sparse, replace_columns
 from fasttree._data.schema import ColumnType, Schema, Table
-from fasttree._data.sparse import condense_columns, is_sparse, read_sparse, replace_columns
-
-if TYPE_CHECKING:
-    from fasttree._data.frames import Frame
-
-Source: TypeAlias = "NDArray[Any] | Frame"
+from fasttree._data.spellings import count_rows_by_category, holds_numbers, may_hold_numbers, read_numerals
 
 NUMBER_AS_TEXT = ColumnType("number", is_text=True)
 _NUMBER, _BOOLEAN, _FLOAT32 = ColumnType("number"), ColumnType("boolean"), ColumnType(is_float32=True)
@@ -53,11 +47,11 @@ def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     assert isinstance(table.cells, list)
     types, cells = list(table.schema.types), table.cells
     for column in texts:
-        title, levels = name_column(column, table.schema.names), types[column].levels
-        if may_hold_numbers(levels) and holds_numbers(
-            title, levels, count_rows_by_level(levels, cells[column])
+        title, categories = name_column(column, table.schema.names), types[column].levels
+        if may_hold_numbers(categories) and holds_numbers(
+            title, categories, count_rows_by_category(categories, cells[column])
         ):
-            types[column], cells[column] = NUMBER_AS_TEXT, read_numerals(title, levels, cells[column])
+            types[column], cells[column] = NUMBER_AS_TEXT, read_numerals(title, categories, cells[column])
     return Table(cells, table.n_rows, replace(table.schema, types=tuple(types)))
 
 
@@ -65,31 +59,30 @@ def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[
     """With all text as categories. Also the columns that are categories for no other reason."""
     if is_sparse(X):
         return _read_sparse_table(X, categorical_features), []
-    source = _open(X)
-    _check_shape(source.shape)
-    n_rows, n_columns = source.shape
+    frame = _open(X)
+    _check_shape(frame.shape)
+    n_rows, n_columns = frame.shape
     names = labels = None
-    if not isinstance(source, np.ndarray):
-        _refuse_duplicates(source.labels)
-        names, labels = (source.labels, None) if source.is_named else (None, source.labels)
+    if frame.keys:
+        _refuse_duplicates(frame.labels)
+        names, labels = (frame.labels, None) if frame.is_named else (None, frame.labels)
     categorical = categorical_positions(categorical_features, names, n_columns)
 
-    if type(source) is np.ndarray and source.dtype.kind in "biuf" and not categorical:
-        block = as_cells(source)
-        if not may_merge(block):
-            types = [_plain_type(block)] * n_columns
-            for position in np.flatnonzero(np.isnan(block[0])).tolist():
-                types[position] = replace(types[position], is_blank=is_blank(block[:, position]))
-            return Table(block, n_rows, Schema(tuple(types))), []
+    is_block = not frame.keys and not categorical
+    if is_block and (block := frame.numeric_block()) is not None and not may_merge(block):
+        types = [_plain_type(block)] * n_columns
+        for position in np.flatnonzero(np.isnan(block[0])).tolist():
+            types[position] = replace(types[position], is_blank=is_blank(block[:, position]))
+        return Table(block, n_rows, Schema(tuple(types))), []
 
     types, cells, texts = [], [], []
     for position in range(n_columns):
-        column = _read_column(source, position, names)
+        column = frame.read_column(name_column(position, names), position)
         if position in categorical:
-            column_type, numbers = learn_levels(as_category(column))
+            column_type, numbers = learn_categories(as_categorical(column))
         elif column.kind == "category":
-            order = None if isinstance(source, np.ndarray) else read_order(source.get_series(position))
-            column_type, numbers = learn_levels(column, order or ())
+            order = read_order(frame.get_series(position))
+            column_type, numbers = learn_categories(column, order or ())
             texts += [position] * (order is None)
         else:
             is_float32, numbers = column.values.dtype == np.float32, to_numbers(column)
@@ -101,7 +94,7 @@ def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[
 
 
 def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
-    """Read a table to predict from, with the columns and levels of the training table."""
+    """Read a table to predict from, with the columns and categories of the training table."""
     n_columns = len(schema.types)
     # The whole cost of predicting one row is a few microseconds, so the commonest input comes first.
     if (
@@ -119,31 +112,28 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
     if is_sparse(X):
         return _conform_sparse_table(X, schema, model_name)
 
-    source = _open(X, schema)
-    n_rows = source.shape[0]
-    positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, model_name)
+    frame = _open(X, schema)
+    n_rows, positions = frame.shape[0], _match_labels(frame, schema, model_name)
     if positions is None:
-        _check_width(source.shape[1], n_columns, model_name)
-    if schema.is_numeric:
-        block = source if isinstance(source, np.ndarray) else source.numeric_block()
-        if type(block) is np.ndarray and block.dtype.kind in "biuf":
-            return Table(as_cells(block if positions is None else block[:, positions]), n_rows, schema)
+        _check_width(frame.shape[1], n_columns, model_name)
+    if schema.is_numeric and (block := frame.numeric_block()) is not None:
+        return Table(block if positions is None else block[:, positions], n_rows, schema)
     cells = [
-        _conform_column(_read_column(source, position, schema.names, index), schema.types[index])
+        _conform_column(frame.read_column(name_column(index, schema.names), position), schema.types[index])
         for index, position in enumerate(positions or range(n_columns))
     ]
     return Table(cells, n_rows, schema)
 
 
-def read_own_levels(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, ...], NDArray[Any]]:
-    """The levels that one of the model's columns has in an X that conforms, and each row's index in them."""
+def read_own_categories(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, ...], NDArray[Any]]:
+    """The categories of one of the model's columns in an X that conforms, and each row's index in them."""
     if is_sparse(X):
         column = read_array(name_column(index, None), X.tocsr()[:, [index]].toarray()[:, 0])
     else:
-        source = _open(X, schema)
-        positions = None if isinstance(source, np.ndarray) else _match_labels(source, schema, "the model")
-        column = _read_column(source, index if positions is None else positions[index], schema.names, index)
-    own, indices = learn_levels(as_category(column), missing=-1)
+        frame = _open(X, schema)
+        positions = _match_labels(frame, schema, "the model")
+        column = frame.read_column(name_column(index, schema.names), positions[index] if positions else index)
+    own, indices = learn_categories(as_categorical(column), missing=-1)
     return own.levels, indices
 
 
@@ -157,47 +147,38 @@ def _read_sparse_table(X: Any, categorical_features: Any) -> Table:
     if len(cells.values) and may_merge(cells.values):
         for index, values in condense_columns(cells, sorted(set(range(n_columns)) - categorical)).items():
             warn_if_merged(read_array(name_column(index, None), values), values)
-    types, levels = [_plain_type(cells.values)] * n_columns, {}
+    types, indices = [_plain_type(cells.values)] * n_columns, {}
     for index, values in condense_columns(cells, sorted(categorical)).items():
-        types[index], levels[index] = learn_levels(as_category(read_array(name_column(index, None), values)))
-    return Table(replace_columns(cells, levels), n_rows, Schema(tuple(types)))
+        column = read_array(name_column(index, None), values)
+        types[index], indices[index] = learn_categories(as_categorical(column))
+    return Table(replace_columns(cells, indices), n_rows, Schema(tuple(types)))
 
 
 def _conform_sparse_table(X: Any, schema: Schema, model_name: str) -> Table:
     _check_2d(X.shape)
     _check_width(X.shape[1], len(schema.types), model_name)
     cells = read_sparse(X, by_rows=True)
-    levels = {
+    converted = {
         index: _conform_column(read_array(name_column(index, schema.names), values), schema.types[index])
         for index, values in condense_columns(cells, schema.non_numeric_columns).items()
     }
-    return Table(replace_columns(cells, levels), X.shape[0], schema)
+    return Table(replace_columns(cells, converted), X.shape[0], schema)
 
 
-def is_records(X: Any) -> bool:
-    """Whether it is a dict, or a list of them."""
-    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
-
-
-def _open(X: Any, schema: Schema | None = None) -> Source:
+def _open(X: Any, schema: Schema | None = None) -> Frame:
     if is_records(X):
-        from fasttree._data.records import open_records
-
         return open_records(X, schema.keys if schema else None)
-    if isinstance(X, list | tuple) and not X:
-        return np.empty((0, len(schema.types) if schema else 0))
-    if not isinstance(X, np.ndarray | list | tuple):
-        from fasttree._data.frames import as_frame, is_row  # Imports narwhals, which arrays do not need.
-
-        if schema and is_row(X, schema):
-            X = X.to_frame().T
-        if frame := as_frame(X, "X"):
-            return frame
+    if isinstance(X, list | tuple):
+        X = X or np.empty((0, len(schema.types) if schema else 0))
+    elif frame := as_frame(X, "X"):
+        return frame
+    elif schema and is_row(X, schema):
+        return _open(X.to_frame().T)
     array = as_array(X, "X")
     if array.ndim == 0:
         raise ValueError(f"X must be a 2-D array or a data frame, not {type(X).__name__}.")
     _check_2d(array.shape)
-    return array
+    return Frame(array, array.shape, (), lambda position: array[:, position], read_array)
 
 
 def _check_2d(shape: tuple[int, ...]) -> None:
@@ -232,25 +213,19 @@ def name_column(index: int, names: Sequence[str] | None) -> str:
     return f"Column {index if names is None else repr(names[index])}"
 
 
-def _read_column(
-    source: Source, position: int, names: Sequence[str] | None, index: int | None = None
-) -> Column:
-    """The source's column at `position`, which is the model's column `index` if the two differ."""
-    title = name_column(position if index is None else index, names)
-    if isinstance(source, np.ndarray):
-        return read_array(title, source[:, position])
-    return source.read_column(title, position)
-
-
 def _conform_column(column: Column, trained: ColumnType) -> NDArray[Any]:
     try:
         return (
-            match_levels(column, trained) if trained.kind == "category" else _conform_values(column, trained)
+            match_categories(column, trained)
+            if trained.kind == "category"
+            else _conform_values(column, trained)
         )
     except ValueError:
         # The type of a column without values, now or in training, is only its library's guess.
         has_values = (
-            learn_levels(column)[0].levels if column.kind == "category" else not find_missing(column).all()
+            learn_categories(column)[0].levels
+            if column.kind == "category"
+            else not find_missing(column).all()
         )
         if has_values and not trained.is_blank:
             raise
@@ -260,7 +235,7 @@ def _conform_column(column: Column, trained: ColumnType) -> NDArray[Any]:
 def _conform_values(column: Column, trained: ColumnType) -> NDArray[Any]:
     column = as_values(column)
     if column.kind == "category" and trained.is_text:
-        own, cells = learn_levels(column)
+        own, cells = learn_categories(column)
         return read_numerals(column.title, own.levels, cells)
     if WIDER_KIND.get(column.kind, column.kind) != WIDER_KIND.get(trained.kind, trained.kind):
         raise kind_mismatch(column.title, column.kind, trained.kind)
@@ -268,8 +243,10 @@ def _conform_values(column: Column, trained: ColumnType) -> NDArray[Any]:
     return to_numbers(column)
 
 
-def _match_labels(frame: "Frame", schema: Schema, model_name: str) -> list[int] | None:
+def _match_labels(frame: Frame, schema: Schema, model_name: str) -> list[int] | None:
     """Where each of the model's columns is in the frame, or None if they are to be taken in order."""
+    if frame.read_series is read_array:
+        return None
     is_by_key = is_records(frame.native)  # The order of a dict's keys says nothing.
     wanted, labels = schema.keys if is_by_key else schema.names or schema.labels, frame.labels
     if wanted is None or wanted == labels:

@@ -2,14 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.layout import Group, Layout, Sightings
+from fasttree._data.binning.layout import Group, Layout, ObservedValues
 from fasttree._data.schema import Table
 from fasttree._kernels.bins.encoder import ROWS_PER_TILE, Encoder, EncoderState
 from fasttree._kernels.growth.job import GROUP_SIZE
@@ -21,6 +21,8 @@ CELLS_PER_TASK = 1 << 20
 MIN_TILES_PER_TASK = 8
 MAX_CELLS_PER_TASK = 1 << 25
 CACHE_LINE = 64
+# NumPy is slow to find the maxima of a few long columns, so it is given this many rows as one.
+ROWS_ABREAST = 256
 
 Allocator: TypeAlias = Callable[[int, int], NDArray[np.uint8]]  # From rows, and bytes in a row.
 
@@ -35,11 +37,6 @@ class Codes(NamedTuple):
     wide: NDArray[np.uint32]
     # The narrow codes again as [feature, row], which is faster to partition by. Large tables go without.
     columns: NDArray[np.uint8] | None
-
-    def take_run(self, start: int, stop: int, n_features: int) -> "Codes":
-        """A view of some rows to encode into, with columns of its own."""
-        columns = np.empty((n_features, stop - start), np.uint8)
-        return Codes(self.narrow[start:stop], self.wide[start:stop], columns)
 
 
 def aligned_matrix(n_rows: int, row_bytes: int) -> NDArray[np.uint8]:
@@ -84,49 +81,59 @@ def join_codes(parts: Sequence[Codes], groups: Sequence[Group]) -> Codes:
     return codes._replace(columns=np.concatenate(columns, axis=1)) if len(columns) == len(parts) else codes
 
 
-def copy_codes(matrix: NDArray[np.integer[Any]], groups: Sequence[Group], codes: Codes) -> None:
-    """Fill in codes that are already worked out, as matrix[row, feature]."""
+def copy_codes(matrix: NDArray[np.integer[Any]], groups: Sequence[Group]) -> Codes:
+    """From codes that are already worked out, as matrix[row, feature]."""
+    codes = allocate_codes(groups, *matrix.shape)
     assert codes.columns is not None
-    for feature, output in enumerate(_list_outputs(groups, codes)):
+    for feature, output in enumerate(_list_outputs(groups, codes.columns, codes.wide)):
         output[: len(matrix)] = matrix[:, feature]
     codes.narrow[:] = codes.columns[_order_narrow(groups)].T
+    return codes
 
 
 def encode(
-    table: Table, layout: Layout, codes: Codes, columns: Sequence[int], n_threads: int
-) -> list[Sightings]:
-    """Write some columns' codes. Those of the other narrow ones must be in `codes.columns` already."""
-    return encode_runs([(table, codes)], layout, columns, n_threads)
+    tables: Iterable[Table], layout: Layout, codes: Codes, columns: Sequence[int], n_threads: int
+) -> list[ObservedValues]:
+    """Write some columns' codes. Those of the other narrow ones must be in `codes.columns` already.
 
-
-def encode_runs(
-    runs: Iterable[tuple[Table, Codes]], layout: Layout, columns: Sequence[int], n_threads: int
-) -> list[Sightings]:
-    """As `encode`, for one run of rows after another. None is kept while the next is read."""
+    The tables hold one run of rows after another. None is kept while the next is read.
+    """
     offsets, lowest, highest = layout.flatten()
-    watched = None
+    single_valued = None
     if layout.is_sampled:
-        watched = np.concatenate(
-            [np.zeros(len(own.lowest), bool) if own.watched is None else own.watched for own in layout.bins]
-        )
-    order = _order_narrow(layout.groups)
-    states = [EncoderState(lowest if layout.is_sampled else None, len(layout.bins)) for _ in range(n_threads)]
+        single_valued = np.concatenate([np.full(len(own.lowest), own.single_valued) for own in layout.bins])
+    order, n_features = _order_narrow(layout.groups), len(layout.bins)
+    states = [EncoderState(lowest if layout.is_sampled else None, n_features) for _ in range(n_threads)]
 
-    def encode_run(table: Table, codes: Codes) -> None:
-        outputs = _list_outputs(layout.groups, codes)
+    def encode_run(table: Table, rows: slice) -> None:
+        if codes.columns is None:
+            by_column = np.empty((n_features, table.n_rows), np.uint8)
+        else:
+            by_column = codes.columns[:, rows]
+        outputs = _list_outputs(layout.groups, by_column, codes.wide[rows])
         encoder = Encoder(
-            table.cells, columns, outputs, codes.narrow, order, offsets, lowest, highest, watched
+            table.cells, columns, outputs, codes.narrow[rows], order, offsets, lowest, highest, single_valued
         )
         tasks = _cut_into_tasks(table.n_rows, len(columns), n_threads)
         map_tasks(lambda thread, task: encoder.encode(*task, states[thread]), tasks, n_threads)
 
-    for run in runs:
-        encode_run(*run)
-        del run
-    return [
-        Sightings(own.has_missing, own.maxima, own.lowest, own.unseen_values() if layout.is_sampled else None)
-        for own in states
-    ]
+    start = 0
+    for table in tables:
+        encode_run(table, slice(start, start + table.n_rows))
+        start += table.n_rows
+        del table
+    return [ObservedValues(own.has_missing, own.maxima, own.lowest, own.unseen_values()) for own in states]
+
+
+def find_highest_codes(codes: Codes, groups: Sequence[Group]) -> Iterator[tuple[int, int]]:
+    """For each column of the two matrices, padding included: its feature, and its highest code."""
+    narrow, wide = codes.narrow, codes.wide[: len(codes.narrow)]
+    wide_order = [feature for group in groups if group.is_wide for feature in group.features]
+    for matrix, features in (narrow, _order_narrow(groups)), (wide, wide_order):
+        n_even, width = len(matrix) // ROWS_ABREAST * ROWS_ABREAST, matrix.shape[1]
+        folded = matrix[:n_even].reshape(n_even // ROWS_ABREAST, ROWS_ABREAST * width).max(axis=0, initial=0)
+        highest = np.concatenate([folded.reshape(ROWS_ABREAST, width), matrix[n_even:]]).max(axis=0)
+        yield from zip(features, highest.tolist(), strict=True)
 
 
 def _cut_into_tasks(n_rows: int, n_columns: int, n_threads: int) -> list[tuple[int, int]]:
@@ -146,10 +153,9 @@ def _order_narrow(groups: Sequence[Group]) -> list[int]:
     ]
 
 
-def _list_outputs(groups: Sequence[Group], codes: Codes) -> list[NDArray[Any]]:
-    assert codes.columns is not None
-    outputs: list[NDArray[Any]] = list(codes.columns)
+def _list_outputs(groups: Sequence[Group], columns: NDArray[Any], wide: NDArray[Any]) -> list[NDArray[Any]]:
+    outputs = list(columns)
     for group in groups:
         for position, feature in enumerate(group.features if group.is_wide else (), group.position):
-            outputs[feature] = codes.wide[:, position]
+            outputs[feature] = wide[:, position]
     return outputs

@@ -1,18 +1,21 @@
 """The categories that a column's type declares: those of a pandas Categorical or a polars Enum.
 
-Of a column without an order, the readers keep only the levels that occur, sorted. C4.5 also needs the unused
-ones, and their order.
+Of a column without an order, the readers keep only the categories that occur, sorted. C4.5 also needs the
+unused ones, and their order.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.categories import join_orders, to_levels
-from fasttree._data.columns import Vectors
+from fasttree._data.reading.categories import to_categories
+from fasttree._data.reading.columns import Vectors
+from fasttree._data.reading.frames import as_frame
 from fasttree._data.schema import ColumnType, Schema
 
 # By column position, as the frame's library holds them.
@@ -34,8 +37,24 @@ def read_order(series: Any) -> Sequence[Any] | None:
     if not series.type.ordered:
         return ()
     return join_orders(
-        [to_levels(chunk.dictionary.to_pylist()) for chunk in getattr(series, "chunks", [series])]
+        [to_categories(chunk.dictionary.to_pylist()) for chunk in getattr(series, "chunks", [series])]
     )
+
+
+def join_orders(orders: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    """The one order that agrees with those of all parts. Empty if there is none, or several."""
+    if all(order == orders[0] for order in orders):
+        return orders[0]
+    sorter: TopologicalSorter[Any] = TopologicalSorter()
+    for order in orders:
+        for place, category in enumerate(order):
+            sorter.add(category, *order[max(place - 1, 0) : place])
+    try:
+        joined = list(sorter.static_order())
+    except CycleError:
+        return ()
+    neighbours = {pair for order in orders for pair in pairwise(order)}
+    return joined if neighbours.issuperset(pairwise(joined)) else ()
 
 
 def read_declarations(data: Any, schema: Schema | None = None) -> Declarations:
@@ -46,14 +65,8 @@ def read_declarations(data: Any, schema: Schema | None = None) -> Declarations:
     """
     if isinstance(data, Vectors):
         return {0: data.declared} if data.declared else {}
-    if isinstance(data, np.ndarray | list | tuple):
-        return {}
-    from narwhals import dependencies  # Arrays do not need it.
-
-    if dependencies.is_narwhals_dataframe(data):
-        data = data.to_native()
-    if dependencies.is_pandas_dataframe(data) or dependencies.is_polars_dataframe(data):
-        dtypes: list[Any] = list(data.dtypes)
+    if frame := as_frame(data, "X"):
+        dtypes: list[Any] = list(getattr(frame.native, "dtypes", ()))  # An Arrow table declares none.
     else:
         dtypes = [
             getattr(own, "dtype", None) for own in (data.values() if isinstance(data, Mapping) else [data])
@@ -66,18 +79,18 @@ def read_declarations(data: Any, schema: Schema | None = None) -> Declarations:
     }
 
 
-def declare_levels(schema: Schema, declarations: Declarations) -> Schema:
-    """The schema with the declared levels in place of those seen."""
+def declare_categories(schema: Schema, declarations: Declarations) -> Schema:
+    """The schema with the declared categories in place of those seen."""
     types = list(schema.types)
     for position, entries in declarations.items():
-        types[position] = replace(types[position], levels=to_levels(entries), is_cut=False)
+        types[position] = replace(types[position], levels=to_categories(entries), is_cut=False)
     return replace(schema, types=tuple(types))
 
 
 def order_classes(classes: NDArray[Any], y: Any) -> tuple[NDArray[np.intp], int]:
     """The numbers of y's sorted classes in declared order, and how many classes are declared."""
-    declared = to_levels(read_declarations(y).get(0, []))
+    declared = to_categories(read_declarations(y).get(0, []))
     if not declared:
         return np.arange(len(classes)), len(classes)
-    places = ColumnType("category", declared).level_indices
-    return np.argsort([places[label] for label in to_levels(list(classes))]), len(declared)
+    places = ColumnType("category", declared).category_indices
+    return np.argsort([places[label] for label in to_categories(list(classes))]), len(declared)

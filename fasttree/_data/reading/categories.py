@@ -1,17 +1,13 @@
-"""Categories: the sorted levels of a column, and each row's index among them."""
+"""A column's sorted categories, and each row's index among them."""
 
 import datetime as dt
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.columns import MISSING_CODE, Column, find_missing
-from fasttree._data.objects import (
+from fasttree._data.reading.arrays import (
     WIDER_KIND,
     find_zone,
     is_interval,
@@ -20,11 +16,12 @@ from fasttree._data.objects import (
     read_objects,
     to_numpy_time,
 )
+from fasttree._data.reading.columns import MISSING_CODE, Column, find_missing
 from fasttree._data.schema import NO_ZONE, ColumnType, Kind
 
-FLOAT32_LEVEL_LIMIT = 2**24  # float32 holds every index up to here.
+FLOAT32_INDEX_LIMIT = 2**24  # float32 holds every index up to here.
 LOOKUP_SPAN_LIMIT = 2**16  # Integers this close together are numbered through a table, without a sort.
-USE_PROBE_ROWS = 4096  # A sample this large usually shows every level, which saves a pass over the column.
+USE_PROBE_ROWS = 4096  # A sample this large usually shows every category, which saves a pass over the column.
 SEARCH_BYTES_LIMIT = 128  # Comparing this many bytes for each row costs about as much as one scattered write.
 
 
@@ -51,21 +48,21 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     return distinct, inverse.astype(np.int32)
 
 
-def as_category(column: Column) -> Column:
+def as_categorical(column: Column) -> Column:
     if column.kind == "category":
         return column
     present = ~find_missing(column)
     codes = np.full(len(present), MISSING_CODE, np.int32)
     distinct, codes[present] = factorize(column.values[present])
     if column.kind == "time":
-        dictionary = [(dt.datetime.min + to_level(since_midnight)).time() for since_midnight in distinct]
+        dictionary = [(dt.datetime.min + to_category(since_midnight)).time() for since_midnight in distinct]
     else:
         dictionary = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
     return Column(column.title, "category", codes, dictionary=dictionary, time_zone=column.time_zone)
 
 
 def as_values(column: Column) -> Column:
-    """A category of numbers or times as an ordinary column. Text, or no value at all, stays a category."""
+    """A categorical column of numbers or times as an ordinary one. Text, or no value, stays categorical."""
     if column.dictionary is None:
         return column
     entries = _used_entries(column)
@@ -76,33 +73,33 @@ def as_values(column: Column) -> Column:
     return decoded._replace(values=decoded.values.take(column.values), mask=mask)
 
 
-def learn_levels(
+def learn_categories(
     column: Column, order: Sequence[Any] = (), *, missing: float = np.nan
 ) -> tuple[ColumnType, NDArray[Any]]:
-    """The levels that a category holds, or all those of its declared order, and each row's index among them.
+    """A column's categories, or all those of its declared order, and each row's index among them.
 
     The indices are int32 if `missing` is an int. Otherwise they are cells, and may be the column's own codes.
     """
     used = _used_entries(column)
-    entries = list(map(to_level, used))
-    declared = to_levels(order)
-    levels = declared or tuple(sorted(set(entries) - {None}, key=_level_order))
-    zone = _find_zone(column, used, entries) if levels and isinstance(levels[0], dt.date) else None
-    column_type = ColumnType("category", levels, zone, is_ordered=bool(declared), is_cut=bool(declared))
-    indices = column_type.level_indices
+    entries = list(map(to_category, used))
+    declared = to_categories(order)
+    categories = declared or tuple(sorted(set(entries) - {None}, key=category_order))
+    zone = _find_zone(column, used, entries) if categories and isinstance(categories[0], dt.date) else None
+    column_type = ColumnType("category", categories, zone, is_ordered=bool(declared), is_cut=bool(declared))
+    indices = column_type.category_indices
     cells = [indices.get(entry, missing) for entry in entries]
-    return column_type, _look_up(column.values, cells, len(levels), missing)
+    return column_type, _look_up(column.values, cells, len(categories), missing)
 
 
-def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
-    """Each row's index among the levels seen in training: its `unseen_cell` for another, NaN if missing.
+def match_categories(column: Column, trained: ColumnType) -> NDArray[Any]:
+    """Each row's index among the categories seen in training: its `unseen_cell` for another, NaN if missing.
 
     They may be the column's own codes.
     """
     is_float32 = column.values.dtype == np.float32
-    column = as_category(column)
+    column = as_categorical(column)
     used = _used_entries(column)
-    entries, indices = list(map(to_level, used)), trained.level_indices
+    entries, indices = list(map(to_category, used)), trained.category_indices
     if trained.time_zone is not None and (zone := _find_zone(column, used, entries)) is not None:
         check_zone(column.title, zone, trained.time_zone)
 
@@ -117,8 +114,8 @@ def match_levels(column: Column, trained: ColumnType) -> NDArray[Any]:
 
     cells = list(map(find, entries))
     if trained.levels and not any(cell >= 0 for cell in cells):
-        found = level_kinds(type(entry) for entry in entries if entry is not None)
-        expected = level_kinds(trained.level_types)
+        found = category_kinds(type(entry) for entry in entries if entry is not None)
+        expected = category_kinds(trained.category_types)
         if found and found.isdisjoint(expected):
             raise kind_mismatch(column.title, min(found), min(expected))
     return _look_up(column.values, cells, len(indices), np.nan)
@@ -137,32 +134,9 @@ def check_zone(title: str, found: str | None, expected: str | None) -> None:
         )
 
 
-def to_levels(entries: Iterable[Any]) -> tuple[Any, ...]:
-    """The distinct levels that these values stand for, in their order."""
-    return tuple(level for level in dict.fromkeys(map(to_level, entries)) if level is not None)
-
-
-def join_levels(types: Sequence[ColumnType]) -> ColumnType:
-    if all(own.is_ordered for own in types) and (order := join_orders([own.levels for own in types])):
-        return replace(types[0], levels=tuple(order))
-    levels = tuple(sorted({level for own in types for level in own.levels}, key=_level_order))
-    return ColumnType("category", levels, types[0].time_zone, is_blank=types[0].is_blank)
-
-
-def join_orders(orders: Sequence[Sequence[Any]]) -> Sequence[Any]:
-    """The one order that agrees with those of all parts. Empty if there is none, or several."""
-    if all(order == orders[0] for order in orders):
-        return orders[0]
-    sorter: TopologicalSorter[Any] = TopologicalSorter()
-    for order in orders:
-        for place, level in enumerate(order):
-            sorter.add(level, *order[max(place - 1, 0) : place])
-    try:
-        joined = list(sorter.static_order())
-    except CycleError:
-        return ()
-    neighbours = {pair for order in orders for pair in pairwise(order)}
-    return joined if neighbours.issuperset(pairwise(joined)) else ()
+def to_categories(entries: Iterable[Any]) -> tuple[Any, ...]:
+    """The distinct categories that these values stand for, in their order."""
+    return tuple(category for category in dict.fromkeys(map(to_category, entries)) if category is not None)
 
 
 def name_kind(kind: Kind) -> str:
@@ -173,14 +147,16 @@ def kind_mismatch(title: str, found: Kind, expected: Kind) -> ValueError:
     return ValueError(f"{title} holds {name_kind(found)}, but it held {name_kind(expected)} in training.")
 
 
-def _find_zone(column: Column, used: list[Any], levels: list[Any]) -> str | None:
-    """The zone of a category's times, or `NO_ZONE`. None if it holds no time."""
-    moments = [entry for entry, level in zip(used, levels, strict=True) if isinstance(level, dt.date)]
+def _find_zone(column: Column, used: list[Any], categories: list[Any]) -> str | None:
+    """The zone of a categorical column's times, or `NO_ZONE`. None if it holds no time."""
+    moments = [
+        entry for entry, category in zip(used, categories, strict=True) if isinstance(category, dt.date)
+    ]
     return (column.time_zone or find_zone(column.title, moments) or NO_ZONE) if moments else None
 
 
-def _look_up(codes: NDArray[Any], indices: list[float], n_levels: int, missing: float) -> NDArray[Any]:
-    float_type = np.float32 if n_levels <= FLOAT32_LEVEL_LIMIT else np.float64
+def _look_up(codes: NDArray[Any], indices: list[float], n_categories: int, missing: float) -> NDArray[Any]:
+    float_type = np.float32 if n_categories <= FLOAT32_INDEX_LIMIT else np.float64
     dtype = np.int32 if isinstance(missing, int) else float_type
     table = np.array(indices, dtype)
     # A dictionary in sorted order, as pandas makes it, needs at most a cast, which is ten times quicker.
@@ -215,7 +191,7 @@ def _used_entries(column: Column) -> list[Any]:
     return [*(entry if in_use else None for entry, in_use in zip(column.dictionary, used, strict=True)), None]
 
 
-def to_level(value: Any) -> Any:
+def to_category(value: Any) -> Any:
     """The plain Python value that stands for `value` in every container; None if it is missing."""
     if value is None or type(value) in (str, int, bool):
         return value
@@ -227,7 +203,7 @@ def to_level(value: Any) -> Any:
         case "boolean":
             return bool(value)
         case "number":
-            # An integer column with a gap arrives as floats, and its levels should still print as integers.
+            # An integer column with a gap arrives as floats, and its values should still print as integers.
             return int(value) if abs(value) != np.inf and value == int(value) else float(value)
         case "date" | "datetime":
             moment = to_numpy_time(value).astype("M8[us]").item()
@@ -239,13 +215,13 @@ def to_level(value: Any) -> Any:
     return str(value)  # Such as the intervals of pandas.cut: the model must load without their library.
 
 
-def level_kinds(level_types: Iterable[type]) -> set[Kind]:
-    kinds = (kind_of_type(level_type) for level_type in level_types)
+def category_kinds(category_types: Iterable[type]) -> set[Kind]:
+    kinds = (kind_of_type(category_type) for category_type in category_types)
     return {WIDER_KIND.get(kind, kind) for kind in kinds if kind}
 
 
-def _level_order(level: Any) -> tuple[str, Any]:
-    """Sorts levels of one kind by value, and keeps apart the kinds that Python cannot compare."""
-    if isinstance(level, dt.date):
-        return "datetime", level.isoformat()
-    return "number" if isinstance(level, int | float) else type(level).__name__, level
+def category_order(category: Any) -> tuple[str, Any]:
+    """Sorts categories of one kind by value, and keeps apart the kinds that Python cannot compare."""
+    if isinstance(category, dt.date):
+        return "datetime", category.isoformat()
+    return "number" if isinstance(category, int | float) else type(category).__name__, category

@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fasttree._data.batches import Batches, cut_into_batches
-from fasttree._data.categories import join_orders
-from fasttree._data.declared import read_order
-from fasttree._data.folders import Part, type_partitions
-from fasttree._data.tables import list_names
+from fasttree._data.out_of_core.batches import Batches, cut_into_batches
+from fasttree._data.out_of_core.parquet_files import Part, type_partitions
+from fasttree._data.reading.declared import join_orders, read_order
+from fasttree._data.reading.tables import list_names
 
 # pandas and Dask store an unnamed index under these.
 INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")

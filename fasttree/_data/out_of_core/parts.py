@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.categories import join_levels, name_kind
-from fasttree._data.layout import Sample
-from fasttree._data.numerals import count_rows_by_level, holds_numbers, may_hold_numbers, read_numerals
-from fasttree._data.objects import WIDER_KIND
-from fasttree._data.schema import ColumnType, Schema, Table
-from fasttree._data.sparse import is_sparse
-from fasttree._data.tables import (
+from fasttree._data.binning.layout import Sample
+from fasttree._data.reading.arrays import WIDER_KIND
+from fasttree._data.reading.categories import category_order, name_kind
+from fasttree._data.reading.declared import join_orders
+from fasttree._data.reading.frames import as_frame
+from fasttree._data.reading.sparse import is_sparse
+from fasttree._data.reading.tables import (
     NUMBER_AS_TEXT,
     conform_table,
     list_names,
@@ -23,21 +23,23 @@ from fasttree._data.tables import (
     read_table,
     read_table_as_typed,
 )
+from fasttree._data.schema import ColumnType, Schema, Table
+from fasttree._data.spellings import count_rows_by_category, holds_numbers, may_hold_numbers, read_numerals
 from fasttree._kernels.base.columns import read_column
 
 Rows = NDArray[np.uint32] | None
 
-# A run must have this many rows, and this many more for each level, to repay the work on each column.
+# A run must have this many rows, and this many more for each category, to repay the work on each column.
 MIN_RUN_ROWS = 50_000
-RUN_ROWS_PER_LEVEL = 200
+RUN_ROWS_PER_CATEGORY = 200
 
 
-class Glimpse(NamedTuple):
+class PartSummary(NamedTuple):
     """What one part tells of the whole."""
 
     schema: Schema
     sampled: NDArray[np.float64]  # [column, row]
-    # For each column of plain text, the rows of each level. Only all parts can tell if it holds numbers.
+    # For each column of plain text, the rows of each category. Only all parts can tell if it holds numbers.
     counts: dict[int, NDArray[np.intp]]
 
 
@@ -51,17 +53,13 @@ def share_sample(sampled: Rows, first_row: int, n_rows: int) -> Rows:
 
 def cut_into_runs(X: Any, schema: Schema | None) -> Iterator[Any]:
     """Cut a polars or Arrow frame where its chunks end, so that its columns can be read without a copy."""
-    start = 0
-    if not isinstance(X, np.ndarray | list | tuple):
-        from fasttree._data.frames import as_frame  # Imports narwhals, which arrays do not need.
-
-        frame = as_frame(X, "X")
-        n_levels = sum(len(own.levels) for own in schema.types) if schema else 0
-        least = MIN_RUN_ROWS + RUN_ROWS_PER_LEVEL * n_levels
-        for stop in accumulate(frame.list_chunk_rows() if frame else ()):
-            if start + least <= stop <= len(X) - least:
-                yield X[start:stop]
-                start = stop
+    start, frame = 0, as_frame(X, "X")
+    n_categories = sum(len(own.levels) for own in schema.types) if schema else 0
+    least = MIN_RUN_ROWS + RUN_ROWS_PER_CATEGORY * n_categories
+    for stop in accumulate(frame.list_chunk_rows() if frame else ()):
+        if start + least <= stop <= len(X) - least:
+            yield X[start:stop]
+            start = stop
     yield X[start:] if start else X
 
 
@@ -70,22 +68,22 @@ def read_sampled_rows(table: Table, rows: Rows) -> NDArray[np.float64]:
     return np.array([read_column(table.cells, j, table.n_rows, rows) for j in range(len(table.schema.types))])
 
 
-def glimpse_part(X: Any, categorical_features: Any, rows: Rows) -> Glimpse:
+def summarize_part(X: Any, categorical_features: Any, rows: Rows) -> PartSummary:
     table, texts = read_table_as_typed(X, categorical_features)
     types, cells = table.schema.types, table.cells
-    return Glimpse(
+    return PartSummary(
         table.schema,
         read_sampled_rows(table, rows),
-        {j: count_rows_by_level(types[j].levels, cells[j]) for j in texts if isinstance(cells, list)},
+        {j: count_rows_by_category(types[j].levels, cells[j]) for j in texts if isinstance(cells, list)},
     )
 
 
-def agree_on_schema(glimpses: Sequence[Glimpse]) -> Schema:
-    first = glimpses[0].schema
-    orders = [_match_columns(first, own.schema) for own in glimpses]
+def _agree_on_schema(summaries: Sequence[PartSummary]) -> Schema:
+    first = summaries[0].schema
+    orders = [_match_columns(first, own.schema) for own in summaries]
     types = []
     for column in range(len(first.types)):
-        parts = [(own, order[column]) for own, order in zip(glimpses, orders, strict=True)]
+        parts = [(own, order[column]) for own, order in zip(summaries, orders, strict=True)]
         # A part without values has whatever type its library guessed.
         parts = [(own, place) for own, place in parts if not own.schema.types[place].is_blank] or parts[:1]
         if _hold_numbers(name_column(column, first.names), parts):
@@ -95,9 +93,9 @@ def agree_on_schema(glimpses: Sequence[Glimpse]) -> Schema:
     return replace(first, types=tuple(types))
 
 
-def agree_on_sample(glimpses: Sequence[Glimpse], n_rows: int, max_bins: int) -> Sample:
-    schema = agree_on_schema(glimpses)
-    cells = np.concatenate([_read_sample(own, schema) for own in glimpses], axis=1)
+def agree_on_sample(summaries: Sequence[PartSummary], n_rows: int, max_bins: int) -> Sample:
+    schema = _agree_on_schema(summaries)
+    cells = np.concatenate([_read_sample(own, schema) for own in summaries], axis=1)
     rows = None if cells.shape[1] == n_rows else np.arange(cells.shape[1], dtype=np.uint32)
     return Sample(Table(cells.T, n_rows, schema), rows, max_bins)
 
@@ -117,7 +115,7 @@ def join_tables(tables: Sequence[Table]) -> Table:
     return Table(cells, len(cells[0]), schema)
 
 
-def _hold_numbers(title: str, parts: Sequence[tuple[Glimpse, int]]) -> bool:
+def _hold_numbers(title: str, parts: Sequence[tuple[PartSummary, int]]) -> bool:
     """Whether a column, given by its place in each part, holds numbers as text in some parts or all."""
     others = [(own, place) for own, place in parts if place not in own.counts]
     if len(others) == len(parts) or any(own.schema.types[place].kind != "number" for own, place in others):
@@ -131,16 +129,18 @@ def _hold_numbers(title: str, parts: Sequence[tuple[Glimpse, int]]) -> bool:
     return may_hold_numbers(list(n_rows)) and holds_numbers(title, list(n_rows), np.array([*n_rows.values()]))
 
 
-def _read_sample(glimpse: Glimpse, schema: Schema) -> NDArray[np.float64]:
-    order = _match_columns(schema, glimpse.schema)
-    cells = glimpse.sampled[order]
+def _read_sample(summary: PartSummary, schema: Schema) -> NDArray[np.float64]:
+    order = _match_columns(schema, summary.schema)
+    cells = summary.sampled[order]
     for column, place in enumerate(order):
-        agreed, levels = schema.types[column], glimpse.schema.types[place].levels
-        if agreed.is_text and place in glimpse.counts:
-            cells[column] = read_numerals(name_column(column, schema.names), levels, cells[column])
-        elif levels != agreed.levels:
-            indices = np.array([*(agreed.level_indices.get(level, np.nan) for level in levels), np.nan])
-            cells[column] = indices[np.nan_to_num(cells[column], nan=len(levels)).astype(np.intp)]
+        agreed, categories = schema.types[column], summary.schema.types[place].levels
+        if agreed.is_text and place in summary.counts:
+            cells[column] = read_numerals(name_column(column, schema.names), categories, cells[column])
+        elif categories != agreed.levels:
+            indices = np.array(
+                [*(agreed.category_indices.get(category, np.nan) for category in categories), np.nan]
+            )
+            cells[column] = indices[np.nan_to_num(cells[column], nan=len(categories)).astype(np.intp)]
     return cells
 
 
@@ -162,7 +162,7 @@ def _join_types(name: str, types: Sequence[ColumnType]) -> ColumnType:
     if kinds <= {"category", "date", "datetime"} and len({bool(own.time_zone) for own in types}) > 1:
         raise ValueError(f"Column {name!r} has a time zone in one part of X and none in another.")
     if kinds == {"category"}:
-        return join_levels(types)
+        return _join_categories(types)
     if len(kinds) == 1:
         return types[0]
     wider = sorted({WIDER_KIND.get(kind, kind) for kind in kinds})
@@ -172,3 +172,10 @@ def _join_types(name: str, types: Sequence[ColumnType]) -> ColumnType:
             "another. Give it one type."
         )
     return next(own for own in types if own.kind == wider[0])
+
+
+def _join_categories(types: Sequence[ColumnType]) -> ColumnType:
+    if all(own.is_ordered for own in types) and (order := join_orders([own.levels for own in types])):
+        return replace(types[0], levels=tuple(order))
+    categories = tuple(sorted({category for own in types for category in own.levels}, key=category_order))
+    return ColumnType("category", categories, types[0].time_zone, is_blank=types[0].is_blank)

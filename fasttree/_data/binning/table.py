@@ -1,6 +1,6 @@
 """Replace every value of a table by the number of its bin."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.bins import Bins, plan_bins, sample_rows
-from fasttree._data.codes import Codes, allocate_codes, copy_codes, encode
-from fasttree._data.layout import (
+from fasttree._data.binning.codes import Allocator, Codes, aligned_matrix, allocate_codes, copy_codes, encode
+from fasttree._data.binning.layout import (
     COARSE_BINS,
+    Bins,
     Group,
     Layout,
     Sample,
     form_groups,
+    plan_bins,
     plan_layout,
     revise_layout,
+    sample_rows,
 )
 from fasttree._data.schema import Cells, Schema, Table
 from fasttree._kernels.base.columns import read_column
@@ -109,27 +111,40 @@ class BinnedTable:
 
 
 def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedTable:
-    """Plan bins on a sample and encode. A column where that turns up strays is planned and encoded again."""
-    columns = range(len(table.schema.types))
-    n_threads = count_threads(n_jobs, table.n_rows * len(columns))
     sample = Sample(table, sample_rows(table.n_rows, max_bins or COARSE_BINS), max_bins)
-    layout, groups = plan_layout(sample, n_threads), None
-    stale: Sequence[int] = columns
-    while stale:
-        if layout.groups is not groups:
-            groups, codes = layout.groups, allocate_codes(layout.groups, table.n_rows, len(columns))
-        seen = encode(table, layout, codes, stale, n_threads)
+    return bin_from_sample(sample, lambda: [table], n_jobs, aligned_matrix, keeps_columns=True)
+
+
+def bin_from_sample(
+    sample: Sample,
+    read_tables: Callable[[], Iterable[Table]],
+    n_jobs: int | None,
+    allocate: Allocator,
+    *,
+    keeps_columns: bool,
+) -> BinnedTable:
+    """Plan bins and encode. A column where that turns up unseen values is planned and encoded again."""
+    n_rows, n_columns = sample.table.n_rows, len(sample.table.schema.types)
+    n_threads = count_threads(n_jobs, n_rows * n_columns)
+    layout, codes = plan_layout(sample, n_threads), None
+    stale: Sequence[int] = range(n_columns)
+    while True:
+        groups = layout.groups
+        codes = codes or allocate_codes(groups, n_rows, n_columns if keeps_columns else 0, allocate)
+        seen = encode(read_tables(), layout, codes, stale if keeps_columns else range(n_columns), n_threads)
         layout, stale = revise_layout(sample, layout, seen, n_threads)
+        if not stale:
+            break
+        if layout.groups is not groups:
+            codes = None  # They are freed before new ones are allocated.
     is_coarse = any(group.is_coarse for group in layout.groups)
-    return BinnedTable.from_codes(layout, codes, table.cells if is_coarse else None)
+    return BinnedTable.from_codes(layout, codes, sample.table.cells if is_coarse else None)
 
 
 def lay_out_codes(schema: Schema, bins: list[Bins], matrix: NDArray[np.integer[Any]]) -> BinnedTable:
     """A table of codes that are already worked out and checked, as matrix[row, feature]."""
     groups = form_groups(schema, bins, is_exact=False)
-    codes = allocate_codes(groups, *matrix.shape)
-    copy_codes(matrix, groups, codes)
-    return BinnedTable.from_codes(Layout(schema, bins, groups), codes)
+    return BinnedTable.from_codes(Layout(schema, bins, groups), copy_codes(matrix, groups))
 
 
 def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
@@ -141,9 +156,9 @@ def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
     if values is None:
         return table
     n_threads = count_threads(n_jobs, n_rows * len(features))
-    whole = Table(values, n_rows, table.schema)
+    whole = Sample(Table(values, n_rows, table.schema), None, max_bins=n_rows)
     bins = table.list_bins()
-    planned = map_tasks(lambda _, feature: plan_bins(whole, feature, n_rows, None), features, n_threads)
+    planned = map_tasks(lambda _, feature: plan_bins(whole, feature), features, n_threads)
     for feature, exact in zip(features, planned, strict=True):
         bins[feature] = exact
 
@@ -155,7 +170,7 @@ def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
     wide_groups = [group for group in groups if group.is_wide]
     codes = allocate_codes(wide_groups, n_rows, len(bins))
     codes.wide[:, : table.wide.shape[1]] = table.wide
-    encode(whole, Layout(table.schema, bins, wide_groups), codes, features, n_threads)
+    encode([whole.table], Layout(table.schema, bins, wide_groups), codes, features, n_threads)
     return BinnedTable.from_codes(
         Layout(table.schema, bins, groups), Codes(table.narrow, codes.wide, table.columns)
     )

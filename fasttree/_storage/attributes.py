@@ -1,6 +1,9 @@
-"""What a model knows of its training table: the columns, and the target's outputs and classes."""
+"""An estimator's attributes besides its trees: its parameters, columns and classes, and a fit's results."""
 
 import datetime as dt
+import inspect
+import math
+import sys
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,8 +13,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.schema import ColumnType, Kind, Schema
-from fasttree._storage.errors import require
-from fasttree._storage.records import Record
+from fasttree._storage.records import Record, require
 
 # Files hold a kind's place in this list, so only its end may change.
 KINDS: tuple[Kind, ...] = ("number", "boolean", "date", "datetime", "time", "duration", "category")
@@ -19,6 +21,11 @@ LEVEL_TYPES = frozenset({str, int, float, bool, dt.date, dt.datetime, dt.time, d
 # And a bit for each of these, from the lowest.
 TRAITS = ("is_ordered", "is_cut", "is_text", "is_blank", "is_float32")
 _CODES = {kind: code for code, kind in enumerate(KINDS)}
+# The public attributes that a fit leaves, besides its trees and what it knows of the table. A new one is
+# restored only if the description has it: older files do not.
+_TREE_RESULTS = ("max_features_", "max_bins_", "ccp_alpha_", "ccp_table_")
+_OOB_RESULTS = ("oob_score_", "oob_decision_function_", "oob_prediction_", "oob_importances_")
+_FOREST_RESULTS = ("max_features_", "max_bins_", *_OOB_RESULTS)
 
 
 class Outline(NamedTuple):
@@ -33,6 +40,23 @@ class Outline(NamedTuple):
     @property
     def n_features(self) -> int:
         return len(self.is_nominal)
+
+
+@cache
+def _find_defaults(estimator: type) -> dict[str, Any]:
+    return {name: entry.default for name, entry in sorted(inspect.signature(estimator).parameters.items())}
+
+
+def describe_parameters(estimator: type, attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: attributes[name] for name in _find_defaults(estimator) if name in attributes}
+
+
+def restore_parameters(estimator: type, holder: Record, field: str = "parameters") -> dict[str, Any]:
+    """One that is absent, as when it is newer than the description, has its default."""
+    defaults, given = _find_defaults(estimator), holder.get(field, dict)
+    for name in given:
+        holder.require(name in defaults, field, f"has {name!r:.40}, which {estimator.__name__} does not take")
+    return defaults | given
 
 
 def describe_columns(schema: Schema) -> dict[str, Any]:
@@ -106,11 +130,9 @@ def restore_columns(columns: Record) -> Schema:
     for column, zone in zones:
         require(zone is None or type(zone) is str, f"column {column} has an impossible time zone")
         types[column] = replace(types[column], time_zone=zone)
-    traits = (
-        columns.integers("traits", 0, 2 ** len(TRAITS) - 1, len(codes))
-        if columns.has("traits")
-        else codes[:0]
-    )
+    traits = codes[:0]
+    if columns.has("traits"):
+        traits = columns.integers("traits", 0, 2 ** len(TRAITS) - 1, len(codes))
     add_traits = cache(_add_traits)  # The columns of a wide table are mostly alike.
     for column in np.flatnonzero(traits).tolist():
         own = types[column]
@@ -151,3 +173,43 @@ def _restore_classes(target: Record, n_classes: NDArray[np.intp]) -> list[NDArra
         )
         target.require(is_plain, "classes", "holds an impossible label")
     return [np.array(labels) for labels in classes]
+
+
+def describe_results(attributes: dict[str, Any], is_forest: bool) -> dict[str, Any]:
+    names = _FOREST_RESULTS if is_forest else _TREE_RESULTS
+    return {name: attributes[name] for name in names if name in attributes}
+
+
+def restore_results(results: Record, outline: Outline, is_forest: bool) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "max_features_": results.integer("max_features_", 1, outline.n_features),
+        "max_bins_": results.integer("max_bins_", 1, sys.maxsize) if results.has("max_bins_") else None,
+    }
+    return found | (_restore_out_of_bag(results, outline) if is_forest else _restore_pruning(results))
+
+
+def _restore_pruning(results: Record) -> dict[str, Any]:
+    alpha, table = results.get("ccp_alpha_", float), None
+    results.require(0 <= alpha <= math.inf, "ccp_alpha_", "is not a number of at least 0")
+    if results.has("ccp_table_"):
+        record = results.record("ccp_table_")
+        results.require(all(type(name) is str for name in record.fields), "ccp_table_", "is not a table")
+        table = {name: record.numbers(name).copy() for name in record.fields}
+        results.require(len(set(map(len, table.values()))) == 1, "ccp_table_", "is not a table")
+    return {"ccp_alpha_": alpha, "ccp_table_": table}
+
+
+def _restore_out_of_bag(results: Record, outline: Outline) -> dict[str, Any]:
+    found = {}
+    if "oob_score_" in results.fields:  # Whatever the user's function returned.
+        found["oob_score_"] = results.fields["oob_score_"]
+    if "oob_importances_" in results.fields:
+        found["oob_importances_"] = results.numbers("oob_importances_", length=outline.n_features).copy()
+    name = "oob_decision_function_" if outline.has_classes else "oob_prediction_"
+    if name in results.fields:
+        values, n_outputs = results.get(name, np.ndarray), len(outline.n_classes)
+        row = (int(outline.n_classes.max()),) * outline.has_classes + (n_outputs,) * (n_outputs > 1)
+        is_right = values.ndim and values.shape[1:] == row and values.dtype.kind == "f"
+        results.require(is_right, name, "does not match the outputs")
+        found[name] = np.array(values)
+    return found

@@ -1,33 +1,34 @@
-"""Bin a table that is read a batch at a time, and is never held whole."""
+"""Bin a table a batch at a time, from a caller's source or a mapped array, without holding it whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import mmap
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from numbers import Integral
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._data.binning import BinnedTable, bin_table
-from fasttree._data.bins import sample_rows
-from fasttree._data.codes import Allocator, Codes, allocate_codes, encode_runs
-from fasttree._data.columns import Vectors
-from fasttree._data.declared import Declarations, read_declarations
-from fasttree._data.indexes import warn_if_reordered
-from fasttree._data.layout import COARSE_BINS, Sample, plan_layout, revise_layout
+from fasttree._data.binning.codes import Allocator
+from fasttree._data.binning.layout import COARSE_BINS, Sample, sample_rows
+from fasttree._data.binning.table import BinnedTable, bin_from_sample, bin_table
 from fasttree._data.limits import check_length, check_size
-from fasttree._data.parts import (
-    Glimpse,
+from fasttree._data.out_of_core.parts import (
+    PartSummary,
     Rows,
     agree_on_sample,
     cut_into_runs,
-    glimpse_part,
     join_tables,
     read_part,
     read_sampled_rows,
     share_sample,
+    summarize_part,
 )
-from fasttree._data.schema import UNSEEN_LEVEL, Table
-from fasttree._data.vectors import join_vectors, read_vectors
-from fasttree._threads import count_threads
+from fasttree._data.reading.columns import Vectors
+from fasttree._data.reading.declared import Declarations, read_declarations
+from fasttree._data.reading.records import open_records
+from fasttree._data.reading.vectors import join_vectors, read_vectors, warn_if_reordered
+from fasttree._data.schema import UNSEEN_CATEGORY, Table
 
 # Up to 270 MB as float64. Smaller batches would have a Parquet row group decoded several times.
 BATCH_CELLS = 1 << 25
@@ -40,19 +41,73 @@ class Batches(NamedTuple):
     n_rows: int
 
 
-class Digest(NamedTuple):
+class DatasetContents(NamedTuple):
+    """What a Dataset holds, and its file."""
+
     table: BinnedTable
     y: Vectors | None
     declarations: Declarations
+    max_bins: int | None
+
+
+def open_source(source: Any, n_rows: int | None) -> Batches:
+    """Without `n_rows`, it is read once to count them."""
+    if n_rows is not None and (isinstance(n_rows, bool) or not isinstance(n_rows, Integral) or n_rows < 0):
+        raise ValueError(f"n_rows must be None or the number of rows in all batches, got {n_rows!r}.")
+    if isinstance(source, Iterator):
+        raise TypeError(
+            "The batches are read several times, and an iterator gives them only once. "
+            "Pass a function that makes a new one."
+        )
+    if (
+        hasattr(source, "shape")
+        or isinstance(source, str)
+        or not (callable(source) or isinstance(source, Iterable))
+    ):
+        raise TypeError(f"source must be a list of batches or a function, not a {type(source).__name__}.")
+
+    def read() -> Iterator[tuple[Any, Any]]:
+        return map(_as_pair, source() if callable(source) else source)
+
+    if n_rows is None:  # Unlike a loop, map lets go of each batch before it asks for the next.
+        n_rows = sum(map(count_rows, map(itemgetter(0), read())))
+    return Batches(read, int(n_rows))
+
+
+def _as_pair(batch: Any) -> tuple[Any, Any]:
+    if isinstance(batch, list) and len(batch) == 2 and len(getattr(batch[0], "shape", ())) == 2:
+        return batch[0], batch[1]  # A row of X would have one axis.
+    if not isinstance(batch, tuple):
+        return batch, None
+    if len(batch) != 2:
+        raise ValueError(f"A batch must be X or a pair (X, y), not a tuple of {len(batch)}.")
+    return batch
+
+
+def open_mapped(X: Any) -> Batches | None:
+    """None unless X is a large matrix whose pages can be given back to its file as they are read."""
+    if not (isinstance(X, np.memmap) and X.ndim == 2 and X.size > BATCH_CELLS and X.mode != "c"):
+        return None
+    mapping: Any = X
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    if mapping is None:
+        return None
+
+    def read() -> Iterator[tuple[Any, Any]]:
+        for start, stop in cut_into_batches(*X.shape):
+            yield np.asarray(X[start:stop]), None
+            if hasattr(mmap, "MADV_DONTNEED"):
+                mapping.madvise(mmap.MADV_DONTNEED)
+
+    return Batches(read, len(X))
 
 
 def count_rows(X: Any) -> int:
     if getattr(X, "shape", ()):
         return int(X.shape[0])
     if isinstance(X, Mapping):
-        from fasttree._data.records import open_records
-
-        return open_records(X).n_rows
+        return open_records(X).shape[0]
     if not isinstance(X, list | tuple):
         raise ValueError(f"A part of X must be a 2-D array or a data frame, not {type(X).__name__}.")
     return len(X)
@@ -65,67 +120,45 @@ def cut_into_batches(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
 
 def bin_batches(
     batches: Batches, max_bins: int | None, categorical_features: Any, n_jobs: int | None, allocate: Allocator
-) -> Digest:
+) -> DatasetContents:
     """The bins are those of the table in one piece. It is read twice, and again if a sample missed values."""
     n_rows = batches.n_rows
     check_size(n_rows, 1)
-    glimpses: list[Glimpse] = []
+    summaries: list[PartSummary] = []
     declared, has_targets = [], set()
     sampled = sample_rows(n_rows, max_bins or COARSE_BINS)
     for start, X, y in _reread(batches):
-        for run in cut_into_runs(X, glimpses[-1].schema if glimpses else None):
+        for run in cut_into_runs(X, summaries[-1].schema if summaries else None):
             rows = share_sample(sampled, start, count_rows(run))
-            glimpses.append(glimpse_part(run, categorical_features, rows))
+            summaries.append(summarize_part(run, categorical_features, rows))
             start += count_rows(run)
-        schema = glimpses[-1].schema
-        declared.append({schema.name(j): levels for j, levels in read_declarations(X, schema).items()})
+        schema = summaries[-1].schema
+        declared.append(
+            {schema.name(j): categories for j, categories in read_declarations(X, schema).items()}
+        )
         has_targets.add(y is not None)
         warn_if_reordered({"X": X, "y": y})
         del X, y, run
     if len(has_targets) > 1:
         raise ValueError("Some batches have a y, and others have none.")
-    sample = agree_on_sample(glimpses, n_rows, max_bins or COARSE_BINS)
+    sample = agree_on_sample(summaries, n_rows, max_bins or COARSE_BINS)
     schema, reader = sample.table.schema, _Reader(batches, sample, sampled)
-    del glimpses
+    del summaries
 
     if max_bins is None:
         table = bin_table(join_tables(list(reader.read_tables())), None, n_jobs)
     else:
         if sample.rows is None:  # Even a sample of all rows is of another reading, so the bins are revised.
             sample = sample._replace(rows=np.arange(n_rows, dtype=np.uint32))
-        n_threads = count_threads(n_jobs, n_rows * len(schema.types))
-        table = _encode(reader.read_tables, sample, n_threads, allocate)
+        table = bin_from_sample(sample, reader.read_tables, n_jobs, allocate, keeps_columns=False)
     y = reader.join_targets() if True in has_targets else None
     names = [schema.name(column) for column in range(len(schema.types))]
     declarations = {
-        column: list(dict.fromkeys(level for own in declared for level in own[name]))
+        column: list(dict.fromkeys(category for own in declared for category in own[name]))
         for column, name in enumerate(names)
         if all(name in own for own in declared)
     }
-    return Digest(table, y, declarations)
-
-
-def _encode(
-    read_tables: Callable[[], Iterator[Table]], sample: Sample, n_threads: int, allocate: Allocator
-) -> BinnedTable:
-    layout, groups = plan_layout(sample, n_threads), None
-    columns = range(len(layout.bins))
-    stale: Sequence[int] = columns
-    while stale:
-        if layout.groups is not groups:
-            codes = allocate_codes([], 0)  # Frees the earlier ones first.
-            groups, codes = layout.groups, allocate_codes(layout.groups, sample.table.n_rows, 0, allocate)
-        seen = encode_runs(_pair_with_codes(read_tables(), codes), layout, columns, n_threads)
-        layout, stale = revise_layout(sample, layout, seen, n_threads)
-    return BinnedTable.from_codes(layout, codes)
-
-
-def _pair_with_codes(tables: Iterator[Table], codes: Codes) -> Iterator[tuple[Table, Codes]]:
-    start = 0
-    for table in tables:
-        yield table, codes.take_run(start, start + table.n_rows, len(table.schema.types))
-        start += table.n_rows
-        del table
+    return DatasetContents(table, y, declarations, max_bins)
 
 
 class _Reader:
@@ -177,7 +210,7 @@ def _refuse_new_categories(table: Table) -> None:
     schema, cells = table.schema, table.cells
     for column in schema.non_numeric_columns:
         assert isinstance(cells, list)
-        if schema.types[column].kind == "category" and (cells[column] == UNSEEN_LEVEL).any():
+        if schema.types[column].kind == "category" and (cells[column] == UNSEEN_CATEGORY).any():
             raise ValueError(
                 f"The batches changed from one reading to the next: column {schema.name(column)!r} has a new "
                 "category. They must give the same rows each time."

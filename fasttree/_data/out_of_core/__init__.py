@@ -1,0 +1,1 @@
+"""Tables that come in parts: batches, mapped arrays, Parquet files, and Dask's partitions."""
