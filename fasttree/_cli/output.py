@@ -16,7 +16,7 @@ from fasttree._cli.flags import STANDARD_STREAM
 from fasttree._cli.messages import UserError, clear_bars
 from fasttree._cli.reading.series import as_text, is_text
 from fasttree._cli.reading.source import CODECS
-from fasttree._data.folders import list_parts, would_be_part
+from fasttree._data.out_of_core.parquet_files import list_parts, would_be_part
 from fasttree._export.values import show_text
 from fasttree._files import check_not_input, check_writable, is_stream, open_atomically
 

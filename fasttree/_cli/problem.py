@@ -22,8 +22,8 @@ from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.series import as_categorical, as_text, is_text
 from fasttree._cli.reading.table import MAX_GUESSED_CLASSES, read_table
 from fasttree._data.dataset import Dataset, MaxBins
-from fasttree._data.numerals import holds_numbers, may_hold_numbers
-from fasttree._data.parquet import INDEX_NAME
+from fasttree._data.out_of_core.parquet import INDEX_NAME
+from fasttree._data.spellings import holds_numbers, may_hold_numbers
 from fasttree._phrases import counted, suggest
 
 Mask = NDArray[np.bool_]

@@ -16,11 +16,14 @@ from fasttree._forest.forest import Forest
 from fasttree._forest.member import Member, narrow, pack_member
 from fasttree._forest.quantiles import MAX_SCORE, Calibration, LeafTargets, group_targets
 from fasttree._forest.sampling import LEAST_OUT_OF_BAG, Sampler
-from fasttree._storage.errors import require
-from fasttree._storage.parameters import describe_parameters, restore_parameters
-from fasttree._storage.records import LARGEST_FLOAT, Record
-from fasttree._storage.results import describe_results, restore_results
-from fasttree._storage.tables import Outline
+from fasttree._storage.attributes import (
+    Outline,
+    describe_parameters,
+    describe_results,
+    restore_parameters,
+    restore_results,
+)
+from fasttree._storage.records import LARGEST_FLOAT, Record, require
 from fasttree._storage.tree_reading import MAX_NODES, read_trees
 from fasttree._storage.tree_writing import describe_trees
 

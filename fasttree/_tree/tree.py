@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._data.reading.sparse import is_sparse, read_sparse
 from fasttree._data.schema import SparseCells
-from fasttree._data.sparse import is_sparse, read_sparse
 from fasttree._kernels.predict.tree import Predictor
 from fasttree._kernels.predict.walks import count_above, count_within, trace_paths
 from fasttree._tree.prediction import blend_values

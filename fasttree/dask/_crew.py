@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._growth.crew import HISTOGRAM_BUDGET
+from fasttree._growth.grower import HISTOGRAM_BUDGET
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 from fasttree._kernels.growth.job import Fit

@@ -5,7 +5,7 @@ import pytest
 from oracle import as_classes, assert_same_tree, mixed_table
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._growth import grower, depth_first
+from fasttree._growth import depth_first, grower
 from fasttree._kernels.isa import dispatch
 
 CASES = {

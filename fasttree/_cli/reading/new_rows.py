@@ -19,8 +19,8 @@ from fasttree._cli.reading.roles import find_column, refuse_patterns
 from fasttree._cli.reading.series import as_text, check_splittable, is_text, without_na_values, without_nan
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.values import DATE, KINDS, NUMBER, ByFormat, Kind, UniqueValues, normalize
-from fasttree._data.numerals import MISSING_MARKS
 from fasttree._data.schema import ColumnType
+from fasttree._data.spellings import MISSING_MARKS
 from fasttree._export.subject import list_classes, read_labels
 from fasttree._phrases import counted, suggest
 

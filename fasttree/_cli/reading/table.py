@@ -24,8 +24,8 @@ from fasttree._cli.reading.series import (
 )
 from fasttree._cli.reading.source import Source, note_weights, open_source
 from fasttree._cli.reading.values import DATE, NUMBER, TIME, ByFormat, Kind, UniqueValues, are_codes
-from fasttree._data.numerals import are_lettered_codes
-from fasttree._data.parquet import Scan
+from fasttree._data.out_of_core.parquet import Scan
+from fasttree._data.spellings import are_lettered_codes
 from fasttree._phrases import counted
 from fasttree._threads import count_threads, map_tasks
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fasttree._data.columns import to_numbers
-from fasttree._data.objects import read_objects
-from fasttree._data.schema import UNSEEN_LEVEL, ColumnType
+from fasttree._data.reading.arrays import read_objects
+from fasttree._data.reading.columns import to_numbers
+from fasttree._data.schema import UNSEEN_CATEGORY, ColumnType
 from fasttree._export.literals import find_aliases
 from fasttree._export.onnx.graph import FIRST_CATEGORY, ML, Graph
 from fasttree._export.subject import Labels
@@ -129,5 +129,5 @@ def _number_categories(
         domain=ML,
         keys_tensor=keys,
         values_tensor=numbers,
-        default_tensor=np.array([UNSEEN_LEVEL if unmatched == "stop" else np.nan], np.float64),
+        default_tensor=np.array([UNSEEN_CATEGORY if unmatched == "stop" else np.nan], np.float64),
     )

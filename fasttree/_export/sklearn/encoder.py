@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fasttree._data.cells import read_block
+from fasttree._data.reading.tables import conform_table
 from fasttree._data.schema import Schema
-from fasttree._data.tables import conform_table
 from fasttree._export.conditions import describe_split
 from fasttree._export.partitions import Spans, list_spans
 from fasttree._export.sklearn.binary import (

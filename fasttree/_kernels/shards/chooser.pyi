@@ -3,8 +3,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._kernels.grow.records import Log
 from fasttree._kernels.growth.job import Fit
-from fasttree._kernels.growth.records import Log
 
 class SharedNode:
     number: int
