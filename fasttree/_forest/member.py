@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fasttree._growth.limits import Limits
 from fasttree._kernels.predict.tree import Predictor
-from fasttree._kernels.predict.walks import link_binary_tree, sum_up_splits
+from fasttree._kernels.predict.walks import link_binary_tree, sum_up_splits, to_branch_arrays
 from fasttree._tree.tree import UNDEFINED, Tree
 
 # What a deviance is multiplied by to give each criterion's impurity. 0 stands for squares.
@@ -143,7 +143,7 @@ def pack_statistics(tree: Tree, limits: Limits) -> Statistics | None:
 def pack_member(seed: int, tree: Tree, statistics: Statistics | None) -> Member:
     table, numbers = _number_leaves(tree)
     predictor, rest = Predictor(tree, numbers), statistics or tree
-    return Member(seed, tree.n_classes, tree.node_count, predictor.max_depth, predictor, table, rest)
+    return Member(seed, tree.n_classes, tree.node_count, tree.max_depth, predictor, table, rest)
 
 
 def _number_leaves(tree: Tree) -> tuple[NDArray[np.float64] | None, NDArray[np.float64]]:
@@ -208,21 +208,12 @@ def unpack_tree(
     parent, right, feature, *statistics = _restore_nodes(n_classes, splits, leaf_values, kept)
     if len(splits.feature) and not 0 <= splits.feature.min() <= splits.feature.max() < n_features:
         raise ValueError("it tests a feature that does not exist")
-    inner, threshold = np.flatnonzero(splits.is_split), splits.threshold
-    left, right = inner + 1, right.take(inner)
-    (lower, upper), takes_missing = np.full((2, len(parent)), np.nan), np.zeros(len(parent), np.bool_)
-    upper[left], takes_missing[left], takes_missing[right] = (
-        threshold,
-        splits.missing_left,
-        ~splits.missing_left,
-    )
-    is_cut = threshold < np.inf
-    above = right.compress(is_cut)
-    lower[above], upper[above] = threshold.compress(is_cut), np.inf
+    inner = np.flatnonzero(splits.is_split).astype(np.int64, copy=False)
+    lower, upper, takes_missing = to_branch_arrays(inner, right, splits.threshold, splits.missing_left)
 
     # A Tree lists a split's categories on the child that they lead to.
-    sets, offsets = np.flatnonzero(np.isnan(threshold)), np.zeros(len(parent) + 1, np.int64)
-    listing = np.where(splits.missing_left[sets], right[sets], left[sets])
+    sets, offsets = np.flatnonzero(np.isnan(splits.threshold)), np.zeros(len(parent) + 1, np.int64)
+    listing = np.where(splits.missing_left[sets], right[inner[sets]], inner[sets] + 1)
     offsets[listing + 1] = splits.n_levels
     if offsets.sum() != len(splits.levels):
         raise ValueError("its levels do not add up")

@@ -127,7 +127,7 @@ class _Reader:
         thresholds = _to_floats(take("threshold", n_splits))
         counts = take("n_levels", np.count_nonzero(np.isnan(thresholds)))
         features, categories = take("feature", n_splits), take("levels", counts.sum(dtype=np.int64))
-        missing_left = take("missing_left", n_splits)
+        missing_left = np.ascontiguousarray(take("missing_left", n_splits))
         splits = Splits(
             np.ascontiguousarray(is_split), features, thresholds, missing_left, counts, categories
         )

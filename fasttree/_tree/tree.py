@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from fasttree._data.schema import SparseCells
 from fasttree._data.sparse import is_sparse, read_sparse
 from fasttree._kernels.predict.tree import Predictor
-from fasttree._kernels.predict.walks import count_above, count_within, trace_paths
+from fasttree._kernels.predict.walks import (
+    count_above,
+    count_within,
+    find_max_depth,
+    to_sklearn_arrays,
+    trace_paths,
+)
 from fasttree._tree.prediction import blend_values
 
 # scikit-learn's markers: for a child or parent that is not there, and for a leaf's feature and threshold.
@@ -100,29 +106,29 @@ class Tree:
 
     @cached_property
     def max_depth(self) -> int:
-        return int(self.compute_node_depths().max()) - 1
+        return find_max_depth(self.parent)
 
     @cached_property
     def is_leaf(self) -> NDArray[np.bool_]:
-        return _read_only(self.feature < 0)
+        is_leaf = self.feature < 0
+        is_leaf.setflags(write=False)
+        return is_leaf
 
     @cached_property
     def children_left(self) -> NDArray[np.int64]:
-        return _read_only(np.where(self.is_leaf, NO_NODE, np.arange(1, self.node_count + 1, dtype=np.int64)))
+        return self._sklearn_arrays[0]
 
     @cached_property
     def children_right(self) -> NDArray[np.int64]:
-        last = np.full(self.node_count, NO_NODE, np.int64)
-        np.maximum.at(last, self.parent[1:], np.arange(1, self.node_count, dtype=np.int64))
-        return _read_only(last)
+        return self._sklearn_arrays[1]
 
     @cached_property
     def threshold(self) -> NDArray[np.float64]:
-        return _read_only(np.where(self.is_leaf, UNDEFINED, np.append(self.upper[1:], np.nan)))
+        return self._sklearn_arrays[2]
 
     @cached_property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
-        return _read_only((np.append(self.takes_missing[1:], False) & ~self.is_leaf).view(np.uint8))
+        return self._sklearn_arrays[3]
 
     @property
     def branches(self) -> Branches | None:
@@ -173,6 +179,10 @@ class Tree:
         return node + int(self._subtree_sizes[node]) - 1
 
     @cached_property
+    def _sklearn_arrays(self) -> list[NDArray[Any]]:
+        return to_sklearn_arrays(self)
+
+    @cached_property
     def _subtree_sizes(self) -> NDArray[np.int64]:
         return count_within(self.parent, np.ones(self.node_count, np.bool_))
 
@@ -214,8 +224,3 @@ class Tree:
             raise ImportError("decision_path returns a SciPy sparse matrix: pip install scipy") from error
         indices, indptr = trace_paths(self.parent, self.compute_node_depths() - 1, leaves)
         return csr_matrix((np.ones(len(indices), np.intp), indices, indptr), (len(leaves), self.node_count))
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    array.setflags(write=False)
-    return array

@@ -16,7 +16,7 @@ from fasttree._estimators.outputs import BaseClassifier
 from fasttree._estimators.parameters import SEED_RANGE
 from fasttree._export.sklearn.binary import BinaryTree
 from fasttree._forest.member import LOG_UNITS
-from fasttree._kernels.predict.walks import count_above, link_binary_tree, sum_up_splits
+from fasttree._kernels.predict.walks import find_max_depth, link_binary_tree, sum_up_splits
 from fasttree._tree.tree import NO_NODE, Tree
 
 # Those that name columns or our own random stream, and so would mean something else in a new fit.
@@ -101,7 +101,7 @@ def make_sklearn_tree(tree: Tree, binary: BinaryTree, n_features: int, criterion
 
     nodes = np.zeros(len(source), _tree.NODE_DTYPE)
     is_split = binary.right != NO_NODE
-    depth = int(count_above(link_binary_tree(is_split)[0], is_split).max())
+    depth = find_max_depth(link_binary_tree(is_split)[0])
     nodes["left_child"] = np.where(is_split, np.arange(1, len(source) + 1), NO_NODE)
     nodes["right_child"] = binary.right
     nodes["feature"], nodes["threshold"] = binary.feature, binary.threshold

@@ -22,7 +22,6 @@ cdef struct PackedTree:
     Buffer numbers  # By position, as uint32. A forest does without them until they are needed.
     Buffer sets  # The categories that do not go with the missing values.
     Buffer ranges
-    int64_t max_depth
     int64_t mean_depth  # Of a training row.
 
 

@@ -176,18 +176,6 @@ cdef inline void trim(Buffer* buffer, size_t size) noexcept nogil:
         buffer.block, buffer.capacity = block, size
 
 
-cdef int64_t measure_subtrees(const TreeArrays* tree, int64_t n_nodes, uint32_t* heights) noexcept nogil:
-    """Fill in the `sizes`, and return the tree's depth. Both they and the heights come as zeros."""
-    cdef int64_t number, parent
-    for number in range(n_nodes - 1, 0, -1):
-        parent = tree.parent[number]
-        tree.sizes[number] += 1
-        tree.sizes[parent] += tree.sizes[number]
-        heights[parent] = max(heights[parent], heights[number] + 1)
-    tree.sizes[0] += 1
-    return heights[0]
-
-
 cdef int pack_nodes(
     const TreeArrays* tree, int64_t room, const double* leaf_numbers, uint8_t* is_tested, uint32_t* stack,
     PackedTree* packed
@@ -246,15 +234,19 @@ cdef object pack_tree(tree, const double* leaf_numbers, PackedTree* packed):
         tree.unmatched != "missing",
         tree.unmatched == "stop",
     )
-    cdef int64_t n_nodes = len(tree.feature), room = 2 * n_nodes - tree.n_leaves if arrays.may_stop else n_nodes
+    cdef int64_t number, n_nodes = len(tree.feature)
+    cdef int64_t room = 2 * n_nodes - tree.n_leaves if arrays.may_stop else n_nodes
     if room > INT32_MAX:
         raise ValueError(f"A tree of {n_nodes:,} nodes is too large to predict from.")
-    marks, scratch = np.zeros(tree.n_features, np.bool_), np.zeros(room + n_nodes, np.uint32)
+    marks, scratch = np.zeros(tree.n_features, np.bool_), new_array(room + n_nodes, cnp.NPY_UINT32)
     cdef uint8_t* is_tested = <uint8_t*>cnp.PyArray_DATA(marks)
     cdef uint32_t* stack = <uint32_t*>cnp.PyArray_DATA(scratch)
     arrays.sizes = stack + room
     with nogil:
-        packed.max_depth = measure_subtrees(&arrays, n_nodes, stack)
+        for number in range(n_nodes):
+            arrays.sizes[number] = 1
+        for number in range(n_nodes - 1, 0, -1):
+            arrays.sizes[arrays.parent[number]] += arrays.sizes[number]
         pack_nodes(&arrays, room, leaf_numbers, is_tested, stack, packed)
     return marks.nonzero()[0].astype(np.int64)
 

@@ -337,10 +337,6 @@ cdef class Predictor:
             self.slots, self.slot_nodes = slots, copy
         return self.nodes_by_slot()
 
-    @property
-    def max_depth(self):
-        return self.packed.max_depth
-
     def read_splits(self):
         return unpack_splits(&self.packed)
 

@@ -4,7 +4,7 @@ Nodes are in preorder, and the root's parent is -1. So counting up meets parents
 """
 
 cimport numpy as cnp
-from libc.math cimport log
+from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport int64_t, uint8_t
 
 import numpy as np
@@ -15,8 +15,24 @@ cnp.import_array()
 
 
 cdef enum:
+    # scikit-learn's markers: for a child or parent that is not there, and for a leaf's threshold.
+    NO_NODE = -1
+    UNDEFINED = -2
     # Paths that are climbed by turns, so that their cache misses overlap.
     LOCKSTEP_PATHS = 16
+
+
+def find_max_depth(parents):
+    cdef const int64_t* parent = <int64_t*>data_of(parents, cnp.NPY_INT64)
+    cdef int64_t node, max_depth = 0, n_nodes = len(parents)
+    depths = new_array(n_nodes, cnp.NPY_INT64)
+    cdef int64_t* depth = <int64_t*>cnp.PyArray_DATA(depths)
+    with nogil:
+        depth[0] = 0
+        for node in range(1, n_nodes):
+            depth[node] = depth[parent[node]] + 1
+            max_depth = max(max_depth, depth[node])
+    return max_depth
 
 
 def count_above(parents, marks):
@@ -43,6 +59,53 @@ def count_within(parents, marks):
         for node in range(n_nodes - 1, 0, -1):
             count[parent[node]] += count[node]
     return counts
+
+
+def to_sklearn_arrays(tree):
+    """A Tree's `children_left`, `children_right`, `threshold` and `missing_go_to_left`, read-only."""
+    cdef const int64_t* parent = <int64_t*>data_of(tree.parent, cnp.NPY_INT64)
+    cdef const double* upper = <double*>data_of(tree.upper, cnp.NPY_FLOAT64)
+    cdef const uint8_t* takes_missing = <uint8_t*>data_of(tree.takes_missing, cnp.NPY_BOOL)
+    cdef int64_t node, above, n_nodes = len(tree.parent)
+    arrays = [new_array(n_nodes, kind) for kind in (cnp.NPY_INT64, cnp.NPY_INT64, cnp.NPY_FLOAT64, cnp.NPY_UINT8)]
+    cdef int64_t* left = <int64_t*>cnp.PyArray_DATA(arrays[0])
+    cdef int64_t* right = <int64_t*>cnp.PyArray_DATA(arrays[1])
+    cdef double* threshold = <double*>cnp.PyArray_DATA(arrays[2])
+    cdef uint8_t* missing_left = <uint8_t*>cnp.PyArray_DATA(arrays[3])
+    with nogil:
+        for node in range(n_nodes):
+            left[node], right[node], threshold[node], missing_left[node] = NO_NODE, NO_NODE, UNDEFINED, False
+            if node:
+                above = parent[node]
+                left[above], right[above] = above + 1, node
+                threshold[above], missing_left[above] = upper[above + 1], takes_missing[above + 1]
+    for array in arrays:
+        cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+    return arrays
+
+
+def to_branch_arrays(split_nodes, right_children, thresholds, missing_goes_left):
+    """A binary Tree's `lower`, `upper` and `takes_missing`. The last two arguments are by split."""
+    cdef const int64_t* split = <int64_t*>data_of(split_nodes, cnp.NPY_INT64)
+    cdef const int64_t* right = <int64_t*>data_of(right_children, cnp.NPY_INT64)
+    cdef const double* threshold = <double*>data_of(thresholds, cnp.NPY_FLOAT64)
+    cdef const uint8_t* missing_left = <uint8_t*>data_of(missing_goes_left, cnp.NPY_BOOL)
+    cdef int64_t i, first, last, n_splits = len(split_nodes), n_nodes = len(right_children)
+    if not len(thresholds) == len(missing_goes_left) == n_splits:
+        raise ValueError("its splits do not add up")
+    arrays = [new_array(n_nodes, kind) for kind in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT64, cnp.NPY_BOOL)]
+    cdef double* lower = <double*>cnp.PyArray_DATA(arrays[0])
+    cdef double* upper = <double*>cnp.PyArray_DATA(arrays[1])
+    cdef uint8_t* takes_missing = <uint8_t*>cnp.PyArray_DATA(arrays[2])
+    with nogil:
+        lower[0], upper[0], takes_missing[0] = NAN, NAN, False
+        for i in range(n_splits):
+            first, last = split[i] + 1, right[split[i]]
+            lower[first], upper[first], takes_missing[first] = NAN, threshold[i], missing_left[i]
+            lower[last], upper[last], takes_missing[last] = threshold[i], INFINITY, not missing_left[i]
+            if not threshold[i] < INFINITY:
+                lower[last] = upper[last] = NAN
+    return arrays
 
 
 def link_binary_tree(marks):
@@ -141,7 +204,7 @@ cdef NodeValues read_node_values(tree) except *:
         <int64_t*>data_of(tree.parent, cnp.NPY_INT64),
         <int64_t*>data_of(tree.feature, cnp.NPY_INT64),
         <double*>data_of(tree.value, cnp.NPY_FLOAT64),
-        tree.value[0].size,
+        cnp.PyArray_DIM(tree.value, 1) * cnp.PyArray_DIM(tree.value, 2),
     )
 
 
@@ -151,7 +214,7 @@ def credit_paths(tree, ends, sums):
     cdef const int64_t* end = <int64_t*>data_of(ends, cnp.NPY_INT64)
     cdef double* out = <double*>data_of(sums, cnp.NPY_FLOAT64)
     cdef int64_t nodes[LOCKSTEP_PATHS]
-    cdef int64_t i, n, moving, first = 0, n_rows = len(ends), row_step = sums.shape[1] * arrays.width
+    cdef int64_t i, n, moving, first = 0, n_rows = len(ends), row_step = cnp.PyArray_DIM(sums, 1) * arrays.width
     with nogil:
         while first < n_rows:
             moving = n = min(n_rows - first, <int64_t>LOCKSTEP_PATHS)
@@ -173,7 +236,7 @@ def credit_parts(tree, rows, leaves, shares, sums):
     cdef const int64_t* leaf = <int64_t*>data_of(leaves, cnp.NPY_INT64)
     cdef const double* share = <double*>data_of(shares, cnp.NPY_FLOAT64)
     cdef double* out = <double*>data_of(sums, cnp.NPY_FLOAT64)
-    cdef int64_t i, node, n_parts = len(rows), row_step = sums.shape[1] * arrays.width
+    cdef int64_t i, node, n_parts = len(rows), row_step = cnp.PyArray_DIM(sums, 1) * arrays.width
     with nogil:
         for i in range(n_parts):
             node = leaf[i]
