@@ -4,50 +4,20 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = [
-    "C45Classifier",
-    "Dataset",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "ID3Classifier",
-    "ModelFileError",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "compare_criteria",
-    "export_c",
-    "export_graphviz",
-    "export_html",
-    "export_onnx",
-    "export_rules",
-    "export_sql",
-    "export_svg",
-    "export_text",
-    "get_include",
-    "impurity",
-    "load",
-    "plot_importances",
-    "plot_pruning_curve",
-    "plot_thresholds",
-    "plot_tree",
-    "rank_features",
-    "split_score",
-]
 
 # Loaded on first use: the estimators import scikit-learn, which takes longer than most fits.
 _HOMES = {
     "C45Classifier": "_estimators.c45",
     "Dataset": "_data.dataset",
-    "DecisionTreeClassifier": "_estimators.classifier",
-    "DecisionTreeRegressor": "_estimators.regressor",
-    "ExtraTreesClassifier": "_estimators.forest_classifiers",
-    "ExtraTreesRegressor": "_estimators.forest_regressors",
-    "ID3Classifier": "_estimators.id3",
+    "DecisionTreeClassifier": "_estimators.trees",
+    "DecisionTreeRegressor": "_estimators.trees",
+    "ExtraTreesClassifier": "_estimators.random_forests",
+    "ExtraTreesRegressor": "_estimators.random_forests",
+    "ID3Classifier": "_estimators.trees",
     "ModelFileError": "_storage.errors",
     "compare_criteria": "_benchmark.comparison",
-    "RandomForestClassifier": "_estimators.forest_classifiers",
-    "RandomForestRegressor": "_estimators.forest_regressors",
+    "RandomForestClassifier": "_estimators.random_forests",
+    "RandomForestRegressor": "_estimators.random_forests",
     "export_c": "_export.c.source",
     "export_onnx": "_export.onnx.export",
     "export_rules": "_export.rules",
@@ -68,32 +38,36 @@ _HOMES = {
 }
 
 if _TYPE_CHECKING:
-    from fasttree._benchmark.comparison import compare_criteria
-    from fasttree._data.dataset import Dataset
-    from fasttree._estimators.c45 import C45Classifier
-    from fasttree._estimators.classifier import DecisionTreeClassifier
-    from fasttree._estimators.forest_classifiers import ExtraTreesClassifier, RandomForestClassifier
-    from fasttree._estimators.forest_regressors import ExtraTreesRegressor, RandomForestRegressor
-    from fasttree._estimators.id3 import ID3Classifier
-    from fasttree._estimators.regressor import DecisionTreeRegressor
-    from fasttree._export.c.source import export_c
-    from fasttree._export.onnx.export import export_onnx
-    from fasttree._export.rules import export_rules
-    from fasttree._export.sql.query import export_sql
-    from fasttree._export.text import export_text
-    from fasttree._inspection.formulas import impurity, split_score
-    from fasttree._inspection.ranking import rank_features
-    from fasttree._pictures.formats.dot import export_graphviz
-    from fasttree._pictures.formats.page import export_html
-    from fasttree._pictures.formats.svg import export_svg
-    from fasttree._pictures.plots.importances import plot_importances
-    from fasttree._pictures.plots.pruning import plot_pruning_curve
-    from fasttree._pictures.plots.thresholds import plot_thresholds
-    from fasttree._pictures.plots.tree import plot_tree
-    from fasttree._storage.errors import ModelFileError
-    from fasttree._storage.files import load
-    from fasttree.engine._include import get_include
+    from fasttree._benchmark.comparison import compare_criteria as compare_criteria
+    from fasttree._data.dataset import Dataset as Dataset
+    from fasttree._estimators.c45 import C45Classifier as C45Classifier
+    from fasttree._estimators.random_forests import ExtraTreesClassifier as ExtraTreesClassifier
+    from fasttree._estimators.random_forests import ExtraTreesRegressor as ExtraTreesRegressor
+    from fasttree._estimators.random_forests import RandomForestClassifier as RandomForestClassifier
+    from fasttree._estimators.random_forests import RandomForestRegressor as RandomForestRegressor
+    from fasttree._estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from fasttree._estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from fasttree._estimators.trees import ID3Classifier as ID3Classifier
+    from fasttree._export.c.source import export_c as export_c
+    from fasttree._export.onnx.export import export_onnx as export_onnx
+    from fasttree._export.rules import export_rules as export_rules
+    from fasttree._export.sql.query import export_sql as export_sql
+    from fasttree._export.text import export_text as export_text
+    from fasttree._inspection.formulas import impurity as impurity
+    from fasttree._inspection.formulas import split_score as split_score
+    from fasttree._inspection.ranking import rank_features as rank_features
+    from fasttree._pictures.formats.dot import export_graphviz as export_graphviz
+    from fasttree._pictures.formats.page import export_html as export_html
+    from fasttree._pictures.formats.svg import export_svg as export_svg
+    from fasttree._pictures.plots.importances import plot_importances as plot_importances
+    from fasttree._pictures.plots.pruning import plot_pruning_curve as plot_pruning_curve
+    from fasttree._pictures.plots.thresholds import plot_thresholds as plot_thresholds
+    from fasttree._pictures.plots.tree import plot_tree as plot_tree
+    from fasttree._storage.errors import ModelFileError as ModelFileError
+    from fasttree._storage.files import load as load
+    from fasttree.engine._include import get_include as get_include
 else:
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name == "engine":

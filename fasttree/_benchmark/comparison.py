@@ -22,10 +22,10 @@ from fasttree._benchmark.results import Results, Setup
 from fasttree._benchmark.scoring import time_kernels
 from fasttree._benchmark.synthetic import synthetic_table
 from fasttree._data.dataset import Dataset, MaxBins
-from fasttree._estimators.parameters import SEED_RANGE
-from fasttree._estimators.training import Training
+from fasttree._estimators.model import get_parameters
 from fasttree._files import write_atomically
-from fasttree._inspection.criteria import explaining_fractions
+from fasttree._fitting.parameters import SEED_RANGE
+from fasttree._fitting.training import Training, explaining_fractions, prepare
 from fasttree._kernels.vector import dispatch
 from fasttree._threads import count_threads
 
@@ -101,7 +101,7 @@ def compare_criteria(
         "n_jobs": n_jobs,
     }
     with explaining_fractions(NEEDS_CLASSES):
-        training = Contender(**parameters)._prepare(X, y, None)
+        training = prepare(get_parameters(Contender(**parameters)), X, y)
     n_rows, n_features = training.table.n_rows, len(training.table.schema.types)
     setup = Setup(
         n_rows=n_rows,
@@ -129,7 +129,7 @@ def compare_criteria(
     announce("Timing whole fits (2 of 3).")
     fits = time_fits(X, y, parameters, n_repeats)
     announce("Comparing the trees (3 of 3).")
-    return Comparison(setup, kernels, fits, judge_trees(X, training, parameters, n_folds, random_state))
+    return Comparison(setup, kernels, fits, judge_trees(X, training, n_folds, random_state))
 
 
 def _check_integer(name: str, value: object, least: int, most: int | None = None) -> None:

@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from fasttree._estimators.classifier import DecisionTreeClassifier
+from fasttree._estimators.trees import DecisionTreeClassifier
+from fasttree._growth.criteria import CLASS_CRITERIA
 
 GINI = "gini"
 PLAIN_LOG = "entropy_plain_log"
@@ -12,4 +13,4 @@ CONTENDERS = tuple(LABELS)
 
 
 class Contender(DecisionTreeClassifier):
-    _CRITERIA: ClassVar = {**DecisionTreeClassifier._CRITERIA, PLAIN_LOG: "plain_log_entropy"}
+    _CRITERIA: ClassVar = {**CLASS_CRITERIA, PLAIN_LOG: "plain_log_entropy"}

@@ -1,10 +1,11 @@
 """Whole fits: how long they take, and where the time goes."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,9 @@ from numpy.typing import NDArray
 from fasttree._benchmark.contenders import CONTENDERS, GINI, Contender
 from fasttree._benchmark.results import FitTime, Spread
 from fasttree._benchmark.timing import time_in_turn
-from fasttree._data.binning import BinnedTable
-from fasttree._data.targets import Target
-from fasttree._estimators.training import Training
-from fasttree._growth.limits import Limits
+from fasttree._estimators.model import get_parameters
+from fasttree._fitting.training import prepare
+from fasttree._fitting.trees import fit_tree
 from fasttree._kernels.base.stages import STAGE_NUMBERS, STOP, sample_stages
 
 # Shorter fits are repeated to fill this, and their mean is one repeat's time.
@@ -26,19 +26,17 @@ SAMPLE_MICROSECONDS = 200
 
 
 class SampledContender(Contender):
-    """It notes in `stage[0]` what it is doing."""
+    """It notes in `stage[0]` what it is doing, and keeps no tree."""
 
     stage: NDArray[np.int32]
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, check_input: bool = True) -> Self:
         self.stage[0] = STAGE_NUMBERS["binning"]
-        training = super()._prepare(X, y, sample_weight)
+        training = prepare(get_parameters(self), X, y)
         self.stage[0] = STAGE_NUMBERS["other"]
-        return training
-
-    def _plan_limits(self, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
-        limits_for = super()._plan_limits(table, target)
-        return lambda n_rows, weight: limits_for(n_rows, weight)._replace(stage=self.stage)
+        limits = training.limits_under(None)._replace(stage=self.stage)
+        fit_tree(replace(training, limits_for=lambda n_rows, weight: limits))
+        return self
 
 
 def time_fits(X: Any, y: Any, parameters: Mapping[str, Any], n_repeats: int) -> dict[str, FitTime]:

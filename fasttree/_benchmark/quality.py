@@ -1,18 +1,19 @@
 """How good each contender's trees are, and how often two contenders choose the same split."""
 
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._benchmark.contenders import CONTENDERS, GINI, PLAIN_LOG, Contender
+from fasttree._benchmark.contenders import CONTENDERS, GINI, PLAIN_LOG
 from fasttree._benchmark.results import Agreement, Quality
 from fasttree._data.schema import Table
 from fasttree._data.tables import conform_table
-from fasttree._estimators.training import Training
+from fasttree._fitting.parameters import plan_limits
+from fasttree._fitting.training import Training
 from fasttree._pruning.folds import deal_folds
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
@@ -21,13 +22,11 @@ from fasttree._tree.tree import Tree
 MAX_COMPARED_NODES = 200
 
 
-def judge_trees(
-    X: Any, training: Training, parameters: Mapping[str, Any], n_folds: int, seed: int
-) -> dict[str, Quality]:
+def judge_trees(X: Any, training: Training, n_folds: int, seed: int) -> dict[str, Quality]:
     """All contenders share the bins of `training`, which are made without the labels, and the same folds."""
     table, labels = conform_table(X, training.table.schema, "compare_criteria"), training.target.values[:, 0]
     folds = list(deal_folds(n_folds, training.target, np.ones(table.n_rows, np.bool_), seed))
-    trainings = {name: _retarget(training, criterion=name, **parameters) for name in CONTENDERS}
+    trainings = {name: _retarget(training, criterion=name) for name in CONTENDERS}
     trees = {name: trainings[name].grow() for name in CONTENDERS}
     as_gini, as_plain_log = (_agree_with(trees[name], training, table, seed) for name in (GINI, PLAIN_LOG))
 
@@ -36,7 +35,7 @@ def judge_trees(
         accuracies = []
         for fold in folds:
             fold_tree = trainings[name].grow(fold.train)
-            predicted = look_up(fold_tree, table, fold_tree._majority[:, 0], training.n_jobs)
+            predicted = look_up(fold_tree, table, fold_tree._majority[:, 0], training.parameters.n_jobs)
             accuracies.append(float(np.mean((predicted == labels)[fold.test])))
         qualities[name] = Quality(
             statistics.mean(accuracies),
@@ -50,15 +49,16 @@ def judge_trees(
     return qualities
 
 
-def _retarget(training: Training, **parameters: Any) -> Training:
-    return replace(training, limits_for=Contender(**parameters)._plan_limits(training.table, training.target))
+def _retarget(training: Training, **changes: Any) -> Training:
+    parameters = training.parameters._replace(**changes)
+    return replace(training, limits_for=plan_limits(parameters, training.table, training.target))
 
 
 def _agree_with(tree: Tree, training: Training, table: Table, seed: int) -> dict[str, Agreement]:
     """Give each contender the rows of this tree's nodes, since two trees part at their first difference."""
     stumps = {name: _retarget(training, criterion=name, max_depth=1) for name in CONTENDERS}
     n_same, n_nodes = dict.fromkeys(CONTENDERS, 0), 0
-    for node, rows in _sample_nodes(tree, look_up(tree, table, None, training.n_jobs), seed):
+    for node, rows in _sample_nodes(tree, look_up(tree, table, None, training.parameters.n_jobs), seed):
         n_nodes += 1
         for name, stump in stumps.items():
             n_same[name] += _test_at(stump.grow(rows), 0) == _test_at(tree, node)

@@ -7,6 +7,8 @@ from fasttree._benchmark.contenders import CONTENDERS, Contender
 from fasttree._benchmark.results import KernelTime, Spread
 from fasttree._benchmark.timing import time_in_turn
 from fasttree._data.dataset import Dataset
+from fasttree._estimators.model import get_parameters
+from fasttree._fitting.training import prepare
 from fasttree._growth.survey import open_fit, open_survey
 from fasttree._kernels.growth.job import GROUP_SIZE
 from fasttree._kernels.growth.survey import Survey
@@ -44,7 +46,7 @@ def draw_node(n_classes: int, n_bins: int) -> tuple[NDArray[np.int64], NDArray[n
 
 
 def count_node(node: Dataset, contender: str) -> Survey:
-    training = Contender(criterion=contender)._prepare(node, None, None)
+    training = prepare(get_parameters(Contender(criterion=contender)), node, None)
     survey = open_survey(open_fit(training.table, training.target, None, training.limits_under(None)))
     survey.load_group(0)
     return survey

@@ -16,10 +16,10 @@ from fasttree._data.dataset import Dataset, MaxBins
 from fasttree._data.declared import declare_levels, order_classes, read_declarations
 from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
-from fasttree._estimators.classification import BaseTreeClassifier
-from fasttree._estimators.many_categories import WatchedTraining
 from fasttree._estimators.sklearn_bases import DataConversionWarning
-from fasttree._estimators.training import Training
+from fasttree._estimators.trees import BaseTreeClassifier
+from fasttree._fitting.parameters import Parameters
+from fasttree._fitting.training import Training, check_one_output, prepare
 from fasttree._growth.c45 import Settings, grow_c45
 from fasttree._pruning.losses import HeldOut
 from fasttree._tree.blending import blend_rows, blend_values, find_stopped, weigh_arrivals
@@ -68,18 +68,21 @@ class _ParameterAndMethod:
 
 
 @dataclass(frozen=True)
-class _C45Training(WatchedTraining):
+class _C45Training(Training):
     declared: Schema
     settings: Settings
 
     def grow(self, included: NDArray[np.bool_] | None = None) -> Tree:
         assert included is None  # Only ccp_alpha="cv" asks for folds.
-        limits = self.limits_for(self.table.n_rows, self.table.n_rows)
+        limits, n_jobs = self.limits_under(None), self.parameters.n_jobs
         tree, winners = grow_c45(
-            self.table, self.declared, self.target.values, self.weights, limits, self.settings, self.n_jobs
+            self.table, self.declared, self.target.values, self.weights, limits, self.settings, n_jobs
         )
         self.winners.update(winners)
         return tree
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"_schema": self.declared}
 
 
 class C45Classifier(BaseTreeClassifier):
@@ -122,8 +125,8 @@ class C45Classifier(BaseTreeClassifier):
         The categories of each categorical column, in the order of their branches.
     """
 
+    _ALGORITHM: ClassVar = "c45"
     _CRITERIA: ClassVar = {"entropy": "entropy"}
-    _KEEPS_WEIGHTLESS_ROWS: ClassVar = True
 
     criterion = "entropy"  # What `tree_.impurity` measures.
     min_cases: int
@@ -181,14 +184,11 @@ class C45Classifier(BaseTreeClassifier):
         return numbers
 
     def _read_target(self, y: Any) -> Target:
-        target = super()._read_target(y)
-        if (n_outputs := target.values.shape[1]) > 1:
-            raise ValueError(f"y has {n_outputs} outputs, but C45Classifier takes one. Fit a model for each.")
-        return target
+        return check_one_output(super()._read_target(y))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _C45Training:
+    def _prepare(self, parameters: Parameters, X: Any, y: Any, sample_weight: Any) -> _C45Training:
         self._check_own_parameters()
-        training = super()._prepare(X, y, sample_weight)
+        training = prepare(parameters, X, y, sample_weight)
         if training.weights is not None and training.weights.sum() > MAX_WEIGHT:
             raise ValueError(f"sample_weight adds up to more than {MAX_WEIGHT:g}. Rescale it.")
         if len(getattr(y, "shape", ())) == 2:
@@ -229,12 +229,6 @@ class C45Classifier(BaseTreeClassifier):
         for name in ("prune", "subtree_raising"):
             if not isinstance(value := vars(self)[name], bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, got {value!r}.")
-
-    def _grow_pruned(self, training: Training) -> dict[str, Any]:
-        assert isinstance(training, _C45Training)
-        fitted = super()._grow_pruned(training)
-        training.warn_of_many_categories()
-        return {**fitted, "_schema": training.declared}
 
     def _read_validation(self, tree: Tree, X: Any, y: Any, sample_weight: Any = None) -> HeldOut:
         """A row that stops at a split is shared out among the leaves below, as a training row would be."""

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttree._fitting.parameters import check_criterion
 from fasttree._growth.criteria import CLASS_CRITERIA
-from fasttree._inspection.criteria import check_criterion
 
 
 def impurity(counts: ArrayLike, criterion: str = "gini") -> float:

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fasttree._data.dataset import MaxBins
-from fasttree._estimators.base import BaseDecisionTree
-from fasttree._estimators.classifier import DecisionTreeClassifier
-from fasttree._estimators.regressor import DecisionTreeRegressor
-from fasttree._estimators.training import Training
-from fasttree._growth.criteria import NUMERIC_CRITERIA
+from fasttree._fitting.parameters import Parameters, check_criterion
+from fasttree._fitting.training import REGRESSION_ADVICE, Training, explaining_fractions, prepare
 from fasttree._growth.limits import CategoricalSplit, NumericSplit
 from fasttree._growth.survey import open_fit, open_survey
-from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree._inspection.splits import Split, read_split
 from fasttree._kernels.growth.records import Log
 from fasttree._kernels.growth.survey import Survey
@@ -66,11 +62,9 @@ def rank_features(
     check_criterion(criterion)
     if isinstance(categorical_split, str) and categorical_split == "auto":
         categorical_split = "subset" if criterion == "absolute_error" else "multiway"
-    estimator = DecisionTreeRegressor if criterion in NUMERIC_CRITERIA else DecisionTreeClassifier
-    model: BaseDecisionTree = estimator(
+    parameters = Parameters(
         criterion=criterion,
         categorical_split=categorical_split,
-        category_penalty=0.0,
         numeric_split=numeric_split,
         max_branches=max_branches,
         min_samples_leaf=min_samples_leaf,
@@ -79,7 +73,7 @@ def rank_features(
         n_jobs=n_jobs,
     )
     with explaining_fractions(REGRESSION_ADVICE):
-        training = model._prepare(X, y, sample_weight)
+        training = prepare(parameters, X, y, sample_weight)
     stumps, tie = _search_features(training)
 
     table, schema = training.table, training.table.schema
@@ -111,7 +105,7 @@ def _search_features(training: Training) -> tuple[dict[int, tuple[float, Log]], 
             if stump := surveys[thread].split_by(lane):
                 stumps[column] = stump
 
-    n_threads = count_threads(training.n_jobs, fit.n_rows * len(table.schema.types))
+    n_threads = count_threads(training.parameters.n_jobs, fit.n_rows * len(table.schema.types))
     map_tasks(search_group, range(len(table.groups)), n_threads)
     return stumps, next(iter(surveys.values())).tie
 

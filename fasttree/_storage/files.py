@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fasttree._estimators.model import BaseModel
-from fasttree._estimators.parameters import check_parameters
+from fasttree._estimators.model import BaseModel, get_parameters
 from fasttree._files import write_atomically
+from fasttree._fitting.parameters import check_values
 from fasttree._storage.envelope import seal, unseal
 from fasttree._storage.errors import Flaw, require
 from fasttree._storage.models import ESTIMATORS, describe_model, is_fitted, name_estimator, restore_model
@@ -23,7 +23,7 @@ def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
         )
     if not is_fitted(attributes):
         raise model._not_fitted()
-    check_parameters(model)
+    check_values(get_parameters(model))
     try:
         content = seal(describe_model(name, attributes))
     except Flaw as flaw:
@@ -50,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         origins = attributes["_members"]._origins if "_members" in attributes else []
         for estimator in (model, *dict.fromkeys(origin.template for origin in origins)):
             try:
-                check_parameters(estimator)
+                check_values(get_parameters(estimator))
             except (ValueError, OverflowError) as error:
                 raise Flaw(str(error).removesuffix(".")) from error
     except Flaw as flaw:

@@ -10,7 +10,7 @@ from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import TARGET_LIMIT
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.members import Members, Origin
-from fasttree._estimators.parameters import SEED_RANGE
+from fasttree._fitting.parameters import SEED_RANGE
 from fasttree._forest.calibration import MAX_SCORE, Calibration
 from fasttree._forest.forest import Forest
 from fasttree._forest.member import assemble_member

@@ -8,14 +8,15 @@ from typing import Any
 
 from fasttree import __version__
 from fasttree._estimators.c45 import C45Classifier
-from fasttree._estimators.classifier import DecisionTreeClassifier
 from fasttree._estimators.forest import BaseForest
-from fasttree._estimators.forest_classifiers import ExtraTreesClassifier, RandomForestClassifier
-from fasttree._estimators.forest_regressors import ExtraTreesRegressor, RandomForestRegressor
-from fasttree._estimators.id3 import ID3Classifier
-from fasttree._estimators.model import BaseModel
-from fasttree._estimators.outputs import BaseClassifier
-from fasttree._estimators.regressor import DecisionTreeRegressor
+from fasttree._estimators.model import BaseClassifier, BaseModel
+from fasttree._estimators.random_forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from fasttree._estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from fasttree._storage.errors import require
 from fasttree._storage.forests import FOREST_ATTRIBUTES, describe_forest, restore_forest
 from fasttree._storage.parameters import describe_parameters, restore_parameters

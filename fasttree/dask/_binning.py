@@ -1,16 +1,18 @@
 """On the client: have the workers agree on bins and classes, and encode their partitions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from distributed import Future
 
 from fasttree._data.bins import sample_rows
 from fasttree._data.layout import COARSE_BINS
 from fasttree._data.parts import share_sample
+from fasttree._data.targets import read_classes, read_numbers
+from fasttree._fitting.parameters import Parameters
 from fasttree.dask import _pieces
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._partitions import Part
-from fasttree.dask._pieces import ReadTarget, Terms
+from fasttree.dask._pieces import Terms
 from fasttree.dask._shards import Shard, deal_shards
 
 
@@ -26,14 +28,9 @@ class Binner:
     """The sample stays on a worker: only the bins that it leads to come here."""
 
     def __init__(
-        self,
-        cluster: Cluster,
-        parts: list[Part],
-        read_target: ReadTarget,
-        categorical_features: Any,
-        max_bins: int | None,
-        is_multiway: bool,
+        self, cluster: Cluster, parts: list[Part], parameters: Parameters, max_bins: int | None
     ) -> None:
+        read_target = read_numbers if parameters.is_regression else read_classes
         self._cluster, self._parts, self._read_target = cluster, parts, read_target
         self._is_exact, self._lengths = max_bins is None, [len(part.span) for part in parts]
         max_bins = max_bins or COARSE_BINS
@@ -45,14 +42,13 @@ class Binner:
                 part.y,
                 part.span,
                 read_target,
-                categorical_features,
+                parameters.categorical_features,
                 share_sample(sampled, part.span.start, len(part.span)),
             )
             for part in parts
         ]
-        self._pooled = cluster.submit(
-            _pieces.pool_sample, glimpses, sum(self._lengths), max_bins, is_multiway
-        )
+        n_rows, is_multiway = sum(self._lengths), parameters.categorical_split == "multiway"
+        self._pooled = cluster.submit(_pieces.pool_sample, glimpses, n_rows, max_bins, is_multiway)
         self._first_terms = cluster.submit(_pieces.plan_terms, self._pooled)
         self._first_pieces = self._make_pieces(self._first_terms)  # The workers need not wait for the client.
         self.draft: Terms = cluster.fetch([self._first_terms], "bins")[0]

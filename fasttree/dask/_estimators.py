@@ -1,6 +1,5 @@
 """The ordinary estimators, with methods that take Dask collections too."""
 
-import copy
 import os
 from collections.abc import Callable
 from functools import wraps
@@ -9,10 +8,10 @@ from typing import Any
 from dask.base import is_dask_collection
 
 import fasttree
-from fasttree._estimators.sklearn_bases import Bunch
-from fasttree._pruning.path import trace_path
-from fasttree._pruning.subtrees import find_costs
-from fasttree.dask._fitting import fit_on_cluster
+from fasttree._estimators.base import get_unpruned_parameters, list_pruning_steps
+from fasttree._estimators.forest import BaseForest, get_earlier_fit, keep_forest
+from fasttree._estimators.model import get_parameters, keep_fit
+from fasttree.dask._fitting import fit_forest, fit_tree
 from fasttree.dask._prediction import map_rows, score_on_cluster
 
 _ROW_METHODS = (
@@ -38,9 +37,10 @@ def _divert(method: Callable[..., Any], instead: Callable[..., Any]) -> Callable
 
 
 def _fit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, check_input: bool = True) -> Any:
-    local = model.to_local()
-    fit_on_cluster(local, X, y, sample_weight)
-    model.__dict__ = vars(local)
+    if isinstance(model, BaseForest):
+        keep_forest(model, fit_forest(get_parameters(model), X, y, sample_weight, get_earlier_fit(model)))
+    else:
+        keep_fit(model, fit_tree(get_parameters(model), X, y, sample_weight))
     return model
 
 
@@ -49,11 +49,7 @@ def _score(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
 
 
 def _trace_pruning(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-    # A copy of a generator draws what the next fit will, so the path is that fit's.
-    local = model.to_local().set_params(ccp_alpha=0.0, random_state=copy.deepcopy(model.random_state))
-    fit_on_cluster(local, X, y, sample_weight)
-    path = trace_path(local.tree_.parent, find_costs(local.tree_))
-    return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+    return list_pruning_steps(fit_tree(get_unpruned_parameters(model), X, y, sample_weight)["tree_"])
 
 
 def _keep_local(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,21 +1,37 @@
-"""X, y and the weights as futures that hold the same rows."""
+"""X, y and the weights as futures that hold the same rows, and still do if Dask computes them again."""
 
+import zlib
+from collections.abc import Sequence
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.base import is_dask_collection
+from dask.base import is_dask_collection, tokenize
 from distributed import Future
 from numpy.typing import NDArray
 
+from fasttree._data.batches import count_rows
 from fasttree._data.columns import Vectors
 from fasttree._data.indexes import find_index, warn_of_order
 from fasttree._data.limits import check_size
 from fasttree._data.vectors import join_vectors, read_vectors
 from fasttree.dask._cluster import Cluster
-from fasttree.dask._fingerprints import Fingerprint, check_fingerprints, take_fingerprint
 from fasttree.dask._graphs import Computation
+
+# Rows this far apart are added up before hashing, at the speed of memory. A prime is unlikely to divide the
+# distance that rows move by. Of text, which is slow to hash, about this many rows are read.
+N_SUMS = 4093
+
+CHANGED = (
+    "A partition was computed again, as after the loss of a worker, and came out differently. It must have "
+    "the same rows in the same order each time: seed what is random, or write the table to Parquet first."
+)
+
+
+class Fingerprint(NamedTuple):
+    n_rows: int
+    checksum: Any
 
 
 class Part(NamedTuple):
@@ -142,3 +158,32 @@ def _sum_labels(block: Any, first_row: int) -> NDArray[np.uint64]:
 def _splice(name: str, blocks: list[Any], expected: list[Fingerprint | None], rows: list[slice]) -> Vectors:
     check_fingerprints(blocks, expected)
     return join_vectors([read_vectors(name, block, own) for block, own in zip(blocks, rows, strict=True)])
+
+
+def take_fingerprint(block: Any) -> Fingerprint:
+    if find_index(block) is not None:
+        columns = [block] if block.ndim == 1 else [column for _, column in block.items()]
+        return Fingerprint(len(block), tokenize([_sum_values(column.values) for column in columns]))
+    if isinstance(block, Vectors):  # It was read from memory, and is the same each time.
+        return Fingerprint(count_rows(block), None)
+    is_array = isinstance(block, np.ndarray)
+    return Fingerprint(count_rows(block), _sum_values(block) if is_array else tokenize(block))
+
+
+def check_fingerprints(blocks: Sequence[Any], expected: Sequence[Fingerprint | None]) -> None:
+    for block, own in zip(blocks, expected, strict=True):
+        if own is not None and take_fingerprint(block) != own:
+            raise ValueError(CHANGED)
+
+
+def _sum_values(values: Any) -> int:
+    """Of a NumPy or pandas array, whatever its layout in memory."""
+    if not (isinstance(values, np.ndarray) and values.dtype.kind in "biufmM" and values.itemsize <= 8):
+        return zlib.crc32(repr(values[:: len(values) // N_SUMS + 1].tolist()).encode())
+    words = np.asarray(values).view(f"u{values.itemsize}")
+    n_folds = len(words) // N_SUMS
+    checksum = zlib.crc32(words[n_folds * N_SUMS :].tobytes())
+    if not n_folds:
+        return checksum
+    folded = words[: n_folds * N_SUMS].reshape(n_folds, N_SUMS, *words.shape[1:])
+    return zlib.crc32(folded.sum(axis=0, dtype=words.dtype).tobytes(), checksum)

@@ -16,7 +16,7 @@ from fasttree._data.schema import Table
 from fasttree._data.targets import Target, encode_labels, side_by_side
 from fasttree._data.vectors import read_floats
 from fasttree._data.weights import check_each_weight
-from fasttree.dask._fingerprints import CHANGED, Fingerprint, check_fingerprints
+from fasttree.dask._partitions import CHANGED, Fingerprint, check_fingerprints
 
 ReadTarget = Callable[[Any], Target]
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from fasttree._data.vectors import read_floats
 from fasttree._data.weights import check_each_weight, check_total_weight
+from fasttree._estimators.model import read_truth
+from fasttree._fitting.scores import r_squared_of_squares
 from fasttree.dask._cluster import open_cluster
-from fasttree.dask._fingerprints import Fingerprint, check_fingerprints
-from fasttree.dask._partitions import check_table, open_parts
+from fasttree.dask._partitions import Fingerprint, check_fingerprints, check_table, open_parts
 
 Method = Callable[[Any, Any], NDArray[Any]]  # Of a model and a partition.
 
@@ -88,14 +89,9 @@ def score_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     check_total_weight(float(weights[:, 0].sum()), has_factors=False)
     if hasattr(model, "classes_"):
         return float(1 - errors.sum() / weights.sum())
-    if parts[-1].span.stop < 2:
-        return float("nan")
     gaps = means - means[weights[:, 0].argmax()]
     variances = (squares + weights * (gaps - np.average(gaps, 0, weights)) ** 2).sum(axis=0)
-    unexplained = np.divide(
-        errors.sum(axis=0), variances, out=np.sign(errors.sum(axis=0)), where=variances > 0
-    )
-    return float(1 - unexplained.mean())
+    return r_squared_of_squares(errors.sum(axis=0), variances, parts[-1].span.stop)
 
 
 def _hold(model: Any) -> Any:
@@ -108,12 +104,12 @@ def _measure_errors(
     """[weight, errors, the targets' mean, or their squares about it; output]"""
     check_fingerprints((X, y, sample_weight), expected)
     predicted = model.predict(X)
-    actual = model._read_truth(y, len(predicted))
+    actual = read_truth(model, y, len(predicted))
     weights = np.ones(len(actual)) if sample_weight is None else read_floats("sample_weight", sample_weight)
     check_each_weight("sample_weight", weights)
     total = weights.sum()
     if hasattr(model, "classes_"):
-        is_wrong = (model._read_truth(predicted, len(actual)) != actual).any(axis=1)
+        is_wrong = (read_truth(model, predicted, len(actual)) != actual).any(axis=1)
         return np.array([[total], [weights @ is_wrong], [0], [0]])
     mean = actual[0] + weights @ (actual - actual[0]) / (total or 1)
     errors = weights @ (actual - predicted.reshape(actual.shape)) ** 2

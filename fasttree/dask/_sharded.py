@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 
 from fasttree._data.weights import balance_totals, check_total_weight, class_weights
-from fasttree._estimators.forest import BaseForest
-from fasttree._estimators.model import BaseModel
-from fasttree._estimators.parameters import check_poisson_targets
-from fasttree._estimators.training import Training
+from fasttree._fitting.parameters import check_poisson_targets
+from fasttree._fitting.training import Training
 from fasttree._forest.growth import Grown, make_member
 from fasttree._forest.sampling import count_draws
 from fasttree._growth.best_first import grow_best_first
@@ -26,27 +24,26 @@ from fasttree.dask._weighing import Factors, Totals, Weighing, add_totals, total
 
 
 class ShardedTable:
-    def __init__(
-        self, cluster: Cluster, binned: Binned, model: BaseModel, training: Training, has_weights: bool
-    ) -> None:
+    def __init__(self, cluster: Cluster, binned: Binned, training: Training, has_weights: bool) -> None:
         """`training` has the table's bins and classes, and no rows."""
         self._cluster, self._binned, self._training = cluster, binned, training
         self._shards, self._n_rows = binned.shards, binned.n_rows
-        self._weighing = Weighing(self._find_factors(model))
+        self._weighing = Weighing(self._find_factors())
         self._is_weighted = has_weights or self._weighing.factors is not None
         self._totals = Totals(self._n_rows, self._n_rows, 0, 0, [], [])
-        if self._is_weighted or model.criterion == "poisson":
+        if self._is_weighted or training.parameters.criterion == "poisson":
             self._totals = self._add_up(self._weighing)
             check_total_weight(self._totals.weight, has_factors=self._weighing.factors is not None)
-            if model.criterion == "poisson":
+            if training.parameters.criterion == "poisson":
                 check_poisson_targets(self._totals.n_negative, self._totals.n_positive)
 
     def grow_tree(self) -> Tree:
         limits = self._training.limits_for(self._totals.n_rows, self._totals.weight)
         return self._grow(self._weighing, self._is_weighted, self._totals.n_rows, limits, self._training.seed)
 
-    def grow_member(self, forest: BaseForest, seed: int) -> Grown:
+    def grow_member(self, seed: int) -> Grown:
         """Each row is drawn a Poisson number of times, which unlike a plain bootstrap needs no other row."""
+        forest = self._training.parameters
         weighing, totals, is_weighted = self._weighing, self._totals, self._is_weighted
         if forest.bootstrap:
             n_draws = count_draws(totals.n_rows, forest.max_samples)
@@ -54,7 +51,7 @@ class ShardedTable:
             totals = self._add_up(weighing)
             if not totals.n_rows:
                 raise ValueError(f"max_samples={forest.max_samples} has left a tree without rows. Raise it.")
-            if forest._balances_samples():
+            if forest.balances_samples:
                 weighing = weighing._replace(balance=list(map(balance_totals, totals.class_weights)))
                 totals = self._add_up(weighing)
         limits = self._training.limits_for(self._n_rows, totals.weight)
@@ -80,11 +77,12 @@ class ShardedTable:
         futures = [shard.submit(self._cluster, total_weights, weighing) for shard in self._shards]
         return add_totals(self._cluster.fetch(self._cluster.reduce(add_totals, futures), "weights"))
 
-    def _find_factors(self, model: BaseModel) -> Factors | None:
+    def _find_factors(self) -> Factors | None:
         """Each class's `class_weight`. As in scikit-learn, trees and forests balance differently."""
-        rules: Any = getattr(model, "class_weight", None)
-        classes, is_forest = self._binned.terms.target.classes, isinstance(model, BaseForest)
-        if rules is None or classes is None or (isinstance(model, BaseForest) and model._balances_samples()):
+        parameters = self._training.parameters
+        rules: Any = parameters.class_weight
+        classes, is_forest = self._binned.terms.target.classes, parameters.algorithm == "forest"
+        if rules is None or classes is None or parameters.balances_samples:
             return None
         if len(classes) == 1 or isinstance(rules, str):
             rules = [rules] * len(classes)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.arrays import holds_text
+from fasttree._fitting.parameters import check_criterion
 from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.limits import Criterion
-from fasttree._inspection.criteria import check_criterion
 from fasttree.engine.capi import MAX_CLASSES
 
 Rows: TypeAlias = ArrayLike | slice

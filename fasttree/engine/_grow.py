@@ -1,6 +1,5 @@
 """A whole tree, grown as the estimators grow theirs."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target, read_values
 from fasttree._data.weights import read_weights
-from fasttree._estimators.parameters import check_parameters, check_target, draw_seed, resolve_limits
-from fasttree._growth.criteria import CRITERIA
-from fasttree._growth.grow import grow_tree
+from fasttree._fitting.parameters import Parameters, RandomState, check_parameters, check_target
+from fasttree._fitting.training import TrainingData, bin_data
 from fasttree._kernels.api.leaves import find_leaves
 from fasttree._kernels.api.tables import TableHandle
 from fasttree._threads import count_threads, map_tasks
@@ -30,17 +28,6 @@ from fasttree.engine._bins import Codes, as_bins
 
 # Their numbers and leaves stay in a core's cache while they pass down the tree.
 ROWS_PER_TASK = 1 << 15
-# The estimators' parameters that `grow` does not offer.
-FIXED_PARAMETERS = {
-    "splitter": "best",
-    "numeric_split": "threshold",
-    "categorical_split": "subset",
-    "max_branches": 2,
-    "max_bins": "auto",
-    "min_samples_split": 2,
-    "min_weight_fraction_leaf": 0.0,
-    "min_gain": 0.0,
-}
 
 
 def grow(
@@ -58,7 +45,7 @@ def grow(
     min_impurity_decrease: float = 0.0,
     max_features: float | str | None = None,
     category_penalty: float = 1.0,
-    random_state: int | np.random.RandomState | np.random.Generator | None = None,
+    random_state: RandomState = None,
     n_jobs: int | None = None,
     leaves: NDArray[np.int64] | None = None,
 ) -> Tree:
@@ -72,35 +59,28 @@ def grow(
     includes rows left out of the fit: if a threshold cuts through the bin of one, it goes right.
     """
     table = as_bins(codes)._binned
-    n_rows, n_features = table.n_rows, len(table.schema.types)
+    n_rows = table.n_rows
     given = read_target(n_rows, y, criterion, n_classes, sample_weight)
-    parameters: Any = SimpleNamespace(
-        _CRITERIA=CRITERIA,
+    parameters = Parameters(
         criterion=given.criterion,
         max_depth=max_depth,
         max_leaf_nodes=max_leaf_nodes,
         min_samples_leaf=read_count("min_samples_leaf", min_samples_leaf, 1),
+        min_weight_leaf=read_leaf_weight(min_weight_leaf),
         min_impurity_decrease=min_impurity_decrease,
         max_features=max_features,
         category_penalty=category_penalty,
         random_state=random_state,
         n_jobs=n_jobs,
-        **FIXED_PARAMETERS,
     )
     check_parameters(parameters)
-    min_weight_leaf = read_leaf_weight(min_weight_leaf)
     if leaves is not None:
         check_output(
             "leaves", leaves, np.int64, (n_rows,), codes=codes, y=y, sample_weight=sample_weight, rows=rows
         )
     target, weights = _check_values(given), _weigh(given.weights, rows, n_rows)
     check_target(given.criterion, target, weights)
-
-    n_used, weight = (n_rows, n_rows) if weights is None else (np.count_nonzero(weights), weights.sum())
-    limits = resolve_limits(parameters, n_features, None, int(n_used), float(weight))
-    limits = limits._replace(min_leaf_weight=min(min_weight_leaf, float(weight)))
-    seed = draw_seed(random_state) if limits.max_features < n_features else 0
-    tree = grow_tree(table, target, weights, limits, seed, n_jobs)
+    tree = bin_data(TrainingData(parameters, table, None, target, weights)).grow()
     if leaves is not None:
         _fill_leaves(table, tree, leaves, n_jobs)
     return tree

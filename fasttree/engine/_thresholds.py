@@ -17,11 +17,11 @@ from fasttree._data.dataset import (
 from fasttree._data.targets import read_classes, read_numbers
 from fasttree._data.vectors import read_floats
 from fasttree._data.weights import read_weights
-from fasttree._estimators.parameters import check_target
+from fasttree._fitting.parameters import check_criterion, check_target
+from fasttree._fitting.training import REGRESSION_ADVICE, explaining_fractions
 from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.limits import Limits
 from fasttree._growth.survey import open_fit, open_survey
-from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree.engine import capi
 from fasttree.engine._arguments import Rows, check_output, check_rows, read_feature, read_rows, read_target
 from fasttree.engine._bins import Bins, as_bins

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fasttree.dask import DecisionTreeClassifier, DecisionTreeRegressor, _cluster, _pieces, _prediction
-from fasttree.dask._fingerprints import N_SUMS, take_fingerprint
+from fasttree.dask._partitions import N_SUMS, take_fingerprint
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": RNG.integers(20, size=600), "b": RNG.random(600), "key": np.arange(600) % 23})

@@ -16,6 +16,8 @@ from oracle import (
     walk,
 )
 
+from fasttree._estimators.model import get_parameters
+from fasttree._fitting.training import prepare
 from fasttree._growth import crew
 from fasttree._growth.grow import grow_tree
 
@@ -23,7 +25,7 @@ CRITERIA = ["gini", "entropy", "gain_ratio", "squared_error", "poisson"]
 
 
 def grow(model, X, y, weights=None, seed=0, **limits):
-    training = model._prepare(X, y, None)
+    training = prepare(get_parameters(model), X, y)
     own = training.limits_for(len(y), len(y))._replace(**limits)
     return grow_tree(training.table, training.target, weights, own, seed, model.n_jobs)
 

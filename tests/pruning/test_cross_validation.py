@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, Stratif
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._data.targets import Target
-from fasttree._estimators.training import Training
+from fasttree._fitting.training import Training
 from fasttree._pruning.cross_validation import prune_by_folds
 from fasttree._pruning.folds import deal_folds
 

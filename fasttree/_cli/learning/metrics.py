@@ -1,7 +1,6 @@
 """How near predictions are to the truth. A figure that would divide by zero is `None`."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ from numpy.typing import NDArray
 from fasttree._cli.learning.probabilities import ProbabilityScorer, Weights, log_loss
 from fasttree._cli.learning.problem import Mask, Problem
 from fasttree._cli.reading.stored import read_batches
+from fasttree._estimators.model import read_truth
+from fasttree._fitting import scores
 
 
 class HeldOutScore(NamedTuple):
@@ -33,8 +34,8 @@ def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
     if problem.is_classification:
         return _score_classes(model, batches, held_out, known, known_weights)
     truth, mean = held_out.target.to_numpy(), float(np.average(known.to_numpy(), weights=known_weights))
-    score = r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]), weights)
-    return HeldOutScore("r2", score, r_squared(truth, mean, weights), mean, len(held_out))
+    score = _scaled_r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]), weights)
+    return HeldOutScore("r2", score, _scaled_r_squared(truth, mean, weights), mean, len(held_out))
 
 
 def _score_classes(
@@ -43,7 +44,7 @@ def _score_classes(
     target, weights = held_out.target, held_out.weights
     scorer, is_right, start = ProbabilityScorer(model), [], 0
     for batch in batches:
-        truth = model._read_truth(target.slice(start, batch.height), batch.height)[:, 0]
+        truth = read_truth(model, target.slice(start, batch.height), batch.height)[:, 0]
         is_right.append(np.searchsorted(model.classes_, model.predict(batch)) == truth)
         scorer.add(batch, truth, None if weights is None else weights[start : start + batch.height])
         start += batch.height
@@ -68,14 +69,14 @@ def _score_classes(
     )
 
 
-def r_squared(
+def _scaled_r_squared(
     truth: NDArray[np.float64], predicted: NDArray[np.float64] | float, weights: Weights = None
 ) -> float | None:
     span = np.ptp(truth)  # As the unit, it keeps the squares within float64.
     if not span:
         return None
-    mean, scaled = partial(np.average, weights=weights), (truth - truth[0]) / span
-    return float(1 - mean(((truth - predicted) / span) ** 2) / mean((scaled - mean(scaled)) ** 2))
+    scaled, residuals = (truth - truth[0]) / span, (truth - predicted) / span
+    return scores.r_squared(scaled[:, None], residuals[:, None], weights)
 
 
 def measure_amounts(
@@ -84,7 +85,7 @@ def measure_amounts(
     errors = np.abs(truth - predicted)
     unit = errors.max() or 1.0
     return {
-        "r2": r_squared(truth, predicted, weights),
+        "r2": _scaled_r_squared(truth, predicted, weights),
         "rmse": float(unit * np.sqrt(np.average((errors / unit) ** 2, weights=weights))),
         "mae": float(np.average(errors, weights=weights)),
     }

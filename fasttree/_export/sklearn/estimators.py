@@ -9,8 +9,7 @@ from sklearn import ensemble
 from sklearn import tree as single
 
 from fasttree._estimators.forest import BaseForest
-from fasttree._estimators.model import BaseModel
-from fasttree._estimators.outputs import BaseClassifier
+from fasttree._estimators.model import BaseClassifier, BaseModel
 from fasttree._export.sklearn.nodes import HAS_CATEGORIES
 
 # Those that name columns or our own random stream, and so would mean something else in a new fit.

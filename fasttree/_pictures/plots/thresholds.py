@@ -11,8 +11,9 @@ from fasttree._data.dataset import Dataset, MaxBins, read_training_table
 from fasttree._data.schema import ColumnType, Schema, SparseCells, Table
 from fasttree._data.targets import read_classes, read_numbers
 from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone
+from fasttree._fitting.parameters import check_criterion
+from fasttree._fitting.training import REGRESSION_ADVICE, explaining_fractions
 from fasttree._growth.criteria import NUMERIC_CRITERIA
-from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree._phrases import suggest
 from fasttree._pictures.content.cards import Line
 from fasttree._pictures.content.colours import MUTED

@@ -1,0 +1,1 @@
+"""From parameters and data to a fitted model, in plain functions that know of no estimator."""
