@@ -144,7 +144,7 @@ class Referee:
                 "one_vs_rest": column.one_vs_rest,
                 "multiway": column.each_level,
             }
-            is_penalised = model.category_penalty and (
+            is_penalised = getattr(model, "category_penalty", 0) and (
                 column.n_levels > 3 or len(model.categories_[feature]) > 8
             )
             return ANYTHING if is_penalised else shapes[model.categorical_split]()
