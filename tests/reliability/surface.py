@@ -1,8 +1,9 @@
-"""What outside programs can rely on, as lines of text. Run this file to add what is new to surface.txt."""
+"""What the docs promise to outside programs, as lines of text. Run this file to add to surface.txt."""
 
 import ast
 import dataclasses
 import inspect
+import re
 import sys
 from argparse import ArgumentParser
 from importlib import import_module
@@ -17,10 +18,13 @@ from fasttree._cli.flags.parser import COMMANDS
 from fasttree._pictures.content.options import DEFAULTS as PICTURE_OPTIONS
 from fasttree.engine import capi
 
+ROOT = Path(__file__).parents[2]
 RECORD = Path(__file__).with_suffix(".txt")
 PROTOCOLS = ("__len__", "__getitem__", "__iter__")
-# Helpers without an underscore, which are no promise.
-UNDOCUMENTED = (".of(measured)",)
+# The last name in a line's title.
+NAME = re.compile(r"(?:\$ fasttree \w+ |pictures' |[^ (]*\.)([\w-]+)")
+# Undocumented, though the docs' examples print the same word.
+LOOKALIKES = (".of(measured)",)
 # With these, a fit sets every attribute that it can.
 OPTIONS = {
     "n_estimators": 40,
@@ -127,8 +131,18 @@ def list_surface(with_dask=True):
     modules = ["fasttree", "fasttree.engine", "fasttree.dask"][: 2 + with_dask]
     lines = {line for name in modules for line in list_module(import_module(name))}
     lines |= {f"pictures' {name} = {default!r}" for name, default in PICTURE_OPTIONS.items()}
-    lines |= {*list_results(), *list_flags(), *list_c_table()}
-    return {line for line in lines if not line.endswith(UNDOCUMENTED)}
+    return lines | {*list_results(), *list_flags(), *list_c_table()}
+
+
+def keep_documented(lines):
+    """Those whose name the docs set as code. The C header is the reference for `engine.capi`."""
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
+    header = Path(fasttree.get_include(), "fasttree.h").read_text("utf-8")
+    shown = {*PROTOCOLS, *re.findall(r"\w+|-[\w-]+", code), *re.findall(r"(?i)fasttree_(\w+)", header)}
+    shown |= {word.lower() for word in shown}  # A command's FILE is its argument `file`.
+    return {line for line in lines if NAME.match(line)[1] in shown and not line.endswith(LOOKALIKES)}
 
 
 def read_parameters(line):
@@ -166,7 +180,7 @@ def find_broken(promised, found):
 
 
 if __name__ == "__main__":
-    surface = list_surface()
+    surface = keep_documented(list_surface())
     if broken := find_broken(RECORD.read_text("utf-8").splitlines(), surface):
         sys.exit("\n".join(["These are gone or changed:", *broken]))
     RECORD.write_text("".join(f"{line}\n" for line in sorted(surface)), "utf-8")

@@ -1,4 +1,4 @@
-"""Public names, signatures, flags and the C table may grow, and may not otherwise change.
+"""The names, signatures and flags that the docs show, and the C table, may grow and may not otherwise change.
 
 Additions pass. `python tests/reliability/surface.py` records them in surface.txt, which then holds them too.
 """
@@ -7,7 +7,7 @@ import inspect
 from importlib.util import find_spec
 
 import pytest
-from reliability.surface import RECORD, find_broken, list_surface
+from reliability.surface import RECORD, find_broken, keep_documented, list_surface
 
 import fasttree
 
@@ -17,6 +17,11 @@ def test_every_promise_is_kept():
     promised = [line for line in RECORD.read_text("utf-8").splitlines() if has_dask or ".dask." not in line]
     assert promised
     assert find_broken(promised, list_surface(has_dask)) == []
+
+
+def test_only_what_the_docs_show_is_promised():
+    promised = set(RECORD.read_text("utf-8").splitlines())
+    assert keep_documented(promised | {"tree_.unheard_of(X)", "$ fasttree train --unheard-of"}) == promised
 
 
 @pytest.mark.parametrize("name", ["fasttree", "fasttree.engine", "fasttree.dask"])
