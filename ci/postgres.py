@@ -2,8 +2,7 @@
 
 usage: python3 ci/postgres.py COMMAND [ARGUMENT ...]
 
-As root on Debian, this installs the `postgresql` package if it is absent. Where there is still no server
-program, the command runs without one.
+Where PostgreSQL is not installed, the command runs without a server.
 """
 
 import os
@@ -27,13 +26,6 @@ SERVER_USER = "nobody"  # PostgreSQL does not run as root.
 def find_programs() -> Path | None:
     found = max(DEBIAN_HOME.glob("*/bin/initdb"), default=None) or shutil.which("initdb")
     return Path(found).resolve().parent if found else None
-
-
-def install() -> None:
-    """A failure, as without a network, leaves the other tests to run."""
-    variables = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-    for arguments in (["update"], ["install", "--no-install-recommends", "postgresql"]):
-        subprocess.run(["apt-get", "-qq", *arguments], env=variables)
 
 
 def find_free_port() -> int:
@@ -76,8 +68,6 @@ def serve(programs: Path) -> Iterator[str]:
 def main(*command: str) -> int:
     if not command:
         sys.exit(__doc__)
-    if find_programs() is None and IS_ROOT and shutil.which("apt-get"):
-        install()
     if (programs := find_programs()) is None:
         print("PostgreSQL is not installed, so its tests will be skipped.", file=sys.stderr)
         return subprocess.run(command).returncode

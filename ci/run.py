@@ -4,12 +4,15 @@ usage: python3 ci/run.py JOB [ARGUMENT ...]
 
   train     fasttree train; with no arguments, on the bundled example
   test      the tests; arguments go to pytest
+  quick     a sample of the tests from every layer, in under a minute; arguments go to pytest
   lint      ruff, cython-lint and mypy
   packages  install an sdist, a wheel and a git URL outside the checkout, and train with each
   newest    lint and test on the newest Python that is found, with fresh libraries; arguments go to pytest
   oldest    tests on the oldest libraries that pyproject.toml allows; arguments go to pytest
   sanitize  tests with bounds checks and sanitizers, on Linux with gcc; --help lists the options
   bench     fasttree beside its peers; --help lists the options
+
+  system-packages  as root on Debian, install the browser, Graphviz, fonts and PostgreSQL that some tests use
 
 FASTTREE_VENV names another folder for the environment.
 """
@@ -73,8 +76,12 @@ def main(job: str = "", *arguments: str) -> None:
         run("fasttree", "train", *(arguments or ["--example"]), cwd=None)
     elif job == "test":
         install("test")
-        run("python", "ci/picture_tools.py")
         run("python", "ci/postgres.py", "pytest", *arguments)
+    elif job == "quick":
+        install("test")
+        run("pytest", "--quick", *arguments)
+    elif job == "system-packages":
+        sys.exit(subprocess.run([sys.executable, ROOT / "ci/system_packages.py"]).returncode)
     elif job == "lint":
         install("lint")
         run("ruff", "check")

@@ -8,6 +8,8 @@ from fasttree._kernels.search.thresholds import force_method
 from fasttree._kernels.vector import dispatch
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# The public tables, a browser, and clusters.
+OUTSIDE_FIXTURES = {"shared_data", "tab", "threaded_cluster", "process_cluster"}
 
 # A shell starts background jobs with Ctrl-C ignored, and the tests of it need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -18,6 +20,20 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all-rows", action="store_true", help="check exact trees on the whole public tables")
+    parser.addoption("--quick", action="store_true", help="run a sample of the tests from every layer")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under --quick, keep the first case of each test that is not slow and needs nothing from outside."""
+    if not config.getoption("--quick"):
+        return
+    first_cases, slow = {}, Path(__file__).with_name("slow.txt").read_text("utf-8").splitlines()
+    for item in items:
+        if OUTSIDE_FIXTURES.isdisjoint(item.fixturenames) and item.originalname not in slow:
+            first_cases.setdefault((item.path, item.originalname), item)
+    kept = dict.fromkeys(first_cases.values())
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = kept
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ LEADING = np.array([0, 2, 0, -2])
 def tab():
     playwright = pytest.importorskip("playwright.sync_api")
     if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed: run ci/picture_tools.py")
+        pytest.skip("Chromium is not installed: run ci/run.py system-packages")
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         yield browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)

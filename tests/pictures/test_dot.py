@@ -13,7 +13,7 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 def run_dot(text):
     if not shutil.which("dot"):
-        pytest.skip("Graphviz is not installed: run ci/picture_tools.py")
+        pytest.skip("Graphviz is not installed: run ci/run.py system-packages")
     done = subprocess.run(["dot", "-Tsvg"], input=text.encode(), capture_output=True, check=True)
     assert not done.stderr
     return ElementTree.fromstring(done.stdout)

@@ -29,7 +29,7 @@ def require_fonts(*names):
     fonts._add_new_fonts()
     for name in names:
         if not any(known.startswith(name) for known in font_manager.get_font_names()):
-            pytest.skip(f"the font {name} is not installed: run ci/picture_tools.py")
+            pytest.skip(f"the font {name} is not installed: run ci/run.py system-packages")
 
 
 def legend(ax):

@@ -1,4 +1,4 @@
-"""ci/picture_tools.py, with a stand-in for apt-get."""
+"""ci/system_packages.py, with a stand-in for apt-get."""
 
 import os
 import shutil
@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "ci" / "picture_tools.py"
+SCRIPT = Path(__file__).parents[1] / "ci" / "system_packages.py"
 RUN = """
-import os, picture_tools as tools
+import os, system_packages as tools
 os.geteuid = lambda: 0
 tools.PACKAGES = {"browser": "no/such/file"}
 tools.UPDATE_SECONDS = tools.DOWNLOAD_SECONDS = tools.UNPACK_SECONDS = 0.3

@@ -1,6 +1,6 @@
-"""Install the browser, Graphviz and fonts that the tests of pictures use, where they are missing.
+"""Install the browser, Graphviz, fonts and PostgreSQL that some tests use, where they are missing.
 
-usage: python3 ci/picture_tools.py
+usage: python3 ci/run.py system-packages
 
 It needs root on Debian. Elsewhere, or with a network that is absent or stalls, it still succeeds, and the
 tests that need them are skipped.
@@ -12,6 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from postgres import find_programs
+
 # Each package, and a path that it brings.
 PACKAGES = {
     "chromium": "/usr/bin/chromium",
@@ -20,11 +22,12 @@ PACKAGES = {
     "fonts-noto-color-emoji": "/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf",
     "fonts-symbola": "/usr/share/fonts/truetype/ancient-scripts/Symbola_hint.ttf",
 }
-UPDATE_SECONDS, DOWNLOAD_SECONDS, UNPACK_SECONDS = 30, 90, 180
+UPDATE_SECONDS, DOWNLOAD_SECONDS, UNPACK_SECONDS = 30, 150, 300
 
 
 def list_missing() -> list[str]:
-    return [package for package, path in PACKAGES.items() if not Path(path).exists()]
+    missing = [package for package, path in PACKAGES.items() if not Path(path).exists()]
+    return missing if find_programs() else [*missing, "postgresql"]
 
 
 def run_apt(seconds: float, *arguments: str) -> bool:
@@ -42,7 +45,7 @@ def main() -> None:
         if run_apt(DOWNLOAD_SECONDS, *install, "--download-only"):
             run_apt(UNPACK_SECONDS, *install, "--no-download")
     if missing := list_missing():
-        print(f"Not installed, so some picture tests may be skipped: {', '.join(missing)}.", file=sys.stderr)
+        print(f"Not installed, so some tests may be skipped: {', '.join(missing)}.", file=sys.stderr)
 
 
 if __name__ == "__main__":
