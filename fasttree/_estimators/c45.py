@@ -156,7 +156,7 @@ class C45Classifier(BaseTreeClassifier):
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The most probable class of each row; among equals, the first declared."""
         numbers = self._predict_numbers(X)
-        return self.classes_.take(numbers)  # type: ignore[no-any-return]
+        return self.classes_.take(numbers[:, 0])  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         """Each class's share of the weight in each row's leaf, in the order of `classes_`.
@@ -165,10 +165,6 @@ class C45Classifier(BaseTreeClassifier):
         """
         tree, table = self._fitted_tree(), self._conform(X)
         return blend_values(tree, table.cells, look_up(tree, table, None, self.n_jobs), self.n_jobs)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly."""
-        return self._score_numbers(self._predict_numbers(X)[:, None], X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -181,7 +177,7 @@ class C45Classifier(BaseTreeClassifier):
         numbers = tree._majority[:, 0].take(ends)
         if len(stopped := find_stopped(tree, ends)):
             numbers[stopped] = tree._choose_classes(blend_rows(tree, table.cells, stopped, self.n_jobs))
-        return numbers
+        return numbers[:, None]
 
     def _read_target(self, y: Any) -> Target:
         return check_one_output(super()._read_target(y))

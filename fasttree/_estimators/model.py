@@ -140,6 +140,12 @@ class BaseClassifier(ClassifierMixin, BaseModel):
     @abstractmethod
     def predict_proba(self, X: Any) -> Any: ...
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly, in every output."""
+        predicted = self._predict_numbers(X)
+        truth, weights = self._read_scoring(X, y, sample_weight, len(predicted))
+        return float(np.average((predicted == truth).all(axis=1), weights=weights))
+
     def predict_log_proba(self, X: Any) -> Any:
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
@@ -153,9 +159,9 @@ class BaseClassifier(ClassifierMixin, BaseModel):
     def _list_classes(self) -> Sequence[NDArray[Any]]:
         return [self.classes_] if self.n_outputs_ == 1 else self.classes_
 
-    def _score_numbers(self, predicted: NDArray[np.intp], X: Any, y: Any, sample_weight: Any) -> float:
-        truth, weights = self._read_scoring(X, y, sample_weight, len(predicted))
-        return float(np.average((predicted == truth).all(axis=1), weights=weights))
+    @abstractmethod
+    def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
+        """Class numbers, as [row, output]."""
 
 
 class BaseRegressor(RegressorMixin, BaseModel):

@@ -58,7 +58,7 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that `predict_proba` puts highest; among equals, the first in `classes_`."""
-        numbers = self._average(X).argmax(axis=2)
+        numbers = self._predict_numbers(X)
         return name_classes(self._list_classes(), numbers)
 
     def predict_proba(self, X: Any) -> Any:
@@ -68,9 +68,8 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
             return shares[:, 0]
         return [shares[:, output, :n_classes].copy() for output, n_classes in enumerate(self.n_classes_)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly, in every output."""
-        return self._score_numbers(self._average(X).argmax(axis=2), X, y, sample_weight)
+    def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
+        return self._average(X).argmax(axis=2)
 
 
 class RandomForestClassifier(BaseForestClassifier):

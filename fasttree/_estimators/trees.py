@@ -37,12 +37,9 @@ class BaseTreeClassifier(BaseClassifier, BaseDecisionTree):
         leaves = self.apply(X)
         return [tree.value[leaves, output, :n_classes] for output, n_classes in enumerate(tree.n_classes)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly, in every output."""
+    def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
         tree = self._fitted_tree()
-        return self._score_numbers(
-            look_up(tree, self._conform(X), tree._majority, self.n_jobs), X, y, sample_weight
-        )
+        return look_up(tree, self._conform(X), tree._majority, self.n_jobs)
 
 
 class DecisionTreeClassifier(BaseTreeClassifier):

@@ -44,7 +44,7 @@ def map_rows(model: Any, name: str, X: Any, arguments: tuple[Any, ...], options:
             columns = model.classes_ if output is None else model.classes_[output]
         meta = _label(empty, own, columns)
         return X.map_partitions(
-            _call_on_frame, shared, partial(_label_result, method, columns), meta=meta, enforce_metadata=False
+            partial(_call_on_frame, method, columns), shared, meta=meta, enforce_metadata=False
         )
 
     if isinstance(example, list):
@@ -59,11 +59,7 @@ def _call(
     return result if output is None else result[output]
 
 
-def _call_on_frame(X: Any, model: Any, method: Method) -> Any:
-    return method(model, X)
-
-
-def _label_result(method: Method, columns: Any, model: Any, X: Any) -> Any:
+def _call_on_frame(method: Method, columns: Any, X: Any, model: Any) -> Any:
     return _label(X, method(model, X), columns)
 
 
