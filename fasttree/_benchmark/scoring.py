@@ -7,6 +7,8 @@ from fasttree._benchmark.contenders import CONTENDERS, Contender
 from fasttree._benchmark.results import KernelTime, Spread
 from fasttree._benchmark.timing import time_in_turn
 from fasttree._data.dataset import Dataset
+from fasttree._estimators.model import get_parameters
+from fasttree._fitting.training import prepare
 from fasttree._growth.grower import open_scorer
 from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._kernels.grow.scorer import FeatureScorer
@@ -44,7 +46,7 @@ def draw_node(n_classes: int, n_bins: int) -> tuple[NDArray[np.int64], NDArray[n
 
 
 def count_node(node: Dataset, contender: str) -> FeatureScorer:
-    training = Contender(criterion=contender)._prepare(node, None, None)
+    training = prepare(get_parameters(Contender(criterion=contender)), node, None)
     scorer = open_scorer(training.table, training.target, None, training.limits_under(None))()
     scorer.load_group(0)
     return scorer

@@ -18,8 +18,9 @@ from fasttree._estimators.forest import BaseForest
 from fasttree._export.names import Names
 from fasttree._export.subject import read_labels, read_tree
 from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone, show_share
+from fasttree._fitting.parameters import check_criterion
+from fasttree._fitting.training import REGRESSION_ADVICE, explaining_fractions
 from fasttree._growth.criteria import NUMERIC_CRITERIA
-from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
 from fasttree._phrases import counted, suggest
 from fasttree._pictures.axes import find_axes, open_axes, open_chart, require_matplotlib, style_text
 from fasttree._pictures.cards import Content, Options, describe_tree

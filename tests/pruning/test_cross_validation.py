@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, Stratif
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._data.targets import Target
-from fasttree._estimators.training import Training
+from fasttree._fitting.training import Training
 from fasttree._pruning.cross_validation import deal_folds, prune_by_folds
 
 

@@ -11,10 +11,9 @@ from sklearn import tree as single
 from sklearn.tree import _tree
 
 from fasttree._estimators.forest import BaseForest
-from fasttree._estimators.model import BaseModel
-from fasttree._estimators.outputs import BaseClassifier
-from fasttree._estimators.parameters import SEED_RANGE
+from fasttree._estimators.model import BaseClassifier, BaseModel
 from fasttree._export.sklearn.binary import BinaryTree
+from fasttree._fitting.parameters import SEED_RANGE
 from fasttree._forest.member import LOG_UNITS
 from fasttree._kernels.predict.walks import find_max_depth, link_binary_tree, sum_up_splits
 from fasttree._tree.tree import NO_NODE, Tree
