@@ -1,5 +1,6 @@
 """Compile the kernels. Everything else about the package is in pyproject.toml."""
 
+import gc
 import os
 import sysconfig
 from pathlib import Path
@@ -26,6 +27,8 @@ GNU_FLAGS = [
 # Set by ci/sanitize.py, to a value for -fsanitize. These flags come last, so their -O and -g win.
 SANITIZERS = os.environ.get("FASTTREE_SANITIZERS", "")
 SANITIZER_FLAGS = [f"-fsanitize={SANITIZERS}", "-O1", "-fno-unroll-loops", "-g1"] if SANITIZERS else []
+# Cython makes few cycles, and at Python's default spends a third of its time looking for them.
+CYTHON_GC_THRESHOLD = 1_000_000
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": bool(SANITIZERS),
@@ -33,7 +36,17 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    # Python calls the kernels seldom, so their glue is kept small and quick to compile.
+    "binding": False,
+    "optimize.unpack_method_calls": False,
+    "emit_code_comments": False,
 }
+MACROS: list[tuple[str, str | None]] = [
+    ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+    ("CYTHON_FAST_THREAD_STATE", "0"),
+    ("CYTHON_USE_PYLONG_INTERNALS", "0"),
+    ("CYTHON_USE_UNICODE_INTERNALS", "0"),
+]
 
 
 class BuildKernels(build_ext):  # type: ignore[misc]
@@ -57,11 +70,12 @@ def extension(source: Path) -> Extension:
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix(), PUBLIC_HEADER.parent.as_posix(), np.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        define_macros=MACROS,
         depends=[header.as_posix() for header in sorted(headers)],
     )
 
 
+gc.set_threshold(CYTHON_GC_THRESHOLD)
 setup(
     ext_modules=cythonize(
         [extension(source) for source in sorted(KERNELS.rglob("*.pyx"))],

@@ -17,7 +17,7 @@ cdef const double* find_medians(NodeStats* stats, Scratch* scratch) except NULL 
     cdef int64_t i, k, n = stats.n_rows
     cdef Keyed* items = <Keyed*>take(scratch, (stats.n_scored + 1) * n * sizeof(Keyed))
     cdef double* medians = <double*>take(scratch, stats.n_scored * sizeof(double))
-    cdef const double* weights = NULL if stats.weight_channel == NULL else stats.weight_channel.values
+    cdef const double* weights = NULL if stats.weight_channel == NULL else <double*>stats.weight_channel.values
     cdef double below, total = 0
     stats.ranked.sorted = items
     for i in range(n):

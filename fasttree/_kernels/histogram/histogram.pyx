@@ -57,7 +57,7 @@ cdef void count_band(
     for k in range(1 if n_paired else 0, band.n_channels):
         channel = &channels.at[k]
         first = max(start, channel.start)
-        n, values = min(stop, channel.stop) - first, NULL if channel.values == NULL else channel.values + first
+        n, values = min(stop, channel.stop) - first, channel.values + (0 if channel.values == NULL else first)
         if n <= 0:
             continue
         for g in range(band.n_groups):

@@ -1,31 +1,51 @@
 """Find a node's best split: choose the features to try, and hand each to the search for its kind."""
 
-from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport INFINITY, NAN, fabs, isnan, nextafter
+from libc.stdint cimport INT64_MAX, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from fasttree._kernels.bins.constants cimport is_constant, is_known_constant
-from fasttree._kernels.bins.matrix cimport FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, pick_group
-from fasttree._kernels.bins.partition cimport midway, release_rule
-from fasttree._kernels.common.buffers cimport reserve
+from fasttree._kernels.bins.gather cimport (
+    FeatureValues, bin_loops, find_code_range, read_bin_tops, read_feature, read_narrow_codes, read_open_bins,
+    read_true_values, sort_by_value
+)
+from fasttree._kernels.bins.matrix cimport (
+    BinMatrix, FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, merges_values, pick_group
+)
+from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, release_rule, send_missing, tidied
+from fasttree._kernels.common.buffers cimport allocate, append, reserve
+from fasttree._kernels.common.compiler cimport is_rare, lowest_bit
 from fasttree._kernels.common.seeds cimport derive_seed, draw_below
-from fasttree._kernels.common.sorting cimport Keyed
-from fasttree._kernels.common.types cimport LANES
+from fasttree._kernels.common.sorting cimport Keyed, sort_by_high_half, sort_by_key
+from fasttree._kernels.common.types cimport LANES, NARROW_CODES, row_t
 from fasttree._kernels.common.workspace cimport SCORED_CELLS, count_tasks, has_team, poll, run_tasks, take, take_zeros
-from fasttree._kernels.criteria.criterion cimport NodeStats, split_gain
-from fasttree._kernels.histogram.histogram cimport Histogram, count_group, find_group
+from fasttree._kernels.criteria.criterion cimport (
+    FREE_CATEGORIES, MIN_REPEATS, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions,
+    criterion_loops, direction_of, divisor_of, divisor_of_branches, excess_of, is_legal_branch, likelihood_gain,
+    may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows, swept_gain,
+    weigh_evidence, weigh_split, weight_in
+)
+from fasttree._kernels.histogram.histogram cimport (
+    Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins, count_group,
+    find_group, histogram_loops, new_histogram, padded, read_sums, rows_in
+)
 from fasttree._kernels.histogram.occupied cimport (
-    FeatureHistogram, add_bin, has_one_bin, is_worth_counting, list_in_order
+    FeatureHistogram, add_bin, count_sorted_rows, has_one_bin, is_worth_counting, list_in_order, sums_of
 )
-from fasttree._kernels.split.categorical cimport list_categories, search_categories
-from fasttree._kernels.split.exact cimport refine_split, search_inside_bins
-from fasttree._kernels.split.medians cimport sweep_bins, sweep_thresholds
-from fasttree._kernels.split.multiway cimport list_segments, search_branches
-from fasttree._kernels.split.numeric cimport search_thresholds
-from fasttree._kernels.split.random cimport draw_threshold
 from fasttree._kernels.split.search cimport (
-    MULTIWAY, NEAR_BEST_EDGE, THRESHOLD, Features, SplitParams, beats, clear_split, find_bins, keep_better,
-    opens_by_bounds, rank_in_play, tie_order
+    CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY, NEAR_BEST_EDGE,
+    ONE_VS_REST, SORTING, SUBSET, THRESHOLD, Features, Method, Shape, SplitParams, beats, clear_split, find_bins,
+    improves, keep_better, opens_by_bounds, rank_in_play, tie_order
 )
+
+include "sampling.pxi"
+include "numeric.pxi"
+include "exact.pxi"
+include "medians.pxi"
+include "random.pxi"
+include "multiway.pxi"
+include "categorical.pxi"
 
 
 cdef enum:
@@ -201,9 +221,6 @@ cdef int search_features(
     if params.opening == NEAR_BEST_EDGE and not params.is_random:
         refine_split(search, NULL if sampler == NULL else sampler.order, scratch, best)
     return 0
-
-
-include "sampling.pxi"
 
 
 cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Split* split) except -1 nogil:

@@ -1,18 +1,4 @@
-"""Score splits under a criterion that is not additive. A median cannot be had from sums, so these order the rows."""
-
-from libc.math cimport NAN
-from libc.stdint cimport uint32_t
-
-from fasttree._kernels.bins.gather cimport FeatureValues, read_feature, sort_by_value
-from fasttree._kernels.bins.matrix cimport FeatureGroup, group_of, lane_of
-from fasttree._kernels.bins.partition cimport cut_at, midway, send_missing
-from fasttree._kernels.common.sorting cimport sort_by_key
-from fasttree._kernels.common.workspace cimport poll, take
-from fasttree._kernels.criteria.criterion cimport RankedRow, Sweep, direction_of, sweep_rows, swept_gain, weight_in
-from fasttree._kernels.histogram.histogram cimport rows_in
-from fasttree._kernels.histogram.occupied cimport sums_of
-from fasttree._kernels.split.search cimport beats, clear_split, tie_order
-
+# Score splits under a criterion that is not additive. A median cannot be had from sums, so these order the rows.
 
 cdef enum:
     # What sorting a row costs, in cells.

@@ -1,27 +1,4 @@
-"""Thresholds inside the bins of coarse groups. Only the bins that are opened have their rows sorted."""
-
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t, uint32_t
-from libc.string cimport memset
-
-from fasttree._kernels.bins.constants cimport is_constant, is_known_constant
-from fasttree._kernels.bins.gather cimport (
-    FeatureValues, find_code_range, read_narrow_codes, read_open_bins, read_true_values, sort_by_value
-)
-from fasttree._kernels.bins.matrix cimport BinMatrix, group_of, lane_of, merges_values
-from fasttree._kernels.bins.partition cimport cut_at
-from fasttree._kernels.common.compiler cimport is_rare, lowest_bit
-from fasttree._kernels.common.sorting cimport Keyed
-from fasttree._kernels.common.types cimport LANES, NARROW_CODES
-from fasttree._kernels.common.workspace cimport poll, take, take_zeros
-from fasttree._kernels.criteria.criterion cimport Hurdle, NodeStats, criterion_loops, may_gain
-from fasttree._kernels.histogram.histogram cimport (
-    Channels, accumulate_rows, add_up_marked, clear_cells, count_group, histogram_loops, new_histogram, read_sums,
-    rows_in
-)
-from fasttree._kernels.split.numeric cimport BestSplit, Cuts, begin_group, end_group, note_known, score_cuts
-from fasttree._kernels.split.search cimport EVERY_BIN, MAX_OPENED_BINS, clear_split, keep_better, rank_in_play
-
+# Thresholds inside the bins of coarse groups. Only the bins that are opened have their rows sorted.
 
 cdef enum:
     # Cuts that are screened at a time, so that their planes stay in cache. A multiple of LANES.

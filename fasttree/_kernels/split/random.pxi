@@ -1,26 +1,4 @@
-"""The random splitter: one split of each feature, drawn from the node's seed."""
-
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, isnan
-from libc.stdint cimport uint8_t, uint64_t
-
-from fasttree._kernels.bins.gather cimport FeatureValues, read_bin_tops, read_narrow_codes, read_true_values
-from fasttree._kernels.bins.matrix cimport FeatureGroup, group_of, lane_of
-from fasttree._kernels.bins.partition cimport cut_at, send_missing
-from fasttree._kernels.common.seeds cimport derive_seed, draw_below
-from fasttree._kernels.common.sorting cimport Keyed, sort_by_key
-from fasttree._kernels.common.types cimport row_t
-from fasttree._kernels.common.workspace cimport take, take_zeros
-from fasttree._kernels.criteria.criterion cimport (
-    NodeStats, direction_of, divisor_of, split_gain, sums_keep_order, weight_in
-)
-from fasttree._kernels.histogram.histogram cimport Histogram, add_up_marked, find_group
-from fasttree._kernels.histogram.occupied cimport add_bin
-from fasttree._kernels.split.medians cimport gain_of_rows, gain_of_sides
-from fasttree._kernels.split.search cimport (
-    MAX_OPENED_BINS, NEAR_BEST_EDGE, ONE_VS_REST, clear_split, find_bins, keep_better, tie_order
-)
-
+# The random splitter: one split of each feature, drawn from the node's seed.
 
 cdef inline uint64_t split_seed(const Search* search, int64_t feature) noexcept nogil:
     return derive_seed(search.seed, 2 + search.matrix.n_features + feature)

@@ -1,27 +1,6 @@
-"""Search a feature's categories, and believe only the gain that chance does not explain.
-
-docs/splits.md states the rules, and benchmarks/categories.py measures them.
-"""
-
-from libc.stdint cimport int64_t, uint32_t
-from libc.string cimport memset
-
-from fasttree._kernels.bins.matrix cimport group_of, lane_of
-from fasttree._kernels.bins.partition cimport Rule, send_missing
-from fasttree._kernels.common.buffers cimport allocate
-from fasttree._kernels.common.compiler cimport lowest_bit
-from fasttree._kernels.common.sorting cimport Keyed, sort_by_key
-from fasttree._kernels.common.workspace cimport take, take_zeros
-from fasttree._kernels.criteria.criterion cimport (
-    FREE_CATEGORIES, MIN_REPEATS, Evidence, NodeStats, count_dimensions, divisor_of, prevalence, split_gain,
-    weigh_evidence, weight_in
-)
-from fasttree._kernels.histogram.histogram cimport rows_in
-from fasttree._kernels.histogram.occupied cimport add_bin, list_in_order, sums_of
-from fasttree._kernels.split.medians cimport gain_of_sides, order_by_median, sweep_bins
-from fasttree._kernels.split.multiway cimport search_branches
-from fasttree._kernels.split.random cimport draw_sides
-from fasttree._kernels.split.search cimport MULTIWAY, ONE_VS_REST, SUBSET, Shape, improves
+# Search a feature's categories, and believe only the gain that chance does not explain.
+#
+# docs/splits.md states the rules, and benchmarks/categories.py measures them.
 
 include "subsets.pxi"
 

@@ -1,22 +1,4 @@
-"""Splits that are neither one threshold nor two sets of categories: give each bin a branch, and score that."""
-
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, fabs, nextafter
-from libc.stdint cimport int64_t
-from libc.string cimport memset
-
-from fasttree._kernels.bins.matrix cimport group_of
-from fasttree._kernels.bins.partition cimport Rule, Segment, midway, tidied
-from fasttree._kernels.common.buffers cimport allocate
-from fasttree._kernels.common.workspace cimport poll, take, take_zeros
-from fasttree._kernels.criteria.criterion cimport (
-    NodeStats, branch_gain, divisor_of_branches, excess_of, is_legal_branch, likelihood_gain, most_score, split_gain,
-    weigh_split, weight_in
-)
-from fasttree._kernels.histogram.histogram cimport rows_in
-from fasttree._kernels.histogram.occupied cimport add_bin, sums_of
-from fasttree._kernels.split.random cimport draw_cuts
-from fasttree._kernels.split.search cimport EQUAL_WIDTH, INTERVAL, SplitParams
+# Splits that are neither one threshold nor two sets of categories: give each bin a branch, and score that.
 
 include "cells.pxi"
 include "intervals.pxi"

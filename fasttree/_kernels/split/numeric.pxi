@@ -1,30 +1,7 @@
-"""The best threshold at the bins' edges in a group of numeric features.
-
-Running sums at every cut come from a histogram, from comparing rows, or from sorting them, whichever is cheapest for
-the node. The cuts are screened in float32, and the few that could be best are scored in float64.
-"""
-
-from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, uint64_t
-
-from fasttree._kernels.bins.gather cimport bin_loops
-from fasttree._kernels.bins.matrix cimport is_narrow
-from fasttree._kernels.bins.partition cimport midway, send_missing
-from fasttree._kernels.common.buffers cimport append
-from fasttree._kernels.common.sorting cimport sort_by_high_half
-from fasttree._kernels.common.workspace cimport SCORED_CELLS, poll, take
-from fasttree._kernels.criteria.criterion cimport (
-    criterion_loops, direction_of, divisor_of, scored_channels, split_gain, sums_keep_order, weight_in
-)
-from fasttree._kernels.histogram.histogram cimport (
-    Channels, clear_histogram, copy_last_bins, count_group, histogram_loops, new_histogram, padded, read_sums, rows_in
-)
-from fasttree._kernels.histogram.occupied cimport count_sorted_rows
-from fasttree._kernels.split.search cimport (
-    CHEAPEST, COMPARISON, HISTOGRAM, SORTING, Method, clear_split, rank_in_play, tie_order
-)
-
+# The best threshold at the bins' edges in a group of numeric features.
+#
+# Running sums at every cut come from a histogram, from comparing rows, or from sorting them, whichever is cheapest for
+# the node. The cuts are screened in float32, and the few that could be best are scored in float64.
 
 cdef enum:
     ALL_LANES = (1 << LANES) - 1
@@ -39,6 +16,31 @@ cdef double COMPARE_COST = 0.55  # Per row and cut, for counts.
 cdef double COMPARE_REAL_COST = 2  # The same for each real channel.
 cdef double COUNT_COST = 10  # Per row and channel.
 cdef double SORT_COST = 150  # Per row.
+
+
+cdef struct BestSplit:
+    # The search of one group for its best threshold. The cuts that may be best are in the workspace's list.
+    const NodeStats* stats
+    const FeatureGroup* group
+    int32_t ranks[LANES]
+    int lanes  # A bit for each lane in play.
+    double known_rows[LANES]
+    int lanes_with_missing
+    Histogram known  # One bin: the sums of the rows that have a value.
+    double leading_score  # The best so far, in this group or an earlier one.
+    int64_t settled_order  # The order of the first unbeatable cut so far.
+
+
+cdef struct Cuts:
+    # running[cut][lane] is what goes left. If there is a histogram in `source`, it is first filled from that.
+    const Histogram* source
+    const Histogram* running
+    int64_t n
+    const uint32_t* codes  # [cut][lane]. Without them, cut i is after bin i.
+    bint missing_left
+    # For cuts inside bins, the values on either side of each. Every lane then holds cuts of `inner_lane`.
+    const double* inner_values
+    int inner_lane
 
 
 cdef bint begin_group(
