@@ -17,16 +17,15 @@ cdef enum:
 
 cdef struct Chunk:
     Chunk* next
-    size_t size  # Of the memory that follows.
+    char* end  # Of the memory that follows it.
+    Workspace* space
 
 
 cdef struct Scratch:
     # A place on a thread's stack of memory. A function that gets one by value gives back all that it took when it
-    # returns. One that gets a pointer leaves what it took to its caller.
+    # returns. One that gets a pointer leaves what it took to its caller. Two words travel in registers.
     char* top
-    char* end
     Chunk* chunk
-    Workspace* space
 
 
 ctypedef int (*Task)(void* shared, Scratch scratch, int64_t task, int64_t n_tasks) except -1 nogil
@@ -60,13 +59,14 @@ cdef int run_tasks(Task task, void* shared, Scratch scratch, int64_t n_tasks) ex
 
 
 cdef inline Scratch empty_scratch(Workspace* space) noexcept nogil:
-    return Scratch(NULL, NULL, &space.chunks, space)
+    space.chunks.space = space
+    return Scratch(NULL, &space.chunks)
 
 
 cdef inline void* take(Scratch* scratch, size_t size) except NULL nogil:
     """Memory on a cache line's boundary."""
     cdef size_t room = (size + FENCE_BYTES + CACHE_LINE) & ~<size_t>(CACHE_LINE - 1)
-    if is_rare(room > <size_t>(scratch.end - scratch.top)):
+    if is_rare(room > <size_t>(scratch.chunk.end - scratch.top)):
         add_chunk(scratch, room)
     scratch.top += room
     return fenced(scratch.top - room, size, scratch.top)
@@ -78,18 +78,18 @@ cdef inline void* take_zeros(Scratch* scratch, size_t size) except NULL nogil:
 
 cdef inline void* borrow_zeros(Scratch scratch, size_t size) except NULL nogil:
     """Zeros at no cost by their number. The borrower puts back what it changes before anyone borrows again."""
-    return reserve_zeros(&scratch.space.zeros, size)
+    return reserve_zeros(&scratch.chunk.space.zeros, size)
 
 
 cdef inline int poll(Scratch scratch, int64_t cells) except -1 nogil:
     """Long loops report their work here, so that Ctrl-C or another thread's failure can stop them."""
-    scratch.space.unpolled_cells += cells
-    return check_for_stop(scratch.space) if scratch.space.unpolled_cells >= CELLS_PER_POLL else 0
+    scratch.chunk.space.unpolled_cells += cells
+    return check_for_stop(scratch.chunk.space) if scratch.chunk.space.unpolled_cells >= CELLS_PER_POLL else 0
 
 
 cdef inline bint has_team(Scratch scratch) noexcept nogil:
-    return scratch.space.team != NULL
+    return scratch.chunk.space.team != NULL
 
 
 cdef inline int64_t count_tasks(Scratch scratch, int64_t cells) noexcept nogil:
-    return max(1, min(scratch.space.n_threads, cells // MIN_TASK_CELLS)) if has_team(scratch) else 1
+    return max(1, min(scratch.chunk.space.n_threads, cells // MIN_TASK_CELLS)) if has_team(scratch) else 1

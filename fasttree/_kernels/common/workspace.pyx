@@ -12,20 +12,27 @@ cdef enum:
     MAX_DOUBLED_BYTES = 1 << 20
 
 
+cdef inline char* start_of(const Chunk* chunk) noexcept nogil:
+    return aligned(<char*>(chunk + 1))
+
+
+cdef inline size_t room_in(const Chunk* chunk) noexcept nogil:
+    return 0 if chunk.end == NULL else chunk.end - start_of(chunk)
+
+
 cdef int add_chunk(Scratch* scratch, size_t size) except -1 nogil:
     """Move on to the next chunk, which is not in use, and make it larger if need be."""
     cdef Chunk* last = scratch.chunk
     cdef Chunk* chunk = last.next
-    if chunk == NULL or chunk.size < size:
+    if chunk == NULL or room_in(chunk) < size:
         if chunk != NULL:
             last.next = chunk.next
             free(chunk)
-        size = max(size, <size_t>MIN_CHUNK_BYTES, min(2 * last.size, <size_t>MAX_DOUBLED_BYTES))
+        size = max(size, <size_t>MIN_CHUNK_BYTES, min(2 * room_in(last), <size_t>MAX_DOUBLED_BYTES))
         chunk = <Chunk*>allocate(sizeof(Chunk) + CACHE_LINE + size)
-        chunk[0] = Chunk(last.next, size)
+        chunk[0] = Chunk(last.next, start_of(chunk) + size, last.space)
         last.next = chunk
-    scratch.chunk, scratch.top = chunk, aligned(<char*>(chunk + 1))
-    scratch.end = scratch.top + chunk.size
+    scratch.chunk, scratch.top = chunk, start_of(chunk)
     return 0
 
 
@@ -56,7 +63,7 @@ cdef int call_team(void* team, int64_t n_tasks) except -1 with gil:
 
 cdef int run_tasks(Task task, void* shared, Scratch scratch, int64_t n_tasks) except -1 nogil:
     """No more than `count_tasks` allows."""
-    cdef Workspace* space = scratch.space
+    cdef Workspace* space = scratch.chunk.space
     if n_tasks == 1:
         return task(shared, scratch, 0, 1)
     space.task, space.shared, space.lead_scratch = task, shared, scratch

@@ -48,7 +48,7 @@ cdef bint begin_group(
 ) noexcept nogil:
     """Return whether any of its features could beat `best_so_far`."""
     cdef int lane
-    scratch.space.list.size = 0
+    scratch.chunk.space.list.size = 0
     best.stats, best.group, best.lanes, best.lanes_with_missing = search.stats, group, 0, 0
     best.leading_score = best_so_far.score if best_so_far.score >= 0 else -INFINITY
     best.settled_order = best_so_far.order if best_so_far.score >= search.stats.unbeatable else INT64_MAX
@@ -60,8 +60,8 @@ cdef bint begin_group(
 
 cdef void end_group(const BestSplit* best, Scratch scratch, Split* found) noexcept nogil:
     """The first in order of those that tie with the top, whatever order they were found in. There may be none."""
-    cdef const Split* cuts = <const Split*>scratch.space.list.block
-    cdef int64_t i, n_cuts = scratch.space.list.size // sizeof(Split)
+    cdef const Split* cuts = <const Split*>scratch.chunk.space.list.block
+    cdef int64_t i, n_cuts = scratch.chunk.space.list.size // sizeof(Split)
     cdef double top_score = 0
     for i in range(n_cuts):
         top_score = max(top_score, cuts[i].score)
@@ -108,7 +108,7 @@ cdef inline int score_passing(
         if direction and not sums_keep_order(stats, direction, sums, &middle):
             continue
 
-        split = <Split*>append(&scratch.space.list, sizeof(Split))
+        split = <Split*>append(&scratch.chunk.space.list, sizeof(Split))
         clear_split(
             split, best.group.features[lane], tie_order(best.ranks[lane], <int64_t>known_left_rows, cuts.missing_left)
         )
