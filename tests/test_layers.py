@@ -70,8 +70,8 @@ def test_kernels_import_only_kernels():
     imports = {
         (path.parent.name, name) for path in paths for name in CYTHON_IMPORT.findall(path.read_text("utf-8"))
     }
-    # `api/` takes the declarations of the public header from `engine/__init__.pxd`.
-    assert {(folder, name) for folder, name in imports if name != "_kernels"} == {("api", "engine")}
+    # `capi/` takes the declarations of the public header from `engine/__init__.pxd`.
+    assert {(folder, name) for folder, name in imports if name != "_kernels"} == {("capi", "engine")}
 
 
 def test_scikit_learn_is_imported_in_two_places():

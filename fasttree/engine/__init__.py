@@ -3,7 +3,7 @@
 Every function may be called from many threads at once. `capi` holds the C functions, for ctypes and Numba.
 """
 
-from fasttree._kernels.api.functions import capsule as _C_API  # noqa: F401  (fasttree.h opens it.)
+from fasttree._kernels.capi.functions import capsule as _C_API  # noqa: F401  (fasttree.h opens it.)
 from fasttree.engine import capi
 from fasttree.engine._bins import Bins, _table_address  # noqa: F401  (fasttree.h calls the second.)
 from fasttree.engine._grow import grow

@@ -85,6 +85,11 @@ def check_rows(rows: NDArray[np.int64], n: int, title: str = "rows") -> NDArray[
     return rows
 
 
+def read_node_rows(rows: Rows | None, n_rows: int) -> NDArray[np.int64] | None:
+    """None stands for all. The C API checks their range as it reads them."""
+    return None if rows is None else read_rows(rows, n_rows)
+
+
 def read_features(
     features: Rows | None, n_features: int, title: str = "features"
 ) -> NDArray[np.int64] | None:

@@ -14,7 +14,7 @@ from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.reading.sparse import is_sparse
 from fasttree._data.reading.tables import categorical_positions, conform_table
 from fasttree._data.schema import ColumnType, Schema
-from fasttree._kernels.api.tables import TableHandle
+from fasttree._kernels.capi.functions import TableHandle
 from fasttree._kernels.common.columns import read_column
 from fasttree.engine._arguments import as_typed_array
 from fasttree.engine.capi import MAX_BINS
@@ -97,7 +97,6 @@ class Bins:
     def __setstate__(self, binned: BinnedTable) -> None:
         self._binned = binned
         self._opened: dict[str, tuple[BinnedTable, TableHandle]] = {}
-        self._idle_contexts: list[Any] = []
 
     def __repr__(self) -> str:
         return f"<Bins of {self.shape[0]:,} rows and {self.shape[1]:,} columns>"
@@ -123,13 +122,13 @@ class Bins:
     @property
     def n_codes(self) -> int:
         """The most bins of any column, counting one for missing values where it has some."""
-        return self._open()[1].n_codes
+        return self._handle.n_codes
 
     @cached_property
     def edges(self) -> tuple[NDArray[np.float64] | None, ...]:
         """For each numeric column, `x <= edges[k]` if its code is at most k. None for the others."""
         return tuple(
-            None if column.kind == "category" else _read_only(self._open()[1].find_edges(feature))
+            None if column.kind == "category" else _read_only(self._handle.find_edges(feature))
             for feature, column in enumerate(self._binned.schema.types)
         )
 
@@ -143,7 +142,7 @@ class Bins:
     @property
     def address(self) -> int:
         """Its `fasttree_table *`, for `capi`. It lasts as long as this object, and is not to be freed."""
-        return self._open()[1].address
+        return self._handle.address
 
     def as_numbers(self, X: Any) -> NDArray[np.float64]:
         """New rows as the matrix that a grown tree's `apply` and `predict` take.
@@ -157,6 +156,10 @@ class Bins:
             values = read_column(table.cells, feature, table.n_rows)
             matrix[:, feature] = values if levels is None else np.where(values < 0, np.nan, values)
         return matrix
+
+    @property
+    def _handle(self) -> TableHandle:
+        return self._open()[1]
 
     def _open(self) -> tuple[BinnedTable, TableHandle]:
         """The table with no bin to look inside. Growing a tree does without, so it is made on first use."""

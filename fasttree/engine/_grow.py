@@ -12,8 +12,7 @@ from fasttree._data.weights import read_weights
 from fasttree._estimators.parameters import check_parameters, check_target, draw_seed, resolve_limits
 from fasttree._growth.criteria import CRITERIA
 from fasttree._growth.grow import grow_tree
-from fasttree._kernels.api.leaves import find_leaves
-from fasttree._kernels.api.tables import TableHandle
+from fasttree._kernels.capi.functions import TableHandle, find_leaves
 from fasttree._threads import count_threads, map_tasks
 from fasttree._tree.tree import Tree
 from fasttree.engine._arguments import (

@@ -1,12 +1,10 @@
 """The steps of growing one node: count its rows, find its split, and divide them."""
 
-from ctypes import byref, c_int64
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree.engine import capi
 from fasttree.engine._arguments import (
     Rows,
     RowTargets,
@@ -16,11 +14,11 @@ from fasttree.engine._arguments import (
     read_feature,
     read_features,
     read_leaf_weight,
+    read_node_rows,
     read_row_weights,
     read_target,
 )
 from fasttree.engine._bins import Codes, as_bins
-from fasttree.engine._calls import Call, address_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,8 +77,7 @@ def histogram(
         check_output(
             "out", out, np.float64, shape, y=y, sample_weight=sample_weight, rows=rows, features=features
         )
-    with Call(bins, rows, target) as call:
-        call.run(capi.histogram, address_of(listed), len(out), address_of(out), out.size)
+    bins._handle.histogram(target, read_node_rows(rows, n_rows), listed, out)
     return out
 
 
@@ -105,30 +102,12 @@ def best_split(
     target = read_target(bins.shape[0], y, criterion, n_classes, sample_weight)
     listed = read_features(features, bins.shape[1])
     limits = read_count("min_samples_leaf", min_samples_leaf, 1), read_leaf_weight(min_weight_leaf)
-    found, goes_left = np.empty(1, capi.SPLIT), np.empty(bins.n_codes, np.bool_)
-    with Call(bins, rows, target) as call:
-        call.limit_leaves(*limits)
-        n_listed = bins.shape[1] if listed is None else len(listed)
-        call.run(
-            capi.best_split,
-            address_of(listed),
-            n_listed,
-            address_of(found),
-            address_of(goes_left),
-            len(goes_left),
-        )
-    feature, code, missing_left, n_left, threshold, score = found.item()
-    if feature < 0:
+    goes_left = np.empty(bins.n_codes, np.bool_)
+    found = bins._handle.best_split(target, read_node_rows(rows, bins.shape[0]), listed, *limits, goes_left)
+    if found["feature"] < 0:
         return None
-    return Split(
-        feature=feature,
-        score=score,
-        threshold=threshold,
-        code=None if code < 0 else code,
-        missing_left=bool(missing_left),
-        n_left=n_left,
-        goes_left=goes_left,
-    )
+    found.update(code=None if found["code"] < 0 else found["code"], missing_left=bool(found["missing_left"]))
+    return Split(**found, goes_left=goes_left)
 
 
 def partition(
@@ -152,15 +131,15 @@ def partition(
         raise ValueError(
             f"goes_left needs a flag for each of {n_codes} codes, but its shape is {flags.shape}."
         )
-    flags, n_left = np.ascontiguousarray(flags), c_int64()
-    with Call(bins, rows) as call:
-        if out is None:
-            out = np.empty(call.n_rows, np.int64)
-        else:
-            others = None if _is_same_memory(out, rows) else rows
-            check_output("out", out, np.int64, (call.n_rows,), codes=codes, goes_left=goes_left, rows=others)
-        call.run(capi.partition, feature, address_of(flags), len(flags), address_of(out), byref(n_left))
-    return out[: n_left.value], out[n_left.value :]
+    listed = read_node_rows(rows, bins.shape[0])
+    n_rows = bins.shape[0] if listed is None else len(listed)
+    if out is None:
+        out = np.empty(n_rows, np.int64)
+    else:
+        others = None if _is_same_memory(out, rows) else rows
+        check_output("out", out, np.int64, (n_rows,), codes=codes, goes_left=goes_left, rows=others)
+    n_left = bins._handle.partition(listed, feature, np.ascontiguousarray(flags), out)
+    return out[:n_left], out[n_left:]
 
 
 def _is_same_memory(one: object, other: object) -> bool:

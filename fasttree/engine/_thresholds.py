@@ -1,6 +1,5 @@
 """The score of one column at every threshold."""
 
-from ctypes import byref, c_int64
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +16,16 @@ from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.grower import open_scorer
 from fasttree._growth.limits import Limits
 from fasttree._inspection.criteria import REGRESSION_ADVICE, check_criterion, explaining_fractions
-from fasttree.engine import capi
-from fasttree.engine._arguments import Rows, check_output, check_rows, read_feature, read_rows, read_target
+from fasttree.engine._arguments import (
+    Rows,
+    check_output,
+    check_rows,
+    read_feature,
+    read_node_rows,
+    read_rows,
+    read_target,
+)
 from fasttree.engine._bins import Bins, as_bins
-from fasttree.engine._calls import Call, address_of
 
 
 class ThresholdScores(NamedTuple):
@@ -103,10 +108,9 @@ def _score_feature(
     feature = read_feature(feature, bins.shape[1])
     size = int(bins.n_bins[feature])
     out = np.empty((2, size)) if out is None else _check_room(out, size)
-    target, n = read_target(bins.shape[0], y, criterion, n_classes, sample_weight), c_int64()
-    with Call(bins, rows, target) as call:
-        call.run(capi.score_thresholds, feature, address_of(out[0]), address_of(out[1]), size, byref(n))
-    return ThresholdScores(out[0, : n.value], out[1, : n.value])
+    target = read_target(bins.shape[0], y, criterion, n_classes, sample_weight)
+    n = bins._handle.score_thresholds(target, read_node_rows(rows, bins.shape[0]), feature, out)
+    return ThresholdScores(out[0, :n], out[1, :n])
 
 
 def _score_vector(

@@ -8,7 +8,7 @@ import ctypes as _ctypes
 
 import numpy as _np
 
-from fasttree._kernels.api.functions import address as _address
+from fasttree._kernels.capi.functions import address as _address
 
 MAX_BINS = 1 << 24
 MAX_CLASSES = 1 << 16

@@ -54,12 +54,28 @@ cdef struct PickedGroup:
     const uint8_t* lane_codes[LANES]
 
 
+cdef struct CodeArray:
+    # A caller's unsigned codes, of 1, 2, 4 or 8 bytes each. Strides are in bytes.
+    const char* codes
+    int64_t code_bytes
+    int64_t n_rows
+    int64_t n_features
+    int64_t row_stride
+    int64_t feature_stride
+    const int64_t* n_bins
+    const uint8_t* is_categorical  # NULL if no feature is.
+
+
 cdef class MatrixView:
     cdef BinMatrix matrix
     cdef object table
     cdef object memory
 
 
+cdef bint check_codes(CodeArray source, uint8_t* has_missing) noexcept nogil
+cdef int copy_codes(
+    const CodeArray* source, const uint8_t* has_missing, Scratch* scratch, BinMatrix* matrix
+) except -1 nogil
 cdef void* copy_rows(
     const void* source, int64_t row_bytes, const row_t* rows, int64_t n, Scratch* scratch
 ) except NULL nogil

@@ -1,14 +1,15 @@
-"""Make bin matrices: a view of a binned table, a copy of some rows, or a group of some features."""
+"""Make bin matrices: a view of a binned table, a copy of some codes or rows, or a group of some features."""
 
 cimport numpy as cnp
+from libc.stdint cimport uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.buffers cimport CACHE_LINE
 from fasttree._kernels.common.columns cimport find_column
 from fasttree._kernels.common.compiler cimport prefetch
-from fasttree._kernels.common.types cimport PREFETCH_ROWS
-from fasttree._kernels.common.workspace cimport take
+from fasttree._kernels.common.types cimport NARROW_CODES, PREFETCH_ROWS
+from fasttree._kernels.common.workspace cimport take, take_zeros
 
 cnp.import_array()
 
@@ -69,6 +70,9 @@ cdef class MatrixView:
                 places[groups[g].features[lane]] = g * LANES + lane
                 if groups[g].is_coarse:
                     find_column(table.values, groups[g].features[lane], &sources[groups[g].features[lane]])
+
+
+include "caller_codes.pxi"
 
 
 cdef void* copy_rows(

@@ -4,6 +4,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 from fasttree._kernels.common.types cimport row_t
 from fasttree._kernels.common.workspace cimport Scratch
 from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats, Scale
+from fasttree._kernels.histogram.histogram cimport Channels
 
 
 cdef enum:
@@ -57,6 +58,9 @@ cdef int gather_channels(
     NodeStats* stats
 ) except -1 nogil
 cdef void quantise_channels(NodeStats* stats) noexcept nogil
+cdef int gather_plain_channels(
+    const Targets* targets, const row_t* rows, int64_t n_rows, Scratch* scratch, Channels* channels, int64_t** places
+) except -1 nogil
 cdef int summarise(const Targets* targets, NodeStats* stats, Scratch* scratch, Summary* summary) except -1 nogil
 cdef void clip_prediction(const Targets* targets, double lower, double upper, Summary* summary) noexcept nogil
 cdef int prepare_search(
@@ -74,6 +78,11 @@ cdef inline double scale_for(double total) noexcept nogil:
 cdef inline bint is_too_coarse(double scaled_sum) noexcept nogil:
     """A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits."""
     return scaled_sum < 2.0 ** -11
+
+
+cdef inline int64_t count_plain_sums(const Targets* targets) noexcept nogil:
+    """Plain sums are each class's weight, or else the weight and then each output's weighted sum."""
+    return targets.n_classes if targets.n_classes else 1 + targets.n_outputs
 
 
 cdef inline bint has_one_class(const Targets* targets, const row_t* rows, int64_t n) noexcept nogil:

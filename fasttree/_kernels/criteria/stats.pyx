@@ -10,7 +10,7 @@ from fasttree._kernels.criteria.criterion cimport (
     NO_SCREEN, LeafLimits, Screen, find_medians, has_class_counts, quantised, quantum, rank_rows, scaled_weight,
     scored_channels
 )
-from fasttree._kernels.histogram.histogram cimport Channel, Channels
+from fasttree._kernels.histogram.histogram cimport Channel
 
 # Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
 cdef double COUNT_TIE = 2.0 ** -47
@@ -121,6 +121,37 @@ cdef int gather_channels(
         channels.at[channels.n] = Channel(
             0, n, values + n_outputs * n, 0, n, channels.n_slots, channels.n_slots, 0, 0, 1
         )
+    return 0
+
+
+cdef int gather_plain_channels(
+    const Targets* targets, const row_t* rows, int64_t n_rows, Scratch* scratch, Channels* channels, int64_t** places
+) except -1 nogil:
+    """Channels that add up to plain sums, in the caller's units, and the place of each among those.
+
+    No child inherits their stored histogram, so it has no room for absent classes.
+    """
+    cdef Scale scale = Scale(0, NULL, 0, 0)
+    cdef NodeStats stats
+    cdef Channel* channel
+    cdef int64_t i, k
+    gather_channels(targets, rows, n_rows, &scale, False, scratch, &stats)
+    channels[0], places[0] = stats.channels, <int64_t*>take(scratch, stats.channels.n * sizeof(int64_t))
+    if targets.weights != NULL:  # Weights take the place of the count of rows.
+        channels.at, channels.n, channels.n_counts = channels.at + 1, channels.n - 1, 0
+    for k in range(channels.n):
+        channel = &channels.at[k]
+        channel.stored_slot = channel.slot
+        if channels.by_class:
+            places[0][k] = targets.labels[rows[channel.start]]
+        elif stats.weight_channel == NULL:
+            places[0][k] = k
+        elif channel == stats.weight_channel:
+            places[0][k] = 0
+        else:
+            places[0][k] = 1 + k
+            for i in range(n_rows):
+                (<double*>channel.values)[i] *= stats.weight_channel.values[i]
     return 0
 
 

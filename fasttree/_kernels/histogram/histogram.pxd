@@ -148,6 +148,24 @@ cdef inline int64_t stored_bytes(const HistogramLayout* layout) noexcept nogil:
     return layout.n_bins * layout.n_slots * SLOT_BYTES + CACHE_LINE
 
 
+cdef inline int begin_layout(
+    const BinMatrix* matrix, int64_t n_slots, Scratch* scratch, HistogramLayout* layout
+) except -1 nogil:
+    """One that may hold any of the groups, and holds none yet."""
+    cdef size_t size = matrix.n_groups * sizeof(int64_t)
+    layout[0] = HistogramLayout(0, matrix.n_groups, <int64_t*>memset(take(scratch, size), -1, size), 0, n_slots)
+    return 0
+
+
+cdef inline void add_to_layout(
+    const BinMatrix* matrix, const FeatureGroup* group, HistogramLayout* layout
+) noexcept nogil:
+    cdef int64_t* offset = &layout.offsets[group - matrix.groups - layout.first_group]
+    if offset[0] < 0:
+        offset[0] = layout.n_bins
+        layout.n_bins += padded(group.n_codes)
+
+
 cdef inline const Histogram* find_group(
     const BinMatrix* matrix, StoredHistogram stored, int64_t g, Histogram* histogram
 ) noexcept nogil:
@@ -175,6 +193,19 @@ cdef inline void read_sums(
             sums[k] = (<const int32_t*>plane(histogram, channel))[cell]
         else:
             sums[k] = (<const double*>plane(histogram, channel))[cell]
+
+
+cdef inline void read_channel(
+    const Channel* channel, const Histogram* histogram, int lane, int64_t n_bins, double* out, int64_t step
+) noexcept nogil:
+    """One feature's first bins, to every `step`-th place of `out`."""
+    cdef const char* cells = plane(histogram, channel)
+    cdef int64_t i
+    for i in range(n_bins):
+        if channel.values == NULL:
+            out[i * step] = (<const int32_t*>cells)[i * LANES + lane]
+        else:
+            out[i * step] = (<const double*>cells)[i * LANES + lane]
 
 
 cdef inline void clear_cells(

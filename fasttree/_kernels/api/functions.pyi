@@ -1,2 +1,0 @@
-capsule: object
-address: int
