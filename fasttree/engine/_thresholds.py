@@ -121,6 +121,7 @@ def _score_vector(
     max_bins: MaxBins,
     rows: Rows | None,
 ) -> ThresholdScores:
+    """As a fit would: unlike the C API, that takes several columns of labels and stops at Ctrl-C."""
     values = read_floats("x", x)
     with explaining_fractions(REGRESSION_ADVICE):
         target = read_numbers(y) if criterion in NUMERIC_CRITERIA else read_classes(y)
