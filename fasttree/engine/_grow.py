@@ -10,8 +10,7 @@ from fasttree._data.targets import Target, read_values
 from fasttree._data.weights import read_weights
 from fasttree._fitting.parameters import Parameters, RandomState, check_parameters, check_target
 from fasttree._fitting.training import TrainingData, bin_data
-from fasttree._kernels.api.leaves import find_leaves
-from fasttree._kernels.api.tables import TableHandle
+from fasttree._kernels.capi.functions import TableHandle, find_leaves
 from fasttree._threads import count_threads, map_tasks
 from fasttree._tree.tree import Tree
 from fasttree.engine._arguments import (
