@@ -41,6 +41,15 @@ def test_an_allocation_fails_in_a_kernel(n_jobs, tmp_path):
     assert reached >= {"binning", "c45", "counting", "growth", "predict", "prune", "search"}
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_the_c_api_reports_it_on_a_thread_that_python_did_not_start(tmp_path):
+    library = tmp_path / "foreign_thread.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-pthread", HERE / "foreign_thread.c", "-o", library], check=True
+    )
+    assert run_script("foreign_thread", library) == ["fasttree ran out of memory."] * 3
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_the_process_reaches_its_limit(n_jobs):
     # One heap, which keeps no reserve, so that the limit is met where it is set.

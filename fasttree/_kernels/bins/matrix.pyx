@@ -133,9 +133,9 @@ cdef int64_t pick_group(
     cdef FeatureGroup* group = &picked.group
     cdef int64_t own_lane, lane = 0
     # Whichever of the two copies has the codes in fewer cache lines.
-    cdef bint by_columns = home.columns != NULL and (
-        n_features * min(n_rows, matrix.n_rows // CACHE_LINE) < n_rows * min(n_features, home.row_bytes // CACHE_LINE + 1)
-    )
+    cdef int64_t column_lines = n_features * min(n_rows, matrix.n_rows // CACHE_LINE)
+    cdef int64_t row_lines = n_rows * min(n_features, home.row_bytes // CACHE_LINE + 1)
+    cdef bint by_columns = home.columns != NULL and column_lines < row_lines
     group.row_bytes, group.columns, group.lane_codes = 1 if by_columns else home.row_bytes, NULL, picked.lane_codes
     group.is_categorical = is_categorical
     group.is_wide = group.is_coarse = group.has_missing = group.n_codes = 0

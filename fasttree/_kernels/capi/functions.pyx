@@ -13,7 +13,7 @@ from fasttree._kernels.bins.matrix cimport (
 )
 from fasttree._kernels.bins.partition cimport Rule, cut_at, has_threshold, midway, partition, release_rule
 from fasttree._kernels.common.arrays cimport data_of, new_array
-from fasttree._kernels.common.buffers cimport Buffer, release, reserve
+from fasttree._kernels.common.buffers cimport Buffer, PyGILState_GetThisThreadState, release, reserve
 from fasttree._kernels.common.types cimport NARROW_CODES, row_t
 from fasttree._kernels.common.workspace cimport Scratch, Workspace, empty_scratch, release_workspace, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport NodeStats, find_criterion
@@ -31,6 +31,7 @@ from fasttree._kernels.split.search cimport (
     SUBSET, THRESHOLD, Features, Search, Split, SplitParams, all_features, clear_split
 )
 from fasttree.engine cimport (
+
     FASTTREE_ABSOLUTE_ERROR, FASTTREE_API_VERSION, FASTTREE_BAD_ARGUMENT, FASTTREE_BAD_CODE, FASTTREE_BAD_CRITERION,
     FASTTREE_BAD_FEATURE, FASTTREE_BAD_LABEL, FASTTREE_BAD_ROW, FASTTREE_BAD_VALUE, FASTTREE_BAD_WEIGHT,
     FASTTREE_ENTROPY, FASTTREE_GAIN_RATIO, FASTTREE_GINI, FASTTREE_MAX_BINS, FASTTREE_MAX_CLASSES, FASTTREE_NOT_NUMERIC,
@@ -79,15 +80,27 @@ ctypedef int (*Work)(void* call) except -1 nogil
 ctypedef int (*UncheckedWork)(void* call) noexcept nogil
 
 
-cdef int forget_error() noexcept with gil:
+cdef extern from "Python.h" nogil:
+    const int PyGILState_UNLOCKED
+    void PyEval_RestoreThread(void* state)
+    void PyGILState_Release(int earlier)
+
+
+cdef void forget_error() noexcept with gil:
     PyErr_Clear()
-    return FASTTREE_NO_MEMORY
 
 
 cdef inline int guarded(Work work, void* call) noexcept nogil:
     """`except` needs the GIL, so the cast keeps Cython from looking for the exception."""
+    cdef bint had_state = PyGILState_GetThisThreadState() != NULL
     cdef int status = (<UncheckedWork><void*>work)(call)
-    return forget_error() if status == -1 else status
+    if status != -1:
+        return status
+    forget_error()
+    if not had_state:
+        PyEval_RestoreThread(PyGILState_GetThisThreadState())
+        PyGILState_Release(PyGILState_UNLOCKED)
+    return FASTTREE_NO_MEMORY
 
 
 cdef const char* api_error_message(int status) noexcept nogil:

@@ -6,6 +6,12 @@ from libc.string cimport memset
 from fasttree._kernels.common.compiler cimport fenced
 
 
+cdef extern from "Python.h" nogil:
+    void* PyGILState_GetThisThreadState()
+    int PyGILState_Ensure()
+    void* PyEval_SaveThread()
+
+
 cdef enum:
     CACHE_LINE = 64
 
@@ -16,8 +22,16 @@ cdef struct Buffer:
     size_t capacity
 
 
-cdef inline int out_of_memory(size_t size) except -1 with gil:
+cdef inline int raise_memory_error(size_t size) except -1 with gil:
     raise MemoryError(f"fasttree could not allocate {size:,} bytes")
+
+
+cdef inline int out_of_memory(size_t size) except -1 nogil:
+    """A thread that C started gets a Python state to carry the error up. The C API's `guarded` ends it."""
+    if PyGILState_GetThisThreadState() == NULL:
+        PyGILState_Ensure()
+        PyEval_SaveThread()
+    return raise_memory_error(size)
 
 
 cdef inline void* allocate(size_t size) except NULL nogil:
