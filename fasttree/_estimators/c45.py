@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, update_wrapper
 from numbers import Integral, Real
-from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from fasttree._estimators.many_categories import WatchedTraining
 from fasttree._estimators.sklearn_bases import DataConversionWarning
 from fasttree._estimators.training import Training
 from fasttree._growth.c45 import Settings, grow_c45
+from fasttree._pruning.c45 import make_pruning_rule
 from fasttree._pruning.losses import HeldOut
 from fasttree._tree.prediction import blend_rows, blend_values, find_stopped, look_up, weigh_arrivals
 from fasttree._tree.tree import Tree
@@ -201,14 +201,10 @@ class C45Classifier(BaseTreeClassifier):
         declared = declare_categories(training.table.schema, declarations)
         assert training.target.classes is not None
         order, n_declared = order_classes(training.target.classes[0], X._y if is_dataset and y is None else y)
-        confidence = float(np.float32(self.confidence))  # As J48 holds it.
         settings = Settings(
             min_cases=min(int(self.min_cases), MAX_WEIGHT),
             min_gap=float(self.min_gap),
-            confidence=confidence,
-            z=-NormalDist().inv_cdf(confidence),
-            prunes=bool(self.prune),
-            raises=bool(self.subtree_raising),
+            pruning=make_pruning_rule(bool(self.prune), bool(self.subtree_raising), self.confidence),
             n_declared_classes=n_declared,
             class_order=order,
         )

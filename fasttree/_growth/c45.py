@@ -1,5 +1,6 @@
 """From a binned table and class labels to a C4.5 tree."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,13 +8,16 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable, split_coarse_bins
 from fasttree._data.schema import Schema
-from fasttree._growth.c45_crew import C45Crew
+from fasttree._growth.cancellation import CancelToken
+from fasttree._growth.descent import descend
+from fasttree._growth.grower import open_problem
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
-from fasttree._kernels.c45.builder import TOLERANCE, LinkedTree
-from fasttree._kernels.growth.job import Fit
-from fasttree._threads import count_threads
-from fasttree._tree.tree import UNDEFINED, Tree
+from fasttree._kernels.c45.worker import TOLERANCE, C45Worker, LinkedHandle, LinkedTree
+from fasttree._pruning.c45 import PruningRule
+from fasttree._threads import count_threads, share_step
+from fasttree._tree.assembly import read_logs
+from fasttree._tree.tree import Tree
 
 # A category with this many declared values for each row is left out of the average gain.
 MANY_VALUES_PER_ROW = 0.3
@@ -22,15 +26,16 @@ J48_MIN_GAP = 1e-5
 MAX_HISTOGRAM_BYTES = 1 << 24
 MAX_STORED_CODES = 1 << 13
 MIN_STORED_ROWS = 64
+# Subtrees are cut this fine, so that no thread is left with the last large piece.
+SUBTREES_PER_THREAD = 16
+# A child with fewer cells than this is finished sooner than it is handed to another thread.
+MIN_TASK_CELLS = 1 << 11
 
 
 class Settings(NamedTuple):
     min_cases: float
     min_gap: float
-    confidence: float
-    z: float  # The standard normal quantile at 1 - confidence.
-    prunes: bool
-    raises: bool
+    pruning: PruningRule
     n_declared_classes: int
     class_order: NDArray[np.intp]  # The class numbers, in declared order.
 
@@ -41,12 +46,24 @@ class Settings(NamedTuple):
 
 
 class Features(NamedTuple):
-    """How each feature branches. The kernels' `Rules` gives the layout."""
+    """How each feature branches. The kernel's `C45Data` gives the layout."""
 
     n_branches: NDArray[np.int64]
     first_codes: NDArray[np.int64]
     branch_of: NDArray[np.uint32]
     is_averaged: NDArray[np.bool_]
+
+
+@dataclass(slots=True)
+class _Task:
+    node: LinkedHandle
+    parent: "_Task | None"
+    # Counts down as its children finish. Popping is atomic, so only one thread gets the 0 and closes it.
+    countdown: list[int]
+
+    @property
+    def n_rows(self) -> int:
+        return self.node.n_rows
 
 
 def grow_c45(
@@ -66,14 +83,49 @@ def grow_c45(
         weights = None  # Counting is faster than weighing.
     order = settings.class_order
     response = Response(order.argsort().astype(np.int32).take(labels), len(order), weights)
-    fit = Fit(split_coarse_bins(table, n_jobs), response, limits, MAX_STORED_CODES)
-    if 0 < fit.histogram_bytes <= MAX_HISTOGRAM_BYTES:
-        fit.store_histograms(MIN_STORED_ROWS)
-    linked = LinkedTree(fit, settings, _describe_features(table, declared))
-    n_features = len(declared.types)
-    crew = C45Crew(fit, linked, n_features, count_threads(n_jobs, table.n_rows * n_features))
-    crew.build()
-    return _to_tree(linked, n_features, order), crew.list_winners()
+    problem = open_problem(split_coarse_bins(table, n_jobs), response, limits, MAX_STORED_CODES)
+    if 0 < problem.histogram_bytes <= MAX_HISTOGRAM_BYTES:
+        problem.store_histograms(MIN_STORED_ROWS)
+    linked, token = LinkedTree(problem, settings, _describe_features(table, declared)), CancelToken()
+    n_threads = count_threads(n_jobs, table.n_rows * len(declared.types))
+    workers = [C45Worker(linked, token, n_threads) for _ in range(n_threads)]
+    _build(linked.root(), workers, token, len(declared.types))
+    winners = np.flatnonzero(np.any([worker.has_won for worker in workers], axis=0)).tolist()
+    tree = read_logs(
+        [workers[0].log_tree()], (), declared, np.array([len(order)], np.intp), False, "blend", order
+    )
+    return _summarise_nodes(tree, order), winners
+
+
+def _build(root: LinkedHandle, workers: list[C45Worker], token: CancelToken, n_features: int) -> None:
+    """A node is opened on the way down, and closed once its children are. It depends only on its rows."""
+    n_threads = len(workers)
+    if n_threads == 1:
+        workers[0].finish(root)
+        return
+    subtree_rows = root.n_rows // (SUBTREES_PER_THREAD * n_threads)
+    min_task_rows = max(MIN_TASK_CELLS // n_features, 1)
+
+    def team(n_tasks: int) -> None:
+        share_step(workers, n_tasks, token.cancel)
+
+    def advance(thread: int | None, task: _Task) -> list[_Task]:
+        worker = workers[thread or 0]
+        if task.n_rows <= subtree_rows:
+            worker.finish(task.node)
+        elif children := worker.open(task.node, min_task_rows, team if thread is None else None):
+            task.countdown = list(range(len(children)))
+            return [_Task(child, task, []) for child in children]
+        elif worker.close(task.node):
+            return [task]
+        while task.parent is not None and task.parent.countdown.pop() == 0:
+            task = task.parent
+            if worker.close(task.node):
+                return [task]
+        return []
+
+    top = _Task(root, None, [])
+    descend(top, advance, lambda task: task.n_rows * n_threads > root.n_rows, token.cancel, n_threads)
 
 
 def _count_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -94,7 +146,7 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
         column = declared.types[feature]
         if column.is_nominal:
             n_branches[feature], first_codes[feature] = len(column.levels), len(branch_of)
-            branch_of += [column.category_indices[level] for level in table.schema.types[feature].levels]
+            branch_of += [column.category_indices[name] for name in table.schema.types[feature].levels]
             branch_of.append(len(column.levels))
             is_many_valued[feature] = MANY_VALUES_PER_ROW * table.n_rows - len(column.levels) <= TOLERANCE
     return Features(
@@ -102,33 +154,18 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
     )
 
 
-def _to_tree(linked: LinkedTree, n_features: int, class_order: NDArray[np.intp]) -> Tree:
-    parents, branches, features, thresholds, n_rows, class_weights = linked.flatten()
-    nodes, is_split = np.arange(len(parents), dtype=np.int64), features >= 0
-
+def _summarise_nodes(tree: Tree, class_order: NDArray[np.intp]) -> Tree:
+    """The logged values are class weights, in declared order. An empty leaf answers as its parent does."""
+    class_weights, nodes = tree.value[:, 0], np.arange(tree.node_count)
     weights = class_weights.sum(axis=1)
     is_filled = (weights >= TOLERANCE) | (nodes == 0)
-    answering = np.where(is_filled, nodes, parents)
+    answering = np.where(is_filled, nodes, tree.parent)
     shares = class_weights[answering][:, class_order.argsort()] / weights[answering, None]
     entropies = 0.0 - (shares * np.log2(shares, out=np.zeros_like(shares), where=shares > 0)).sum(axis=1)
-
-    cuts = np.append(np.nan, thresholds[parents[1:]])
-    is_level = np.isnan(cuts) & (nodes > 0)
-    return Tree(
-        n_features,
-        np.array([len(class_order)], np.intp),
-        parent=parents,
-        feature=np.where(is_split, features, UNDEFINED),
-        lower=np.where(branches == 0, np.nan, cuts),
-        upper=np.where((branches == 0) | is_level, cuts, np.inf),
-        takes_missing=np.zeros(len(nodes), np.bool_),
-        level_offsets=np.append(0, np.cumsum(is_level, dtype=np.int64)),
-        levels=branches[is_level].astype(np.uint32),
-        n_node_samples=n_rows * is_filled,
+    return replace(
+        tree,
+        n_node_samples=tree.n_node_samples * is_filled,
         weighted_n_node_samples=weights * is_filled,
         impurity=entropies * is_filled,
         value=np.ascontiguousarray(shares)[:, None, :],
-        is_binary=False,
-        unmatched="blend",
-        class_order=class_order,
     )

@@ -22,7 +22,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fasttree import C45Classifier, Dataset, DecisionTreeClassifier, _threads, export_text
 from fasttree._growth import c45 as growth
-from fasttree._growth import c45_crew
 from fasttree._tree import prediction
 
 
@@ -253,7 +252,7 @@ def test_validation_rows_are_shared_where_they_miss_a_value(mixed):
 @pytest.mark.parametrize("weights", [None, [0, 0.3, 1, 2.7]])
 def test_threads_change_no_bit(monkeypatch, missing, weights):
     monkeypatch.setattr(_threads, "MIN_CELLS_PER_THREAD", 1)
-    monkeypatch.setattr(c45_crew, "MIN_TASK_CELLS", 1)
+    monkeypatch.setattr(growth, "MIN_TASK_CELLS", 1)
     table = make_table(1, 12_000, [0, 3, 2, 0, 5, 300, 3], missing, weights, n_values=1000)
     X, y, weights, *_ = to_question(table, {})
     one, *others = (C45Classifier(n_jobs=n_jobs).fit(X, y, weights).tree_ for n_jobs in (1, 2, 7))
@@ -383,8 +382,8 @@ def test_a_tree_of_depth_2399(n_jobs):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_a_fit(monkeypatch, n_jobs):
     x = np.arange(30_000).repeat(30)  # Minutes of work.
-    timer, build = threading.Timer(0.05, _thread.interrupt_main), c45_crew.C45Crew.build
-    monkeypatch.setattr(c45_crew.C45Crew, "build", lambda crew: (timer.start(), build(crew)))
+    timer, build = threading.Timer(0.05, _thread.interrupt_main), growth._build
+    monkeypatch.setattr(growth, "_build", lambda *arguments: (timer.start(), build(*arguments)))
     model = C45Classifier(n_jobs=n_jobs)
     with pytest.raises(KeyboardInterrupt):
         model.fit(x[:, None], x % 2)

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from fasttree._kernels.bins.encoder_vector cimport EncoderLoops
 from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, closest_codes
 from fasttree._kernels.bins.vector cimport BinLoops
+from fasttree._kernels.common.compiler cimport prefetch
 from fasttree._kernels.common.sorting cimport Keyed
 from fasttree._kernels.common.types cimport row_t
 from fasttree._kernels.common.workspace cimport Scratch
@@ -56,3 +57,9 @@ cdef inline bint find_code_range(
             return False
     first[0], last[0] = lowest, highest
     return True
+
+
+cdef inline void prefetch_codes(const FeatureGroup* group, const row_t* rows, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        prefetch(group.codes + rows[i] * group.row_bytes)

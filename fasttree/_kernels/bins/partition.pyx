@@ -6,8 +6,8 @@ from libc.string cimport memcpy, memmove, memset
 
 from fasttree._kernels.bins.gather cimport FeatureValues, bin_loops, read_feature, read_open_bins, value_at
 from fasttree._kernels.bins.matrix cimport FeatureGroup, closest_codes, group_of, lane_of, merges_values
-from fasttree._kernels.common.compiler cimport is_rare
-from fasttree._kernels.common.types cimport NARROW_CODES, code_t
+from fasttree._kernels.common.compiler cimport is_rare, prefetch
+from fasttree._kernels.common.types cimport NARROW_CODES, PREFETCH_ROWS, code_t
 from fasttree._kernels.common.workspace cimport (
     MOVED_CELLS, borrow_zeros, count_tasks, poll, run_tasks, take, take_zeros
 )
@@ -133,22 +133,37 @@ cdef int64_t partition_in_two(Partition* work, int64_t n, Scratch scratch, int64
     return next_code
 
 
+cdef inline int sort_by_branch(
+    const Partition* work, const uint32_t* branches, int64_t n_branches, double* weights, int64_t n, Scratch scratch,
+    int64_t* sizes
+) except -1 nogil:
+    cdef int64_t* cursors = <int64_t*>take_zeros(&scratch, n_branches * sizeof(int64_t))
+    cdef double* spare_weights = NULL if weights == NULL else <double*>take(&scratch, n * sizeof(double))
+    cdef int64_t i, position = 0
+    for i in range(n):
+        cursors[branches[i]] += 1
+    for i in range(n_branches):
+        sizes[i], cursors[i], position = cursors[i], position, position + cursors[i]
+    for i in range(n):
+        position = cursors[branches[i]]
+        cursors[branches[i]], work.spare[position] = position + 1, work.rows[i]
+        if weights != NULL:
+            spare_weights[position] = weights[i]
+    memcpy(work.rows, work.spare, n * sizeof(row_t))
+    if weights != NULL:
+        memcpy(weights, spare_weights, n * sizeof(double))
+    return 0
+
+
 cdef int partition_by_segments(const Partition* work, int64_t n, Scratch scratch, int64_t* sizes) except -1 nogil:
     cdef const Rule* rule = work.rule
     cdef uint32_t* branches = <uint32_t*>take(&scratch, n * sizeof(uint32_t))
-    cdef int64_t* cursors = <int64_t*>take_zeros(&scratch, rule.n_branches * sizeof(int64_t))
-    cdef int64_t i, start = 0
+    cdef int64_t i
     cdef FeatureValues found
     read_feature(work.matrix, rule.feature, work.rows, n, &scratch, &found)
     for i in range(n):
         branches[i] = branch_of_value(rule, found.values[i])
-        cursors[branches[i]] += 1
-    for i in range(rule.n_branches):
-        sizes[i], cursors[i], start = cursors[i], start, start + cursors[i]
-    for i in range(n):
-        work.spare[cursors[branches[i]]] = work.rows[i]
-        cursors[branches[i]] += 1
-    memcpy(work.rows, work.spare, n * sizeof(row_t))
+    sort_by_branch(work, branches, rule.n_branches, NULL, n, scratch, sizes)
     return poll(scratch, n * SEGMENT_CELLS)
 
 
@@ -160,6 +175,45 @@ cdef int64_t partition(
     if rule.segments != NULL:
         return partition_by_segments(&work, n, scratch, sizes)
     return partition_in_two(&work, n, scratch, sizes)
+
+
+cdef inline void find_branches(
+    const code_t* codes, int64_t row_bytes, const Partition* work, const uint32_t* branch_of, int64_t n,
+    uint32_t* branches
+) noexcept nogil:
+    cdef const Rule* rule = work.rule
+    cdef uint32_t missing = group_of(work.matrix, rule.feature).n_bins[lane_of(work.matrix, rule.feature)]
+    cdef uint32_t code, last_left = rule.code
+    cdef int64_t i
+    for i in range(n):
+        prefetch(<const char*>codes + work.rows[min(i + PREFETCH_ROWS, n - 1)] * row_bytes)
+        code = (<const code_t*>(<const char*>codes + work.rows[i] * row_bytes))[0]
+        branches[i] = (code > last_left) + (code == missing) if branch_of == NULL else branch_of[code]
+
+
+cdef int partition_weighted(
+    const BinMatrix* matrix, const Rule* rule, const uint32_t* branch_of, row_t* rows, double* weights, int64_t n,
+    Scratch scratch, int64_t* sizes
+) except -1 nogil:
+    """Order the rows by branch along with their weights, if any. Those that miss the value are one more branch.
+
+    A row takes branch_of[code] or, without that table, goes by the rule's bin. The feature is not coarse.
+    """
+    cdef const FeatureGroup* group = group_of(matrix, rule.feature)
+    cdef Partition work = Partition(matrix, rule, rows, <row_t*>take(&scratch, n * sizeof(row_t)), NULL)
+    if branch_of == NULL and weights == NULL and not group.has_missing:
+        sizes[2] = 0
+        partition_in_two(&work, n, scratch, sizes)
+        return 0
+    cdef uint32_t* branches = <uint32_t*>take(&scratch, n * sizeof(uint32_t))
+    cdef int64_t row_bytes
+    cdef const uint8_t* codes = closest_codes(group, lane_of(matrix, rule.feature), &row_bytes)
+    if group.is_wide:
+        find_branches(<uint32_t*>codes, row_bytes, &work, branch_of, n, branches)
+    else:
+        find_branches(<uint8_t*>codes, row_bytes, &work, branch_of, n, branches)
+    sort_by_branch(&work, branches, rule.n_branches + 1, weights, n, scratch, sizes)
+    return poll(scratch, (n + rule.n_branches) * MOVED_CELLS)
 
 
 cdef int place_threshold(

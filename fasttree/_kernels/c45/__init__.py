@@ -1,1 +1,1 @@
-"""What is particular to C4.5: its choice of split, its sharing of rows, and its pruning."""
+"""What is particular to a C4.5 tree: rows that are shared among branches, and subtrees that are raised."""

@@ -55,7 +55,7 @@ cdef int call_team(void* team, int64_t n_tasks) except -1 with gil:
 
 
 cdef int run_tasks(Task task, void* shared, Scratch scratch, int64_t n_tasks) except -1 nogil:
-    """No more than `count_tasks` allows."""
+    """More than one takes a team."""
     cdef Workspace* space = scratch.space
     if n_tasks == 1:
         return task(shared, scratch, 0, 1)

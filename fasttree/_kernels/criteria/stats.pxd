@@ -56,6 +56,10 @@ cdef int gather_channels(
     const Targets* targets, const row_t* rows, int64_t n_rows, const Scale* scale, bint with_squares, Scratch* scratch,
     NodeStats* stats
 ) except -1 nogil
+cdef int gather_weighted(
+    const Targets* targets, const row_t* rows, const double* weights, int64_t n, double total, Scratch* scratch,
+    NodeStats* stats
+) except -1 nogil
 cdef void quantise_channels(NodeStats* stats) noexcept nogil
 cdef int summarise(const Targets* targets, NodeStats* stats, Scratch* scratch, Summary* summary) except -1 nogil
 cdef void clip_prediction(const Targets* targets, double lower, double upper, Summary* summary) noexcept nogil

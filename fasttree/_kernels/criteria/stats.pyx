@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, ceil, fabs
 from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 
 from fasttree._kernels.bins.matrix cimport copy_rows
 from fasttree._kernels.common.compiler cimport prefetch
@@ -81,14 +82,12 @@ cdef inline double* gather(
     return out
 
 
-cdef int gather_channels(
-    const Targets* targets, const row_t* rows, int64_t n_rows, const Scale* scale, bint with_squares, Scratch* scratch,
-    NodeStats* stats
+cdef inline int lay_out_channels(
+    const Targets* targets, const row_t* rows, const double* weights, int64_t n, const Scale* scale, bint with_squares,
+    Scratch* scratch, NodeStats* stats
 ) except -1 nogil:
-    """Lay out the channels, with the rows' weights and targets as they are. `scale` is the parent's, or zeros."""
-    cdef int64_t k, stop, start = 0, n = n_rows, n_outputs = targets.n_outputs
+    cdef int64_t k, stop, start = 0, n_outputs = targets.n_outputs
     cdef Channels* channels = &stats.channels
-    cdef double* weights = NULL
     cdef double* values
 
     stats.criterion, stats.rows, stats.n_rows = targets.criterion, rows, n
@@ -97,8 +96,6 @@ cdef int gather_channels(
         <Channel*>take(scratch, (targets.n_classes + n_outputs + 3) * sizeof(Channel)), 0, 0, 1, targets.n_classes > 0,
         False
     )
-    if targets.weights != NULL:
-        weights = gather(targets.weights, 1, rows, n, <double*>take(scratch, n * sizeof(double)))
     if weights != NULL or not channels.by_class:
         add_channel(channels, 0, n, NULL, 0)
     stats.first_scored = channels.n
@@ -121,6 +118,32 @@ cdef int gather_channels(
         channels.at[channels.n] = Channel(
             0, n, values + n_outputs * n, 0, n, channels.n_slots, channels.n_slots, 0, 0, 1
         )
+    return 0
+
+
+cdef int gather_channels(
+    const Targets* targets, const row_t* rows, int64_t n_rows, const Scale* scale, bint with_squares, Scratch* scratch,
+    NodeStats* stats
+) except -1 nogil:
+    """Lay out the channels, with the rows' weights and targets as they are. `scale` is the parent's, or zeros."""
+    cdef double* weights = NULL
+    if targets.weights != NULL:
+        weights = gather(targets.weights, 1, rows, n_rows, <double*>take(scratch, n_rows * sizeof(double)))
+    return lay_out_channels(targets, rows, weights, n_rows, scale, with_squares, scratch, stats)
+
+
+cdef int gather_weighted(
+    const Targets* targets, const row_t* rows, const double* weights, int64_t n, double total, Scratch* scratch,
+    NodeStats* stats
+) except -1 nogil:
+    """The quantised channels of classes, from rows that bring their own weights: by position, or NULL if all are 1."""
+    cdef Scale scale = Scale(1, NULL, 0, 0)
+    if weights != NULL:
+        weights = <double*>memcpy(take(scratch, n * sizeof(double)), weights, n * sizeof(double))
+        scale.weight = scale_for(total)
+    lay_out_channels(targets, rows, weights, n, &scale, False, scratch, stats)
+    stats.gain_unit = 1 / scale.weight
+    quantise(stats)
     return 0
 
 

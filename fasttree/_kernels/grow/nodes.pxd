@@ -69,6 +69,7 @@ cdef int divide_rows(
     const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch,
     Rule* rule, int64_t* sizes
 ) except -1 nogil
+cdef int log_split(Records* records, const Node* node) except -1 nogil
 cdef int start_children(
     Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children
 ) except -1 nogil

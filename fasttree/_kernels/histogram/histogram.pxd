@@ -96,6 +96,9 @@ cdef int count_group(
     const FeatureGroup* group, const Channels* channels, const row_t* rows, bint with_extra, Scratch* scratch,
     Histogram* histogram
 ) except -1 nogil
+cdef void count_into(
+    const FeatureGroup* group, const Channels* channels, const row_t* rows, int sign, const Histogram* histogram
+) noexcept nogil
 cdef void plan_layout(
     const BinMatrix* matrix, int64_t max_codes, bint with_coarse, HistogramLayout* layout
 ) noexcept nogil

@@ -94,6 +94,16 @@ cdef int count_group(
     return 0
 
 
+cdef void count_into(
+    const FeatureGroup* group, const Channels* channels, const row_t* rows, int sign, const Histogram* histogram
+) noexcept nogil:
+    """Add (sign 1) or remove (sign -1) a node's rows in one group's histogram."""
+    cdef Band band
+    band.groups, band.n_groups, band.histograms[0] = group, 1, histogram[0]
+    band.n_channels = count_channels(channels, group)
+    count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, sign)
+
+
 cdef inline double accumulate_channel(
     sum_t* running, double before, const Channel* channel, const Keyed* items, const int32_t* cells, int64_t n
 ) noexcept nogil:

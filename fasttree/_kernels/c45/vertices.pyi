@@ -1,1 +1,0 @@
-# Called only from other kernels, through vertices.pxd.

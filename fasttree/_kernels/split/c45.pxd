@@ -1,0 +1,65 @@
+from libc.stdint cimport int64_t, uint8_t
+
+from fasttree._kernels.bins.constants cimport Constants, is_known_constant
+from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.common.types cimport LANES
+from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram, find_group
+from fasttree._kernels.split.search cimport Search, Split
+
+
+cdef enum:
+    # Reading a row's code takes about as long as reading this many classes' counts in a bin.
+    COUNTS_PER_ROW = 4
+
+
+cdef struct C45Params:
+    # Class numbers are in declared order, and the table has no coarse groups.
+    double min_cases
+    double min_gap  # Neighbouring values that are no further apart than this have no cut between them.
+    bint follows_j48  # Even in nodes of very many cases, or of a few heavy rows.
+    int64_t n_classes
+    int64_t n_declared_classes
+    # By feature.
+    const int64_t* n_branches
+    const uint8_t* is_averaged
+    # n * log2(n), for n below n_terms.
+    const double* terms
+    int64_t n_terms
+
+
+cdef int find_c45_split(
+    const Search* search, const C45Params* params, double weight, bint is_blank, Scratch scratch, Split* split
+) except -1 nogil
+
+
+cdef inline double tolerance() noexcept nogil:
+    return 1e-6
+
+
+cdef inline bint exceeds(double a, double b) noexcept nogil:
+    return a - b > tolerance()
+
+
+cdef inline bint reaches(double a, double b) noexcept nogil:
+    return b - a < tolerance()
+
+
+cdef inline bint find_kept_group(
+    const C45Params* params, const BinMatrix* matrix, StoredHistogram stored, int64_t g, int64_t n_rows,
+    Histogram* histogram
+) noexcept nogil:
+    """Whether the histogram of a node of so many rows holds the group. Once it does not, none further down does."""
+    cdef int64_t n_codes = matrix.groups[g].n_codes
+    return (
+        n_rows > max(n_codes, n_codes * params.n_classes // COUNTS_PER_ROW)
+        and find_group(matrix, stored, g, histogram) != NULL
+    )
+
+
+cdef inline bint is_constant_group(const BinMatrix* matrix, const Constants* known, int64_t g) noexcept nogil:
+    cdef int lane
+    for lane in range(matrix.groups[g].n_lanes):
+        if not is_known_constant(known, g * LANES + lane):
+            return False
+    return True
