@@ -10,14 +10,33 @@ from fasttree._growth.limits import Limits
 from fasttree._growth.response import Response
 
 
-def expected_layers(kind, y, w):
-    """Each layer's value for every row, up to a positive factor."""
+def expected_channels(kind, y, w):
+    """Each channel's value for every row, up to a positive factor."""
     ones = np.ones(len(y))
     if kind == "counts":
         return [y == label for label in np.unique(y)]
     if kind == "weights":
         return [ones, *(w * (y == label) for label in np.unique(y))]
     return [ones, y] if kind == "means" else [ones, w * y, w]
+
+
+def read_histogram(node, table, kind, classes, n_classes):
+    """Each group's [bin, lane, channel], by the layout that histogram.pxd states."""
+    n_real = {"counts": 0, "weights": n_classes, "means": 1, "weighted means": 2}[kind]
+    n_slots = 1 + 2 * n_real if n_real else n_classes
+    slots = {"counts": classes, "weights": [0, *(1 + 2 * classes)]}.get(kind, [0, 1, 3][: 1 + n_real])
+    n_codes, start = np.diff(table.bin_offsets) + table.has_missing, 0
+    for group in table.groups:
+        n_bins = n_codes[list(group.features)].max()
+        plane_bytes = 32 * ((n_bins + 3) // 4 * 4 + 2)
+        planes = [
+            np.frombuffer(
+                node.histogram, "f8" if n_real and slot else "i4", 8 * n_bins, start + slot * plane_bytes
+            )
+            for slot in slots
+        ]
+        yield np.stack(planes, axis=1).reshape(n_bins, 8, -1)[:, : len(group.features)]
+        start += n_slots * plane_bytes
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -51,14 +70,14 @@ def test_histograms_and_row_lists(isa, kind, n_jobs):
             np.testing.assert_array_equal(rows_of(right), parent[~is_left])
         for node in frontier:
             rows = rows_of(node)
-            layers = expected_layers(kind, y[rows], None if w is None else w[rows])
-            for g, group in enumerate(table.groups):
-                found = grower.workers[0].read_histogram(node, g)
+            channels = expected_channels(kind, y[rows], None if w is None else w[rows])
+            histogram = read_histogram(node, table, kind, np.unique(y[rows]), n_classes)
+            for group, found in zip(table.groups, histogram, strict=True):
                 n_codes = codes[:, group.features].max() + 1
-                assert found.shape == (n_codes, len(group.features), len(layers))
-                for k, layer in enumerate(layers):
+                assert found.shape == (n_codes, len(group.features), len(channels))
+                for k, channel in enumerate(channels):
                     sums = np.column_stack(
-                        [np.bincount(codes[rows, j], layer, n_codes) for j in group.features]
+                        [np.bincount(codes[rows, j], channel, n_codes) for j in group.features]
                     )
                     if kind == "counts" or k == 0:
                         np.testing.assert_array_equal(found[..., k], sums)
@@ -77,9 +96,11 @@ def test_every_lane_of_a_band_is_counted(isa, n_columns):
         table, Response(y, 2, None), Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0), 1
     )
     (root,) = grower.search([grower.make_root(0)], None)
-    for g, group in enumerate(table.groups):
+    for group, found in zip(
+        table.groups, read_histogram(root, table, "counts", np.arange(2), 2), strict=True
+    ):
         expected = [np.bincount(2 * X[:, j] + y[:, 0], minlength=512).reshape(256, 2) for j in group.features]
-        np.testing.assert_array_equal(grower.workers[0].read_histogram(root, g), np.stack(expected, axis=1))
+        np.testing.assert_array_equal(found, np.stack(expected, axis=1))
 
 
 @pytest.mark.parametrize("n_rows", [511, 512, 2049, 6000])
@@ -97,10 +118,9 @@ def test_counts_and_real_sums_of_every_lane(kind, n_columns, n_rows):
     limits = Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0)
     grower = Grower(table, Response(y[:, None], n_classes, w), limits, 1)
     (root,) = grower.search([grower.make_root(0)], None)
-    for g, group in enumerate(table.groups):
-        found = grower.workers[0].read_histogram(root, g)
-        for k, layer in enumerate(expected_layers(kind, y, w)):
-            sums = np.column_stack([np.bincount(X[:, j], layer, 256) for j in group.features])
+    for group, found in zip(table.groups, read_histogram(root, table, kind, np.arange(3), 3), strict=True):
+        for k, channel in enumerate(expected_channels(kind, y, w)):
+            sums = np.column_stack([np.bincount(X[:, j], channel, 256) for j in group.features])
             scale = np.abs(sums).max() / np.abs(found[..., k]).max() if k else 1
             np.testing.assert_array_equal(found[..., k] * scale, sums)
 

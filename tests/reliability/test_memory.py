@@ -38,7 +38,7 @@ def test_an_allocation_fails_in_a_kernel(n_jobs, tmp_path):
     subprocess.run(["cc", "-O1", "-shared", "-fPIC", HERE / "failing_malloc.c", "-o", library], check=True)
     places = run_script("starving", "malloc", n_jobs, LD_PRELOAD=f"{library} {os.getenv('LD_PRELOAD', '')}")
     reached = {Path(place).parent.name for place in places if place.startswith("_kernels/")}
-    assert reached >= {"binning", "c45", "counting", "growth", "predict", "prune", "search"}
+    assert reached >= {"bins", "c45", "common", "grow", "predict", "prune", "split"}
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

@@ -128,7 +128,6 @@ cdef inline void bound_planes(
 ) noexcept nogil:
     cdef bint weighs_by_count = not stats.channels.by_class and stats.weight_channel == NULL
     cdef int64_t i, k, first_weight = stats.first_scored if stats.channels.by_class else stats.channels.n - 1
-    cdef bint is_entropy = stats.channels.by_class and not stats.criterion.is_quadratic
     cdef ints rows_up_to, rows_inside
     cdef cell up_to, inside
     cdef Parts weight
@@ -155,7 +154,7 @@ cdef inline void bound_planes(
             weight = divide_total(up_to, inside, stats.weight)
         if hurdle.height > 0:
             lanes &= lane_bits(at_least(squares_margin(like, stats, bins, running, i, weight, hurdle), all_floats(0)))
-        if is_entropy and lanes:
+        if hurdle.has_entropy_score and lanes:
             lanes &= lane_bits(at_least(entropy_margin(inside, stats, bins, running, i, weight, hurdle), all_floats(0)))
         open_lanes[i] |= lanes
 

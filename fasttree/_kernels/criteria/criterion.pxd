@@ -54,6 +54,7 @@ cdef struct Criterion:
     Hurdle (*hurdle)(const NodeStats* stats, double gain) noexcept nogil
     ScreenKind screen
     bint is_additive  # Sums tell a split's gain. Otherwise it takes medians, and the functions on sums are NULL.
+    bint is_entropy  # Of classes.
     bint is_quadratic  # A channel's gain is its excess squared, over the weight.
     bint is_ratio  # A split's score is its gain over its split information.
     bint needs_positive_means
@@ -91,11 +92,12 @@ cdef struct Screen:
 
 
 cdef struct Hurdle:
-    # In the terms of bounds.pxi.
-    float height  # For the squares bound; 0 lets every bin pass it.
+    # In the terms of bounds.pxi. All zeros let every bin pass.
+    float height  # For the squares bound; 0 if that is not to be used.
     float unit
     float square_unit  # Undoes the square channel's own scale.
     float rounding
+    bint has_entropy_score
     float entropy_score
     float ratio  # The gain ratio to reach, or 0.
 

@@ -108,7 +108,8 @@ cdef bint may_gain(
     cdef double score, right, n_right, left_terms = 0, right_terms = 0, n_left = weight_in(stats, left)
     cdef double least_score = gain + stats.screen.unsplit_score - stats.screen.error
     cdef int64_t i, k, half, length
-    if not has_class_counts(stats) or stats.n_scored < MIN_SWEPT_CLASSES or stats.criterion.is_ratio:
+    cdef bint is_sum_of_terms = is_quadratic or (stats.criterion.is_entropy and not stats.criterion.is_ratio)
+    if not (is_sum_of_terms and has_class_counts(stats) and stats.n_scored >= MIN_SWEPT_CLASSES):
         return True
     for k in range(stats.n_scored):
         left_terms += class_term(is_quadratic, left[k])

@@ -82,7 +82,7 @@ cdef Hurdle entropy_hurdle(const NodeStats* stats, double gain) noexcept nogil:
     cdef Hurdle hurdle = squares_hurdle(stats, gain / per_gini if per_gini > 0 else 0)
     if stats.criterion.is_ratio and gain > 0:
         hurdle.ratio, gain = gain, gain * x_log2_x(stats.weight) - stats.screen.entropy_error
-    hurdle.entropy_score = gain + stats.screen.unsplit_score - slack
+    hurdle.has_entropy_score, hurdle.entropy_score = True, gain + stats.screen.unsplit_score - slack
     return hurdle
 
 
@@ -91,7 +91,7 @@ CLASS_ENTROPY.split_gain, CLASS_ENTROPY.branch_gain = entropy_split_gain, entrop
 CLASS_ENTROPY.excess_gain, CLASS_ENTROPY.most_gain = entropy_excess_gain, entropy_most_gain
 CLASS_ENTROPY.class_impurity = entropy_impurity
 CLASS_ENTROPY.prepare, CLASS_ENTROPY.hurdle, CLASS_ENTROPY.screen = prepare_entropy, entropy_hurdle, ENTROPY
-CLASS_ENTROPY.is_additive = True
+CLASS_ENTROPY.is_additive = CLASS_ENTROPY.is_entropy = True
 
 
 cdef double surprise(double weight, double rest) noexcept nogil:

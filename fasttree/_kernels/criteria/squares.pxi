@@ -61,8 +61,8 @@ cdef Hurdle squares_hurdle(const NodeStats* stats, double gain) noexcept nogil:
         squares = stats.channels.at[stats.channels.n].total * square_unit
     cdef double slack = rounding * sqrt(squares), root = sqrt(gain) - slack if gain > 0 else 0
     if root > slack:
-        return Hurdle(1, 1 / (root * root), square_unit, rounding, 0, 0)
-    return Hurdle(0, 0, 0, rounding, 0, 0)
+        return Hurdle(1, 1 / (root * root), square_unit, rounding, False, 0, 0)
+    return Hurdle(0, 0, 0, rounding, False, 0, 0)
 
 
 cdef Criterion SQUARED_ERROR  # Fields that are not set are 0.

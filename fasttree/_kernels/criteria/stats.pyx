@@ -471,6 +471,7 @@ cdef void set_limits(
     stats.tie = criterion.prepare(stats) * (
         COUNT_TIE if has_class_counts(stats) and not criterion.is_ratio else REAL_TIE
     )
+    stats.screen.error = max(stats.screen.error, 2 * stats.tie)  # Searches give up on what is this far behind.
     if criterion.is_ratio:
         stats.unbeatable = 1 - stats.tie / 2
     elif stats.n_rows == 2:  # Any split gains it all, unless a category penalty takes most of that.
