@@ -120,7 +120,7 @@ cdef int divide_rows(
 cdef int log_split(Records* records, const Node* node) except -1 nogil:
     cdef const Rule* rule = &node.split.rule
     cdef bint has_segments = rule.segments != NULL
-    cdef Buffer* lists = &records.segments if has_segments else &records.levels
+    cdef Buffer* lists = &records.segments if has_segments else &records.categories
     cdef size_t size = sizeof(Segment) if has_segments else sizeof(uint32_t)
     cdef const void* listed = <void*>rule.segments if has_segments else rule.categories
     (<SplitRecord*>append(&records.splits, sizeof(SplitRecord)))[0] = SplitRecord(

@@ -23,7 +23,7 @@ cdef struct SplitRecord:
     int32_t feature
     int32_t n_branches
     int32_t missing_branch  # -1 if there is none.
-    bint has_segments  # In place of levels.
+    bint has_segments  # In place of categories.
     double threshold
     int64_t first_listed
     int64_t n_listed
@@ -33,7 +33,7 @@ cdef struct Records:
     Buffer nodes
     Buffer shares
     Buffer splits
-    Buffer levels
+    Buffer categories
     Buffer segments
 
 

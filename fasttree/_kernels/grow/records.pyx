@@ -23,7 +23,7 @@ cdef enum:
 
 
 cdef inline Buffer* list_of(Records* records, int i) noexcept:
-    cdef Buffer** lists = [&records.nodes, &records.shares, &records.splits, &records.levels, &records.segments]
+    cdef Buffer** lists = [&records.nodes, &records.shares, &records.splits, &records.categories, &records.segments]
     return lists[i]
 
 
@@ -151,7 +151,7 @@ cdef inline void write_categories(const Link* links, const Link* link, const Bra
             offset = out.category_offsets + links[link.children[k]].number + 1
             memcpy(
                 out.categories + offset[0],
-                <const uint32_t*>link.split_home.levels.block + split.first_listed,
+                <const uint32_t*>link.split_home.categories.block + split.first_listed,
                 split.n_listed * sizeof(uint32_t),
             )
             offset[0] += split.n_listed
