@@ -6,7 +6,8 @@ raised into its place and given all its rows, and as it is. The first of those t
 later ones is taken, and a raised branch is pruned afresh. Of equally large branches, the last is raised.
 
 A leaf's estimated errors are the upper confidence limit of a binomial: exact with no errors, by the normal
-approximation from one error up, and interpolated in between.
+approximation from one error up, and interpolated in between. Weights and estimates within C4.5's tolerance
+of each other are equal.
 """
 
 from statistics import NormalDist

@@ -191,6 +191,33 @@ cdef inline void find_branches(
         branches[i] = (code > last_left) + (code == missing) if branch_of == NULL else branch_of[code]
 
 
+cdef inline bint has_two_branches(const uint32_t* branches, int64_t n) noexcept nogil:
+    cdef uint32_t bits = 0
+    cdef int64_t i
+    for i in range(n):
+        bits |= branches[i]
+    return bits <= 1
+
+
+cdef inline int sort_in_two(
+    const Partition* work, const uint32_t* branches, double* weights, int64_t n, Scratch scratch, int64_t* sizes
+) except -1 nogil:
+    """Its cursors stay in registers, which is far quicker than sort_by_branch."""
+    cdef double* right_weights = NULL if weights == NULL else <double*>take(&scratch, n * sizeof(double))
+    cdef row_t* rows = work.rows
+    cdef int64_t i, n_left = 0
+    for i in range(n):
+        rows[n_left] = work.spare[i - n_left] = rows[i]
+        if weights != NULL:
+            weights[n_left] = right_weights[i - n_left] = weights[i]
+        n_left += branches[i] == 0
+    memcpy(rows + n_left, work.spare, (n - n_left) * sizeof(row_t))
+    if weights != NULL:
+        memcpy(weights + n_left, right_weights, (n - n_left) * sizeof(double))
+    sizes[0], sizes[1], sizes[2] = n_left, n - n_left, 0
+    return 0
+
+
 cdef int partition_weighted(
     const BinMatrix* matrix, const Rule* rule, const uint32_t* branch_of, row_t* rows, double* weights, int64_t n,
     Scratch scratch, int64_t* sizes
@@ -212,7 +239,10 @@ cdef int partition_weighted(
         find_branches(<uint32_t*>codes, row_bytes, &work, branch_of, n, branches)
     else:
         find_branches(<uint8_t*>codes, row_bytes, &work, branch_of, n, branches)
-    sort_by_branch(&work, branches, rule.n_branches + 1, weights, n, scratch, sizes)
+    if rule.n_branches == 2 and has_two_branches(branches, n):
+        sort_in_two(&work, branches, weights, n, scratch, sizes)
+    else:
+        sort_by_branch(&work, branches, rule.n_branches + 1, weights, n, scratch, sizes)
     return poll(scratch, (n + rule.n_branches) * MOVED_CELLS)
 
 

@@ -11,9 +11,10 @@ cdef struct Rows:
 cdef struct LinkedNode:
     Node base  # Its start and stop are among the parent's divided rows.
     LinkedNode* parent
-    LinkedNode* children  # Owned. The block also holds their class_weights.
+    LinkedNode* children  # Owned. The block also holds their class_weights and constant_lanes.
     int64_t n_children
     bint is_new  # Its subtree is being grown. Otherwise it has its splits, and only its rows are new.
+    uint8_t* constant_lanes
 
     int64_t n_rows
     double* class_weights
@@ -29,15 +30,17 @@ cdef struct LinkedNode:
     double share  # Of the parent's rows that miss the value.
 
 
-cdef LinkedNode* new_nodes(LinkedNode* parent, int64_t n, int64_t n_classes) except NULL nogil:
+cdef LinkedNode* new_nodes(const C45Data* data, LinkedNode* parent, int64_t n) except NULL nogil:
     """Leaves without rows, in one block."""
-    cdef size_t size = n * (sizeof(LinkedNode) + n_classes * sizeof(double))
+    cdef int64_t i, n_classes = data.targets.n_classes, n_groups = data.matrix.n_groups
+    cdef size_t size = n * (sizeof(LinkedNode) + n_classes * sizeof(double) + n_groups)
     cdef LinkedNode* nodes = <LinkedNode*>memset(allocate(size), 0, size)
-    cdef int64_t i
+    cdef double* class_weights = <double*>(nodes + n)
     for i in range(n):
-        nodes[i].parent, nodes[i].is_new, nodes[i].class_weights = parent, True, <double*>(nodes + n) + i * n_classes
+        nodes[i].parent, nodes[i].is_new, nodes[i].class_weights = parent, True, class_weights + i * n_classes
+        nodes[i].constant_lanes = <uint8_t*>(class_weights + n * n_classes) + i * n_groups
         if parent != NULL:
-            nodes[i].base.constants = parent.base.constants
+            memcpy(nodes[i].constant_lanes, parent.constant_lanes, n_groups)
     return nodes
 
 

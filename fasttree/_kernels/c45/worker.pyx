@@ -29,9 +29,8 @@ from fasttree._kernels.histogram.histogram cimport (
     Histogram, HistogramPool, count_into, release_pool, return_histogram, take_histogram
 )
 from fasttree._kernels.split.c45 cimport (
-    C45Params, exceeds, find_c45_split, find_kept_group, is_constant_group, reaches, tolerance
+    C45Params, C45Search, exceeds, find_c45_split, find_kept_group, is_constant_group, reaches, tolerance
 )
-from fasttree._kernels.split.search cimport Search, SplitParams, all_features
 
 cnp.import_array()
 
@@ -58,7 +57,6 @@ cdef struct C45Data:
     # What all the threads of one tree share.
     const BinMatrix* matrix
     const Targets* targets
-    const SplitParams* split_params
     int64_t min_stored_rows
     C45Params params
     PruningRule pruning
@@ -81,11 +79,11 @@ cdef int search_held_rows(const C45Data* data, HistogramPool* pool, LinkedNode* 
     if is_blank:
         take_histogram(pool, &base.histogram)
     gather_weighted(data.targets, held.rows, held.weights, held.n, node.weight, &scratch, &stats)
-    cdef Search search = Search(
-        data.matrix, &stats, base.histogram, data.split_params, all_features(data.matrix), 0, &base.constants
+    cdef C45Search search = C45Search(
+        data.matrix, &data.params, &stats, node.weight, base.histogram, is_blank, node.constant_lanes
     )
-    if find_c45_split(&search, &data.params, node.weight, is_blank, scratch, &base.split):
-        node.children = new_nodes(node, base.split.rule.n_branches, data.targets.n_classes)
+    if find_c45_split(&search, scratch, &base.split):
+        node.children = new_nodes(data, node, base.split.rule.n_branches)
         node.n_children = base.split.rule.n_branches
     return 0
 
@@ -99,7 +97,7 @@ cdef int subtract_sibling(
     cdef Histogram histogram
     gather_weighted(data.targets, sibling.parent.held.rows + sibling.base.start, NULL, n, n, &scratch, &stats)
     for g in range(matrix.n_groups):
-        if is_constant_group(matrix, &heir.base.constants, g):
+        if is_constant_group(matrix, heir.constant_lanes, g):
             continue
         if find_kept_group(&data.params, matrix, heir.base.histogram, g, count_known(heir), &histogram):
             count_into(&matrix.groups[g], &stats.channels, stats.rows, -1, &histogram)
@@ -158,7 +156,7 @@ cdef class LinkedTree:
         cdef C45Data* data = &self.data
         cdef C45Params* params = &data.params
         self.problem, self.features = problem, features
-        data.matrix, data.targets, data.split_params = problem.data.matrix, &problem.targets, &problem.split_params
+        data.matrix, data.targets = problem.data.matrix, &problem.targets
         if data.matrix.has_coarse_groups:
             raise ValueError("C4.5 needs a table without coarse groups")
         data.min_stored_rows, data.pruning = problem.growth_params.min_stored_rows, settings.pruning._asdict()
@@ -193,7 +191,7 @@ cdef class LinkedTree:
     cdef int make_root(self, const TrainingData* training) except -1 nogil:
         cdef const double* weights = training.targets.weights
         cdef int64_t i
-        self.top = new_nodes(NULL, 1, training.targets.n_classes)
+        self.top = new_nodes(&self.data, NULL, 1)
         self.top.held = Rows(training.rows, NULL, training.n_rows, NULL)
         if weights != NULL:
             self.top.held.block = allocate(training.n_rows * sizeof(double))

@@ -1,11 +1,10 @@
 from libc.stdint cimport int64_t, uint8_t
 
-from fasttree._kernels.bins.constants cimport Constants, is_known_constant
 from fasttree._kernels.bins.matrix cimport BinMatrix
-from fasttree._kernels.common.types cimport LANES
 from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.criteria.criterion cimport NodeStats
 from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram, find_group
-from fasttree._kernels.split.search cimport Search, Split
+from fasttree._kernels.split.search cimport Split
 
 
 cdef enum:
@@ -28,9 +27,20 @@ cdef struct C45Params:
     int64_t n_terms
 
 
-cdef int find_c45_split(
-    const Search* search, const C45Params* params, double weight, bint is_blank, Scratch scratch, Split* split
-) except -1 nogil
+cdef struct C45Search:
+    # The search of one node.
+    const BinMatrix* matrix
+    const C45Params* params
+    const NodeStats* stats
+    double weight  # As it was before the rows' weights were quantised.
+    StoredHistogram histogram
+    bint is_blank  # The histogram is to be counted on the way.
+    # For each group, a bit for each feature that has one value at most. The search adds to it. Constants would
+    # forget most of a wide table, of which C4.5 searches every feature in every node.
+    uint8_t* constant_lanes
+
+
+cdef int find_c45_split(const C45Search* search, Scratch scratch, Split* split) except -1 nogil
 
 
 cdef inline double tolerance() noexcept nogil:
@@ -57,9 +67,5 @@ cdef inline bint find_kept_group(
     )
 
 
-cdef inline bint is_constant_group(const BinMatrix* matrix, const Constants* known, int64_t g) noexcept nogil:
-    cdef int lane
-    for lane in range(matrix.groups[g].n_lanes):
-        if not is_known_constant(known, g * LANES + lane):
-            return False
-    return True
+cdef inline bint is_constant_group(const BinMatrix* matrix, const uint8_t* constant_lanes, int64_t g) noexcept nogil:
+    return constant_lanes[g] == (1 << matrix.groups[g].n_lanes) - 1

@@ -6,15 +6,15 @@ Entropies here are in bits times weight. Weights are in cases, since the toleran
 from libc.math cimport fabs, isinf, log2
 from libc.stdint cimport int32_t
 
-from fasttree._kernels.bins.constants cimport note_constants
 from fasttree._kernels.bins.gather cimport prefetch_codes
 from fasttree._kernels.bins.matrix cimport FeatureGroup, group_of, is_narrow, lane_of
 from fasttree._kernels.bins.partition cimport cut_at
+from fasttree._kernels.common.types cimport LANES
 from fasttree._kernels.common.workspace cimport SCORED_CELLS, has_team, poll, run_tasks, take, take_zeros
-from fasttree._kernels.criteria.criterion cimport NodeStats, has_class_counts
+from fasttree._kernels.criteria.criterion cimport has_class_counts
 from fasttree._kernels.histogram.histogram cimport clear_histogram, count_group, count_into, rows_in
-from fasttree._kernels.histogram.occupied cimport FeatureHistogram, is_worth_counting, sums_of
-from fasttree._kernels.split.search cimport clear_split, find_bins
+from fasttree._kernels.histogram.occupied cimport FeatureHistogram, find_occupied_bins, is_worth_counting, sums_of
+from fasttree._kernels.split.search cimport clear_split
 
 
 cdef enum:
@@ -43,9 +43,7 @@ cdef struct Candidate:
 
 cdef struct Scoring:
     # What a node's tasks share.
-    const Search* search
-    const C45Params* params
-    bint is_blank  # The stored histogram is yet to be counted.
+    const C45Search* search
     Candidate* candidates  # By feature.
 
 
@@ -211,32 +209,35 @@ cdef void score_cuts(
 cdef int score_feature(
     const Scoring* scoring, const FeatureGroup* group, int lane, const Histogram* histogram, Scratch scratch
 ) except -1 nogil:
-    cdef const NodeStats* stats = scoring.search.stats
+    cdef const C45Search* search = scoring.search
+    cdef const NodeStats* stats = search.stats
     cdef Candidate* candidate = &scoring.candidates[group.features[lane]]
     cdef FeatureHistogram bins
     cdef Known known
-    find_bins(scoring.search, group, lane, histogram, &scratch, &bins)
+    find_occupied_bins(
+        search.matrix, group, lane, &stats.channels, stats.rows, stats.n_rows, histogram, &scratch, &bins
+    )
     candidate.is_constant = bins.n - bins.has_missing < 2
     if not candidate.is_constant:
         known.class_weights = <double*>take(&scratch, 4 * stats.n_scored * sizeof(double))
-        weigh_known(scoring.params, stats, &bins, &known)
+        weigh_known(search.params, stats, &bins, &known)
         if group.is_categorical:
-            score_category(scoring.params, stats, &bins, &known, candidate)
+            score_category(search.params, stats, &bins, &known, candidate)
         else:
-            score_cuts(scoring.params, stats, &bins, &known, candidate)
+            score_cuts(search.params, stats, &bins, &known, candidate)
     return poll(scratch, stats.n_rows * SCORED_CELLS + bins.n * bins.n_channels)
 
 
 cdef int score_group(const Scoring* scoring, int64_t g, Scratch scratch) except -1 nogil:
     """Groups are counted one by one, so that threads can share them out and constant ones are passed over."""
-    cdef const Search* search = scoring.search
+    cdef const C45Search* search = scoring.search
     cdef const NodeStats* stats = search.stats
     cdef const FeatureGroup* group = &search.matrix.groups[g]
     cdef Histogram own
     cdef const Histogram* histogram = &own
     cdef int lane
-    if find_kept_group(scoring.params, search.matrix, search.histogram, g, stats.n_rows, &own):
-        if scoring.is_blank:
+    if find_kept_group(search.params, search.matrix, search.histogram, g, stats.n_rows, &own):
+        if search.is_blank:
             clear_histogram(&stats.channels, stats.channels.n, &own, group.n_codes)
             count_into(group, &stats.channels, stats.rows, 1, &own)
     elif is_worth_counting(group, &stats.channels, stats.n_rows):
@@ -246,7 +247,7 @@ cdef int score_group(const Scoring* scoring, int64_t g, Scratch scratch) except 
         if not is_narrow(group) and stats.n_rows <= MAX_FETCHED_ROWS:
             prefetch_codes(group, stats.rows, stats.n_rows)
     for lane in range(group.n_lanes):
-        if not is_known_constant(search.constants, g * LANES + lane):
+        if not search.constant_lanes[g] >> lane & 1:
             score_feature(scoring, group, lane, histogram, scratch)
     return 0
 
@@ -254,10 +255,10 @@ cdef int score_group(const Scoring* scoring, int64_t g, Scratch scratch) except 
 cdef int score_groups(void* shared, Scratch scratch, int64_t task, int64_t n_tasks) except -1 nogil:
     """The widest groups are the last and take longest, so they go to the first tasks."""
     cdef const Scoring* scoring = <Scoring*>shared
-    cdef const Search* search = scoring.search
+    cdef const C45Search* search = scoring.search
     cdef int64_t g = search.matrix.n_groups - 1 - task
     while g >= 0:
-        if not is_constant_group(search.matrix, search.constants, g):
+        if not is_constant_group(search.matrix, search.constant_lanes, g):
             score_group(scoring, g, scratch)
         g -= n_tasks
     return 0
@@ -286,22 +287,22 @@ cdef int32_t choose_feature(
     return best
 
 
-cdef int find_c45_split(
-    const Search* search, const C45Params* params, double weight, bint is_blank, Scratch scratch, Split* split
-) except -1 nogil:
-    """Return whether a node of this weight has a split. A blank stored histogram is counted on the way."""
+cdef int find_c45_split(const C45Search* search, Scratch scratch, Split* split) except -1 nogil:
+    """Return whether the node has a split."""
+    cdef const C45Params* params = search.params
     cdef const BinMatrix* matrix = search.matrix
     cdef Candidate* candidates = <Candidate*>take_zeros(&scratch, matrix.n_features * sizeof(Candidate))
-    cdef Scoring scoring = Scoring(search, params, is_blank, candidates)
+    cdef Scoring scoring = Scoring(search, candidates)
     cdef int64_t n_tasks = min(matrix.n_groups, search.stats.n_rows * matrix.n_groups * LANES // MIN_GROUP_TASK_CELLS)
     run_tasks(score_groups, &scoring, scratch, n_tasks if n_tasks and has_team(scratch) else 1)
 
-    cdef int32_t feature, best = choose_feature(params, candidates, matrix.n_features, score_tolerance(params, weight))
+    cdef double tie = score_tolerance(params, search.weight)
+    cdef int32_t feature, best = choose_feature(params, candidates, matrix.n_features, tie)
     if best < 0:
         return False
     for feature in range(matrix.n_features):
         if candidates[feature].is_constant:
-            note_constants(search.constants, matrix.places[feature], 1)
+            search.constant_lanes[group_of(matrix, feature) - matrix.groups] |= 1 << lane_of(matrix, feature)
     clear_split(split, best, 0)
     split.rule.n_branches = params.n_branches[best]
     cdef const FeatureGroup* group = group_of(matrix, best)
