@@ -12,7 +12,7 @@ import time
 from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -92,6 +92,13 @@ def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_thre
 
     TaskQueue(run, range(len(tasks)), priority=lambda index: index).drain(min(n_threads, len(tasks)))
     return [results[index] for index in range(len(tasks))]
+
+
+class shared_property(cached_property[Result]):
+    """Threads that race to compute it all get the first value, which a kernel may already be pointing into."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 def share_step(helpers: Sequence[Any], n_tasks: int, cancel: Callable[[], None]) -> None:

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from oracle import assert_same_tree, mixed_table
 
 from fasttree import DecisionTreeRegressor
-from fasttree._threads import TaskQueue, count_threads, map_tasks
+from fasttree._threads import TaskQueue, count_threads, map_tasks, shared_property
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -162,3 +163,18 @@ def test_signals_are_handled_during_the_search_of_a_node(fit):
         print(callers.count("search"))
     """)
     assert int(n_handled) >= 8
+
+
+def test_threads_that_race_for_a_shared_property_get_one_object():
+    """functools.cached_property lets the later thread replace it, and so free it under a kernel."""
+
+    class Owner:
+        @shared_property
+        def value(self):
+            both_inside.wait(10)
+            return object()
+
+    owner, both_inside = Owner(), threading.Barrier(2)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: owner.value, range(2))
+    assert first is second is owner.value

@@ -1,7 +1,6 @@
 """The fitted tree. Its splits have any number of branches, and scikit-learn's arrays are derived from it."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from fasttree._kernels.predict.walks import (
     to_sklearn_arrays,
     trace_paths,
 )
+from fasttree._threads import shared_property
 from fasttree._tree.prediction import blend_values
 
 # scikit-learn's markers: for a child or parent that is not there, and for a leaf's feature and threshold.
@@ -104,29 +104,29 @@ class Tree:
     def max_n_classes(self) -> int:
         return int(self.value.shape[2])
 
-    @cached_property
+    @shared_property
     def max_depth(self) -> int:
         return find_max_depth(self.parent)
 
-    @cached_property
+    @shared_property
     def is_leaf(self) -> NDArray[np.bool_]:
         is_leaf = self.feature < 0
         is_leaf.setflags(write=False)
         return is_leaf
 
-    @cached_property
+    @shared_property
     def children_left(self) -> NDArray[np.int64]:
         return self._sklearn_arrays[0]
 
-    @cached_property
+    @shared_property
     def children_right(self) -> NDArray[np.int64]:
         return self._sklearn_arrays[1]
 
-    @cached_property
+    @shared_property
     def threshold(self) -> NDArray[np.float64]:
         return self._sklearn_arrays[2]
 
-    @cached_property
+    @shared_property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
         return self._sklearn_arrays[3]
 
@@ -178,25 +178,25 @@ class Tree:
         """The subtree is the run of numbers from the node to this one, which is its rightmost leaf."""
         return node + int(self._subtree_sizes[node]) - 1
 
-    @cached_property
+    @shared_property
     def _sklearn_arrays(self) -> list[NDArray[Any]]:
         return to_sklearn_arrays(self)
 
-    @cached_property
+    @shared_property
     def _subtree_sizes(self) -> NDArray[np.int64]:
         return count_within(self.parent, np.ones(self.node_count, np.bool_))
 
-    @cached_property
+    @shared_property
     def _branch_shares(self) -> NDArray[np.float64]:
         """Each node's share of its siblings' weight and its own."""
         weights, parents = self.weighted_n_node_samples[1:], self.parent[1:]
         return np.append(1, weights / np.bincount(parents, weights)[parents])
 
-    @cached_property
+    @shared_property
     def _predictor(self) -> Predictor:
         return Predictor(self)
 
-    @cached_property
+    @shared_property
     def _majority(self) -> NDArray[np.intp]:
         """[node, output]"""
         return self._choose_classes(self.value)

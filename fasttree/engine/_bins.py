@@ -1,7 +1,6 @@
 """A table as bin codes, which is what every function of the engine works on."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -16,6 +15,7 @@ from fasttree._data.reading.tables import categorical_positions, conform_table
 from fasttree._data.schema import ColumnType, Schema
 from fasttree._kernels.capi.functions import TableHandle
 from fasttree._kernels.common.columns import read_column
+from fasttree._threads import shared_property
 from fasttree.engine._arguments import as_typed_array
 from fasttree.engine.capi import MAX_BINS
 
@@ -109,12 +109,12 @@ class Bins:
     def feature_names(self) -> tuple[str, ...] | None:
         return self._binned.schema.names
 
-    @cached_property
+    @shared_property
     def codes(self) -> NDArray[np.uint8] | NDArray[np.uint32]:
         """[row, column], read-only. It is uint32 if a column has more than 256 codes, and otherwise uint8."""
         return _read_only(_gather_codes(self._open()[0]))
 
-    @cached_property
+    @shared_property
     def n_bins(self) -> NDArray[np.int64]:
         """For each column. It is also the column's code for a missing value."""
         return _read_only(np.diff(self._open()[0].bin_offsets))
@@ -124,7 +124,7 @@ class Bins:
         """The most bins of any column, counting one for missing values where it has some."""
         return self._handle.n_codes
 
-    @cached_property
+    @shared_property
     def edges(self) -> tuple[NDArray[np.float64] | None, ...]:
         """For each numeric column, `x <= edges[k]` if its code is at most k. None for the others."""
         return tuple(
