@@ -7,17 +7,19 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning.codes import aligned_matrix
 
-# The fields of `Figures` in the kernels. The first four are sums, and so are classes' values.
+# The fields of `NodeTotals` in the kernels. The first four are sums, and so are classes' values.
 # A row weight for each value follows the values.
-N_LISTED, N_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VARIANCE, VALUES = range(9)
+N_ROWS, N_DISTINCT_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VARIANCE, VALUES = range(9)
 
 
 class Report(NamedTuple):
-    figures: NDArray[np.float64]  # [measured node, field]
+    totals: NDArray[np.float64]  # [measured node, field]
     histograms: NDArray[Any]  # [counted node, byte], or on their way [counted node, count] as uint16.
 
 
-class Arithmetic(NamedTuple):
+class Reducer(NamedTuple):
+    """How one tree's histograms and totals add up."""
+
     runs: list[tuple[int, int, str]]  # The stretches of a histogram, and the type of number in each.
     n_values: int
     has_means: bool  # And not classes' weights.
@@ -42,14 +44,14 @@ class Arithmetic(NamedTuple):
             return counts.astype(np.uint16)
         return histograms
 
-    def merge_figures(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
+    def merge_totals(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
         """From [part, node, field]. Impurity is that within the parts plus that between their means."""
         merged: NDArray[np.float64] = parts.sum(axis=0)
         values, row_weights = slice(VALUES, -self.n_values), slice(-self.n_values, None)
         weights, means = parts[..., WEIGHT], parts[..., values]
         shares = _find_shares(weights)
-        layer_shares = shares[..., None] if self.has_means else _find_shares(parts[..., values])
-        merged[:, row_weights] = (layer_shares * parts[..., row_weights]).sum(axis=0)
+        channel_shares = shares[..., None] if self.has_means else _find_shares(parts[..., values])
+        merged[:, row_weights] = (channel_shares * parts[..., row_weights]).sum(axis=0)
         if not self.has_means:
             return merged
         # Means far from zero keep their digits when measured from one of them.
@@ -80,15 +82,15 @@ def _find_deviances(gaps: NDArray[np.float64], mean: NDArray[np.float64]) -> NDA
     return np.maximum(mean * ((1 + excess) * logs - excess), 0)  # type: ignore[no-any-return]
 
 
-def merge_reports(reports: list[Report], arithmetic: Arithmetic) -> Report:
+def merge_reports(reports: list[Report], reducer: Reducer) -> Report:
     """The result shares no memory with them, as in one process they are the tasks' own results."""
-    histograms = aligned_matrix(len(reports[0].histograms), arithmetic.histogram_bytes)
+    histograms = aligned_matrix(len(reports[0].histograms), reducer.histogram_bytes)
     counts = histograms.view(np.int32)
     for number, (_, own) in enumerate(reports):
         if not number:
             (histograms if own.dtype == np.uint8 else counts)[:] = own
         elif own.dtype == np.uint8:
-            arithmetic.combine(np.add, histograms, own, histograms)
+            reducer.combine(np.add, histograms, own, histograms)
         else:
             counts += own
-    return Report(arithmetic.merge_figures(np.stack([report.figures for report in reports])), histograms)
+    return Report(reducer.merge_totals(np.stack([report.totals for report in reports])), histograms)

@@ -16,12 +16,12 @@ from fasttree._growth.grow import assemble_tree
 from fasttree._growth.limits import Limits
 from fasttree._growth.response import MAX_MEAN_REPEATS, to_response
 from fasttree._kernels.grow.records import Log
-from fasttree._kernels.shards.chooser import SharedNode
+from fasttree._kernels.shards.data_parallel import ShardedNode
 from fasttree._tree.tree import Tree
 from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
-from fasttree.dask._crew import ShardedCrew
-from fasttree.dask._subtrees import Mover
+from fasttree.dask._grower import DataParallelGrower
+from fasttree.dask._subtrees import SubtreeScheduler
 from fasttree.dask._weighing import Factors, Totals, Weighing, add_totals, total_weights
 
 
@@ -69,12 +69,12 @@ class ShardedTable:
     def _grow(self, weighing: Weighing, is_weighted: bool, n_listed: int, limits: Limits, seed: int) -> Tree:
         target = self._binned.terms.target
         blank = to_response(target, None, limits)._replace(weights=np.empty(0) if is_weighted else None)
-        crew = ShardedCrew(self._cluster, self._binned, weighing, blank, limits)
-        root = crew.make_root(n_listed, seed)
-        logs = [] if limits.max_leaves else _grow_by_levels(crew, root)
-        undone = grow_best_first(crew, root, limits.max_leaves) if limits.max_leaves else []
+        grower = DataParallelGrower(self._cluster, self._binned, weighing, blank, limits)
+        root = grower.make_root(n_listed, seed)
+        logs = [] if limits.max_leaves else _grow_depthwise(grower, root)
+        undone = grow_best_first(grower, root, limits.max_leaves) if limits.max_leaves else []
         schema = self._binned.terms.layout.schema
-        return assemble_tree([crew.chooser.log, *logs], undone, schema, target, limits)
+        return assemble_tree([grower.finder.log, *logs], undone, schema, target, limits)
 
     def _add_up(self, weighing: Weighing) -> Totals:
         futures = [shard.submit(self._cluster, total_weights, weighing) for shard in self._shards]
@@ -94,9 +94,9 @@ class ShardedTable:
         return [class_weights(*own) for own in zip(rules, classes, totals.class_rows, strict=True)]
 
 
-def _grow_by_levels(crew: ShardedCrew, root: SharedNode) -> list[Log]:
+def _grow_depthwise(grower: DataParallelGrower, root: ShardedNode) -> list[Log]:
     """Split every node that the limits allow. Return the logs of the subtrees that workers have finished."""
-    mover, frontier = Mover(crew, root.n_rows), [root]
+    subtrees, frontier = SubtreeScheduler(grower, root.n_rows), [root]
     while frontier:
-        frontier = crew.divide(crew.search([node for node in frontier if not mover.takes(node)]))
-    return mover.finish()
+        frontier = grower.divide(grower.search([node for node in frontier if not subtrees.takes(node)]))
+    return subtrees.finish()

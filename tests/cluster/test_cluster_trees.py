@@ -11,7 +11,7 @@ from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
 import fasttree.dask
-from fasttree.dask import _cluster, _counting, _crew, _pieces, _subtrees
+from fasttree.dask import _cluster, _counting, _grower, _pieces, _subtrees
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -122,8 +122,8 @@ def test_a_deep_tree_takes_few_round_trips(trips):
 
 
 def test_small_batches_no_kept_histograms_and_merging_in_steps(monkeypatch, subtrees):
-    monkeypatch.setattr(_crew, "REPORT_BYTES", 200_000)
-    monkeypatch.setattr(_crew, "HISTOGRAM_BUDGET", 200_000)
+    monkeypatch.setattr(_grower, "REPORT_BYTES", 200_000)
+    monkeypatch.setattr(_grower, "HISTOGRAM_BUDGET", 200_000)
     monkeypatch.setattr(_cluster, "FAN_IN", 2)
     for options in ({}, {"numeric_split": "equal_width", "max_depth": 2}):
         found, expected = fit_both("DecisionTreeClassifier", X, LABELS, **options)
@@ -131,17 +131,17 @@ def test_small_batches_no_kept_histograms_and_merging_in_steps(monkeypatch, subt
 
 
 @pytest.mark.parametrize("mishap", ["moved", "ahead"])
-def test_a_cursor_that_is_lost_or_too_far_on_starts_again(monkeypatch, subtrees, mishap):
-    follow = _counting.Cursor.follow
+def test_a_shard_cache_that_is_lost_or_too_far_on_starts_again(monkeypatch, subtrees, mishap):
+    follow = _counting.ShardCache.follow
 
-    def follow_after_a_mishap(cursor, pieces, terms, history):
+    def follow_after_a_mishap(cache, pieces, terms, history):
         if mishap == "moved":
-            return follow(pickle.loads(pickle.dumps(cursor)), pieces, terms, history)
-        with follow(cursor, pieces, terms, history + pickle.dumps([])):
+            return follow(pickle.loads(pickle.dumps(cache)), pieces, terms, history)
+        with follow(cache, pieces, terms, history + pickle.dumps([])):
             pass
-        return follow(cursor, pieces, terms, history)
+        return follow(cache, pieces, terms, history)
 
-    monkeypatch.setattr(_counting.Cursor, "follow", follow_after_a_mishap)
+    monkeypatch.setattr(_counting.ShardCache, "follow", follow_after_a_mishap)
     found, expected = fit_both("DecisionTreeClassifier", X, LABELS)
     assert_same_tree(found.tree_, expected.tree_)
 
@@ -156,12 +156,12 @@ def change_task(monkeypatch, work, wrapper):
     monkeypatch.setattr(_cluster.Cluster, "submit", submit_changed)
 
 
-def test_a_cursor_outlasts_pieces_that_come_back_in_another_order(monkeypatch):
-    def load_reversed(load, pieces, terms, cursor, *others):
-        with cursor.follow(pieces, terms, b""):
+def test_a_shard_cache_outlasts_pieces_that_come_back_in_another_order(monkeypatch):
+    def load_reversed(load, pieces, terms, cache, *others):
+        with cache.follow(pieces, terms, b""):
             pass
         turned = [own._replace(cells=own.cells._replace(narrow=own.cells.narrow[::-1])) for own in pieces]
-        return load(turned, terms, cursor, *others)
+        return load(turned, terms, cache, *others)
 
     change_task(monkeypatch, _subtrees._load, load_reversed)
     found, expected = fit_both("DecisionTreeClassifier", X, LABELS, ends=[], max_depth=None)

@@ -33,6 +33,9 @@ cdef void cut_at(const BinMatrix* matrix, double threshold, Rule* rule) noexcept
 cdef int64_t partition(
     const BinMatrix* matrix, const Rule* rule, row_t* rows, row_t* spare, int64_t n, Scratch scratch, int64_t* sizes
 ) except -1 nogil
+cdef int64_t route_codes(
+    const BinMatrix* matrix, const Rule* rule, const uint32_t* codes, int64_t n, int32_t* branches
+) noexcept nogil
 cdef int place_threshold(
     const BinMatrix* matrix, int64_t next_code, const row_t* rows, int64_t n, Scratch scratch, Rule* rule
 ) except -1 nogil

@@ -1,6 +1,6 @@
 """Send a node's rows to its branches, keeping their order."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -160,6 +160,30 @@ cdef int64_t partition(
     if rule.segments != NULL:
         return partition_by_segments(&work, n, scratch, sizes)
     return partition_in_two(&work, n, scratch, sizes)
+
+
+cdef int64_t route_codes(
+    const BinMatrix* matrix, const Rule* rule, const uint32_t* codes, int64_t n, int32_t* branches
+) noexcept nogil:
+    """As partition, for whole bins: give the branch of each code. They are in order, and none is coarse."""
+    cdef const FeatureGroup* group = group_of(matrix, rule.feature)
+    cdef int lane = lane_of(matrix, rule.feature)
+    cdef const double* highest = group.highest + group.first_bins[lane]
+    cdef uint32_t code, missing = group.n_bins[lane], next_code = UINT32_MAX
+    cdef int64_t i, k = 0
+    for i in range(n):
+        code = codes[i]
+        if rule.segments != NULL:
+            branches[i] = branch_of_value(rule, NAN if code == missing else highest[code])
+        elif rule.categories != NULL:
+            while k < rule.n_listed and rule.categories[k] < code:
+                k += 1
+            branches[i] = rule.missing_left == (k < rule.n_listed and rule.categories[k] == code)
+        elif code > rule.code:
+            branches[i], next_code = not (code == missing and rule.missing_left), min(next_code, code)
+        else:
+            branches[i] = 0
+    return next_code
 
 
 cdef int place_threshold(

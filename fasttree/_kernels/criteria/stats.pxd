@@ -48,6 +48,20 @@ cdef struct Summary:
     double variance  # Summed over outputs. Medians have none.
 
 
+cdef struct NodeTotals:
+    # Of some of a node's rows, in the caller's units. `dask/_reports.py` has the same fields, and merges them.
+    double n_rows
+    double n_distinct_rows
+    double weight
+    double n_zeros  # Positive if a target is 0, under a criterion that minds.
+    # Numeric targets only, as in Summary.
+    double impurity
+    double spread
+    double span
+    double variance
+    # Each class's weight, or each output's mean, follows. Then comes the row weight of each one's channel.
+
+
 cdef int64_t count_stored_slots(const Targets* targets, bint with_squares) noexcept nogil
 cdef int take_targets(
     const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
@@ -62,6 +76,35 @@ cdef void clip_prediction(const Targets* targets, double lower, double upper, Su
 cdef int prepare_search(
     const Targets* targets, const LeafParams* params, double lower, double upper, Scratch* scratch, NodeStats* stats
 ) except -1 nogil
+
+# Those of totals.pxi.
+cdef int measure_part(
+    const Targets* targets, const LeafParams* params, const row_t* rows, int64_t n_rows, Scratch scratch,
+    NodeTotals* totals
+) except -1 nogil
+cdef void add_class_counts(const NodeStats* stats, const double* sums, NodeTotals* totals) noexcept nogil
+cdef bint fit_scale_to_totals(const Targets* targets, const NodeTotals* totals, Scale* scale) noexcept nogil
+cdef int summarise_totals(
+    const Targets* targets, const NodeTotals* totals, const Scale* scale, Scratch* scratch, NodeStats* stats,
+    Summary* summary
+) except -1 nogil
+cdef void prepare_from_totals(
+    const Targets* targets, const LeafParams* params, double lower, double upper, const NodeTotals* totals,
+    const double* sums, NodeStats* stats
+) noexcept nogil
+
+
+cdef inline bint has_only_counts(const Targets* targets) noexcept nogil:
+    return targets.n_classes and targets.weights == NULL
+
+
+cdef inline int64_t count_values(const Targets* targets) noexcept nogil:
+    return targets.n_classes or targets.n_outputs
+
+
+cdef inline int64_t count_fields(const Targets* targets) noexcept nogil:
+    """Those of NodeTotals, and the numbers that follow it."""
+    return sizeof(NodeTotals) // sizeof(double) + 2 * count_values(targets)
 
 
 cdef inline double scale_for(double total) noexcept nogil:

@@ -8,7 +8,7 @@ from fasttree._kernels.common.compiler cimport prefetch
 from fasttree._kernels.common.workspace cimport MOVED_CELLS, poll, take
 from fasttree._kernels.criteria.criterion cimport (
     NO_SCREEN, LeafLimits, Screen, find_medians, has_class_counts, quantised, quantum, rank_rows, scaled_weight,
-    scored_channels
+    scored_channels, weight_in
 )
 from fasttree._kernels.histogram.histogram cimport Channel, Channels
 
@@ -449,3 +449,6 @@ cdef int prepare_search(
     if not targets.criterion.is_additive:
         rank_rows(stats, scratch)
     return is_rescaled
+
+
+include "totals.pxi"

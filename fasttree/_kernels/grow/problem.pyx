@@ -111,3 +111,11 @@ cdef class Problem:
     def store_histograms(self, int64_t min_rows):
         """Let nodes of at least this many rows keep a histogram for their children."""
         self.growth_params.min_stored_rows = min_rows
+
+    def join_shards(self, bint repeats_rows):
+        """Become one part of a fit on several machines, which `repeats_rows` if any of its parts does.
+
+        Even random splits, which elsewhere read rows, then go by histograms. So every group is stored.
+        """
+        self.targets.repeats_rows = repeats_rows
+        plan_layout(self.data.matrix, INT64_MAX, True, &self.layout)

@@ -99,6 +99,7 @@ cdef int count_group(
 cdef void plan_layout(
     const BinMatrix* matrix, int64_t max_codes, bint with_coarse, HistogramLayout* layout
 ) noexcept nogil
+cdef list list_stored_runs(const BinMatrix* matrix, const HistogramLayout* layout, bint has_only_counts)
 cdef void clear_stored(const BinMatrix* matrix, const Channels* channels, StoredHistogram stored) noexcept nogil
 cdef void count_stored(
     const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t start, int64_t stop, int sign,

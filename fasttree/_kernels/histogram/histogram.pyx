@@ -138,6 +138,20 @@ cdef void plan_layout(
             layout.n_bins += padded(group.n_codes)
 
 
+cdef list list_stored_runs(const BinMatrix* matrix, const HistogramLayout* layout, bint has_only_counts):
+    """The stretches of counts and of real sums, as (first byte, end, type), in a layout that has every group."""
+    cdef int64_t g, first, plane_bytes
+    if has_only_counts:
+        return [(0, layout.n_bins * layout.n_slots * SLOT_BYTES, "i4")]
+    runs = []
+    for g in range(matrix.n_groups):
+        first = layout.offsets[g] * layout.n_slots * SLOT_BYTES
+        plane_bytes = padded(matrix.groups[g].n_codes) * SLOT_BYTES
+        runs.append((first, first + plane_bytes, "i4"))
+        runs.append((first + plane_bytes, first + plane_bytes * layout.n_slots, "f8"))
+    return runs
+
+
 cdef void clear_stored(const BinMatrix* matrix, const Channels* channels, StoredHistogram stored) noexcept nogil:
     cdef Histogram own
     cdef int64_t g

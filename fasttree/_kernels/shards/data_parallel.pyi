@@ -1,0 +1,36 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._growth.cancellation import CancelToken
+from fasttree._kernels.common.workspace import Worker
+from fasttree._kernels.grow.nodes import NodeHandle
+from fasttree._kernels.grow.problem import Problem
+from fasttree._kernels.grow.records import Log
+
+class ShardWorker(Worker):
+    def __init__(self, problems: list[Problem], token: CancelToken) -> None: ...
+    def divide(self, number: int, packed_rule: tuple[Any, ...]) -> None: ...
+    def measure(self, number: int, totals: NDArray[np.float64]) -> None: ...
+    def count(self, number: int, node_scale: tuple[Any, ...], histogram: NDArray[np.uint8]) -> None: ...
+    def list_rows(self, numbers: list[int], piece: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
+
+class ShardedNode(NodeHandle):
+    number: int
+    totals: NDArray[np.float64] | None
+    depth: int
+    seed: int
+    scale: tuple[Any, ...]
+    place: tuple[Any, ...]
+
+class SplitFinder(Worker):
+    log: Log
+    def __init__(self, problem: Problem, token: CancelToken) -> None: ...
+    def list_runs(self) -> list[tuple[int, int, str]]: ...
+    def may_split(self, handle: ShardedNode) -> bool: ...
+    def rescale(self, handle: ShardedNode, merged: NDArray[np.float64]) -> bool: ...
+    def search(
+        self, handle: ShardedNode, merged: NDArray[np.float64], histogram: NDArray[np.uint8] | None
+    ) -> bool: ...
+    def divide(self, handle: ShardedNode) -> tuple[tuple[Any, ...], list[ShardedNode]]: ...
