@@ -19,7 +19,7 @@ from fasttree._growth.response import Response
 from fasttree._kernels.grow.problem import Problem
 from fasttree._kernels.shards.data_parallel import ShardWorker
 from fasttree.dask._pieces import Piece, Terms
-from fasttree.dask._reports import VALUES, Reducer, Report
+from fasttree.dask._reports import Reducer, Report
 from fasttree.dask._weighing import Weighing, make_response
 
 
@@ -88,7 +88,7 @@ class ShardCache:
 
 def build_histograms(pieces: list[Piece], terms: Terms, cache: ShardCache, request: Request) -> Report:
     reducer = request.reducer
-    totals = np.zeros((len(request.measured), len(pieces), VALUES + 2 * reducer.n_values))
+    totals = np.zeros((len(request.measured), len(pieces), reducer.n_fields))
     histograms = aligned_matrix(len(request.counted), reducer.histogram_bytes)
     with cache.follow(pieces, terms, request.history) as (worker, *_):
         for node, own in zip(request.measured, totals, strict=True):
@@ -96,4 +96,4 @@ def build_histograms(pieces: list[Piece], terms: Terms, cache: ShardCache, reque
         for (node, scale), histogram in zip(request.counted, histograms, strict=True):
             histogram[:] = 0
             worker.count(node, scale, histogram)
-    return Report(reducer.merge_totals(totals.swapaxes(0, 1)), reducer.shrink(histograms))
+    return Report(reducer.shrink_totals(totals.swapaxes(0, 1)), reducer.shrink(histograms))

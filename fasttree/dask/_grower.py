@@ -16,9 +16,10 @@ from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._counting import Request, ShardCache, build_histograms, open_piece
 from fasttree.dask._reports import Reducer, Report, merge_reports
+from fasttree.dask._shards import find_table_order
 from fasttree.dask._weighing import Weighing
 
-# The histograms in one shard's report. A worker holds a few reports for each of its threads.
+# The histograms and totals in one report. A worker holds a few reports for each of its threads.
 REPORT_BYTES = 1 << 26
 
 
@@ -43,16 +44,21 @@ class DataParallelGrower:
         self.limits, self.n_features = limits, len(binned.terms.layout.bins)
         self.token = CancelToken()
         self.finder = SplitFinder(open_piece(binned.terms.table, blank, limits, weighing), self.token)
+        self._needs_scale = not blank.n_classes or blank.weights is not None
         self.reducer = Reducer(
             self.finder.list_runs(),
             blank.n_classes or blank.values.shape[1],
             not blank.n_classes,
             limits.criterion in ("entropy", "poisson"),
             blank.impurity_unit,
+            not (self._needs_scale or weighing.repeats_rows),
         )
         self.history = b""
-        self._needs_scale = self.reducer.has_means or blank.weights is not None
-        self._batch_nodes = max(REPORT_BYTES // self.reducer.histogram_bytes, 1)
+        self.table_order = find_table_order(self.shards)
+        n_parts = 1 if self.reducer.has_exact_totals else len(binned.pieces)
+        # With each node that is counted, about two are measured.
+        totals_bytes = 2 * n_parts * self.reducer.n_fields * np.dtype(np.float64).itemsize
+        self._batch_nodes = max(REPORT_BYTES // (self.reducer.histogram_bytes + totals_bytes), 1)
         self._divisions: list[tuple[int, tuple[Any, ...]]] = []
         self._unsearched: list[Siblings] = []
         self._histograms: dict[ShardedNode, NDArray[np.uint8]] = {}
@@ -152,7 +158,8 @@ class DataParallelGrower:
             for other in others:
                 self.reducer.combine(np.subtract, histogram, histograms[other], histogram)
             histograms[largest] = histogram
-        totals = dict(zip(measured, report.totals, strict=True))
+        parts = report.totals if self.reducer.has_exact_totals else report.totals[self.table_order]
+        totals = dict(zip(measured, self.reducer.merge_totals(np.ascontiguousarray(parts)), strict=True))
         if rescaled := [node for node in measured if self.finder.rescale(node, totals[node])]:
             histograms.update(zip(rescaled, self._ask([], rescaled).histograms, strict=True))
 

@@ -13,7 +13,7 @@ N_ROWS, N_DISTINCT_ROWS, WEIGHT, N_ZEROS, IMPURITY, SPREAD, SPAN, VARIANCE, VALU
 
 
 class Report(NamedTuple):
-    totals: NDArray[np.float64]  # [measured node, field]
+    totals: NDArray[np.float64]  # [piece, measured node, field], or one sum for all pieces if it is exact.
     histograms: NDArray[Any]  # [counted node, byte], or on their way [counted node, count] as uint16.
 
 
@@ -25,10 +25,15 @@ class Reducer(NamedTuple):
     has_means: bool  # And not classes' weights.
     uses_deviance: bool
     impurity_unit: float
+    has_exact_totals: bool  # They are counts. Others round, and wait to be merged in the table's order.
 
     @property
     def histogram_bytes(self) -> int:
         return self.runs[-1][1]
+
+    @property
+    def n_fields(self) -> int:
+        return VALUES + 2 * self.n_values
 
     def combine(
         self, operation: np.ufunc, one: NDArray[np.uint8], other: NDArray[np.uint8], out: NDArray[np.uint8]
@@ -44,8 +49,11 @@ class Reducer(NamedTuple):
             return counts.astype(np.uint16)
         return histograms
 
+    def shrink_totals(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.merge_totals(parts)[None] if self.has_exact_totals else parts
+
     def merge_totals(self, parts: NDArray[np.float64]) -> NDArray[np.float64]:
-        """From [part, node, field]. Impurity is that within the parts plus that between their means."""
+        """From [piece, node, field]. Impurity is that within pieces plus that between their means."""
         merged: NDArray[np.float64] = parts.sum(axis=0)
         values, row_weights = slice(VALUES, -self.n_values), slice(-self.n_values, None)
         weights, means = parts[..., WEIGHT], parts[..., values]
@@ -93,4 +101,4 @@ def merge_reports(reports: list[Report], reducer: Reducer) -> Report:
             reducer.combine(np.add, histograms, own, histograms)
         else:
             counts += own
-    return Report(reducer.merge_totals(np.stack([report.totals for report in reports])), histograms)
+    return Report(reducer.shrink_totals(np.concatenate([report.totals for report in reports])), histograms)

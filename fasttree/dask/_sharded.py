@@ -21,6 +21,7 @@ from fasttree._tree.tree import Tree
 from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
 from fasttree.dask._grower import DataParallelGrower
+from fasttree.dask._shards import find_table_order
 from fasttree.dask._subtrees import SubtreeScheduler
 from fasttree.dask._weighing import Factors, Totals, Weighing, add_totals, total_weights
 
@@ -78,7 +79,8 @@ class ShardedTable:
 
     def _add_up(self, weighing: Weighing) -> Totals:
         futures = [shard.submit(self._cluster, total_weights, weighing) for shard in self._shards]
-        return add_totals(self._cluster.fetch(self._cluster.reduce(add_totals, futures), "weights"))
+        parts = [part for shard in self._cluster.fetch(futures, "weights") for part in shard]
+        return add_totals([parts[i] for i in find_table_order(self._shards)])
 
     def _find_factors(self, model: BaseModel) -> Factors | None:
         """Each class's `class_weight`. As in scikit-learn, trees and forests balance differently."""

@@ -70,7 +70,7 @@ class SubtreeScheduler:
                 shard.submit(grower.cluster, _load, terms, cache, grower.history, numbers, rank=rank)
                 for shard, cache in zip(grower.shards, grower.caches, strict=True)
             ]
-            arguments = moved, terms, grower.limits, places, first_log
+            arguments = moved, grower.table_order, terms, grower.limits, places, first_log
             near = grower.shards[rank % len(grower.shards)].worker
             futures.append(grower.cluster.submit(_grow_subtrees, *arguments, near=near, rank=rank))
             first_log += len(batch)
@@ -105,9 +105,15 @@ def _load(
 
 
 def _grow_subtrees(
-    shards: list[list[NodeRows]], terms: Terms, limits: Limits, places: list[tuple[Any, ...]], first_log: int
+    shards: list[list[NodeRows]],
+    table_order: list[int],
+    terms: Terms,
+    limits: Limits,
+    places: list[tuple[Any, ...]],
+    first_log: int,
 ) -> list[Log]:
     logs, blank, moved = [], terms.table, [own for shard in shards for own in shard]
+    moved = [moved[i] for i in table_order]
     for number, (seed, place) in enumerate(places):
         runs = [
             (own, slice(*own.bounds[number : number + 2]))

@@ -50,7 +50,7 @@ def _multiply(weights: NDArray[Any] | None, factors: Factors | None, target: Tar
     return weights
 
 
-def total_weights(pieces: list[Piece], weighing: Weighing) -> Totals:
+def total_weights(pieces: list[Piece], weighing: Weighing) -> list[Totals]:
     parts = []
     for piece in pieces:
         weights, (values, classes) = weighing.weigh(piece), piece.target
@@ -66,7 +66,7 @@ def total_weights(pieces: list[Piece], weighing: Weighing) -> Totals:
                 [np.bincount(codes, weights, n_classes).astype(float) for codes, n_classes in outputs],
             )
         )
-    return add_totals(parts)
+    return parts
 
 
 def add_totals(parts: list[Totals]) -> Totals:

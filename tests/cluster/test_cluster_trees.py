@@ -11,7 +11,7 @@ from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
 import fasttree.dask
-from fasttree.dask import _cluster, _counting, _grower, _pieces, _subtrees
+from fasttree.dask import _cluster, _counting, _grower, _pieces, _shards, _subtrees
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -77,6 +77,39 @@ def test_real_sums_agree_to_rounding(kind, y, weights, options, subtrees):
     found, expected = fit_both(f"DecisionTree{kind}", X, y, weights, **options)
     assert expected.tree_.node_count > 10
     assert_same_tree(found.tree_, expected.tree_, 1e-6 if y is not NUMBER else ROUNDING)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "weights", "options"),
+    [
+        ("DecisionTreeRegressor", NUMBER, None, {}),
+        ("DecisionTreeClassifier", LABELS, WEIGHTS, {}),
+        ("ExtraTreesClassifier", LABELS, WEIGHTS, {"n_estimators": 1, "class_weight": "balanced"}),
+    ],
+    ids=["targets", "weights", "class_weights"],
+)
+def test_no_bit_depends_on_which_worker_has_which_partition(
+    kind, y, weights, options, client, small_workers, monkeypatch
+):
+    monkeypatch.setattr(_subtrees, "TINY_CELLS", 0)
+    monkeypatch.setattr(_shards, "TOLERATED_LOAD", 10)
+    monkeypatch.setattr(_cluster, "FAN_IN", 2)
+    workers = sorted(client.nthreads())
+    parts = [
+        None if data is None else as_dask(data, [400, 900, 1500, 2100, 2700]) for data in (X, y, weights)
+    ]
+
+    def fit_at(homes):
+        def who_has(pieces):
+            return {piece.key: [workers[home]] for piece, home in zip(pieces, homes, strict=True)}
+
+        monkeypatch.setattr(client, "who_has", who_has)
+        model = getattr(fasttree.dask, kind)(max_bins=32, max_depth=6, random_state=0, **options).fit(*parts)
+        return getattr(model, "estimators_", [model])[0].tree_
+
+    expected = fit_at([0, 0, 1, 1, 2, 2])
+    for homes in ([2, 1, 0, 2, 1, 0], [1] * 6):
+        assert_same_tree(fit_at(homes), expected)
 
 
 def test_nodes_are_counted_again_when_their_scale_is_too_coarse(subtrees, trips):
