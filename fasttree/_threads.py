@@ -95,7 +95,7 @@ def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_thre
 
 
 class shared_property(cached_property[Result]):
-    """Threads that race to compute it all get the first value, which a kernel may already be pointing into."""
+    """Threads that race to compute it all get the first value, which a kernel may already be reading."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))

@@ -11,7 +11,7 @@ from mixed_tables import as_dask, assert_same_tree, make_table
 
 import fasttree
 import fasttree.dask
-from fasttree.dask import _cluster, _counting, _crew, _pieces, _subtrees
+from fasttree.dask import _cluster, _counting, _grower, _pieces, _shards, _subtrees
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -79,6 +79,39 @@ def test_real_sums_agree_to_rounding(kind, y, weights, options, subtrees):
     assert_same_tree(found.tree_, expected.tree_, 1e-6 if y is not NUMBER else ROUNDING)
 
 
+@pytest.mark.parametrize(
+    ("kind", "y", "weights", "options"),
+    [
+        ("DecisionTreeRegressor", NUMBER, None, {}),
+        ("DecisionTreeClassifier", LABELS, WEIGHTS, {}),
+        ("ExtraTreesClassifier", LABELS, WEIGHTS, {"n_estimators": 1, "class_weight": "balanced"}),
+    ],
+    ids=["targets", "weights", "class_weights"],
+)
+def test_no_bit_depends_on_which_worker_has_which_partition(
+    kind, y, weights, options, client, small_workers, monkeypatch
+):
+    monkeypatch.setattr(_subtrees, "TINY_CELLS", 0)
+    monkeypatch.setattr(_shards, "TOLERATED_LOAD", 10)
+    monkeypatch.setattr(_cluster, "FAN_IN", 2)
+    workers = sorted(client.nthreads())
+    parts = [
+        None if data is None else as_dask(data, [400, 900, 1500, 2100, 2700]) for data in (X, y, weights)
+    ]
+
+    def fit_at(homes):
+        def who_has(pieces):
+            return {piece.key: [workers[home]] for piece, home in zip(pieces, homes, strict=True)}
+
+        monkeypatch.setattr(client, "who_has", who_has)
+        model = getattr(fasttree.dask, kind)(max_bins=32, max_depth=6, random_state=0, **options).fit(*parts)
+        return getattr(model, "estimators_", [model])[0].tree_
+
+    expected = fit_at([0, 0, 1, 1, 2, 2])
+    for homes in ([2, 1, 0, 2, 1, 0], [1] * 6):
+        assert_same_tree(fit_at(homes), expected)
+
+
 def test_nodes_are_counted_again_when_their_scale_is_too_coarse(subtrees, trips):
     y = NUMBER + 1e12 * X["flag"]
     weights = np.where(X["real"] > 0, 1e-12, 1.0)
@@ -122,8 +155,8 @@ def test_a_deep_tree_takes_few_round_trips(trips):
 
 
 def test_small_batches_no_kept_histograms_and_merging_in_steps(monkeypatch, subtrees):
-    monkeypatch.setattr(_crew, "REPORT_BYTES", 200_000)
-    monkeypatch.setattr(_crew, "HISTOGRAM_BUDGET", 200_000)
+    monkeypatch.setattr(_grower, "REPORT_BYTES", 200_000)
+    monkeypatch.setattr(_grower, "HISTOGRAM_BUDGET", 200_000)
     monkeypatch.setattr(_cluster, "FAN_IN", 2)
     for options in ({}, {"numeric_split": "equal_width", "max_depth": 2}):
         found, expected = fit_both("DecisionTreeClassifier", X, LABELS, **options)
@@ -131,17 +164,17 @@ def test_small_batches_no_kept_histograms_and_merging_in_steps(monkeypatch, subt
 
 
 @pytest.mark.parametrize("mishap", ["moved", "ahead"])
-def test_a_cursor_that_is_lost_or_too_far_on_starts_again(monkeypatch, subtrees, mishap):
-    follow = _counting.Cursor.follow
+def test_a_shard_cache_that_is_lost_or_too_far_on_starts_again(monkeypatch, subtrees, mishap):
+    follow = _counting.ShardCache.follow
 
-    def follow_after_a_mishap(cursor, pieces, terms, history):
+    def follow_after_a_mishap(cache, pieces, terms, history):
         if mishap == "moved":
-            return follow(pickle.loads(pickle.dumps(cursor)), pieces, terms, history)
-        with follow(cursor, pieces, terms, history + pickle.dumps([])):
+            return follow(pickle.loads(pickle.dumps(cache)), pieces, terms, history)
+        with follow(cache, pieces, terms, history + pickle.dumps([])):
             pass
-        return follow(cursor, pieces, terms, history)
+        return follow(cache, pieces, terms, history)
 
-    monkeypatch.setattr(_counting.Cursor, "follow", follow_after_a_mishap)
+    monkeypatch.setattr(_counting.ShardCache, "follow", follow_after_a_mishap)
     found, expected = fit_both("DecisionTreeClassifier", X, LABELS)
     assert_same_tree(found.tree_, expected.tree_)
 
@@ -156,12 +189,12 @@ def change_task(monkeypatch, work, wrapper):
     monkeypatch.setattr(_cluster.Cluster, "submit", submit_changed)
 
 
-def test_a_cursor_outlasts_pieces_that_come_back_in_another_order(monkeypatch):
-    def load_reversed(load, pieces, terms, cursor, *others):
-        with cursor.follow(pieces, terms, b""):
+def test_a_shard_cache_outlasts_pieces_that_come_back_in_another_order(monkeypatch):
+    def load_reversed(load, pieces, terms, cache, *others):
+        with cache.follow(pieces, terms, b""):
             pass
         turned = [own._replace(cells=own.cells._replace(narrow=own.cells.narrow[::-1])) for own in pieces]
-        return load(turned, terms, cursor, *others)
+        return load(turned, terms, cache, *others)
 
     change_task(monkeypatch, _subtrees._load, load_reversed)
     found, expected = fit_both("DecisionTreeClassifier", X, LABELS, ends=[], max_depth=None)

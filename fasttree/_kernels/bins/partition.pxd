@@ -37,6 +37,9 @@ cdef int partition_weighted(
     const BinMatrix* matrix, const Rule* rule, const uint32_t* branch_of, row_t* rows, double* weights, int64_t n,
     Scratch scratch, int64_t* sizes
 ) except -1 nogil
+cdef int64_t route_codes(
+    const BinMatrix* matrix, const Rule* rule, const uint32_t* codes, int64_t n, int32_t* branches
+) noexcept nogil
 cdef int place_threshold(
     const BinMatrix* matrix, int64_t next_code, const row_t* rows, int64_t n, Scratch scratch, Rule* rule
 ) except -1 nogil
