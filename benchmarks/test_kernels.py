@@ -12,8 +12,8 @@ from fasttree._data.binning.codes import allocate_codes, encode
 from fasttree._data.binning.layout import Sample, plan_layout, sample_rows
 from fasttree._data.reading.tables import read_table
 from fasttree._growth.grower import Grower
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 from fasttree._kernels.bins.edges import choose_edges
 from fasttree._kernels.common.columns import read_column
 from fasttree._kernels.grow.records import assemble
@@ -25,10 +25,10 @@ X, Y = synthetic_table(N_ROWS)
 
 def grower_for(n_rows, criterion="gini", max_bins=255, table=X, max_depth=99, **settings):
     binned = Dataset(table[:n_rows], max_bins=max_bins, **settings)._binned
-    limits = Limits(criterion, "subset", max_depth, None, table.shape[1], 2, 1, 0.0, 0.0)
+    params = GrowthParams(criterion, "subset", max_depth, None, table.shape[1], 2, 1, 0.0, 0.0)
     n_classes = 2 if criterion in ("gini", "entropy") else 0
     target = Y[:n_rows].astype(np.int32 if n_classes else np.float64)
-    return Grower(binned, Response(target[:, None], n_classes), limits, 1), binned
+    return Grower(binned, Targets(target[:, None], n_classes), params, 1), binned
 
 
 def search_root(grower):

@@ -12,10 +12,10 @@ import time
 from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from fasttree._cgroups import read_cpu_quota
 
@@ -94,11 +94,16 @@ def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_thre
     return [results[index] for index in range(len(tasks))]
 
 
-class shared_property(cached_property[Result]):
-    """Threads that race to compute it all get the first value, which a kernel may already be reading."""
+class shared_property(Generic[Result]):
+    """A cached property. Threads that race for it all get the first value, which a kernel may be reading."""
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Result:
+        if instance is None:
+            return cast(Result, self)
+        return cast(Result, vars(instance).setdefault(self._compute.__name__, self._compute(instance)))
 
 
 def share_step(helpers: Sequence[Any], n_tasks: int, cancel: Callable[[], None]) -> None:

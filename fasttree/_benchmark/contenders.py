@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from fasttree._estimators.trees import DecisionTreeClassifier
-from fasttree._growth.criteria import CLASS_CRITERIA
+from fasttree._growth.params import CLASS_CRITERIA
 
 GINI = "gini"
 PLAIN_LOG = "entropy_plain_log"

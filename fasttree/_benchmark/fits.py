@@ -34,8 +34,8 @@ class SampledContender(Contender):
         self.stage[0] = STAGE_NUMBERS["binning"]
         training = prepare(get_parameters(self), X, y)
         self.stage[0] = STAGE_NUMBERS["other"]
-        limits = training.limits_under(None)._replace(stage=self.stage)
-        fit_tree(replace(training, limits_for=lambda n_rows, weight: limits))
+        params = training.params_under(None)._replace(stage=self.stage)
+        fit_tree(replace(training, params_for=lambda n_rows, weight: params))
         return self
 
 

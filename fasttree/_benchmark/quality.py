@@ -12,7 +12,7 @@ from fasttree._benchmark.contenders import CONTENDERS, GINI, PLAIN_LOG
 from fasttree._benchmark.results import Agreement, Quality
 from fasttree._data.reading.tables import conform_table
 from fasttree._data.schema import Table
-from fasttree._fitting.parameters import plan_limits
+from fasttree._fitting.parameters import plan_params
 from fasttree._fitting.training import Training
 from fasttree._pruning.cross_validation import deal_folds
 from fasttree._tree.prediction import look_up
@@ -51,7 +51,7 @@ def judge_trees(X: Any, training: Training, n_folds: int, seed: int) -> dict[str
 
 def _retarget(training: Training, **changes: Any) -> Training:
     parameters = training.parameters._replace(**changes)
-    return replace(training, limits_for=plan_limits(parameters, training.table, training.target))
+    return replace(training, params_for=plan_params(parameters, training.table, training.target))
 
 
 def _agree_with(tree: Tree, training: Training, table: Table, seed: int) -> dict[str, Agreement]:

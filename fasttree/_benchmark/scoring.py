@@ -47,7 +47,7 @@ def draw_node(n_classes: int, n_bins: int) -> tuple[NDArray[np.int64], NDArray[n
 
 def count_node(node: Dataset, contender: str) -> FeatureScorer:
     training = prepare(get_parameters(Contender(criterion=contender)), node, None)
-    scorer = open_scorer(training.table, training.target, None, training.limits_under(None))()
+    scorer = open_scorer(training.table, training.target, None, training.params_under(None))()
     scorer.load_group(0)
     return scorer
 

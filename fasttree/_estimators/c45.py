@@ -73,9 +73,9 @@ class _C45Training(Training):
 
     def grow(self, included: NDArray[np.bool_] | None = None) -> Tree:
         assert included is None  # Only ccp_alpha="cv" asks for folds.
-        limits, n_jobs = self.limits_under(None), self.parameters.n_jobs
+        params, n_jobs = self.params_under(None), self.parameters.n_jobs
         tree, winners = grow_c45(
-            self.table, self.declared, self.target.values, self.weights, limits, self.settings, n_jobs
+            self.table, self.declared, self.target.values, self.weights, params, self.settings, n_jobs
         )
         self.winners.update(winners)
         return tree

@@ -23,8 +23,7 @@ from fasttree._fitting.parameters import (
     RandomState,
 )
 from fasttree._fitting.scores import r_squared
-from fasttree._growth.criteria import CLASS_CRITERIA, NUMERIC_CRITERIA
-from fasttree._growth.limits import Criterion
+from fasttree._growth.params import CLASS_CRITERIA, NUMERIC_CRITERIA, Criterion
 
 if TYPE_CHECKING:
     from fasttree._explanation.explanation import Explanation

@@ -15,7 +15,7 @@ from fasttree._estimators.trees import DecisionTreeClassifier, DecisionTreeRegre
 from fasttree._fitting.parameters import RandomState
 from fasttree._fitting.scores import name_classes
 from fasttree._forest.quantiles import LeafTargets
-from fasttree._growth.limits import CategoricalSplit, NumericSplit
+from fasttree._growth.params import CategoricalSplit, NumericSplit
 
 
 class BaseForestClassifier(BaseClassifier, BaseForest):

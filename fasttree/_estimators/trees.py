@@ -11,7 +11,7 @@ from fasttree._estimators.model import BaseClassifier, BaseRegressor
 from fasttree._estimators.sklearn_bases import UNUSED
 from fasttree._fitting.parameters import RandomState, Scoring
 from fasttree._fitting.scores import name_classes
-from fasttree._growth.limits import CategoricalSplit, NumericSplit
+from fasttree._growth.params import CategoricalSplit, NumericSplit
 from fasttree._tree.prediction import look_up
 
 

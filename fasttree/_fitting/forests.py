@@ -66,7 +66,7 @@ def plan_forest(training: Training, sampler: Sampler) -> Plan:
         training.kept,
         sampler,
         training.parameters.balances_samples,
-        training.limits_for,
+        training.params_for,
         float(training.parameters.ccp_alpha),
     )
 

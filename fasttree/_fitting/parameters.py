@@ -15,8 +15,14 @@ from fasttree._data.binning.layout import MAX_BINS
 from fasttree._data.dataset import MaxBins, check_max_bins
 from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
-from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
-from fasttree._growth.limits import CategoricalSplit, Criterion, Limits, NumericSplit
+from fasttree._growth.params import (
+    CRITERIA,
+    NUMERIC_CRITERIA,
+    CategoricalSplit,
+    Criterion,
+    GrowthParams,
+    NumericSplit,
+)
 from fasttree._threads import check_n_jobs
 
 Algorithm: TypeAlias = Literal["cart", "id3", "c45", "forest"]
@@ -231,38 +237,40 @@ def check_poisson_targets(n_negative: int, n_positive: int) -> None:
         raise ValueError("The sum of y is not positive, which criterion='poisson' needs.")
 
 
-def plan_limits(parameters: Parameters, table: BinnedTable, target: Target) -> Callable[[int, float], Limits]:
+def plan_params(
+    parameters: Parameters, table: BinnedTable, target: Target
+) -> Callable[[int, float], GrowthParams]:
     """The limits of a tree on this table, as a function of the number of its rows and their weight."""
     if parameters.min_gain and target.values.shape[1] > 1:
         raise ValueError("min_gain is not supported with multiple outputs.")
-    directions = _read_directions(parameters.monotonic_cst, table.schema, target)
-    if directions is not None and parameters.quantiles:
+    monotonic_cst = _read_directions(parameters.monotonic_cst, table.schema, target)
+    if monotonic_cst is not None and parameters.quantiles:
         raise ValueError(
             "quantiles=True does not go with monotonic_cst, which holds the leaves' means in order "
             "but not their quantiles."
         )
-    if directions is not None and parameters.numeric_split != "threshold":
+    if monotonic_cst is not None and parameters.numeric_split != "threshold":
         raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {parameters.numeric_split!r}.")
     # With one grid for the whole tree, a column that has been split has a single interval left.
     ranges = table.find_ranges() if parameters.algorithm == "id3" else None
-    return partial(_resolve_limits, parameters, len(table.schema.types), directions, ranges)
+    return partial(_resolve_params, parameters, len(table.schema.types), monotonic_cst, ranges)
 
 
-def _resolve_limits(
+def _resolve_params(
     parameters: Parameters,
     n_features: int,
-    directions: NDArray[np.int8] | None,
+    monotonic_cst: NDArray[np.int8] | None,
     ranges: NDArray[np.float64] | None,
     n_rows: int,
     weight: float,
-) -> Limits:
+) -> GrowthParams:
     def rows(size: float) -> int:
         return min(int(size), n_rows + 1) if isinstance(size, int | Integral) else math.ceil(size * n_rows)
 
     min_leaf_rows = rows(parameters.min_samples_leaf)
     min_leaf_weight = float(parameters.min_weight_fraction_leaf) * weight
     is_forest = parameters.algorithm == "forest"
-    return Limits(
+    return GrowthParams(
         criterion=parameters.criteria[parameters.criterion],
         categorical_split=parameters.categorical_split,
         max_depth=min(int(parameters.max_depth or n_rows), n_rows),
@@ -273,7 +281,7 @@ def _resolve_limits(
         min_leaf_weight=max(min_leaf_weight, min(parameters.min_weight_leaf, weight)),
         min_decrease=float(parameters.min_impurity_decrease) * weight,
         splitter=parameters.splitter,
-        directions=directions,
+        monotonic_cst=monotonic_cst,
         numeric_split=parameters.numeric_split,
         max_branches=int(parameters.max_branches),
         min_gain=float(parameters.min_gain),

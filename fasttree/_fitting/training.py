@@ -23,11 +23,11 @@ from fasttree._fitting.parameters import (
     check_target,
     count_features,
     draw_seed,
-    plan_limits,
+    plan_params,
 )
 from fasttree._forest.sampling import balance_classes
 from fasttree._growth.grow import grow_tree
-from fasttree._growth.limits import Limits
+from fasttree._growth.params import GrowthParams
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
@@ -53,7 +53,7 @@ class Training:
     weights: NDArray[np.float64] | None  # Sample weight times class weight. It may hold zeros.
     # If rows of weight 0 were dropped before binning, a mask of the caller's rows that are here.
     kept: NDArray[np.bool_] | None
-    limits_for: Callable[[int, float], Limits]  # From the number of rows and their weight.
+    params_for: Callable[[int, float], GrowthParams]  # From the number of rows and their weight.
     seed: int
     # For ID3 and C4.5, the columns that won a split of the tree on all rows, even one that was pruned.
     winners: set[int] = field(default_factory=set, kw_only=True)
@@ -63,8 +63,8 @@ class Training:
         weights = self.weights
         if included is not None:
             weights = included.astype(np.float64) if weights is None else weights * included
-        limits = self.limits_under(weights)
-        tree = grow_tree(self.table, self.target, weights, limits, self.seed, self.parameters.n_jobs)
+        params = self.params_under(weights)
+        tree = grow_tree(self.table, self.target, weights, params, self.seed, self.parameters.n_jobs)
         if included is None and self.parameters.algorithm == "id3":
             self.winners.update(np.unique(tree.feature[tree.children_left >= 0]).tolist())
         return tree
@@ -92,17 +92,17 @@ class Training:
         n_outputs, n_classes = self.target.values.shape[1], max(map(len, self.target.classes or [()]))
         if SHARE_BYTES * n_outputs * n_classes**2 <= ALWAYS_FITS:
             return
-        limits = self.limits_under(self.weights)
-        if limits.min_decrease or limits.min_gain or limits.min_leaf_weight:
+        params = self.params_under(self.weights)
+        if params.min_decrease or params.min_gain or params.min_leaf_weight:
             return
-        bits = min(limits.max_depth, np.log2(np.diff(self.table.bin_offsets)).sum(), np.log2(n_classes))
-        n_leaves = min(round(2**bits), limits.max_leaves or n_rows, n_rows // (limits.min_rows_to_split - 1))
+        bits = min(params.max_depth, np.log2(np.diff(self.table.bin_offsets)).sum(), np.log2(n_classes))
+        n_leaves = min(round(2**bits), params.max_leaves or n_rows, n_rows // (params.min_rows_to_split - 1))
         check_room_for_shares(n_leaves, n_outputs, n_classes)
 
-    def limits_under(self, weights: NDArray[np.float64] | None) -> Limits:
+    def params_under(self, weights: NDArray[np.float64] | None) -> GrowthParams:
         if weights is None:
-            return self.limits_for(self.table.n_rows, self.table.n_rows)
-        return self.limits_for(int(np.count_nonzero(weights)), float(weights.sum()))
+            return self.params_for(self.table.n_rows, self.table.n_rows)
+        return self.params_for(int(np.count_nonzero(weights)), float(weights.sum()))
 
     def find_leaves(self, tree: Tree, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
         """Where some of the table's rows end. With a limit on bins, a row stands at its bin's top."""
@@ -197,8 +197,8 @@ def bin_data(data: TrainingData) -> Training:
             target = target._replace(values=target.values[kept])
         table = bin_table(table, max_bins, parameters.n_jobs)
     seed = draw_seed(parameters.random_state) if parameters.is_random(len(table.schema.types)) else 0
-    limits_for = plan_limits(parameters, table, target)
-    return Training(parameters, table, max_bins, target, weights, kept, limits_for, seed)
+    params_for = plan_params(parameters, table, target)
+    return Training(parameters, table, max_bins, target, weights, kept, params_for, seed)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from fasttree._forest.member import Member, pack_member, pack_statistics
 from fasttree._forest.sampling import Sampler, balance_classes
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.grow import grow_tree
-from fasttree._growth.limits import Limits
+from fasttree._growth.params import GrowthParams
 from fasttree._pruning.rules import prune_to_alpha
 from fasttree._threads import TaskQueue, count_threads
 from fasttree._tree.tree import Tree
@@ -36,7 +36,7 @@ class Plan:
     kept: NDArray[np.bool_] | None  # The sampler's rows that are in the table, if not all are.
     sampler: Sampler
     balances_samples: bool
-    limits_for: Callable[[int, float], Limits]  # From the number of rows and their weight.
+    params_for: Callable[[int, float], GrowthParams]  # From the number of rows and their weight.
     ccp_alpha: float
 
     def weigh(self, seed: int, token: CancelToken) -> NDArray[Any] | None:
@@ -51,15 +51,15 @@ class Plan:
     def grow(self, seed: int, n_jobs: int, token: CancelToken) -> Grown:
         weights, n_rows = self.weigh(seed, token), self.table.n_rows
         # As in scikit-learn, a fraction of the rows is of the whole table's.
-        limits = self.limits_for(n_rows, n_rows if weights is None else float(weights.sum()))
-        tree = grow_tree(self.table, self.target, weights, limits, seed, n_jobs, token)
-        return make_member(seed, tree, limits, self.ccp_alpha)
+        params = self.params_for(n_rows, n_rows if weights is None else float(weights.sum()))
+        tree = grow_tree(self.table, self.target, weights, params, seed, n_jobs, token)
+        return make_member(seed, tree, params, self.ccp_alpha)
 
 
-def make_member(seed: int, tree: Tree, limits: Limits, ccp_alpha: float) -> Grown:
+def make_member(seed: int, tree: Tree, params: GrowthParams, ccp_alpha: float) -> Grown:
     if ccp_alpha > 0:
         tree = prune_to_alpha(tree, ccp_alpha)
-    return pack_member(seed, tree, pack_statistics(tree, limits)), tree.compute_feature_importances()
+    return pack_member(seed, tree, pack_statistics(tree, params)), tree.compute_feature_importances()
 
 
 def grow_forest(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._growth.limits import Limits
+from fasttree._growth.params import GrowthParams
 from fasttree._kernels.predict.tree import Predictor
 from fasttree._kernels.predict.walks import link_binary_tree, sum_up_splits, to_branch_arrays
 from fasttree._tree.tree import UNDEFINED, Tree
@@ -121,12 +121,12 @@ def _restore_member(
     return pack_member(seed, tree, statistics)
 
 
-def pack_statistics(tree: Tree, limits: Limits) -> Statistics | None:
+def pack_statistics(tree: Tree, params: GrowthParams) -> Statistics | None:
     """None for a tree that is kept whole."""
     if not tree.is_binary:
         return None
     nodes, split_values = np.flatnonzero(tree.is_leaf), None
-    if limits.criterion == "absolute_error" or limits.directions is not None:
+    if params.criterion == "absolute_error" or params.monotonic_cst is not None:
         nodes, split_values = np.arange(tree.node_count), tree.value[~tree.is_leaf]
     impurities = tree.impurity.take(nodes)
     is_impure = impurities != 0
@@ -135,7 +135,7 @@ def pack_statistics(tree: Tree, limits: Limits) -> Statistics | None:
         narrow(tree.weighted_n_node_samples.take(nodes)),
         np.packbits(is_impure),
         impurities.compress(is_impure),
-        LOG_UNITS.get(limits.criterion, 0.0),
+        LOG_UNITS.get(params.criterion, 0.0),
         split_values,
     )
 

@@ -11,8 +11,8 @@ from fasttree._data.schema import Schema
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.descent import descend
 from fasttree._growth.grower import open_problem
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 from fasttree._kernels.c45.worker import TOLERANCE, C45Worker, LinkedHandle, LinkedTree
 from fasttree._pruning.c45 import PruningRule
 from fasttree._threads import count_threads, share_step
@@ -71,19 +71,19 @@ def grow_c45(
     declared: Schema,
     labels: NDArray[np.int32],
     weights: NDArray[np.float64] | None,
-    limits: Limits,
+    params: GrowthParams,
     settings: Settings,
     n_jobs: int | None,
 ) -> tuple[Tree, list[int]]:
     """The tree, and the features that won a split before it was pruned.
 
-    The tree numbers categories as `declared` does. Rows of weight 0 stay in, and `limits` play no part.
+    The tree numbers categories as `declared` does. Rows of weight 0 stay in, and `params` play no part.
     """
     if weights is not None and ((weights := _count_cases(weights)) == 1).all():
         weights = None  # Counting is faster than weighing.
     order = settings.class_order
-    response = Response(order.argsort().astype(np.int32).take(labels), len(order), weights)
-    problem = open_problem(split_coarse_bins(table, n_jobs), response, limits, MAX_STORED_CODES)
+    targets = Targets(order.argsort().astype(np.int32).take(labels), len(order), weights)
+    problem = open_problem(split_coarse_bins(table, n_jobs), targets, params, MAX_STORED_CODES)
     if 0 < problem.histogram_bytes <= MAX_HISTOGRAM_BYTES:
         problem.store_histograms(MIN_STORED_ROWS)
     linked, token = LinkedTree(problem, settings, _describe_features(table, declared)), CancelToken()

@@ -12,8 +12,8 @@ from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.grower import Grower
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import to_response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import encode_targets
 from fasttree._kernels.grow.records import Log
 from fasttree._tree.assembly import read_logs
 from fasttree._tree.tree import Tree, Unmatched
@@ -23,26 +23,28 @@ def grow_tree(
     table: BinnedTable,
     target: Target,
     weights: NDArray[Any] | None,
-    limits: Limits,
+    params: GrowthParams,
     seed: int,
     n_jobs: int | None,
     token: CancelToken | None = None,
 ) -> Tree:
     """Rows of weight 0 are left out. Integer weights say how often each row was drawn."""
-    response = to_response(target, weights, limits)
-    grower = Grower(table, response, limits, n_jobs, token)
+    targets = encode_targets(target, weights, params)
+    grower = Grower(table, targets, params, n_jobs, token)
     grower.token.check()
     undone: list[int] = []
-    if limits.max_leaves is None:
+    if params.max_leaves is None:
         grow_depth_first(grower, grower.make_root(seed))
     else:
-        undone = grow_best_first(grower, grower.make_root(seed), limits.max_leaves)
+        undone = grow_best_first(grower, grower.make_root(seed), params.max_leaves)
     logs = [worker.log for worker in grower.workers]
     del grower  # Frees the row lists and scratch space before the tree's arrays are made.
-    return assemble_tree(logs, undone, table.schema, target, limits)
+    return assemble_tree(logs, undone, table.schema, target, params)
 
 
-def assemble_tree(logs: list[Log], undone: list[int], schema: Schema, target: Target, limits: Limits) -> Tree:
+def assemble_tree(
+    logs: list[Log], undone: list[int], schema: Schema, target: Target, params: GrowthParams
+) -> Tree:
     sizes = [1] * target.values.shape[1] if target.classes is None else list(map(len, target.classes))
-    unmatched: Unmatched = "stop" if limits.stops_unmatched else "missing"
-    return read_logs(logs, undone, schema, np.array(sizes, np.intp), not limits.has_branches, unmatched)
+    unmatched: Unmatched = "stop" if params.stops_unmatched else "missing"
+    return read_logs(logs, undone, schema, np.array(sizes, np.intp), not params.has_branches, unmatched)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._growth.cancellation import CancelToken
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response, to_response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets, encode_targets
 from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._kernels.grow.nodes import NodeHandle, TreeWorker
 from fasttree._kernels.grow.problem import Problem
@@ -33,15 +33,17 @@ SEARCH_METHOD = "cheapest"
 OPENS_EVERY_BIN = False
 
 
-def open_problem(table: BinnedTable, response: Response, limits: Limits, max_stored_codes: int) -> Problem:
-    return Problem(table, response, limits, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN)
+def open_problem(
+    table: BinnedTable, targets: Targets, params: GrowthParams, max_stored_codes: int
+) -> Problem:
+    return Problem(table, targets, params, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN)
 
 
 def open_scorer(
-    table: BinnedTable, target: Target, weights: NDArray[np.float64] | None, limits: Limits
+    table: BinnedTable, target: Target, weights: NDArray[np.float64] | None, params: GrowthParams
 ) -> Callable[[], FeatureScorer]:
     """What makes each thread's scorer, to look at the root without growing a tree."""
-    problem = open_problem(table, to_response(target, weights, limits), limits, MAX_STORED_CODES)
+    problem = open_problem(table, encode_targets(target, weights, params), params, MAX_STORED_CODES)
     return partial(FeatureScorer, problem, CancelToken())
 
 
@@ -51,18 +53,18 @@ class Grower:
     def __init__(
         self,
         table: BinnedTable,
-        response: Response,
-        limits: Limits,
+        targets: Targets,
+        params: GrowthParams,
         n_jobs: int | None,
         parent_token: CancelToken | None = None,
         first_log: int = 0,
     ) -> None:
         self.n_features, self.token = len(table.schema.types), CancelToken(parent_token)
-        stores = limits.max_features >= MIN_SHARE_TO_STORE * self.n_features
-        self.problem = problem = open_problem(table, response, limits, MAX_STORED_CODES if stores else 0)
+        stores = params.max_features >= MIN_SHARE_TO_STORE * self.n_features
+        self.problem = problem = open_problem(table, targets, params, MAX_STORED_CODES if stores else 0)
         self.n_threads = count_threads(n_jobs, problem.n_rows * self.n_features)
         self.workers = [
-            TreeWorker(problem, self.token, self.n_threads, first_log + i, None if i else limits.stage)
+            TreeWorker(problem, self.token, self.n_threads, first_log + i, None if i else params.stage)
             for i in range(self.n_threads)
         ]
 

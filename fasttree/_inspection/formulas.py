@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._fitting.parameters import check_criterion
-from fasttree._growth.criteria import CLASS_CRITERIA
+from fasttree._growth.params import CLASS_CRITERIA
 
 
 def impurity(counts: ArrayLike, criterion: str = "gini") -> float:

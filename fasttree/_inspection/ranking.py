@@ -7,7 +7,7 @@ from fasttree._data.dataset import MaxBins
 from fasttree._fitting.parameters import Parameters, check_criterion
 from fasttree._fitting.training import REGRESSION_ADVICE, Training, explaining_fractions, prepare
 from fasttree._growth.grower import open_scorer
-from fasttree._growth.limits import CategoricalSplit, NumericSplit
+from fasttree._growth.params import CategoricalSplit, NumericSplit
 from fasttree._inspection.splits import Split, read_split
 from fasttree._kernels.grow.records import Log
 from fasttree._kernels.grow.scorer import FeatureScorer
@@ -94,7 +94,7 @@ def _search_features(training: Training) -> tuple[dict[int, tuple[float, Log]], 
     """The score and stump of each column that has a split, and the margin within which scores tie."""
     table = training.table
     make_scorer = open_scorer(
-        table, training.target, training.weights, training.limits_under(training.weights)
+        table, training.target, training.weights, training.params_under(training.weights)
     )
     scorers: dict[int, FeatureScorer] = {}
     stumps = {}

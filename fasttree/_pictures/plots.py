@@ -20,7 +20,7 @@ from fasttree._export.subject import read_labels, read_tree
 from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone, show_share
 from fasttree._fitting.parameters import check_criterion
 from fasttree._fitting.training import REGRESSION_ADVICE, explaining_fractions
-from fasttree._growth.criteria import NUMERIC_CRITERIA
+from fasttree._growth.params import NUMERIC_CRITERIA
 from fasttree._phrases import counted, suggest
 from fasttree._pictures.axes import find_axes, open_axes, open_chart, require_matplotlib, style_text
 from fasttree._pictures.cards import Content, Options, describe_tree

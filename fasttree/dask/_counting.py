@@ -14,13 +14,13 @@ from fasttree._data.binning import BinnedTable
 from fasttree._data.binning.codes import Codes, aligned_matrix
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.grower import open_problem
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 from fasttree._kernels.grow.problem import Problem
 from fasttree._kernels.shards.data_parallel import ShardWorker
 from fasttree.dask._pieces import Piece, Terms
 from fasttree.dask._reports import Reducer, Report
-from fasttree.dask._weighing import Weighing, make_response
+from fasttree.dask._weighing import Weighing, make_targets
 
 
 class Request(NamedTuple):
@@ -37,13 +37,13 @@ class ShardState(NamedTuple):
 
     worker: ShardWorker
     pieces: list[Piece]  # The worker's own. One that was computed again may have its rows in another order.
-    responses: list[Response]
+    targets: list[Targets]
     n_followed: int  # Bytes of the history.
 
 
-def open_piece(table: BinnedTable, response: Response, limits: Limits, weighing: Weighing) -> Problem:
+def open_piece(table: BinnedTable, targets: Targets, params: GrowthParams, weighing: Weighing) -> Problem:
     """The client's has no rows."""
-    problem = open_problem(table, response, limits, 0)
+    problem = open_problem(table, targets, params, 0)
     problem.join_shards(weighing.repeats_rows)
     return problem
 
@@ -54,13 +54,13 @@ class ShardCache:
     No result depends on it: moved to another worker it arrives empty, and follows the history from the start.
     """
 
-    def __init__(self, weighing: Weighing, limits: Limits) -> None:
-        self.weighing, self.limits = weighing, limits
+    def __init__(self, weighing: Weighing, params: GrowthParams) -> None:
+        self.weighing, self.params = weighing, params
         self._state: ShardState | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ShardCache, (self.weighing, self.limits)
+        return ShardCache, (self.weighing, self.params)
 
     @contextmanager
     def follow(self, pieces: list[Piece], terms: Terms, history: bytes) -> Iterator[ShardState]:
@@ -78,12 +78,12 @@ class ShardCache:
 
     def _start(self, pieces: list[Piece], terms: Terms) -> ShardState:
         blank, problems = terms.table, []
-        responses = [make_response(piece, self.weighing, self.limits) for piece in pieces]
-        for piece, response in zip(pieces, responses, strict=True):
+        targets = [make_targets(piece, self.weighing, self.params) for piece in pieces]
+        for piece, own in zip(pieces, targets, strict=True):
             assert isinstance(piece.cells, Codes)
             table = replace(blank, n_rows=len(piece.cells.narrow), **piece.cells._asdict())
-            problems.append(open_piece(table, response, self.limits, self.weighing))
-        return ShardState(ShardWorker(problems, CancelToken()), pieces, responses, 0)
+            problems.append(open_piece(table, own, self.params, self.weighing))
+        return ShardState(ShardWorker(problems, CancelToken()), pieces, targets, 0)
 
 
 def build_histograms(pieces: list[Piece], terms: Terms, cache: ShardCache, request: Request) -> Report:

@@ -11,7 +11,7 @@ from fasttree._data.dataset import resolve_max_bins
 from fasttree._data.targets import Target
 from fasttree._fitting import forests
 from fasttree._fitting.forests import ForestFit
-from fasttree._fitting.parameters import Parameters, check_parameters, plan_limits
+from fasttree._fitting.parameters import Parameters, check_parameters, plan_params
 from fasttree._fitting.training import Training, TrainingData, bin_data, weigh_and_check
 from fasttree._fitting.trees import grow_pruned, prune_grown
 from fasttree._forest.growth import Grown, Plan, gather_forest, progress_bar
@@ -102,7 +102,7 @@ def _check_on_classes(parameters: Parameters, terms: Terms) -> None:
         n_rows = max(map(len, classes))
         target = Target(np.column_stack([np.arange(n_rows) % len(own) for own in classes]), classes)
     weigh_and_check(parameters, target, None)
-    plan_limits(parameters, terms.table, target)
+    plan_params(parameters, terms.table, target)
 
 
 def _choose_whole(

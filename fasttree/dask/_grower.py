@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.grower import HISTOGRAM_BUDGET
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 from fasttree._kernels.shards.data_parallel import ShardedNode, SplitFinder
 from fasttree.dask._binning import Binned
 from fasttree.dask._cluster import Cluster
@@ -34,22 +34,22 @@ class DataParallelGrower:
     n_threads = 1
 
     def __init__(
-        self, cluster: Cluster, binned: Binned, weighing: Weighing, blank: Response, limits: Limits
+        self, cluster: Cluster, binned: Binned, weighing: Weighing, blank: Targets, params: GrowthParams
     ) -> None:
-        """`blank` is a response like the pieces', without rows."""
+        """`blank` is targets like the pieces', without rows."""
         self.cluster, self.binned, self.shards = cluster, binned, binned.shards
         self.caches = [
-            cluster.submit(ShardCache, weighing, limits, near=shard.worker) for shard in self.shards
+            cluster.submit(ShardCache, weighing, params, near=shard.worker) for shard in self.shards
         ]
-        self.limits, self.n_features = limits, len(binned.terms.layout.bins)
+        self.params, self.n_features = params, len(binned.terms.layout.bins)
         self.token = CancelToken()
-        self.finder = SplitFinder(open_piece(binned.terms.table, blank, limits, weighing), self.token)
+        self.finder = SplitFinder(open_piece(binned.terms.table, blank, params, weighing), self.token)
         self._needs_scale = not blank.n_classes or blank.weights is not None
         self.reducer = Reducer(
             self.finder.list_runs(),
             blank.n_classes or blank.values.shape[1],
             not blank.n_classes,
-            limits.criterion in ("entropy", "poisson"),
+            params.criterion in ("entropy", "poisson"),
             blank.impurity_unit,
             not (self._needs_scale or weighing.repeats_rows),
         )

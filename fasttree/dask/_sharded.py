@@ -11,8 +11,8 @@ from fasttree._forest.growth import Grown, make_member
 from fasttree._forest.sampling import count_draws
 from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.grow import assemble_tree
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import MAX_MEAN_REPEATS, to_response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import MAX_MEAN_REPEATS, encode_targets
 from fasttree._kernels.grow.records import Log
 from fasttree._kernels.shards.data_parallel import ShardedNode
 from fasttree._tree.tree import Tree
@@ -39,8 +39,8 @@ class ShardedTable:
                 check_poisson_targets(self._totals.n_negative, self._totals.n_positive)
 
     def grow_tree(self) -> Tree:
-        limits = self._training.limits_for(self._totals.n_rows, self._totals.weight)
-        return self._grow(self._weighing, self._is_weighted, self._totals.n_rows, limits, self._training.seed)
+        params = self._training.params_for(self._totals.n_rows, self._totals.weight)
+        return self._grow(self._weighing, self._is_weighted, self._totals.n_rows, params, self._training.seed)
 
     def grow_member(self, seed: int) -> Grown:
         """Each row is drawn a Poisson number of times, which unlike a plain bootstrap needs no other row."""
@@ -55,24 +55,26 @@ class ShardedTable:
             if forest.balances_samples:
                 weighing = weighing._replace(balance=list(map(balance_totals, totals.class_weights)))
                 totals = self._add_up(weighing)
-        limits = self._training.limits_for(self._n_rows, totals.weight)
+        params = self._training.params_for(self._n_rows, totals.weight)
         if forest.bootstrap:
-            is_plain = not (is_weighted or weighing.balance or limits.counts_distinct_rows)
+            is_plain = not (is_weighted or weighing.balance or params.counts_distinct_rows)
             weighing = weighing._replace(repeats_rows=is_plain and n_draws <= MAX_MEAN_REPEATS * self._n_rows)
             is_weighted = not weighing.repeats_rows
         n_listed = int(totals.weight) if weighing.repeats_rows else totals.n_rows
-        tree = self._grow(weighing, is_weighted, n_listed, limits, seed)
-        return make_member(seed, tree, limits, float(forest.ccp_alpha))
+        tree = self._grow(weighing, is_weighted, n_listed, params, seed)
+        return make_member(seed, tree, params, float(forest.ccp_alpha))
 
-    def _grow(self, weighing: Weighing, is_weighted: bool, n_listed: int, limits: Limits, seed: int) -> Tree:
+    def _grow(
+        self, weighing: Weighing, is_weighted: bool, n_listed: int, params: GrowthParams, seed: int
+    ) -> Tree:
         target = self._binned.terms.target
-        blank = to_response(target, None, limits)._replace(weights=np.empty(0) if is_weighted else None)
-        grower = DataParallelGrower(self._cluster, self._binned, weighing, blank, limits)
+        blank = encode_targets(target, None, params)._replace(weights=np.empty(0) if is_weighted else None)
+        grower = DataParallelGrower(self._cluster, self._binned, weighing, blank, params)
         root = grower.make_root(n_listed, seed)
-        logs = [] if limits.max_leaves else _grow_depthwise(grower, root)
-        undone = grow_best_first(grower, root, limits.max_leaves) if limits.max_leaves else []
+        logs = [] if params.max_leaves else _grow_depthwise(grower, root)
+        undone = grow_best_first(grower, root, params.max_leaves) if params.max_leaves else []
         schema = self._binned.terms.layout.schema
-        return assemble_tree([grower.finder.log, *logs], undone, schema, target, limits)
+        return assemble_tree([grower.finder.log, *logs], undone, schema, target, params)
 
     def _add_up(self, weighing: Weighing) -> Totals:
         futures = [shard.submit(self._cluster, total_weights, weighing) for shard in self._shards]

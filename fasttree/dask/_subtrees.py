@@ -9,8 +9,8 @@ import numpy as np
 from fasttree._data.binning.codes import Codes, count_row_bytes, join_codes
 from fasttree._growth.depth_first import SUBTREES_PER_THREAD, grow_depth_first
 from fasttree._growth.grower import Grower
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 from fasttree._kernels.grow.nodes import NodeHandle
 from fasttree._kernels.grow.records import Log
 from fasttree._kernels.shards.data_parallel import ShardedNode
@@ -34,7 +34,7 @@ class NodeRows(NamedTuple):
     """One piece's rows in some nodes."""
 
     codes: Codes
-    response: Response
+    targets: Targets
     bounds: list[int]  # Node i has the rows from bounds[i] to bounds[i + 1].
 
 
@@ -50,8 +50,8 @@ class SubtreeScheduler:
         grower = self._grower
         if node.n_rows > self._most_rows or not grower.finder.may_split(node):
             return False
-        depth_ahead = min(grower.limits.max_depth - node.depth, MAX_DEPTH_AHEAD)
-        n_counted = min(2**depth_ahead - 1, node.n_rows // grower.limits.min_leaf_rows) / 2
+        depth_ahead = min(grower.params.max_depth - node.depth, MAX_DEPTH_AHEAD)
+        n_counted = min(2**depth_ahead - 1, node.n_rows // grower.params.min_leaf_rows) / 2
         if node.n_rows * self._row_bytes > n_counted * len(grower.shards) * grower.reducer.histogram_bytes:
             return False
         self._nodes.append(node)
@@ -70,7 +70,7 @@ class SubtreeScheduler:
                 shard.submit(grower.cluster, _load, terms, cache, grower.history, numbers, rank=rank)
                 for shard, cache in zip(grower.shards, grower.caches, strict=True)
             ]
-            arguments = moved, grower.table_order, terms, grower.limits, places, first_log
+            arguments = moved, grower.table_order, terms, grower.params, places, first_log
             near = grower.shards[rank % len(grower.shards)].worker
             futures.append(grower.cluster.submit(_grow_subtrees, *arguments, near=near, rank=rank))
             first_log += len(batch)
@@ -95,12 +95,12 @@ def _load(
 ) -> list[NodeRows]:
     moved = []
     with cache.follow(pieces, terms, history) as state:
-        for place, (piece, response) in enumerate(zip(state.pieces, state.responses, strict=True)):
+        for place, (piece, targets) in enumerate(zip(state.pieces, state.targets, strict=True)):
             assert isinstance(piece.cells, Codes)
             rows, bounds = state.worker.list_rows(numbers, place)
             codes = Codes(piece.cells.narrow.take(rows, axis=0), piece.cells.wide.take(rows, axis=0), None)
-            arrays = {name: own.take(rows, axis=0) for name, own in _list_arrays(response).items()}
-            moved.append(NodeRows(codes, response._replace(**arrays), bounds.tolist()))
+            arrays = {name: own.take(rows, axis=0) for name, own in _list_arrays(targets).items()}
+            moved.append(NodeRows(codes, targets._replace(**arrays), bounds.tolist()))
     return moved
 
 
@@ -108,7 +108,7 @@ def _grow_subtrees(
     shards: list[list[NodeRows]],
     table_order: list[int],
     terms: Terms,
-    limits: Limits,
+    params: GrowthParams,
     places: list[tuple[Any, ...]],
     first_log: int,
 ) -> list[Log]:
@@ -121,17 +121,17 @@ def _grow_subtrees(
             if own.bounds[number] < own.bounds[number + 1]
         ]
         parts = [Codes(own.codes.narrow[rows], own.codes.wide[rows], None) for own, rows in runs]
-        codes, response = join_codes(parts, blank.groups), moved[0].response
+        codes, targets = join_codes(parts, blank.groups), moved[0].targets
         table = replace(blank, n_rows=len(codes.narrow), **codes._asdict())
         arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(own.response, name)[rows] for own, rows in runs])
-            for name in _list_arrays(response)
+            name: np.concatenate([getattr(own.targets, name)[rows] for own, rows in runs])
+            for name in _list_arrays(targets)
         }
-        grower = Grower(table, response._replace(**arrays), limits, 1, first_log=first_log + number)
+        grower = Grower(table, targets._replace(**arrays), params, 1, first_log=first_log + number)
         grow_depth_first(grower, NodeHandle(grower.problem.n_rows, seed, place))
         logs.append(grower.workers[0].log)
     return logs
 
 
-def _list_arrays(response: Response) -> dict[str, Any]:
-    return {name: own for name, own in response._asdict().items() if isinstance(own, np.ndarray)}
+def _list_arrays(targets: Targets) -> dict[str, Any]:
+    return {name: own for name, own in targets._asdict().items() if isinstance(own, np.ndarray)}

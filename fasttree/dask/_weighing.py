@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.targets import Target
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response, to_response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets, encode_targets
 from fasttree._kernels.forest.sampling import draw_counts
 from fasttree.dask._pieces import Piece
 
@@ -75,11 +75,11 @@ def add_totals(parts: list[Totals]) -> Totals:
     return Totals(sum(fields[0]), sum(fields[1]), sum(fields[2]), sum(fields[3]), *by_class)
 
 
-def make_response(piece: Piece, weighing: Weighing, limits: Limits) -> Response:
+def make_targets(piece: Piece, weighing: Weighing, params: GrowthParams) -> Targets:
     """Unlike a whole table's, its form does not depend on the weights' values, so that all pieces agree."""
-    response, weights = to_response(piece.target, None, limits), weighing.weigh(piece)
+    targets, weights = encode_targets(piece.target, None, params), weighing.weigh(piece)
     if weights is None:
-        return response
+        return targets
     if weighing.repeats_rows:
-        return response._replace(repeats=weights.astype(np.uint8))
-    return response._replace(weights=weights.astype(float, copy=False), repeats=(weights > 0).view(np.uint8))
+        return targets._replace(repeats=weights.astype(np.uint8))
+    return targets._replace(weights=weights.astype(float, copy=False), repeats=(weights > 0).view(np.uint8))

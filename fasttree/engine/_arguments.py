@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.reading.arrays import holds_text
 from fasttree._fitting.parameters import check_criterion
-from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
-from fasttree._growth.limits import Criterion
+from fasttree._growth.params import CRITERIA, NUMERIC_CRITERIA, Criterion
 from fasttree.engine.capi import MAX_CLASSES
 
 Rows: TypeAlias = ArrayLike | slice

@@ -13,9 +13,8 @@ from fasttree._data.targets import read_classes, read_numbers
 from fasttree._data.weights import read_weights
 from fasttree._fitting.parameters import check_criterion, check_target
 from fasttree._fitting.training import REGRESSION_ADVICE, explaining_fractions
-from fasttree._growth.criteria import CRITERIA, NUMERIC_CRITERIA
 from fasttree._growth.grower import open_scorer
-from fasttree._growth.limits import Limits
+from fasttree._growth.params import CRITERIA, NUMERIC_CRITERIA, GrowthParams
 from fasttree.engine._arguments import (
     Rows,
     check_output,
@@ -145,7 +144,7 @@ def _score_vector(
     check_target(criterion, target, weights)
     table = read_table(column, "auto")
     binned = bin_table(table, resolve_max_bins(max_bins), n_jobs=1)
-    limits = Limits(
+    params = GrowthParams(
         CRITERIA[criterion],
         "subset",
         max_depth=1,
@@ -156,6 +155,6 @@ def _score_vector(
         min_leaf_weight=0.0,
         min_decrease=0.0,
     )
-    scorer = open_scorer(binned, target, weights, limits)()
+    scorer = open_scorer(binned, target, weights, params)()
     scorer.load_group(0)
     return ThresholdScores(*scorer.score_thresholds(0))

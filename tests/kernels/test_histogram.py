@@ -6,8 +6,8 @@ from oracle import as_classes, codes_of, mixed_table
 
 from fasttree import Dataset, DecisionTreeClassifier
 from fasttree._growth.grower import Grower
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 
 
 def expected_channels(kind, y, w):
@@ -53,8 +53,8 @@ def test_histograms_and_row_lists(isa, kind, n_jobs):
     y = as_classes(signal, 3).astype(np.int32) if n_classes else signal
     if not n_classes:  # The engine measures targets from the one nearest to their mean.
         y = y - y[np.abs(y - np.average(y, weights=w)).argmin()]
-    limits = Limits("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
-    grower = Grower(table, Response(y[:, None], n_classes, w), limits, n_jobs)
+    params = GrowthParams("gini", "subset", 99, None, 12, 2, 1, 0.0, 0.0)
+    grower = Grower(table, Targets(y[:, None], n_classes, w), params, n_jobs)
     assert {group.is_wide for group in table.groups} == {False, True}
 
     def rows_of(node):
@@ -93,7 +93,7 @@ def test_every_lane_of_a_band_is_counted(isa, n_columns):
     X, y = rng.integers(0, 256, (4000, n_columns)), rng.integers(0, 2, (4000, 1), np.int32)
     table = Dataset(X, max_bins=256)._binned
     grower = Grower(
-        table, Response(y, 2, None), Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0), 1
+        table, Targets(y, 2, None), GrowthParams("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0), 1
     )
     (root,) = grower.search([grower.make_root(0)], None)
     for group, found in zip(
@@ -115,8 +115,8 @@ def test_counts_and_real_sums_of_every_lane(kind, n_columns, n_rows):
     y = rng.choice(3, n_rows, p=[0.6, 0.02, 0.38]).astype(np.int32)
     y = y if n_classes else y - 1.0  # The engine measures targets from the one nearest to their mean.
     table = Dataset(X, max_bins=256)._binned
-    limits = Limits("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0)
-    grower = Grower(table, Response(y[:, None], n_classes, w), limits, 1)
+    params = GrowthParams("gini", "subset", 9, None, n_columns, 2, 1, 0.0, 0.0)
+    grower = Grower(table, Targets(y[:, None], n_classes, w), params, 1)
     (root,) = grower.search([grower.make_root(0)], None)
     for group, found in zip(table.groups, read_histogram(root, table, kind, np.arange(3), 3), strict=True):
         for k, channel in enumerate(expected_channels(kind, y, w)):

@@ -24,9 +24,9 @@ from fasttree._growth.grow import grow_tree
 CRITERIA = ["gini", "entropy", "gain_ratio", "squared_error", "poisson"]
 
 
-def grow(model, X, y, weights=None, seed=0, **limits):
+def grow(model, X, y, weights=None, seed=0, **params):
     training = prepare(get_parameters(model), X, y)
-    own = training.limits_for(len(y), len(y))._replace(**limits)
+    own = training.params_for(len(y), len(y))._replace(**params)
     return grow_tree(training.table, training.target, weights, own, seed, model.n_jobs)
 
 

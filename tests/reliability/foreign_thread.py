@@ -1,4 +1,4 @@
-"""Print the C API's messages for tables that are too large for the process, made on threads that C started."""
+"""Print the C API's messages for tables that are too large, made on threads that C started."""
 
 import ctypes
 import json

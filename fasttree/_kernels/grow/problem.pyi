@@ -2,16 +2,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
-from fasttree._growth.limits import Limits
-from fasttree._growth.response import Response
+from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import Targets
 
 class Problem:
     rows: NDArray[np.uint32]
     def __init__(
         self,
         table: BinnedTable,
-        targets: Response,
-        limits: Limits,
+        targets: Targets,
+        params: GrowthParams,
         max_stored_codes: int,
         method: str,
         opens_every_bin: bool,

@@ -46,41 +46,41 @@ cdef int read_targets(encoded, str criterion, Targets* targets) except -1:
     return 0
 
 
-cdef int read_split_params(limits, const TrainingData* data, SplitParams* params) except -1:
+cdef int read_split_params(given, const TrainingData* data, SplitParams* params) except -1:
     cdef const BinMatrix* matrix = data.matrix
     cdef int64_t g
-    params.numeric_shape, params.categorical_shape = SHAPES[limits.numeric_split], SHAPES[limits.categorical_split]
-    params.max_branches, params.stops_unmatched = limits.max_branches, limits.stops_unmatched
-    params.is_random, params.max_features = limits.splitter == "random", limits.max_features
-    params.counts_constants, params.shuffles_ties = limits.counts_constants, limits.shuffles_ties
-    params.min_decrease, params.min_gain = limits.min_decrease, limits.min_gain
-    params.leaf = LeafParams(limits.min_leaf_rows, limits.min_leaf_weight, NULL, 0, not limits.has_branches)
-    if limits.ranges is not None:
-        params.ranges = <double*>data_of(limits.ranges, cnp.NPY_FLOAT64)
-    if limits.directions is not None:
-        params.leaf.monotonic_cst = <int8_t*>data_of(limits.directions, cnp.NPY_INT8)
+    params.numeric_shape, params.categorical_shape = SHAPES[given.numeric_split], SHAPES[given.categorical_split]
+    params.max_branches, params.stops_unmatched = given.max_branches, given.stops_unmatched
+    params.is_random, params.max_features = given.splitter == "random", given.max_features
+    params.counts_constants, params.shuffles_ties = given.counts_constants, given.shuffles_ties
+    params.min_decrease, params.min_gain = given.min_decrease, given.min_gain
+    params.leaf = LeafParams(given.min_leaf_rows, given.min_leaf_weight, NULL, 0, not given.has_branches)
+    if given.ranges is not None:
+        params.ranges = <double*>data_of(given.ranges, cnp.NPY_FLOAT64)
+    if given.monotonic_cst is not None:
+        params.leaf.monotonic_cst = <int8_t*>data_of(given.monotonic_cst, cnp.NPY_INT8)
     for g in range(matrix.n_groups):
         if matrix.groups[g].is_categorical and matrix.groups[g].n_codes > FREE_CATEGORIES:
-            params.leaf.category_penalty = limits.category_penalty
+            params.leaf.category_penalty = given.category_penalty
     # Other shapes, and medians, read every row's value anyway.
     if matrix.has_coarse_groups and params.numeric_shape == THRESHOLD and data.targets.criterion.is_additive:
-        params.opening = NEAR_BEST_EDGE if limits.bins_choose_feature else params.opening
+        params.opening = NEAR_BEST_EDGE if given.bins_choose_feature else params.opening
     return 0
 
 
 cdef class Problem:
-    def __init__(self, table, targets, limits, int64_t max_stored_codes, str method, bint opens_every_bin):
+    def __init__(self, table, targets, given, int64_t max_stored_codes, str method, bint opens_every_bin):
         cdef MatrixView view = MatrixView(table)
         cdef TrainingData* data = &self.data
         cdef SplitParams* params = &self.split_params
         data.matrix, data.targets = &view.matrix, &self.targets
-        read_targets(targets, limits.criterion, &self.targets)
+        read_targets(targets, given.criterion, &self.targets)
         params.method, params.opening = METHODS[method], EVERY_BIN if opens_every_bin else BY_BOUNDS
-        read_split_params(limits, data, params)
-        self.growth_params = GrowthParams(limits.max_depth, limits.min_rows_to_split, INT64_MAX)
+        read_split_params(given, data, params)
+        self.growth_params = GrowthParams(given.max_depth, given.min_rows_to_split, INT64_MAX)
 
         offsets = new_array(data.matrix.n_groups, cnp.NPY_INT64)
-        self.arrays = view, targets, limits, offsets
+        self.arrays = view, targets, given, offsets
         self.layout = HistogramLayout(0, data.matrix.n_groups, <int64_t*>data_of(offsets, cnp.NPY_INT64), 0, 0)
         self.layout.n_slots = count_stored_slots(data.targets, needs_squares(data, params))
         if params.is_random or not data.targets.criterion.is_additive:  # They read rows.

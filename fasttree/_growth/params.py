@@ -11,9 +11,23 @@ Criterion: TypeAlias = Literal[
 ]
 CategoricalSplit: TypeAlias = Literal["subset", "one_vs_rest", "multiway"]
 NumericSplit: TypeAlias = Literal["threshold", "interval", "equal_width", "multiway"]
+# The names that users give to criteria, and what each stands for.
+CLASS_CRITERIA: dict[str, Criterion] = {
+    "gini": "gini",
+    "entropy": "entropy",
+    "log_loss": "entropy",
+    "gain_ratio": "gain_ratio",
+}
+NUMERIC_CRITERIA: dict[str, Criterion] = {
+    "squared_error": "squared_error",
+    "friedman_mse": "squared_error",
+    "absolute_error": "absolute_error",
+    "poisson": "poisson",
+}
+CRITERIA = CLASS_CRITERIA | NUMERIC_CRITERIA
 
 
-class Limits(NamedTuple):
+class GrowthParams(NamedTuple):
     criterion: Criterion
     categorical_split: CategoricalSplit
     max_depth: int
@@ -25,7 +39,7 @@ class Limits(NamedTuple):
     min_decrease: float  # In impurity times weight.
     splitter: Literal["best", "random"] = "best"
     # For each feature, the way that it may move the target or the first class's share: 1, -1, or 0 for any.
-    directions: NDArray[np.int8] | None = None
+    monotonic_cst: NDArray[np.int8] | None = None
     numeric_split: NumericSplit = "threshold"
     max_branches: int = 2
     min_gain: float = 0.0  # In bits, within the node.
