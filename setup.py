@@ -24,6 +24,20 @@ GNU_FLAGS = [
     "-fno-math-errno",
     "-fno-strict-aliasing",
 ]
+# These spend their time following pointers or calling the others. Unrolling and vectorising them only slows the build.
+PLAIN_MODULES = (
+    "c45",
+    "capi",
+    "shards",
+    "prune",
+    "grow.nodes",
+    "grow.records",
+    "grow.scorer",
+    "predict.packing",
+    "predict.walks",
+    "common.workspace",
+)
+PLAIN_FLAGS = ["-O2", "-fno-unroll-loops"]
 # Set by ci/sanitize.py, to a value for -fsanitize. These flags come last, so their -O and -g win.
 SANITIZERS = os.environ.get("FASTTREE_SANITIZERS", "")
 SANITIZER_FLAGS = [f"-fsanitize={SANITIZERS}", "-O1", "-fno-unroll-loops", "-g1"] if SANITIZERS else []
@@ -57,7 +71,10 @@ class BuildKernels(build_ext):  # type: ignore[misc]
         if is_gnu:
             for module in self.extensions:
                 vector_flags = ["-mavx2", "-mfma"] * (module.name == AVX2_MODULE)
-                module.extra_compile_args = GNU_FLAGS + vector_flags + SANITIZER_FLAGS
+                is_plain = module.name.removeprefix("fasttree._kernels.").startswith(PLAIN_MODULES)
+                module.extra_compile_args = (
+                    GNU_FLAGS + PLAIN_FLAGS * is_plain + vector_flags + SANITIZER_FLAGS
+                )
                 module.extra_link_args = SANITIZER_FLAGS
         self.parallel = os.cpu_count()
         super().build_extensions()

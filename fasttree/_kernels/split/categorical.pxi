@@ -2,9 +2,6 @@
 #
 # docs/splits.md states the rules, and benchmarks/categories.py measures them.
 
-include "subsets.pxi"
-
-
 cdef enum:
     # This many categories can fit little noise. They are never pooled, and can always split a node.
     FEW_CATEGORIES = 8

@@ -44,7 +44,11 @@ include "numeric.pxi"
 include "exact.pxi"
 include "medians.pxi"
 include "random.pxi"
+include "cells.pxi"
+include "intervals.pxi"
+include "bands.pxi"
 include "multiway.pxi"
+include "subsets.pxi"
 include "categorical.pxi"
 
 

@@ -1,10 +1,5 @@
 # Splits that are neither one threshold nor two sets of categories: give each bin a branch, and score that.
 
-include "cells.pxi"
-include "intervals.pxi"
-include "bands.pxi"
-
-
 cdef enum:
     # A bin that is too small for a branch of its own.
     POOLED = -1
