@@ -92,6 +92,10 @@ class Schema:
         return [index for index, column in enumerate(self.types) if column.kind not in ("number", "boolean")]
 
     @cached_property
+    def nominal_flags(self) -> bytes:
+        return bytes(column.is_nominal for column in self.types)
+
+    @cached_property
     def is_numeric(self) -> bool:
         """Whether an array of numbers means the same to the model as it stands."""
         return not self.non_numeric_columns

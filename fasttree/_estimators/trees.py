@@ -22,9 +22,11 @@ class BaseTreeClassifier(BaseClassifier, BaseDecisionTree):
         """The class with the most weight in each row's leaf; among equals, the first in `classes_`."""
         tree = self._fitted_tree()
         table = self._conform(X)
-        if self.n_outputs_ == 1 and table.n_rows > tree.node_count:
+        if self.n_outputs_ > 1:
+            return name_classes(self.classes_, look_up(tree, table, tree._majority, self.n_jobs))
+        if table.n_rows > tree.node_count:
             return look_up(tree, table, self.classes_.take(tree._majority[:, 0]), self.n_jobs)
-        return name_classes(self._list_classes(), look_up(tree, table, tree._majority, self.n_jobs))
+        return self.classes_.take(look_up(tree, table, tree._majority, self.n_jobs).ravel())  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each class's share of the weight in each row's leaf, in the order of `classes_`.

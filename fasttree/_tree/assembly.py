@@ -24,7 +24,8 @@ def read_logs(
 
     A log numbers a node's values through all outputs. A numeric output has one in `n_classes`.
     """
-    arrays = assemble(logs, undone, sum(sizes := n_classes.tolist()), None if is_binary else schema.types)
+    sizes = n_classes.tolist()
+    arrays = assemble(logs, undone, sum(sizes), None if is_binary else schema.nominal_flags)
     values = arrays.pop("value")
     if len(set(sizes)) > 1:
         logged, values = values, np.zeros((len(values), len(sizes), max(sizes)))

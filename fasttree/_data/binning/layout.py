@@ -175,9 +175,12 @@ def revise_layout(
 
     After that, a second revision leaves none. The groups stay the same list unless all columns have to move.
     """
+    with_missing = {column for own in seen for column in own.has_missing.nonzero()[0].tolist()}
+    if not (with_missing or layout.is_sampled):
+        return layout, []
     bins = list(layout.bins)
     stale: Sequence[int] = []
-    for column in {column for own in seen for column in own.has_missing.nonzero()[0].tolist()}:
+    for column in with_missing:
         bins[column] = Bins(bins[column].lowest, bins[column].highest, True)
     if layout.is_sampled:
         lowest = np.stack([own.lowest for own in seen if own.lowest is not None]).min(axis=0)

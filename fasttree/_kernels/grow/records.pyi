@@ -4,5 +4,5 @@ from typing import Any
 class Log: ...
 
 def assemble(
-    logs: list[Log], undone: Iterable[int], n_values: int, column_types: Any = None
+    logs: list[Log], undone: Iterable[int], n_values: int, is_nominal: bytes | None = None
 ) -> dict[str, Any]: ...

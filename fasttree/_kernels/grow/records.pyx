@@ -206,10 +206,10 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
     return arrays
 
 
-def assemble(list logs, undone, int64_t n_values, column_types=None):
+def assemble(list logs, undone, int64_t n_values, bytes is_nominal=None):
     """The arrays of the Tree whose root opens the first log. The records in `undone` become leaves again.
 
-    Splits by segments need `column_types`, to tell categories from ranges.
+    Splits by segments need `is_nominal`, by feature, to tell categories from ranges.
     """
     cdef int64_t i, n_logs = len(logs)
     index = new_array(n_logs * sizeof(Records) + (n_logs + 1) * sizeof(int64_t), cnp.NPY_UINT8)
@@ -231,8 +231,8 @@ def assemble(list logs, undone, int64_t n_values, column_types=None):
     with nogil:
         n_nodes = walk(links, visits + n_nodes, visits)
     cdef Link* link
-    for i in range(0 if column_types is None else n_nodes):
+    for i in range(0 if is_nominal is None else n_nodes):
         link = &links[visits[i].link]
         if link.split != NULL and link.split.has_segments:
-            link.is_nominal = column_types[link.split.feature].is_nominal
+            link.is_nominal = is_nominal[link.split.feature]
     return write_arrays(links, visits, n_nodes, n_values)
