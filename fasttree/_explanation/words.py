@@ -179,7 +179,7 @@ def _describe_steps(
                 texts[child] = fact
             else:
                 texts[child] = f"{condition} (it is {shown})"
-        elif tree.unmatched == "blend":
+        elif not branch.takes_missing:  # So the row was shared among the branches.
             texts[child] = f"{fact}; {show_share(shares[child] / shares[node])} goes with {condition}"
         elif math.isnan(branch.upper) and not size:
             texts[child] = fact if shown == MISSING else f"{fact}; it goes with the missing values"

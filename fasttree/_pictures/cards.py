@@ -222,7 +222,7 @@ class _CardMaker:
         size = self._show_size(n_rows, is_named)
         rows = _arrange(heading, predictions, size, is_named)
         # C4.5 has a branch for every category, even one that no training row took.
-        if tree.unmatched == "blend" and not n_rows:
+        if not n_rows:
             rows[2] = Line(f"{size} · as its parent", "fact")
         for name, fact in self._list_facts(shown, n_rows, weight).items():
             rows.append(Line(f"{name} " * is_named + fact, "fact"))

@@ -60,12 +60,13 @@ def export_onnx(
     from fasttree._export.onnx.outputs import add_classes, add_numbers, add_values
 
     is_plain = model._schema.names is None and feature_names is None and all(map(holds_numbers, labels.types))
+    stops_at_unseen = trees[0].unmatched == "stop"
     if inputs == "matrix" or (inputs == "auto" and is_plain):
         graph = Graph([MATRIX_NAME])
-        matrix = read_matrix(graph, labels, dtype, trees[0].unmatched)
+        matrix = read_matrix(graph, labels, dtype, stops_at_unseen)
     else:
         graph = Graph(labels.columns)
-        matrix = read_columns(graph, labels, dtype, missing_text, trees[0].unmatched)
+        matrix = read_columns(graph, labels, dtype, missing_text, stops_at_unseen)
     values = add_values(graph, matrix, trees, isinstance(model, BaseForest))
     if (classes := getattr(model, "classes_", None)) is None:
         add_numbers(graph, values, model.n_outputs_)

@@ -36,7 +36,7 @@ def holds_numbers(column: ColumnType) -> bool:
     return _kind_of(column) in ("number", "boolean")
 
 
-def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, unmatched: str) -> str:
+def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, stops_at_unseen: bool) -> str:
     """From one input with all columns."""
     for name, column in zip(labels.columns, labels.types, strict=True):
         if (kind := _kind_of(column)) == "text":
@@ -51,12 +51,14 @@ def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, unmatched: str) 
     for index, column in enumerate(labels.types):
         if column.levels:
             parts[index] = _number_categories(
-                graph, parts[index], column, _read_categories(column)[1], np.nan, unmatched
+                graph, parts[index], column, _read_categories(column)[1], np.nan, stops_at_unseen
             )
     return graph.apply("Concat", *parts, axis=1)
 
 
-def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: str, unmatched: str) -> str:
+def read_columns(
+    graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: str, stops_at_unseen: bool
+) -> str:
     """From an input for each column."""
     if "" in labels.columns or len(set(labels.columns)) < len(labels.columns):
         raise ValueError("ONNX inputs need names that are distinct and not empty. Pass such feature_names.")
@@ -64,14 +66,14 @@ def read_columns(graph: Graph, labels: Labels, dtype: DTypeLike, missing_text: s
     for name, column in zip(labels.columns, labels.types, strict=True):
         kind, keys = _read_categories(column) if column.kind == "category" else (column.kind, None)
         if keys is not None and kind == "text":
-            part = _read_text(graph, name, column, keys, missing_text, unmatched)
+            part = _read_text(graph, name, column, keys, missing_text, stops_at_unseen)
         else:
             own = dtype if column.kind in ("number", "boolean") else np.float64
             part = graph.cast(
                 graph.add_input(name, own, [], f"{UNITS[kind]}, or NaN if missing."), np.float64
             )
             if keys is not None:
-                part = _number_categories(graph, part, column, keys, np.nan, unmatched)
+                part = _number_categories(graph, part, column, keys, np.nan, stops_at_unseen)
         parts.append(graph.apply("Unsqueeze", part, axis))
     return graph.apply("Concat", *parts, axis=1)
 
@@ -96,13 +98,13 @@ def _read_categories(column: ColumnType) -> tuple[str, NDArray[Any]]:
 
 
 def _read_text(
-    graph: Graph, name: str, column: ColumnType, keys: NDArray[Any], missing_text: str, unmatched: str
+    graph: Graph, name: str, column: ColumnType, keys: NDArray[Any], missing_text: str, stops_at_unseen: bool
 ) -> str:
     if len(texts := set(keys)) < len(keys):
         raise ValueError(f"Column {name!r} has levels of several types that are the same as text.")
     note = f"Text, or {missing_text!r} if missing."
     if missing_text in texts:
-        if unmatched == "stop":
+        if stops_at_unseen:
             raise ValueError(
                 f"ONNX text cannot be missing, and {missing_text!r}, which stands in for that, is a level of "
                 f"column {name!r}. Pass another missing_text."
@@ -110,12 +112,12 @@ def _read_text(
         note = "Text. If it is missing, any text that is not a level."
     source = graph.add_input(name, object, [], note)
     return _number_categories(
-        graph, source, column, keys, None if missing_text in texts else missing_text, unmatched
+        graph, source, column, keys, None if missing_text in texts else missing_text, stops_at_unseen
     )
 
 
 def _number_categories(
-    graph: Graph, source: str, column: ColumnType, keys: NDArray[Any], missing: Any, unmatched: str
+    graph: Graph, source: str, column: ColumnType, keys: NDArray[Any], missing: Any, stops_at_unseen: bool
 ) -> str:
     """Only a tree whose rows stop tells a new category from a missing one."""
     numbers = np.arange(len(keys), dtype=np.float64) + (0 if column.is_cut else FIRST_CATEGORY)
@@ -129,5 +131,5 @@ def _number_categories(
         domain=ML,
         keys_tensor=keys,
         values_tensor=numbers,
-        default_tensor=np.array([UNSEEN_CATEGORY if unmatched == "stop" else np.nan], np.float64),
+        default_tensor=np.array([UNSEEN_CATEGORY if stops_at_unseen else np.nan], np.float64),
     )
