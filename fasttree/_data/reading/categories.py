@@ -16,10 +16,9 @@ from fasttree._data.reading.arrays import (
     read_objects,
     to_numpy_time,
 )
-from fasttree._data.reading.columns import MISSING_CODE, Column, find_missing
+from fasttree._data.reading.columns import FLOAT32_INTEGER_LIMIT, MISSING_CODE, Column, find_missing
 from fasttree._data.schema import NO_ZONE, ColumnType, Kind
 
-FLOAT32_INDEX_LIMIT = 2**24  # float32 holds every index up to here.
 LOOKUP_SPAN_LIMIT = 2**16  # Integers this close together are numbered through a table, without a sort.
 USE_PROBE_ROWS = 4096  # A sample this large usually shows every category, which saves a pass over the column.
 SEARCH_BYTES_LIMIT = 128  # Comparing this many bytes for each row costs about as much as one scattered write.
@@ -156,7 +155,7 @@ def _find_zone(column: Column, used: list[Any], categories: list[Any]) -> str | 
 
 
 def _look_up(codes: NDArray[Any], indices: list[float], n_categories: int, missing: float) -> NDArray[Any]:
-    float_type = np.float32 if n_categories <= FLOAT32_INDEX_LIMIT else np.float64
+    float_type = np.float32 if n_categories <= FLOAT32_INTEGER_LIMIT else np.float64
     dtype = np.int32 if isinstance(missing, int) else float_type
     table = np.array(indices, dtype)
     # A dictionary in sorted order, as pandas makes it, needs at most a cast, which is ten times quicker.

@@ -11,6 +11,7 @@ from fasttree._data.schema import Kind
 
 CELL_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
 EXACT_INTEGER_LIMIT = 2**53  # float64 holds every integer up to here.
+FLOAT32_INTEGER_LIMIT = 2**24  # And float32 up to here.
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 _SHORT_SECONDS = EXACT_INTEGER_LIMIT // TICKS_PER_SECOND["ns"]
 MISSING_CODE = -1  # As an index it picks the last entry, so a look-up table keeps its missing value there.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.reading.columns import FLOAT32_INTEGER_LIMIT
 from fasttree._data.schema import Schema
 from fasttree._export.literals import MAX_FLOAT32
 from fasttree._export.partitions import Place, Spans, halve, list_spans, place_at_number, place_at_values
@@ -18,7 +19,6 @@ from fasttree._tree.tree import NO_NODE, UNDEFINED, Tree
 
 WAY_FORWARD = "to_sklearn(encode=True) gives a pipeline that predicts exactly the same."
 MAX_COPIED_NODES = 1 << 19  # In all trees together. They take a few seconds to write.
-EXACT_INTEGER_LIMIT = 2**24  # float32 holds every integer up to here.
 DECIMAL_TOLERANCE = 1e-12  # A threshold this close to a short decimal came from data that has such decimals.
 
 
@@ -132,7 +132,7 @@ def unfold_directly(trees: Sequence[Tree], schema: Schema) -> list[BinaryTree]:
                 f"scikit-learn rounds to float32, which cannot tell apart the values of column "
                 f"{schema.name(blurred)!r} that this model does. {WAY_FORWARD}"
             )
-        large.update(binary.feature[cuts][np.abs(binary.threshold[cuts]) > EXACT_INTEGER_LIMIT].tolist())
+        large.update(binary.feature[cuts][np.abs(binary.threshold[cuts]) > FLOAT32_INTEGER_LIMIT].tolist())
         binary.threshold[cuts] = _follow_rounding(binary.threshold[cuts], own.unmatched == "blend")
     if large:
         warnings.warn(

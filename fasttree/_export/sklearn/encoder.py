@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fasttree._data.cells import read_block
+from fasttree._data.reading.columns import FLOAT32_INTEGER_LIMIT
 from fasttree._data.reading.tables import conform_table
 from fasttree._data.schema import Schema
 from fasttree._export.conditions import describe_split
 from fasttree._export.partitions import Spans, list_spans
 from fasttree._export.sklearn.binary import (
-    EXACT_INTEGER_LIMIT,
     BinaryTree,
     Split,
     find_irregular_splits,
@@ -160,7 +160,7 @@ def _keep_values(name: str, column: int, cuts: NDArray[np.float64]) -> Recipe | 
 
 
 def _rank_values(name: str, column: int, cuts: NDArray[np.float64]) -> Recipe:
-    if len(cuts) > EXACT_INTEGER_LIMIT:
+    if len(cuts) > FLOAT32_INTEGER_LIMIT:
         raise ValueError(f"Column {name!r} has more thresholds than float32 can count. Fit with max_bins.")
     ranks = np.arange(len(cuts) + 1, dtype=np.float32)
     return Recipe(f"{name} (rank)", column, cuts, ranks, ranks, np.nan)
