@@ -106,7 +106,7 @@ def are_lettered_codes(words: Collection[Any]) -> bool:
 
 
 def read_numerals(title: str, values: Sequence[Any], cells: NDArray[Any]) -> NDArray[np.float64]:
-    """The numbers of the rows, from their indices in `levels`, which are NaN where missing."""
+    """The numbers of the rows, from their indices in `values`, which are NaN where missing."""
     numbers = list(map(to_number, values))
     if None in numbers:
         word = values[numbers.index(None)]

@@ -17,7 +17,7 @@ from fasttree._storage.records import Record, require
 
 # Files hold a kind's place in this list, so only its end may change.
 KINDS: tuple[Kind, ...] = ("number", "boolean", "date", "datetime", "time", "duration", "category")
-LEVEL_TYPES = frozenset({str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta})
+CATEGORY_TYPES = frozenset({str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta})
 # And a bit for each of these, from the lowest.
 TRAITS = ("is_ordered", "is_cut", "is_text", "is_blank", "is_float32")
 _CODES = {kind: code for code, kind in enumerate(KINDS)}
@@ -33,7 +33,7 @@ class Outline(NamedTuple):
 
     is_nominal: NDArray[np.bool_]  # By column, as are the next two.
     is_time: NDArray[np.bool_]
-    n_levels: NDArray[np.int64]
+    n_categories: NDArray[np.int64]
     n_classes: NDArray[np.intp]  # By output; 1 for a numeric target.
     has_classes: bool
 
@@ -105,11 +105,11 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
     else:
         target.require(not target.has("classes"), "classes", "is not for a regressor")
 
-    is_category, n_levels = codes == _CODES["category"], np.zeros(len(codes), np.int64)
-    n_levels[is_category] = [len(levels) for levels in columns.get("levels", list)]
+    is_category, n_categories = codes == _CODES["category"], np.zeros(len(codes), np.int64)
+    n_categories[is_category] = [len(categories) for categories in columns.get("levels", list)]
     is_time = ~is_category & (codes != _CODES["number"]) & (codes != _CODES["boolean"])
     is_nominal = np.array([column.is_nominal for column in schema.types])
-    return attributes, Outline(is_nominal, is_time, n_levels, n_classes, has_classes)
+    return attributes, Outline(is_nominal, is_time, n_categories, n_classes, has_classes)
 
 
 def restore_columns(columns: Record) -> Schema:
@@ -117,13 +117,14 @@ def restore_columns(columns: Record) -> Schema:
     columns.require(1 <= len(codes) <= MAX_COLUMNS, "kinds", "has an impossible length")
     shared = [ColumnType(kind) for kind in KINDS]
     types = [shared[code] for code in codes.tolist()]
-    for column, levels in _pair_up(columns, "levels", codes == _CODES["category"]):
-        is_plain = type(levels) is list and LEVEL_TYPES.issuperset(map(type, levels))
+    for column, categories in _pair_up(columns, "levels", codes == _CODES["category"]):
+        is_plain = type(categories) is list and CATEGORY_TYPES.issuperset(map(type, categories))
         require(
-            is_plain and all(level == level for level in levels), f"column {column} has an impossible level"
+            is_plain and all(category == category for category in categories),
+            f"column {column} has an impossible level",
         )
-        require(len(set(levels)) == len(levels), f"column {column} repeats a level")
-        types[column] = ColumnType("category", tuple(levels))
+        require(len(set(categories)) == len(categories), f"column {column} repeats a level")
+        types[column] = ColumnType("category", tuple(categories))
     zones = _pair_up(columns, "time_zones", codes == _CODES["datetime"])
     if columns.has("category_zones"):
         zones += _pair_up(columns, "category_zones", codes == _CODES["category"])
@@ -169,7 +170,7 @@ def _restore_classes(target: Record, n_classes: NDArray[np.intp]) -> list[NDArra
     target.require(shapes == [(n,) for n in n_classes.tolist()], "classes", "does not match n_classes")
     for labels in classes:
         is_plain = labels.dtype.kind != "O" or all(
-            type(label) in LEVEL_TYPES or isinstance(label, np.generic) for label in labels
+            type(label) in CATEGORY_TYPES or isinstance(label, np.generic) for label in labels
         )
         target.require(is_plain, "classes", "holds an impossible label")
     return [np.array(labels) for labels in classes]

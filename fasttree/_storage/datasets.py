@@ -36,7 +36,7 @@ from fasttree._data.schema import Schema
 from fasttree._files import open_atomically
 from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._kernels.common.columns import read_column
-from fasttree._storage.attributes import LEVEL_TYPES, describe_columns, restore_columns
+from fasttree._storage.attributes import CATEGORY_TYPES, describe_columns, restore_columns
 from fasttree._storage.records import Flaw, Record, require
 from fasttree._storage.values import Decoder, Encoder
 
@@ -197,8 +197,8 @@ def _restore_dataset(record: Record, take: Take) -> DatasetContents:
         for column in range(len(bins))
         if declared.has(str(column)) and schema.types[column].kind == "category"
     }
-    for column, levels in declarations.items():
-        require(set(levels) >= set(schema.types[column].levels), f"column {column} has undeclared levels")
+    for column, categories in declarations.items():
+        require(set(categories) >= set(schema.types[column].levels), f"column {column} has undeclared levels")
     return DatasetContents(table, y, declarations, max_bins)
 
 
@@ -211,11 +211,13 @@ def _to_plain_column(column: Column) -> Column:
 
 
 def _read_categories(record: Record, field: str) -> list[Any]:
-    levels = record.get(field, list)
+    categories = record.get(field, list)
     record.require(
-        all(level is None or type(level) in LEVEL_TYPES for level in levels), field, "is impossible"
+        all(category is None or type(category) in CATEGORY_TYPES for category in categories),
+        field,
+        "is impossible",
     )
-    return levels
+    return categories
 
 
 def _restore_target(record: Record, n_rows: int, take: Take) -> Column:

@@ -232,7 +232,7 @@ def _check_tree(tree: Tree, outline: Outline) -> None:
     if len(tree.levels):
         owners = np.repeat(tree.parent, np.diff(tree.level_offsets))
         require(
-            (tree.levels < (outline.n_levels * outline.is_nominal)[tree.feature[owners]]).all(),
+            (tree.levels < (outline.n_categories * outline.is_nominal)[tree.feature[owners]]).all(),
             "a split has an unknown level",
         )
         if not tree.is_binary:

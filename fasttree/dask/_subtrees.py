@@ -23,7 +23,7 @@ BATCH_BYTES = 1 << 27
 # A node of this many cells grows in less time than a round trip takes, so it need not be cut finer.
 TINY_CELLS = 1 << 15
 # A label or target, a weight and a count.
-RESPONSE_BYTES = 12
+TARGET_BYTES = 12
 # A second batch for each shard evens out the load, which is worth its tasks from this size on.
 BALANCED_BYTES = 1 << 25
 # More depth than this makes no difference to the choice.
@@ -41,7 +41,7 @@ class NodeRows(NamedTuple):
 class SubtreeScheduler:
     def __init__(self, grower: DataParallelGrower, n_rows: int) -> None:
         self._grower, self._nodes = grower, list[ShardedNode]()
-        self._row_bytes = sum(count_row_bytes(grower.binned.terms.layout.groups)) + RESPONSE_BYTES
+        self._row_bytes = sum(count_row_bytes(grower.binned.terms.layout.groups)) + TARGET_BYTES
         even_rows = n_rows // (SUBTREES_PER_THREAD * len(grower.shards))
         self._most_rows = min(BATCH_BYTES // self._row_bytes, max(even_rows, TINY_CELLS // grower.n_features))
 

@@ -134,7 +134,7 @@ class Bins:
 
     @property
     def categories(self) -> tuple[tuple[Any, ...] | None, ...]:
-        """For each categorical column, its levels in the order of their codes. None for the others."""
+        """For each categorical column, its categories in the order of their codes. None for the others."""
         return tuple(
             column.levels if column.kind == "category" else None for column in self._binned.schema.types
         )
@@ -148,13 +148,13 @@ class Bins:
         """New rows as the matrix that a grown tree's `apply` and `predict` take.
 
         Columns are matched as by an estimator. Dates become seconds and categories their codes, with NaN
-        for a level that is new.
+        for a category that is new.
         """
         table = conform_table(X.toarray() if is_sparse(X) else X, self._binned.schema, "Bins")
         matrix = np.empty((table.n_rows, self.shape[1]))
-        for feature, levels in enumerate(self.categories):
+        for feature, categories in enumerate(self.categories):
             values = read_column(table.cells, feature, table.n_rows)
-            matrix[:, feature] = values if levels is None else np.where(values < 0, np.nan, values)
+            matrix[:, feature] = values if categories is None else np.where(values < 0, np.nan, values)
         return matrix
 
     @property

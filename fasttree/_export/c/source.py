@@ -230,9 +230,9 @@ def _write_categories(tables: _Tables) -> list[str]:
     )
     rows = [_brace(_write_text(category), column, code) for column, _, category, code in entries]
     return [
-        templates.LEVEL_ENTRY,
+        templates.CATEGORY_ENTRY,
         _write_array("struct @_entry @_levels[]", rows or [_brace('""', -1, -1)]),
-        Template(templates.LEVEL).substitute(n_levels=max(len(rows), 1)),
+        Template(templates.CATEGORY_LOOKUP).substitute(n_categories=max(len(rows), 1)),
     ]
 
 

@@ -48,18 +48,18 @@ static int32_t @_find_end(const double *row, int32_t link)
 }
 """
 
-LEVEL_ENTRY = """\
+CATEGORY_ENTRY = """\
 struct @_entry {
     const char *text;
     int32_t column, level;
 };
 """
 
-LEVEL = """\
+CATEGORY_LOOKUP = """\
 /* What to put in a row for UTF-8 text. A null pointer is a missing value. */
 double @_level(int column, const char *text)
 {
-    int32_t low = 0, high = $n_levels;
+    int32_t low = 0, high = $n_categories;
     if (!text)
         return NAN;
     while (low < high) {
