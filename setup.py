@@ -24,7 +24,7 @@ GNU_FLAGS = [
     "-fno-math-errno",
     "-fno-strict-aliasing",
 ]
-# These spend their time following pointers or calling the others. Unrolling and vectorising them only slows the build.
+# These follow pointers or call the others. Unrolling and vectorising them would only slow the build.
 PLAIN_MODULES = (
     "c45",
     "capi",

@@ -83,7 +83,7 @@ def export_rules(
     lines = [_show_record(record) for record in records]
     if n_stops := sum(rule.is_stop for rule in rules):
         lines.insert(-n_stops, STOP_NOTE)
-    if tree.unmatched == "blend" and tree.node_count > 1:
+    if tree._blends:
         lines.append(BLEND_NOTE)
     return "\n".join(lines) + "\n"
 

@@ -75,6 +75,10 @@ class Tree:
     class_order: NDArray[np.intp] | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.parent, np.ndarray):
+            raise TypeError(
+                "This tree was pickled alone by another release. Only a whole estimator's pickle lasts."
+            )
         # The predictor is a copy, which would not follow a change.
         for array in vars(self).values():
             if type(array) is np.ndarray:
@@ -177,6 +181,15 @@ class Tree:
     def _last_below(self, node: int) -> int:
         """The subtree is the run of numbers from the node to this one, which is its rightmost leaf."""
         return node + int(self._subtree_sizes[node]) - 1
+
+    @property
+    def _blends(self) -> bool:
+        return self.unmatched == "blend" and self.node_count > 1
+
+    @property
+    def _is_end(self) -> NDArray[np.bool_]:
+        """Whether a row may get the node's own value."""
+        return self.is_leaf | (self.unmatched == "stop")
 
     @shared_property
     def _sklearn_arrays(self) -> list[NDArray[Any]]:

@@ -140,3 +140,13 @@ def test_a_damaged_pickle_is_checked_as_a_file_is():
 
 def test_the_error_pickles_under_its_public_name():
     assert str(through_pickle(fasttree.ModelFileError("cut"))) == "cut"
+
+
+def test_a_bare_tree_in_the_layout_of_format_1_is_refused():
+    """Its fields would otherwise load into the wrong places."""
+    tree = fasttree.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).tree_
+    splits = tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.missing_go_to_left
+    sizes = tree.n_node_samples, tree.weighted_n_node_samples
+    arrays = *splits, tree.level_offsets, tree.levels, *sizes, tree.impurity, tree.value
+    with pytest.raises(TypeError, match="pickled alone by another release"):
+        type(tree)(tree.n_features, tree.n_classes, tree.max_depth, *arrays, None, None)

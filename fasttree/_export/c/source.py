@@ -56,7 +56,7 @@ class _Tables:
     def _add_tree(self, tree: Tree) -> int:
         """Children before parents, so that every link is known when it is needed."""
         links = [0] * tree.node_count
-        ends = np.flatnonzero(tree.is_leaf | (tree.unmatched == "stop"))
+        ends = np.flatnonzero(tree._is_end)
         for node, row in zip(ends.tolist(), tree.value[ends].reshape(len(ends), -1).tolist(), strict=True):
             links[node] = ~self.values.setdefault(tuple(row), len(self.values))
         splits = np.flatnonzero(~tree.is_leaf)[::-1]

@@ -12,7 +12,7 @@ from fasttree._tree.tree import CLASS_TIE, Tree
 
 def add_values(graph: Graph, matrix: str, trees: list[Tree], is_forest: bool) -> str:
     """[row, output and class], by the same arithmetic as the model's own, so that ties fall the same way."""
-    if trees[0].unmatched == "blend" and trees[0].node_count > 1:
+    if trees[0]._blends:
         return _add_blending_tree(graph, matrix, trees[0])
     # Of two classes, a forest adds up only the second.
     skipped = int(is_forest and trees[0].n_classes.tolist() == [2])

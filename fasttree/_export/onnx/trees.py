@@ -40,7 +40,7 @@ def add_tree(graph: Graph, matrix: str, tree: Tree, values: NDArray[np.float64])
             f"export_onnx takes trees up to {MAX_DEPTH:,} deep, but this one is {tree.max_depth:,} deep. "
             "Set max_depth, prune it, or use export_c."
         )
-    ends = np.flatnonzero(tree.is_leaf | (tree.unmatched == "stop"))
+    ends = np.flatnonzero(tree._is_end)
     as_bytes = np.ascontiguousarray(values[ends]).view(f"V{values[0].nbytes}")[:, 0]
     _, firsts, numbers = np.unique(as_bytes, return_index=True, return_inverse=True)
     places = np.zeros(tree.node_count)

@@ -12,7 +12,7 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
         if flag not in (True, False):
             raise ValueError(f"{name} must be True or False, got {flag!r}.")
     trees, schema = read_trees(model, "to_sklearn"), model._schema
-    if blend and trees[0].unmatched == "blend" and trees[0].node_count > 1:
+    if blend and trees[0]._blends:
         raise ValueError(
             "C4.5 blends the branches of a split where a value is missing or new, but a scikit-learn tree "
             "sends each row to one leaf. to_sklearn(blend=False) gives such a row the class shares of the "

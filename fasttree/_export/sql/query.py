@@ -100,7 +100,7 @@ def _check_size(n_nodes: int, n_copies: int) -> None:
 def _write_tree(tree: Tree, predicates: Predicates, output: int, wanted: int, names: list[str]) -> str:
     """With `names` the label, and otherwise the `wanted` value."""
     dialect, writer = predicates.dialect, _CaseWriter(tree, predicates)
-    blends = _BlendWriter(tree, predicates) if tree.unmatched == "blend" and tree.node_count > 1 else None
+    blends = _BlendWriter(tree, predicates) if tree._blends else None
     if names:
         plain = writer.write(tree._majority[:, output].tolist(), names.__getitem__)
     else:
