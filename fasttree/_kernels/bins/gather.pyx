@@ -21,7 +21,7 @@ cdef double value_at(const BinMatrix* matrix, int64_t feature, row_t row) noexce
     return value
 
 
-cdef inline void copy_codes(
+cdef inline void fetch_codes(
     const code_t* codes, int64_t row_bytes, const row_t* rows, int64_t n, uint32_t* out
 ) noexcept nogil:
     cdef int64_t i
@@ -33,9 +33,9 @@ cdef inline void copy_codes(
 cdef void read_codes(const FeatureGroup* group, int lane, const row_t* rows, int64_t n, uint32_t* codes) noexcept nogil:
     """By rows, so that the group's other features are then in cache."""
     if group.is_wide:
-        copy_codes(<uint32_t*>codes_by_row(group, lane), group.row_bytes, rows, n, codes)
+        fetch_codes(<uint32_t*>codes_by_row(group, lane), group.row_bytes, rows, n, codes)
     else:
-        copy_codes(<uint8_t*>codes_by_row(group, lane), group.row_bytes, rows, n, codes)
+        fetch_codes(<uint8_t*>codes_by_row(group, lane), group.row_bytes, rows, n, codes)
 
 
 cdef int read_narrow_codes(
@@ -122,15 +122,17 @@ cdef int read_open_bins(
 
 cdef Keyed* sort_by_value(const FeatureValues* found, Scratch* scratch, int64_t* n_known) except NULL nogil:
     """Values with their positions, in order. The missing ones follow the first n_known."""
-    cdef Keyed* items = <Keyed*>take(scratch, 2 * found.n * sizeof(Keyed))
+    cdef Keyed* items = <Keyed*>take(scratch, found.n * sizeof(Keyed))
+    cdef Scratch own = scratch[0]
+    cdef Keyed* spare = <Keyed*>take(&own, found.n * sizeof(Keyed))
     cdef int64_t i, n = 0
     if found.codes != NULL:
-        n_known[0] = sort_binned(found.values, found.codes, found.positions, found.n, items, items + found.n)
+        n_known[0] = sort_binned(found.values, found.codes, found.positions, found.n, items, spare)
         return items
     for i in range(found.n):
         items[found.n - 1 - (i - n) if isnan(found.values[i]) else n] = Keyed(found.values[i], i)
         n += not isnan(found.values[i])
-    sort_by_key(items, items + found.n, n)
+    sort_by_key(items, spare, n)
     n_known[0] = n
     return items
 

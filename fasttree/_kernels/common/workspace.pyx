@@ -20,28 +20,33 @@ cdef inline size_t room_in(const Chunk* chunk) noexcept nogil:
     return 0 if chunk.end == NULL else chunk.end - start_of(chunk)
 
 
+cdef void free_chunks_after(Chunk* last) noexcept nogil:
+    cdef Chunk* chunk
+    while last.next != NULL:
+        chunk = last.next
+        last.next = chunk.next
+        free(chunk)
+
+
 cdef int add_chunk(Scratch* scratch, size_t size) except -1 nogil:
-    """Move on to the next chunk, which is not in use, and make it larger if need be."""
+    """Move on to the next chunk, and replace it if it is too small.
+
+    No later chunk is in use. They go with it, or each would stay as large as anything that ever fell to it.
+    """
     cdef Chunk* last = scratch.chunk
     cdef Chunk* chunk = last.next
     if chunk == NULL or room_in(chunk) < size:
-        if chunk != NULL:
-            last.next = chunk.next
-            free(chunk)
+        free_chunks_after(last)
         size = max(size, <size_t>MIN_CHUNK_BYTES, min(2 * room_in(last), <size_t>MAX_DOUBLED_BYTES))
         chunk = <Chunk*>allocate(sizeof(Chunk) + CACHE_LINE + size)
-        chunk[0] = Chunk(last.next, start_of(chunk) + size, last.space)
+        chunk[0] = Chunk(NULL, start_of(chunk) + size, last.space)
         last.next = chunk
     scratch.chunk, scratch.top = chunk, start_of(chunk)
     return 0
 
 
 cdef void release_workspace(Workspace* space) noexcept nogil:
-    cdef Chunk* chunk
-    while space.chunks.next != NULL:
-        chunk = space.chunks.next
-        space.chunks.next = chunk.next
-        free(chunk)
+    free_chunks_after(&space.chunks)
     release(&space.zeros)
     release(&space.list)
 
@@ -62,7 +67,7 @@ cdef int call_team(void* team, int64_t n_tasks) except -1 with gil:
 
 
 cdef int run_tasks(Task task, void* shared, Scratch scratch, int64_t n_tasks) except -1 nogil:
-    """More than one takes a team."""
+    """Run the tasks and wait for them all. More than one needs a team, and a task may not start others."""
     cdef Workspace* space = scratch.chunk.space
     if n_tasks == 1:
         return task(shared, scratch, 0, 1)
@@ -71,7 +76,11 @@ cdef int run_tasks(Task task, void* shared, Scratch scratch, int64_t n_tasks) ex
 
 
 cdef class Worker:
-    """One thread's handle on the kernels. A `team(n)` must call `help(self, task, n)` on a worker for each task."""
+    """One thread's handle on the kernels.
+
+    A team is a function that lends it other threads: `team(n)` must call `worker.help(lead, task, n)` for each of n
+    tasks, where `lead` is the worker that asked, and `worker` is that of the thread which takes the task.
+    """
 
     def __init__(self, token, int64_t n_threads=1):
         self.token, self.space.token, self.space.n_threads = token, <void*>token, n_threads

@@ -15,8 +15,10 @@ cdef struct Link:
 cdef const double* find_medians(NodeStats* stats, Scratch* scratch) except NULL nogil:
     """Each output's median, which is midway between two targets if they halve the weight."""
     cdef int64_t i, k, n = stats.n_rows
-    cdef Keyed* items = <Keyed*>take(scratch, (stats.n_scored + 1) * n * sizeof(Keyed))
+    cdef Keyed* items = <Keyed*>take(scratch, stats.n_scored * n * sizeof(Keyed))
     cdef double* medians = <double*>take(scratch, stats.n_scored * sizeof(double))
+    cdef Scratch own = scratch[0]
+    cdef Keyed* spare = <Keyed*>take(&own, n * sizeof(Keyed))
     cdef const double* weights = NULL if stats.weight_channel == NULL else <double*>stats.weight_channel.values
     cdef double below, total = 0
     stats.ranked.sorted = items
@@ -25,7 +27,7 @@ cdef const double* find_medians(NodeStats* stats, Scratch* scratch) except NULL 
     for k in range(stats.n_scored):
         for i in range(n):
             items[i] = Keyed(scored_channels(stats)[k].values[i], i)
-        sort_by_key(items, items + n, n)
+        sort_by_key(items, spare, n)
         i, below = -1, 0
         while 2 * below < total:
             i += 1
