@@ -3,10 +3,10 @@
 cdef enum:
     # Rows that are read for every feature before the next ones, so that either order of the array stays in cache.
     TILE_ROWS = 256
-    # A feature's sort is a sum of these. Groups hold one sort each, and come in this order.
+    # A feature's kind is a sum of these. Groups hold one kind each, and come in this order.
     CATEGORICAL = 1
     WIDE = 2
-    N_SORTS = 4
+    N_KINDS = 4
 
 
 cdef inline uint64_t read_code(const CodeArray* source, int64_t row, int64_t feature) noexcept nogil:
@@ -44,19 +44,19 @@ cdef int64_t form_groups(
     const CodeArray* source, const uint8_t* has_missing, FeatureGroup* groups, int32_t* places, BinMatrix* matrix
 ) noexcept nogil:
     """Everything about the groups but where their codes and values are. Return the most codes of any."""
-    cdef int64_t sort, feature, n_codes, lane, most_codes = 0
+    cdef int64_t kind, feature, n_codes, lane, most_codes = 0
     cdef FeatureGroup* group
     cdef bint is_categorical
-    for sort in range(N_SORTS):
+    for kind in range(N_KINDS):
         group = NULL
         for feature in range(source.n_features):
             n_codes = source.n_bins[feature] + has_missing[feature]
             is_categorical = source.is_categorical != NULL and source.is_categorical[feature] != 0
-            if sort != WIDE * (n_codes > NARROW_CODES) + CATEGORICAL * is_categorical:
+            if kind != WIDE * (n_codes > NARROW_CODES) + CATEGORICAL * is_categorical:
                 continue
             if group == NULL or group.n_lanes == LANES:
                 group = &groups[matrix.n_groups]
-                group.is_wide, group.is_categorical = sort >= WIDE, is_categorical
+                group.is_wide, group.is_categorical = kind >= WIDE, is_categorical
                 matrix.n_groups += 1
                 matrix.narrow_bytes += 0 if group.is_wide else LANES
             places[feature] = (group - groups) * LANES + group.n_lanes
@@ -92,7 +92,7 @@ cdef int copy_codes(
     """They must have passed check_codes."""
     cdef int64_t i, n_wide = 0, start = 0, n_rows = source.n_rows, n_features = source.n_features
     cdef FeatureGroup* groups = <FeatureGroup*>take_zeros(
-        scratch, (n_features // LANES + N_SORTS) * sizeof(FeatureGroup)
+        scratch, (n_features // LANES + N_KINDS) * sizeof(FeatureGroup)
     )
     cdef int32_t* places = <int32_t*>take(scratch, n_features * sizeof(int32_t))
     memset(matrix, 0, sizeof(BinMatrix))

@@ -6,7 +6,7 @@ from fasttree._kernels.common.workspace cimport Scratch
 
 
 cdef struct FeatureGroup:
-    # Up to LANES features of one sort. A feature's bins are codes 0 to n_bins - 1, and code n_bins means missing.
+    # Up to LANES features of one kind. A feature's bins are codes 0 to n_bins - 1, and code n_bins means missing.
     int n_lanes
     int32_t features[LANES]
     int32_t n_bins[LANES]
@@ -96,12 +96,17 @@ cdef inline int lane_of(const BinMatrix* matrix, int64_t feature) noexcept nogil
     return <uint32_t>matrix.places[feature] % LANES
 
 
+cdef inline int32_t n_bins_of(const BinMatrix* matrix, int64_t feature) noexcept nogil:
+    """This is also the feature's code for a missing value."""
+    return group_of(matrix, feature).n_bins[lane_of(matrix, feature)]
+
+
 cdef inline int64_t bytes_per_row(const BinMatrix* matrix) noexcept nogil:
     return matrix.narrow_bytes + matrix.wide_bytes
 
 
 cdef inline bint is_narrow(const FeatureGroup* group) noexcept nogil:
-    """Whether its codes can be read as bytes, and its features picked."""
+    """Whether its codes can be read as bytes, and pick_group takes its features."""
     return not group.is_wide
 
 

@@ -125,29 +125,29 @@ cdef int64_t pick_group(
     const BinMatrix* matrix, const int32_t* features, int64_t n_features, int64_t first, bint is_categorical,
     int64_t n_rows, PickedGroup* picked
 ) noexcept nogil:
-    """Fill a group with narrow features of one sort, from features[first] on, and return where it stopped.
+    """Fill a group with narrow features of one kind, from features[first] on, and return where it stopped.
 
-    It serves to count a node of `n_rows`, and has no values.
+    It serves to count the features that a node of `n_rows` has sampled, and has no bin values.
     """
-    cdef const FeatureGroup* home = group_of(matrix, features[first])
+    cdef const FeatureGroup* source = group_of(matrix, features[first])
     cdef FeatureGroup* group = &picked.group
     cdef int64_t own_lane, lane = 0
     # Whichever of the two copies has the codes in fewer cache lines.
     cdef int64_t column_lines = n_features * min(n_rows, matrix.n_rows // CACHE_LINE)
-    cdef int64_t row_lines = n_rows * min(n_features, home.row_bytes // CACHE_LINE + 1)
-    cdef bint by_columns = home.columns != NULL and column_lines < row_lines
-    group.row_bytes, group.columns, group.lane_codes = 1 if by_columns else home.row_bytes, NULL, picked.lane_codes
+    cdef int64_t row_lines = n_rows * min(n_features, source.row_bytes // CACHE_LINE + 1)
+    cdef bint by_columns = source.columns != NULL and column_lines < row_lines
+    group.row_bytes, group.columns, group.lane_codes = 1 if by_columns else source.row_bytes, NULL, picked.lane_codes
     group.is_categorical = is_categorical
     group.is_wide = group.is_coarse = group.has_missing = group.n_codes = 0
     while first < n_features and lane < LANES:
-        home, own_lane = group_of(matrix, features[first]), lane_of(matrix, features[first])
-        if home.is_categorical == is_categorical:
-            group.features[lane], group.n_bins[lane] = features[first], home.n_bins[own_lane]
+        source, own_lane = group_of(matrix, features[first]), lane_of(matrix, features[first])
+        if source.is_categorical == is_categorical:
+            group.features[lane], group.n_bins[lane] = features[first], source.n_bins[own_lane]
             group.lane_codes[lane] = (
-                closest_codes(home, own_lane, &group.row_bytes) if by_columns else codes_by_row(home, own_lane)
+                closest_codes(source, own_lane, &group.row_bytes) if by_columns else codes_by_row(source, own_lane)
             )
-            group.n_codes = max(group.n_codes, min(group.n_bins[lane] + home.has_missing, home.n_codes))
-            group.has_missing |= home.has_missing and group.n_bins[lane] < home.n_codes
+            group.n_codes = max(group.n_codes, min(group.n_bins[lane] + source.has_missing, source.n_codes))
+            group.has_missing |= source.has_missing and group.n_bins[lane] < source.n_codes
             lane += 1
         first += 1
     group.n_lanes = lane

@@ -5,7 +5,7 @@ from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memcpy, memmove, memset
 
 from fasttree._kernels.bins.gather cimport FeatureValues, bin_loops, read_feature, read_open_bins, value_at
-from fasttree._kernels.bins.matrix cimport FeatureGroup, closest_codes, group_of, lane_of, merges_values
+from fasttree._kernels.bins.matrix cimport FeatureGroup, closest_codes, group_of, lane_of, merges_values, n_bins_of
 from fasttree._kernels.common.compiler cimport is_rare, prefetch
 from fasttree._kernels.common.types cimport NARROW_CODES, PREFETCH_ROWS, code_t
 from fasttree._kernels.common.workspace cimport (
@@ -25,7 +25,7 @@ cdef struct Block:
     int64_t start
     int64_t stop
     int64_t n_left
-    uint32_t next_code  # The lowest above a threshold.
+    uint32_t next_code  # The lowest of its codes above the rule's.
 
 
 cdef struct Partition:
@@ -52,7 +52,7 @@ cdef void cut_at(const BinMatrix* matrix, double threshold, Rule* rule) noexcept
     rule.threshold, rule.cuts_bin = threshold, group.is_coarse
 
 
-cdef inline void sort_out(
+cdef inline void divide_block(
     const code_t* codes, int64_t row_bytes, const Partition* work, const uint8_t* listed, bint cuts_bin, Block* block
 ) noexcept nogil:
     """Left rows close up where they are, and right rows go to the same stretch of the spare list."""
@@ -63,9 +63,9 @@ cdef inline void sort_out(
     cdef code_t fetched[BATCH_ROWS]
     cdef uint8_t goes_left[BATCH_ROWS]
     cdef uint8_t missing_left = rule.missing_left
-    cdef code_t missing = group_of(work.matrix, rule.feature).n_bins[lane_of(work.matrix, rule.feature)]
+    cdef code_t missing = n_bins_of(work.matrix, rule.feature)
     cdef code_t last_left = rule.code, also_left = missing if missing_left else 0
-    # Unsigned, so that a code on the left is further above the first on the right than any on the right is.
+    # The least distance above first_right gives the next code. Those on the left wrap around, and so are the farthest.
     cdef code_t first_right = last_left + 1, distance = <code_t>UINT32_MAX
 
     while done < block.stop - block.start:
@@ -102,11 +102,11 @@ cdef int partition_block(void* shared, Scratch scratch, int64_t task, int64_t n_
     for i in range(rule.n_listed):
         listed[rule.categories[i]] = 1
     if group.is_wide:
-        sort_out(<uint32_t*>codes, row_bytes, work, listed, False, block)
+        divide_block(<uint32_t*>codes, row_bytes, work, listed, False, block)
     elif row_bytes == 1:
-        sort_out(<uint8_t*>codes, 1, work, listed, rule.cuts_bin, block)
+        divide_block(<uint8_t*>codes, 1, work, listed, rule.cuts_bin, block)
     else:
-        sort_out(<uint8_t*>codes, row_bytes, work, listed, rule.cuts_bin, block)
+        divide_block(<uint8_t*>codes, row_bytes, work, listed, rule.cuts_bin, block)
     for i in range(rule.n_listed):
         listed[rule.categories[i]] = 0
     return poll(scratch, (block.stop - block.start) * MOVED_CELLS)
@@ -182,7 +182,7 @@ cdef inline void find_branches(
     uint32_t* branches
 ) noexcept nogil:
     cdef const Rule* rule = work.rule
-    cdef uint32_t missing = group_of(work.matrix, rule.feature).n_bins[lane_of(work.matrix, rule.feature)]
+    cdef uint32_t missing = n_bins_of(work.matrix, rule.feature)
     cdef uint32_t code, last_left = rule.code
     cdef int64_t i
     for i in range(n):
@@ -191,7 +191,8 @@ cdef inline void find_branches(
         branches[i] = (code > last_left) + (code == missing) if branch_of == NULL else branch_of[code]
 
 
-cdef inline bint has_two_branches(const uint32_t* branches, int64_t n) noexcept nogil:
+cdef inline bint are_all_known(const uint32_t* branches, int64_t n) noexcept nogil:
+    """Of a split in two, whose missing values take branch 2."""
     cdef uint32_t bits = 0
     cdef int64_t i
     for i in range(n):
@@ -202,7 +203,7 @@ cdef inline bint has_two_branches(const uint32_t* branches, int64_t n) noexcept 
 cdef inline int sort_in_two(
     const Partition* work, const uint32_t* branches, double* weights, int64_t n, Scratch scratch, int64_t* sizes
 ) except -1 nogil:
-    """Its cursors stay in registers, which is far quicker than sort_by_branch."""
+    """As sort_by_branch, and far quicker, because two cursors stay in registers."""
     cdef double* right_weights = NULL if weights == NULL else <double*>take(&scratch, n * sizeof(double))
     cdef row_t* rows = work.rows
     cdef int64_t i, n_left = 0
@@ -239,7 +240,7 @@ cdef int partition_weighted(
         find_branches(<uint32_t*>codes, row_bytes, &work, branch_of, n, branches)
     else:
         find_branches(<uint8_t*>codes, row_bytes, &work, branch_of, n, branches)
-    if rule.n_branches == 2 and has_two_branches(branches, n):
+    if rule.n_branches == 2 and are_all_known(branches, n):
         sort_in_two(&work, branches, weights, n, scratch, sizes)
     else:
         sort_by_branch(&work, branches, rule.n_branches + 1, weights, n, scratch, sizes)

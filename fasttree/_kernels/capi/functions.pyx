@@ -9,7 +9,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from fasttree._kernels.bins.matrix cimport (
-    BinMatrix, CodeArray, FeatureGroup, MatrixView, bytes_per_row, check_codes, copy_codes, group_of, lane_of
+    BinMatrix, CodeArray, FeatureGroup, MatrixView, bytes_per_row, check_codes, copy_codes, group_of, lane_of, n_bins_of
 )
 from fasttree._kernels.bins.partition cimport Rule, cut_at, has_threshold, midway, partition, release_rule
 from fasttree._kernels.common.arrays cimport data_of, new_array

@@ -59,7 +59,7 @@ cdef class TableHandle:
         """The threshold that a tree puts between each two neighbouring bins."""
         cdef const FeatureGroup* group = group_of(self.table.matrix, feature)
         cdef int64_t i, first = group.first_bins[lane_of(self.table.matrix, feature)]
-        edges = new_array(count_bins(&self.table, feature) - 1, cnp.NPY_FLOAT64)
+        edges = new_array(n_bins_of(self.table.matrix, feature) - 1, cnp.NPY_FLOAT64)
         cdef double* out = <double*>data_of(edges, cnp.NPY_FLOAT64)
         for i in range(len(edges)):
             out[i] = midway(group.highest[first + i], group.lowest[first + i + 1])

@@ -59,15 +59,12 @@ cdef int route_rows(
 
 def find_leaves(TableHandle handle not None, tree, int64_t start, int64_t stop, out):
     """Fill out[start:stop]. The tree must have two-way splits, and have been grown on this table."""
-    # A Tree makes these on first use, and threads that race to do so each get their own.
-    left, right = tree.children_left, tree.children_right
-    threshold, missing_left = tree.threshold, tree.missing_go_to_left
     cdef TreeSplits splits = TreeSplits(
-        <int64_t*>data_of(left, cnp.NPY_INT64),
-        <int64_t*>data_of(right, cnp.NPY_INT64),
+        <int64_t*>data_of(tree.children_left, cnp.NPY_INT64),
+        <int64_t*>data_of(tree.children_right, cnp.NPY_INT64),
         <int64_t*>data_of(tree.feature, cnp.NPY_INT64),
-        <double*>data_of(threshold, cnp.NPY_FLOAT64),
-        <uint8_t*>data_of(missing_left, cnp.NPY_UINT8),
+        <double*>data_of(tree.threshold, cnp.NPY_FLOAT64),
+        <uint8_t*>data_of(tree.missing_go_to_left, cnp.NPY_UINT8),
         <int64_t*>data_of(tree.level_offsets, cnp.NPY_INT64),
         <uint32_t*>data_of(tree.levels, cnp.NPY_UINT32),
         tree.max_depth,

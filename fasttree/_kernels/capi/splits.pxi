@@ -76,7 +76,7 @@ cdef int api_score_thresholds(
         return status
     if group_of(context.table.matrix, feature).is_categorical:
         return FASTTREE_NOT_NUMERIC
-    return FASTTREE_SHORT_BUFFER if size < count_bins(context.table, feature) else guarded(write_scores, &call)
+    return FASTTREE_SHORT_BUFFER if size < n_bins_of(context.table.matrix, feature) else guarded(write_scores, &call)
 
 
 cdef int search_root(const SplitCall* call, const TrainingData* data, Scratch scratch, Split* split) except -1 nogil:
@@ -128,7 +128,7 @@ cdef void write_sides(
     memset(goes_left, 0, table.n_codes)
     if found.feature < 0:
         return
-    cdef int64_t i, n_bins = count_bins(table, found.feature)
+    cdef int64_t i, n_bins = n_bins_of(table.matrix, found.feature)
     for i in range(n_bins):
         goes_left[i] = i <= found.code if has_threshold(rule) else found.missing_left
     for i in range(rule.n_listed):

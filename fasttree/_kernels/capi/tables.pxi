@@ -18,12 +18,8 @@ cdef struct TableCall:
     CodeArray source
 
 
-cdef inline int64_t count_bins(const Table* table, int64_t feature) noexcept nogil:
-    return group_of(table.matrix, feature).n_bins[lane_of(table.matrix, feature)]
-
-
 cdef inline int64_t count_codes(const Table* table, int64_t feature) noexcept nogil:
-    return count_bins(table, feature) + table.has_missing[feature]
+    return n_bins_of(table.matrix, feature) + table.has_missing[feature]
 
 
 cdef void start_table(const BinMatrix* matrix, const uint8_t* has_missing, Table* table) noexcept nogil:
@@ -96,6 +92,6 @@ cdef int api_table_feature(
         return FASTTREE_BAD_ARGUMENT
     if not 0 <= feature < table.matrix.n_features:
         return FASTTREE_BAD_FEATURE
-    report(n_bins, count_bins(table, feature))
+    report(n_bins, n_bins_of(table.matrix, feature))
     report(is_categorical, group_of(table.matrix, feature).is_categorical)
     return FASTTREE_OK

@@ -18,7 +18,7 @@ cdef enum:
 
 cdef struct Buffer:
     char* block
-    size_t size  # Bytes appended so far; scratch space leaves it at 0.
+    size_t size  # Bytes appended so far; `reserve` leaves it at 0.
     size_t capacity
 
 
@@ -51,7 +51,7 @@ cdef inline void release(Buffer* buffer) noexcept nogil:
 
 
 cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
-    """Scratch space on a cache line's boundary. Growing it loses its contents."""
+    """Memory on a cache line's boundary. Growing it loses its contents."""
     if size + CACHE_LINE > buffer.capacity:
         release(buffer)
         buffer.block = <char*>allocate(size + CACHE_LINE)
@@ -60,7 +60,7 @@ cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
 
 
 cdef inline void* reserve_zeros(Buffer* buffer, size_t size) except NULL nogil:
-    """Scratch space that starts as zeros, for a user who puts back what it changes."""
+    """Memory that starts as zeros, for a user who puts back what it changes."""
     if size + CACHE_LINE > buffer.capacity:
         memset(reserve(buffer, size), 0, size)
     return fenced(aligned(buffer.block), size, buffer.block + buffer.capacity)

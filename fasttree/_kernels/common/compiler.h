@@ -40,7 +40,7 @@ static inline uint64_t load_little_endian(const uint8_t *bytes) {
 #  include <sanitizer/asan_interface.h>
 #  define FENCE_BYTES 256 /* Marking all the rest would make each small node pay for the root's space. */
 static inline char *fenced(char *start, size_t size, const char *end) {
-    if (size == 0) return start; /* Reserving nothing is the way to find the earlier contents. */
+    if (size == 0) return start;
     size_t rest = end - (start + size);
     ASAN_UNPOISON_MEMORY_REGION(start, size + (rest < FENCE_BYTES ? rest : FENCE_BYTES));
     ASAN_POISON_MEMORY_REGION(start + size, rest < FENCE_BYTES ? rest : FENCE_BYTES);

@@ -35,7 +35,7 @@ cdef struct Workspace:
     # What one thread keeps from call to call. It starts as zeros.
     Chunk chunks  # An empty one, which the others follow.
     Buffer zeros
-    Buffer list  # For one list at a time whose length is not known ahead.
+    Buffer list  # For one list at a time whose length is not known ahead: a group's best cuts.
     void* token  # A CancelToken, or NULL if nothing may stop the work.
     int64_t unpolled_cells
     # While other threads are at hand: a Python callable that runs n tasks on them, and what they are to do.
@@ -43,7 +43,7 @@ cdef struct Workspace:
     int64_t n_threads
     Task task
     void* shared
-    Scratch lead_scratch
+    Scratch lead_scratch  # Where this thread's own tasks go on from.
 
 
 cdef class Worker:
@@ -77,7 +77,7 @@ cdef inline void* take_zeros(Scratch* scratch, size_t size) except NULL nogil:
 
 
 cdef inline void* borrow_zeros(Scratch scratch, size_t size) except NULL nogil:
-    """Zeros at no cost by their number. The borrower puts back what it changes before anyone borrows again."""
+    """Zeros that need no clearing. The borrower puts back what it changes before it polls or can otherwise fail."""
     return reserve_zeros(&scratch.chunk.space.zeros, size)
 
 

@@ -21,13 +21,8 @@ cdef inline cell read_bin(const cell* like, const Histogram* planes, const Chann
 
 
 cdef inline floats squares_margin(
-    const cell* like,
-    const NodeStats* stats,
-    const Histogram* bins,
-    const Histogram* running,
-    int64_t i,
-    Parts weight,
-    const Hurdle* hurdle,
+    const cell* like, const NodeStats* stats, const Histogram* bins, const Histogram* running, int64_t i, Parts weight,
+    const Hurdle* hurdle
 ) noexcept nogil:
     """Not negative if sqrt(the better edge's gain) + sqrt(the bin's scatter * its leverage) is high enough."""
     cdef floats zero = all_floats(0), four = all_floats(4)
@@ -75,13 +70,8 @@ cdef inline floats entropy_term(floats left, floats left_weight, floats right, f
 
 
 cdef inline floats entropy_margin(
-    cell inside_weight,
-    const NodeStats* stats,
-    const Histogram* bins,
-    const Histogram* running,
-    int64_t i,
-    Parts weight,
-    const Hurdle* hurdle,
+    cell inside_weight, const NodeStats* stats, const Histogram* bins, const Histogram* running, int64_t i,
+    Parts weight, const Hurdle* hurdle
 ) noexcept nogil:
     """The better edge's score plus, for each class, what its better corner adds; less the hurdle."""
     cdef floats low_score = all_floats(0), high_score = all_floats(0), extra = all_floats(0)
@@ -117,14 +107,8 @@ cdef inline floats entropy_margin(
 
 
 cdef inline void bound_planes(
-    const cell* like,
-    const NodeStats* stats,
-    const Histogram* bins,
-    const Histogram* running,
-    int64_t n_bins,
-    int in_play,
-    const Hurdle* hurdle,
-    uint8_t* open_lanes,
+    const cell* like, const NodeStats* stats, const Histogram* bins, const Histogram* running, int64_t n_bins,
+    int in_play, const Hurdle* hurdle, uint8_t* open_lanes
 ) noexcept nogil:
     cdef bint weighs_by_count = not stats.channels.by_class and stats.weight_channel == NULL
     cdef int64_t i, k, first_weight = stats.first_scored if stats.channels.by_class else stats.channels.n - 1
@@ -160,13 +144,8 @@ cdef inline void bound_planes(
 
 
 cdef void bound(
-    const NodeStats* stats,
-    const Histogram* bins,
-    const Histogram* running,
-    int64_t n_bins,
-    int in_play,
-    const Hurdle* hurdle,
-    uint8_t* open_lanes,
+    const NodeStats* stats, const Histogram* bins, const Histogram* running, int64_t n_bins, int in_play,
+    const Hurdle* hurdle, uint8_t* open_lanes
 ) noexcept nogil:
     """Set a bit in open_lanes[bin] for each lane in which a cut inside that bin might clear the hurdle."""
     if has_class_counts(stats):

@@ -12,26 +12,26 @@ cdef enum:
 cdef double CATEGORY_COST = 1.8
 
 
-cdef struct SizeClass:
+cdef struct Tier:
     # Categories of about one size, in independent rows. The sum of each scored channel follows.
     double n_categories
     double size
     double squares  # Over the categories: their sums squared, over their size.
 
 
-cdef inline int64_t class_doubles(const NodeStats* stats) noexcept nogil:
-    return sizeof(SizeClass) // sizeof(double) + stats.n_scored
+cdef inline int64_t tier_doubles(const NodeStats* stats) noexcept nogil:
+    return sizeof(Tier) // sizeof(double) + stats.n_scored
 
 
-cdef inline SizeClass* class_at(const NodeStats* stats, double* table, int64_t i) noexcept nogil:
-    return <SizeClass*>(table + i * class_doubles(stats))
+cdef inline Tier* tier_at(const NodeStats* stats, double* table, int64_t i) noexcept nogil:
+    return <Tier*>(table + i * tier_doubles(stats))
 
 
-cdef inline double* class_sums(const SizeClass* own) noexcept nogil:
+cdef inline double* tier_sums(const Tier* own) noexcept nogil:
     return <double*>(own + 1)
 
 
-cdef inline int32_t class_of(double size) noexcept nogil:
+cdef inline int32_t tier_of(double size) noexcept nogil:
     """0 for the rarest, and one more for each doubling."""
     cdef int32_t number = 0
     while size >= <double>MIN_COMMON_SIZE:
@@ -58,11 +58,11 @@ cdef double sum_signs(const NodeStats* stats, const FeatureHistogram* bins) noex
 
 
 cdef void sort_by_size(
-    const NodeStats* stats, const FeatureHistogram* bins, int32_t last_class, double* table, double* by_row,
-    int32_t* classes
+    const NodeStats* stats, const FeatureHistogram* bins, int32_t last_tier, double* table, double* by_row,
+    int32_t* tiers
 ) noexcept nogil:
     cdef const double* sums
-    cdef SizeClass* own
+    cdef Tier* own
     cdef double size, value, squares
     cdef int64_t i, k, first = stats.first_scored
     for k in range(stats.n_scored):
@@ -74,36 +74,36 @@ cdef void sort_by_size(
             size, squares = size + value, squares + value * value
         if not stats.channels.by_class:
             size = weight_in(stats, sums) * by_row[0]
-        classes[i] = min(class_of(size), last_class) if last_class else 0
-        own = class_at(stats, table, classes[i])
+        tiers[i] = min(tier_of(size), last_tier) if last_tier else 0
+        own = tier_at(stats, table, tiers[i])
         own.n_categories += 1
         own.size += size
         own.squares += squares / size
         for k in range(stats.n_scored):
-            class_sums(own)[k] += sums[first + k] * by_row[k]
+            tier_sums(own)[k] += sums[first + k] * by_row[k]
 
 
-cdef inline double squares_if_pooled(const NodeStats* stats, const SizeClass* own) noexcept nogil:
+cdef inline double squares_if_pooled(const NodeStats* stats, const Tier* own) noexcept nogil:
     cdef double squares = 0
     cdef int64_t k
     for k in range(stats.n_scored):
-        squares += class_sums(own)[k] * class_sums(own)[k]
+        squares += tier_sums(own)[k] * tier_sums(own)[k]
     return squares / own.size
 
 
-cdef inline double spread_along_split(const NodeStats* stats, const SizeClass* whole) noexcept nogil:
+cdef inline double spread_along_split(const NodeStats* stats, const Tier* whole) noexcept nogil:
     """Chance spreads over many classes, of which a split follows one contrast: the norm of their covariance."""
     cdef double share, squares = 0, total = 0
     cdef int64_t k
     for k in range(stats.n_scored):
-        share = class_sums(whole)[k] / whole.size
+        share = tier_sums(whole)[k] / whole.size
         total += share * share * (1 - share) * (1 - share) + 2 * share * share * squares
         squares += share * share
     return sqrt(total)
 
 
 cdef inline double find_noise_share(
-    const NodeStats* stats, const SizeClass* whole, double between, double variance
+    const NodeStats* stats, const Tier* whole, double between, double variance
 ) noexcept nogil:
     """The variance within the categories over the node's, drawn towards 1 where few rows repeat a category."""
     cdef double n_repeats = whole.size - whole.n_categories
@@ -120,19 +120,19 @@ cdef int weigh_evidence(
     Evidence* evidence
 ) except -1 nogil:
     """Pool the categories up to whichever size leaves the most evidence, and find the belief in what is left."""
-    cdef int32_t i, last_pooled = -1, n_classes = 1 + (class_of(stats.n_rows) if may_pool else 0)
-    cdef int64_t width = class_doubles(stats)
-    cdef double* table = <double*>take_zeros(&scratch, (n_classes + 1) * width * sizeof(double))
+    cdef int32_t i, last_pooled = -1, n_tiers = 1 + (tier_of(stats.n_rows) if may_pool else 0)
+    cdef int64_t width = tier_doubles(stats)
+    cdef double* table = <double*>take_zeros(&scratch, (n_tiers + 1) * width * sizeof(double))
     cdef int32_t* places = evidence.places
     cdef double variance = stats.variance if stats.criterion.is_additive else sum_signs(stats, bins)
-    cdef SizeClass* pool
+    cdef Tier* pool
     cdef int64_t k, n_apart = 0
-    sort_by_size(stats, bins, n_classes - 1, table, table + n_classes * width, places)
-    # Each class comes to hold the smaller ones too.
-    for k in range((n_classes - 1) * width):
+    sort_by_size(stats, bins, n_tiers - 1, table, table + n_tiers * width, places)
+    # Each tier comes to hold the smaller ones too.
+    for k in range((n_tiers - 1) * width):
         table[width + k] += table[k]
 
-    cdef const SizeClass* whole = class_at(stats, table, n_classes - 1)
+    cdef const Tier* whole = tier_at(stats, table, n_tiers - 1)
     cdef double unsplit = squares_if_pooled(stats, whole), unit = variance
     if stats.channels.by_class:
         variance = 1 - unsplit / whole.size
@@ -140,8 +140,8 @@ cdef int weigh_evidence(
     cdef double between, n_categories, n_lone, charged, shown, believed, most_believed = 0
     cdef double noise_share = find_noise_share(stats, whole, whole.squares - unsplit, variance)
     evidence[0] = Evidence(0, 0, places)
-    for i in range(-1, n_classes - 1):
-        between, n_categories, pool = whole.squares - unsplit, bins.n, class_at(stats, table, max(i, 0))
+    for i in range(-1, n_tiers - 1):
+        between, n_categories, pool = whole.squares - unsplit, bins.n, tier_at(stats, table, max(i, 0))
         if i >= 0:
             if not 1 < pool.n_categories < bins.n:
                 continue

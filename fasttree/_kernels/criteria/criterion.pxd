@@ -36,19 +36,24 @@ cdef enum ScreenKind:
 
 
 cdef struct Criterion:
-    # `sums` has a number for each channel, over rows of that `weight`. Gains are in the node's scale.
+    # `sums` has a number for each channel, over rows of that `weight`. A gain is a fall in impurity times weight, in
+    # the node's scale. The impurity must be concave, or the searches of subsets, intervals and bands miss splits.
+    #
+    # The gain of sending those rows one way and the rest the other. Never below 0, which would mean an illegal split.
     double (*split_gain)(const NodeStats* stats, const double* sums, double weight) noexcept nogil
     # One branch's part of a split's gain, whatever the other branches are.
     double (*branch_gain)(const NodeStats* stats, const double* sums, double weight) noexcept nogil
-    # One channel's part of that, from `excess_of`. It must rise with the excess's size, and fall with the weight.
+    # One channel's part of that, from `excess_of`. It must rise with the excess's size and fall with the weight, even
+    # where no rows could have that excess. If it is NULL, the search of intervals has no bound and tries them all.
     double (*excess_gain)(const NodeStats* stats, int64_t channel, double excess, double weight) noexcept nogil
-    # The gain of a branch for each bin, which no split can exceed. NULL if there is no such limit.
+    # The gain of a branch for each bin, which no split can exceed. If it is NULL, no feature is passed over.
     double (*most_gain)(const NodeStats* stats, const FeatureHistogram* bins) noexcept nogil
     # A class's part of the impurity, from its share.
     double (*class_impurity)(double share) noexcept nogil
     # One numeric output's weighted impurity about its mean. NULL for the sum of squares, or of distances.
     double (*target_impurity)(const NodeStats* stats, const double* targets, double mean) noexcept nogil
-    # Fill stats.screen, and the impurity of classes. Return the size that gains are rounded against.
+    # Set stats.impurity if the targets are classes, and stats.screen if there is one. Return the size of the largest
+    # terms in a gain, of which stats.tie becomes a share.
     double (*prepare)(NodeStats* stats) noexcept nogil
     # What the bound of a coarse bin must reach for a cut inside it to gain so much.
     Hurdle (*hurdle)(const NodeStats* stats, double gain) noexcept nogil
@@ -85,8 +90,8 @@ cdef struct Screen:
     double error
     bint gives_limits  # Instead, each score is an upper limit, and the screen returns the highest lower limit.
     double cost  # Rough cycles for one cut in a group.
-    bint is_short  # Two unweighted classes, under Gini or with entropy_per_gini.
-    double unsplit_score
+    bint is_two_class  # It takes the loop for two unweighted classes, under Gini or with entropy_per_gini.
+    double unsplit_score  # A gain is the two sides' scores less this.
     double entropy_error  # For gain ratio: the error that entropy would have.
     double entropy_per_gini  # With two classes, no split gains more entropy than this times its Gini gain. Else 0.
 
@@ -94,7 +99,7 @@ cdef struct Screen:
 cdef struct Hurdle:
     # In the terms of bounds.pxi. All zeros let every bin pass.
     float height  # For the squares bound; 0 if that is not to be used.
-    float unit
+    float unit  # Turns a gain into a share of that height.
     float square_unit  # Undoes the square channel's own scale.
     float rounding
     bint has_entropy_score
@@ -139,7 +144,8 @@ cdef struct NodeStats:
 
 
 cdef struct Side:
-    double cost
+    # The rows on one side of a cut, under absolute error.
+    double cost  # Their weighted distances from their median.
     double weight
     double median  # Of the last output, in the node's scale.
 
@@ -151,6 +157,7 @@ cdef struct Sweep:
 
 
 cdef struct Evidence:
+    # What chance.pxi makes of a feature's categories.
     double belief  # The share of a split's gain that is believed; 0 if chance explains it.
     int64_t n_pooled  # The rare categories that are better kept together.
     int32_t* places  # The caller's. By category: its place among those that stay apart, or the pool's, which is last.
@@ -173,7 +180,8 @@ cdef CriterionLoops criterion_loops  # isa/ fills it.
 cdef double X_LOG2_X[TABLE_SIZE]
 
 cdef const Criterion* find_criterion(const char* name, bint has_classes) noexcept nogil
-cdef double surprise(double weight, double rest) noexcept nogil
+cdef double gain_by_excesses(const NodeStats* stats, const double* sums, double weight) noexcept nogil
+cdef double branch_information(double weight, double rest) noexcept nogil
 cdef bint has_positive_means(const NodeStats* stats, const double* sums, double weight, bint of_rest) noexcept nogil
 cdef bint sums_keep_order(const NodeStats* stats, int direction, const double* left, double* middle) noexcept nogil
 cdef double likelihood_gain(const NodeStats* stats, const double* sums) noexcept nogil
@@ -283,7 +291,7 @@ cdef inline bint is_legal_branch(const NodeStats* stats, const double* sums) noe
 
 
 cdef inline double split_information(double left_weight, double right_weight) noexcept nogil:
-    return surprise(left_weight, right_weight) + surprise(right_weight, left_weight)
+    return branch_information(left_weight, right_weight) + branch_information(right_weight, left_weight)
 
 
 cdef inline double divisor_of(const NodeStats* stats, double left_weight) noexcept nogil:
@@ -299,7 +307,7 @@ cdef inline double divisor_of_branches(const NodeStats* stats, const double* sum
         return 1
     for branch in range(n_branches):
         weight = weight_in(stats, sums + branch * stats.channels.n)
-        information += surprise(weight, stats.weight - weight)
+        information += branch_information(weight, stats.weight - weight)
     return information
 
 

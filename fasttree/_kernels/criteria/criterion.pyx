@@ -15,11 +15,11 @@ cdef double LEAST_IMPURITY = 2.0 ** -36
 # Rough cycles to screen one cut in a group: for each channel without and with logarithms, and for two classes in all.
 cdef double SCREEN_COST = 3
 cdef double LOG_SCREEN_COST = 12
-cdef double SHORT_SCREEN_COST = 5
+cdef double TWO_CLASS_COST = 5
 
 cdef enum:
-    # The short screen's formula cancels, and past this many rows its error outgrows the bound.
-    MAX_SHORT_SCREEN_ROWS = 1 << 22
+    # The two-class screen's formula cancels, and past this many rows its error outgrows the bound.
+    MAX_TWO_CLASS_ROWS = 1 << 22
     # From this many classes, screening every class at each cut costs more than sweeping a bin's rows first.
     MIN_SWEPT_CLASSES = 12
 
@@ -31,7 +31,7 @@ include "chance.pxi"
 
 
 cdef const Criterion* find_criterion(const char* name, bint has_classes) noexcept nogil:
-    """NULL if there is none of that name. Entropy on numbers is for several outputs' one-hot labels."""
+    """NULL if there is none of that name. Several outputs of classes come as one-hot numbers, without `has_classes`."""
     if strcmp(name, "gini") == 0 or strcmp(name, "squared_error") == 0:
         return &SQUARED_ERROR
     if strcmp(name, "entropy") == 0:
@@ -46,6 +46,7 @@ cdef const Criterion* find_criterion(const char* name, bint has_classes) noexcep
 
 
 cdef double gain_by_excesses(const NodeStats* stats, const double* sums, double weight) noexcept nogil:
+    """A `branch_gain` for any criterion that has an `excess_gain`."""
     cdef double gain = 0
     cdef int64_t k
     for k in range(stats.first_scored, stats.first_scored + stats.n_scored):
@@ -53,8 +54,8 @@ cdef double gain_by_excesses(const NodeStats* stats, const double* sums, double 
     return gain
 
 
-cdef inline bint may_screen_short(const NodeStats* stats) noexcept nogil:
-    return has_class_counts(stats) and stats.n_scored == 2 and stats.n_rows <= MAX_SHORT_SCREEN_ROWS
+cdef inline bint may_screen_two_classes(const NodeStats* stats) noexcept nogil:
+    return has_class_counts(stats) and stats.n_scored == 2 and stats.n_rows <= MAX_TWO_CLASS_ROWS
 
 
 cdef bint keeps_order(const NodeStats* stats, int direction, double left, double right, double* middle) noexcept nogil:

@@ -70,8 +70,10 @@ cdef double prepare_entropy(NodeStats* stats) noexcept nogil:
     screen.error = magnitude * float32_error(stats) + rough_log_error(stats)
     if stats.n_scored == 2 and not stats.criterion.is_ratio:
         screen.entropy_per_gini = bound_entropy_by_gini(channels[0].total, channels[1].total)
-    screen.is_short = screen.entropy_per_gini > 0 and stats.limits.monotonic_cst == NULL and may_screen_short(stats)
-    screen.cost = SHORT_SCREEN_COST if screen.is_short else (stats.n_scored + 1) * LOG_SCREEN_COST
+    screen.is_two_class = (
+        screen.entropy_per_gini > 0 and stats.limits.monotonic_cst == NULL and may_screen_two_classes(stats)
+    )
+    screen.cost = TWO_CLASS_COST if screen.is_two_class else (stats.n_scored + 1) * LOG_SCREEN_COST
     return magnitude
 
 
@@ -94,7 +96,7 @@ CLASS_ENTROPY.prepare, CLASS_ENTROPY.hurdle, CLASS_ENTROPY.screen = prepare_entr
 CLASS_ENTROPY.is_additive = CLASS_ENTROPY.is_entropy = True
 
 
-cdef double surprise(double weight, double rest) noexcept nogil:
+cdef double branch_information(double weight, double rest) noexcept nogil:
     """A branch's part of the split information, times the node's weight."""
     return weight * log1p(rest / weight) * M_LOG2E
 
@@ -131,3 +133,4 @@ cdef double plain_log_split_gain(const NodeStats* stats, const double* left, dou
 
 cdef Criterion PLAIN_LOG_ENTROPY = CLASS_ENTROPY
 PLAIN_LOG_ENTROPY.split_gain, PLAIN_LOG_ENTROPY.screen = plain_log_split_gain, NO_SCREEN
+PLAIN_LOG_ENTROPY.excess_gain = NULL

@@ -4,8 +4,8 @@
 cdef enum:
     MANTISSA_BITS = 23
     EXPONENT_BIAS = 127
-    # Cuts that are sifted by their Gini gain at a time.
-    SIFTED_CUTS = 256
+    # Cuts that are filtered by their Gini gain at a time.
+    FILTERED_CUTS = 256
 
 # Keeps an empty side's 0 / 0 at 0. It is below the product of any two weights.
 cdef float TINY = 2.0 ** -110
@@ -117,14 +117,8 @@ cdef inline floats screen_two_classes(
 
 
 cdef inline floats screen_planes(
-    const cell* sums,
-    const NodeStats* stats,
-    const Histogram* running,
-    const int32_t* chosen,
-    int64_t n_cuts,
-    ints too_few,
-    ScreenKind kind,
-    float* scores,
+    const cell* sums, const NodeStats* stats, const Histogram* running, const int32_t* chosen, int64_t n_cuts,
+    ints too_few, ScreenKind kind, float* scores
 ) noexcept nogil:
     """The cuts in `chosen` or, without it, the first n_cuts."""
     cdef const Channel* channels = scored_channels(stats)
@@ -214,7 +208,7 @@ cdef inline float rescore_as_entropy(
     float* scores
 ) noexcept nogil:
     """Replace Gini scores, whose highest in each lane is `gini`. Only cuts that could win take logarithms."""
-    cdef int32_t chosen[SIFTED_CUTS + 1]
+    cdef int32_t chosen[FILTERED_CUTS + 1]
     cdef const ints* sums = <const ints*>running.cells
     cdef floats* rows = <floats*>scores
     cdef floats best, least = all_floats(highest_of(gini))
@@ -229,12 +223,12 @@ cdef inline float rescore_as_entropy(
     least, rows[top] = least_gini(stats, max(cutoff, highest_of(best) - stats.screen.error)), all_floats(-INFINITY)
     while first < n_cuts:
         n_chosen = 0
-        for i in range(first, min(first + SIFTED_CUTS, n_cuts)):
+        for i in range(first, min(first + FILTERED_CUTS, n_cuts)):
             chosen[n_chosen] = i
             n_chosen += lane_bits(at_least(rows[i], least)) != 0
             rows[i] = all_floats(-INFINITY)
         best = max_floats(best, screen_planes(sums, stats, running, chosen, n_chosen, too_few, ENTROPY, scores))
-        first += SIFTED_CUTS
+        first += FILTERED_CUTS
     rows[top] = top_scores
     return highest_of(best)
 
@@ -257,14 +251,14 @@ cdef float screen(
     cdef floats best
     cdef int64_t i
 
-    if source != NULL and (kind == NO_SCREEN or not stats.screen.is_short):
+    if source != NULL and (kind == NO_SCREEN or not stats.screen.is_two_class):
         accumulate(&stats.channels, source, NULL, n_cuts, running)
     if kind == NO_SCREEN:
         best = from_bits(choose_ints(in_play, bits_of(all_floats(INFINITY)), bits_of(all_floats(-INFINITY))))
         for i in range(n_cuts):
             (<floats*>scores)[i] = best
         return -INFINITY
-    if stats.screen.is_short:
+    if stats.screen.is_two_class:
         best = screen_two_classes(stats, source, running, n_cuts, too_few, scores)
         if kind == ENTROPY:
             return rescore_as_entropy(stats, running, n_cuts, too_few, best, cutoff, scores)

@@ -47,9 +47,9 @@ cdef double prepare_squares(NodeStats* stats) noexcept nogil:
         screen.error = min(screen.unsplit_score + gini, 2 * heaviest) * float32_error(stats)
     else:
         screen.error = (screen.unsplit_score + stats.impurity) * float32_error(stats)
-    screen.is_short = may_screen_short(stats)
-    screen.offset = 0 if screen.is_short else screen.unsplit_score
-    screen.cost = SHORT_SCREEN_COST if screen.is_short else (stats.n_scored + 1) * SCREEN_COST
+    screen.is_two_class = may_screen_two_classes(stats)
+    screen.offset = 0 if screen.is_two_class else screen.unsplit_score
+    screen.cost = TWO_CLASS_COST if screen.is_two_class else (stats.n_scored + 1) * SCREEN_COST
     return stats.impurity
 
 

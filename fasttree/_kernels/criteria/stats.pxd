@@ -8,6 +8,7 @@ from fasttree._kernels.histogram.histogram cimport Channels
 
 
 cdef enum:
+    # It keeps the scale of the tiniest sums finite.
     MAX_SCALE_EXPONENT = 1000
 
 
@@ -122,7 +123,7 @@ cdef inline double scale_for(double total) noexcept nogil:
     return ldexp(1.0, min(-exponent - 1, <int>MAX_SCALE_EXPONENT))
 
 
-cdef inline bint is_too_coarse(double scaled_sum) noexcept nogil:
+cdef inline bint needs_new_scale(double scaled_sum) noexcept nogil:
     """A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits."""
     return scaled_sum < 2.0 ** -11
 

@@ -22,7 +22,7 @@ cdef double MIN_SCALED_SQUARES = 2.0 ** -20
 cdef enum:
     # In a node this small, some feature is likely to divide the targets as well as they can be divided.
     MAX_IDEAL_ROWS = 16
-    # Copying a row's number takes so little time that it must be asked for this early.
+    # Gathering one value takes so little time that it must be prefetched this many rows ahead.
     AHEAD_ROWS = 64
 
 
@@ -88,14 +88,13 @@ cdef inline int lay_out_channels(
 ) except -1 nogil:
     cdef int64_t k, stop, start = 0, n_outputs = targets.n_outputs
     cdef Channels* channels = &stats.channels
+    # Besides the scored channels, there may be the count, the weight and the squares.
+    cdef Channel* room = <Channel*>take(scratch, (targets.n_classes + n_outputs + 3) * sizeof(Channel))
     cdef double* values
 
     stats.criterion, stats.rows, stats.n_rows = targets.criterion, rows, n
     stats.scale, stats.weight_channel = scale[0], NULL
-    channels[0] = Channels(
-        <Channel*>take(scratch, (targets.n_classes + n_outputs + 3) * sizeof(Channel)), 0, 0, 1, targets.n_classes > 0,
-        False
-    )
+    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False)
     if weights != NULL or not channels.by_class:
         add_channel(channels, 0, n, NULL, 0)
     stats.first_scored = channels.n
@@ -193,7 +192,7 @@ cdef inline double add_up(const Channel* channel) noexcept nogil:
 
 
 cdef inline bint fit_weight_scale(Scale* scale, double weight) noexcept nogil:
-    cdef bint is_rescaled = is_too_coarse(weight * scale.weight)
+    cdef bint is_rescaled = needs_new_scale(weight * scale.weight)
     if is_rescaled:
         scale.weight = scale_for(weight)
     return is_rescaled
@@ -279,7 +278,7 @@ cdef int summarise_targets(
             cost += weight * deviation * (1 if takes_medians else deviation)
             spread += (weight + padding) * deviation
     summary.spread, summary.span = spread / unit / weights.total, span
-    if is_rescaled or is_too_coarse(spread / unit * scale.target):
+    if is_rescaled or needs_new_scale(spread / unit * scale.target):
         if not takes_medians:
             scale.centres = nearest_targets(targets, stats, summary.shares, &distance)
         scale.target = scale_for(spread / unit + distance * (weights.total + padding * stats.n_rows))
@@ -314,9 +313,8 @@ cdef int summarise(const Targets* targets, NodeStats* stats, Scratch* scratch, S
     cdef const Channel* classes = scored_channels(stats)
     cdef int64_t k
     # Clipping may give a node of one class a second share.
-    summary[0] = Summary(
-        0, 0, <Share*>take(scratch, (stats.n_scored + 1) * sizeof(Share)), stats.n_scored, False, 0, 0, 0
-    )
+    cdef Share* shares = <Share*>take(scratch, (stats.n_scored + 1) * sizeof(Share))
+    summary[0] = Summary(0, 0, shares, stats.n_scored, False, 0, 0, 0)
     stats.n_distinct_rows = count_distinct(stats.rows, stats.n_rows) if targets.repeats_rows else stats.n_rows
     poll(scratch[0], stats.n_rows * targets.n_outputs * MOVED_CELLS)
     if not stats.channels.by_class:
@@ -468,9 +466,8 @@ cdef void set_limits(
         stats.limits.min_weight = params.min_weight * stats.scale.weight - stats.n_rows * quantum()
 
     stats.screen = Screen(0, 0, criterion.screen == NO_SCREEN, 0, False, 0, 0, 0)
-    stats.tie = criterion.prepare(stats) * (
-        COUNT_TIE if has_class_counts(stats) and not criterion.is_ratio else REAL_TIE
-    )
+    cdef double tie_share = COUNT_TIE if has_class_counts(stats) and not criterion.is_ratio else REAL_TIE
+    stats.tie = criterion.prepare(stats) * tie_share
     stats.screen.error = max(stats.screen.error, 2 * stats.tie)  # Searches give up on what is this far behind.
     if criterion.is_ratio:
         stats.unbeatable = 1 - stats.tie / 2

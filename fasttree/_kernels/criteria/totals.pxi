@@ -57,7 +57,7 @@ cdef bint fit_scale_to_totals(const Targets* targets, const NodeTotals* totals, 
     if targets.weights != NULL:  # Quantising may add to each weight.
         spread = totals.spread * (totals.weight * scale.weight)
         spread += quantum() * totals.n_rows * targets.n_outputs * totals.span
-    if targets.n_classes == 0 and (is_rescaled or is_too_coarse(spread * scale.target)):
+    if targets.n_classes == 0 and (is_rescaled or needs_new_scale(spread * scale.target)):
         scale.centres, scale.target, is_rescaled = values_of(totals), scale_for(spread), True
     return is_rescaled
 

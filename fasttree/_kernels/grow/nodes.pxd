@@ -23,9 +23,9 @@ cdef struct Node:
     int64_t stop
     int64_t depth
     uint64_t seed
-    int64_t parent  # Records in the logs.
+    int64_t parent  # Its parent's `record`.
     int32_t branch
-    int64_t record
+    int64_t record  # Its number in the logs.
     Scale scale
     Constants constants
     # What monotonic constraints let it predict: the target, or the first class's share.
@@ -36,7 +36,7 @@ cdef struct Node:
     double decrease  # The split's gain in the caller's units.
 
 
-cdef struct Grower:
+cdef struct Growth:
     # One thread's state while a tree grows.
     const SplitParams* split_params
     const GrowthParams* params
@@ -54,7 +54,7 @@ cdef class NodeHandle:
 
 
 cdef class TreeWorker(Worker):
-    cdef Grower grower
+    cdef Growth growth
     cdef Problem problem
     cdef readonly Log log
 

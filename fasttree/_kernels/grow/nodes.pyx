@@ -31,21 +31,21 @@ include "stages.pxi"
 
 
 cdef inline int gather_node(
-    const Grower* grower, const TrainingData* data, const Node* node, Scratch* scratch, NodeStats* stats
+    const Growth* growth, const TrainingData* data, const Node* node, Scratch* scratch, NodeStats* stats
 ) except -1 nogil:
-    cdef bint with_squares = needs_squares(data, grower.split_params)
+    cdef bint with_squares = needs_squares(data, growth.split_params)
     return gather_channels(
         data.targets, data.rows + node.start, node.stop - node.start, &node.scale, with_squares, scratch, stats
     )
 
 
 cdef inline int count_histogram(
-    Grower* grower, const TrainingData* data, const NodeStats* stats, Scratch scratch, Node* node
+    Growth* growth, const TrainingData* data, const NodeStats* stats, Scratch scratch, Node* node
 ) except -1 nogil:
-    cdef int64_t min_rows = grower.params.min_stored_rows
-    enter_stage(grower, COUNTING)
+    cdef int64_t min_rows = growth.params.min_stored_rows
+    enter_stage(growth, COUNTING)
     return count_node(
-        data.matrix, &stats.channels, stats.rows, stats.n_rows, min_rows, &grower.pool, scratch, &node.histogram
+        data.matrix, &stats.channels, stats.rows, stats.n_rows, min_rows, &growth.pool, scratch, &node.histogram
     )
 
 
@@ -61,34 +61,34 @@ cdef int log_node(
     return 0
 
 
-cdef int search_node(Grower* grower, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
+cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
     """Log the node, and find its best split if the limits allow one."""
-    cdef const SplitParams* params = grower.split_params
+    cdef const SplitParams* params = growth.split_params
     cdef NodeStats stats
     cdef Summary summary
     cdef Search search
-    enter_stage(grower, OTHER_WORK)
-    gather_node(grower, data, node, &scratch, &stats)
+    enter_stage(growth, OTHER_WORK)
+    gather_node(growth, data, node, &scratch, &stats)
     cdef bint is_rescaled = summarise(data.targets, &stats, &scratch, &summary)
     if params.leaf.monotonic_cst != NULL:
         clip_prediction(data.targets, node.lower, node.upper, &summary)
-    log_node(grower.records, grower.log_number, node, &summary, stats.n_distinct_rows)
-    node.split.score, node.histogram.layout = -1, grower.pool.layout
-    if not summary.is_pure and may_split(grower.params, node):
+    log_node(growth.records, growth.log_number, node, &summary, stats.n_distinct_rows)
+    node.split.score, node.histogram.layout = -1, growth.pool.layout
+    if not summary.is_pure and may_split(growth.params, node):
         is_rescaled |= prepare_search(data.targets, &params.leaf, node.lower, node.upper, &scratch, &stats)
         node.scale = stats.scale
         if is_rescaled:
-            return_histogram(&grower.pool, &node.histogram)
-        if node.histogram.cells == NULL and stats.n_rows >= grower.params.min_stored_rows:
-            count_histogram(grower, data, &stats, scratch, node)
-        enter_stage(grower, SCORING)
+            return_histogram(&growth.pool, &node.histogram)
+        if node.histogram.cells == NULL and stats.n_rows >= growth.params.min_stored_rows:
+            count_histogram(growth, data, &stats, scratch, node)
+        enter_stage(growth, SCORING)
         search = Search(
             data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants
         )
-        find_split(&search, &grower.sampler, scratch, &node.split)
+        find_split(&search, &growth.sampler, scratch, &node.split)
         node.decrease = node.split.score * node.split.divisor * stats.gain_unit
-        enter_stage(grower, OTHER_WORK)
-    return return_histogram(&grower.pool, &node.histogram) if node.split.score < 0 else 0
+        enter_stage(growth, OTHER_WORK)
+    return return_histogram(&growth.pool, &node.histogram) if node.split.score < 0 else 0
 
 
 cdef int open_root(
@@ -163,46 +163,48 @@ cdef int start_children(
 
 
 cdef int subtract_child(
-    Grower* grower, const TrainingData* data, Node* child, int64_t min_kept_rows, Scratch scratch,
+    Growth* growth, const TrainingData* data, Node* child, int64_t min_kept_rows, Scratch scratch,
     StoredHistogram histogram
 ) except -1 nogil:
+    """Take a child's rows out of a histogram. A large child is counted into one of its own on the way."""
     cdef NodeStats stats
-    gather_node(grower, data, child, &scratch, &stats)
+    gather_node(growth, data, child, &scratch, &stats)
     quantise_channels(&stats)
-    if stats.n_rows < grower.params.min_stored_rows:
+    if stats.n_rows < growth.params.min_stored_rows:
         count_stored(data.matrix, &stats.channels, stats.rows, 0, stats.n_rows, -1, histogram)
         return 0
-    count_histogram(grower, data, &stats, scratch, child)
+    count_histogram(growth, data, &stats, scratch, child)
     combine_stored(data.matrix, &stats.channels, histogram, child.histogram, True)
-    return return_histogram(&grower.pool, &child.histogram) if stats.n_rows < min_kept_rows else 0
+    return return_histogram(&growth.pool, &child.histogram) if stats.n_rows < min_kept_rows else 0
 
 
 cdef int divide_node(
-    Grower* grower, const TrainingData* data, Node* node, int64_t min_kept_rows, Scratch scratch
+    Growth* growth, const TrainingData* data, Node* node, int64_t min_kept_rows, Scratch scratch
 ) except -1 nogil:
     """Carry out a searched node's split, and push its children. Return the largest's branch.
 
-    That one gets the histogram less the others' rows, if those are fewer. Only a child of `min_kept_rows` keeps one.
+    That child gets the node's histogram less the other children's rows, if those are fewer than its own. Only a child
+    of at least `min_kept_rows` keeps a histogram.
     """
     cdef int64_t branch, n_rows = node.stop - node.start, n_branches = node.split.rule.n_branches
     cdef int64_t* sizes = <int64_t*>take(&scratch, n_branches * sizeof(int64_t))
-    cdef Node* children = push_nodes(&grower.stack, n_branches)
+    cdef Node* children = push_nodes(&growth.stack, n_branches)
     cdef row_t* rows = data.rows + node.start
-    enter_stage(grower, PARTITIONING)
+    enter_stage(growth, PARTITIONING)
     divide_rows(
-        data.matrix, grower.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes
+        data.matrix, growth.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes
     )
-    cdef int32_t largest = start_children(grower.records, grower.split_params, node, sizes, children)
+    cdef int32_t largest = start_children(growth.records, growth.split_params, node, sizes, children)
     cdef Node* heir = &children[largest]
-    if node.histogram.cells != NULL and may_split(grower.params, heir):
+    if node.histogram.cells != NULL and may_split(growth.params, heir):
         if sizes[largest] >= max(min_kept_rows, n_rows - sizes[largest]):
-            enter_stage(grower, COUNTING)
+            enter_stage(growth, COUNTING)
             heir.histogram, node.histogram.cells = node.histogram, NULL
             for branch in range(n_branches):
                 if branch != largest:
-                    subtract_child(grower, data, &children[branch], min_kept_rows, scratch, heir.histogram)
-    enter_stage(grower, OTHER_WORK)
-    return_histogram(&grower.pool, &node.histogram)
+                    subtract_child(growth, data, &children[branch], min_kept_rows, scratch, heir.histogram)
+    enter_stage(growth, OTHER_WORK)
+    return_histogram(&growth.pool, &node.histogram)
     return largest
 
 
@@ -216,12 +218,12 @@ cdef void release_node(Node* node) noexcept nogil:
     release_rule(&node.split.rule)
 
 
-cdef void release_stack(Grower* grower) noexcept nogil:
+cdef void release_stack(Growth* growth) noexcept nogil:
     cdef size_t i
-    for i in range(grower.stack.size // sizeof(Node)):
-        release_node(<Node*>grower.stack.block + i)
-    release_node(&grower.parent)
-    grower.stack.size = 0
+    for i in range(growth.stack.size // sizeof(Node)):
+        release_node(<Node*>growth.stack.block + i)
+    release_node(&growth.parent)
+    growth.stack.size = 0
 
 
 include "subtrees.pxi"
@@ -279,18 +281,18 @@ cdef class TreeWorker(Worker):
     """It logs the nodes that it works on, under its own number."""
 
     def __init__(self, Problem problem not None, token, int64_t n_threads, int64_t number, stage=None):
-        cdef Grower* grower = &self.grower
+        cdef Growth* growth = &self.growth
         Worker.__init__(self, token, n_threads)
         self.problem, self.log = problem, Log()
-        grower.split_params, grower.params = &problem.split_params, &problem.growth_params
-        grower.pool.layout, grower.records, grower.log_number = &problem.layout, &self.log.records, number
+        growth.split_params, growth.params = &problem.split_params, &problem.growth_params
+        growth.pool.layout, growth.records, growth.log_number = &problem.layout, &self.log.records, number
         if stage is not None:  # The problem's parameters keep it alive.
-            grower.stage = <int32_t*>data_of(stage, cnp.NPY_INT32)
+            growth.stage = <int32_t*>data_of(stage, cnp.NPY_INT32)
 
     def __dealloc__(self):
-        release_pool(&self.grower.pool)
-        release(&self.grower.sampler.memory)
-        release(&self.grower.stack)
+        release_pool(&self.growth.pool)
+        release(&self.growth.sampler.memory)
+        release(&self.growth.stack)
 
     def search(self, list handles, team=None):
         """Search the nodes, and return those that have a split."""
@@ -299,36 +301,36 @@ cdef class TreeWorker(Worker):
         cdef Py_ssize_t i, n = len(handles)
         with nogil:
             for i in range(n):
-                search_node(&self.grower, &self.problem.data, nodes[i], scratch)
+                search_node(&self.growth, &self.problem.data, nodes[i], scratch)
         return [handles[i] for i in range(n) if nodes[i].split.score >= 0]
 
     def divide(self, list handles, int64_t min_kept_rows, team=None):
         """Divide searched nodes, and return the children of each in turn."""
         cdef Scratch scratch = self.begin(team)
         cdef Node** nodes = list_nodes(handles, &scratch)
-        cdef Buffer* stack = &self.grower.stack
+        cdef Buffer* stack = &self.growth.stack
         cdef Py_ssize_t i, n = len(handles)
         cdef NodeHandle child
         children = []
         try:
             with nogil:
                 for i in range(n):
-                    divide_node(&self.grower, &self.problem.data, nodes[i], min_kept_rows, scratch)
+                    divide_node(&self.growth, &self.problem.data, nodes[i], min_kept_rows, scratch)
             for i in range(<Py_ssize_t>(stack.size // sizeof(Node))):
                 child = NodeHandle.__new__(NodeHandle)
                 child.node, (<Node*>stack.block)[i] = (<Node*>stack.block)[i], child.node
                 children.append(child)
         finally:
-            release_stack(&self.grower)
+            release_stack(&self.growth)
         return children
 
     def finish(self, NodeHandle root not None):
         """Grow the whole subtree of a node that has not been searched."""
         cdef Scratch scratch = self.begin(None)
-        push_nodes(&self.grower.stack, 1)[0] = root.node
+        push_nodes(&self.growth.stack, 1)[0] = root.node
         root.node.histogram.cells = NULL
         try:
             with nogil:
-                grow_subtree(&self.grower, &self.problem.data, False, scratch)
+                grow_subtree(&self.growth, &self.problem.data, False, scratch)
         finally:
-            release_stack(&self.grower)
+            release_stack(&self.growth)

@@ -46,10 +46,11 @@ cdef class Log:
 
 
 cdef struct Link:
+    # A node's records, and the logs that hold them: one thread may search a node and another divide it.
     const NodeRecord* record
-    const Records* home
+    const Records* log
     const SplitRecord* split  # NULL for a leaf.
-    const Records* split_home
+    const Records* split_log
     int64_t* children
     int64_t number  # In the tree.
     bint is_nominal  # Whether its segments are categories.
@@ -65,7 +66,7 @@ cdef inline int64_t link_of(const int64_t* firsts, int64_t record) noexcept nogi
 
 
 cdef void link_records(
-    const Records* homes, const int64_t* firsts, int64_t n_logs, Link* links, int64_t* children
+    const Records* records, const int64_t* firsts, int64_t n_logs, Link* links, int64_t* children
 ) noexcept nogil:
     cdef const SplitRecord* split
     cdef Link* link
@@ -73,19 +74,20 @@ cdef void link_records(
     for log in range(n_logs):
         for i in range(firsts[log], firsts[log + 1]):
             link = &links[i]
-            link.record = <const NodeRecord*>homes[log].nodes.block + (i - firsts[log])
-            link.home, link.split = &homes[log], NULL
+            link.record = <const NodeRecord*>records[log].nodes.block + (i - firsts[log])
+            link.log, link.split = &records[log], NULL
     for log in range(n_logs):
-        for i in range(<int64_t>(homes[log].splits.size // sizeof(SplitRecord))):
-            split = <const SplitRecord*>homes[log].splits.block + i
+        for i in range(<int64_t>(records[log].splits.size // sizeof(SplitRecord))):
+            split = <const SplitRecord*>records[log].splits.block + i
             link = &links[link_of(firsts, split.node)]
-            link.split, link.split_home, link.children = split, &homes[log], children
+            link.split, link.split_log, link.children = split, &records[log], children
             children += split.n_branches
     for i in range(1, firsts[n_logs]):
         links[link_of(firsts, links[i].record.parent)].children[links[i].record.branch] = i
 
 
 cdef int64_t walk(Link* links, Visit* stack, Visit* visits) noexcept nogil:
+    """List and number the nodes in preorder, and return how many there are."""
     cdef int64_t branch, n_visits = 0, height = 1
     cdef Visit visit
     cdef Link* link
@@ -123,7 +125,7 @@ cdef inline void write_limits(const Link* links, const Link* link, const Branche
         if split.threshold < INFINITY:
             out.lower[last], out.upper[last] = split.threshold, INFINITY
     for k in range(split.n_listed if split.has_segments else 0):
-        segment = <const Segment*>link.split_home.segments.block + split.first_listed + k
+        segment = <const Segment*>link.split_log.segments.block + split.first_listed + k
         child = links[link.children[segment.branch]].number
         if link.is_nominal:
             out.category_offsets[child + 1] += 1
@@ -142,7 +144,7 @@ cdef inline void write_categories(const Link* links, const Link* link, const Bra
     cdef int64_t* offset
     cdef int64_t k
     for k in range(split.n_listed if split.has_segments and link.is_nominal else 0):
-        segment = <const Segment*>link.split_home.segments.block + split.first_listed + k
+        segment = <const Segment*>link.split_log.segments.block + split.first_listed + k
         offset = out.category_offsets + links[link.children[segment.branch]].number + 1
         out.categories[offset[0]] = <uint32_t>segment.upper
         offset[0] += 1
@@ -151,7 +153,7 @@ cdef inline void write_categories(const Link* links, const Link* link, const Bra
             offset = out.category_offsets + links[link.children[k]].number + 1
             memcpy(
                 out.categories + offset[0],
-                <const uint32_t*>link.split_home.categories.block + split.first_listed,
+                <const uint32_t*>link.split_log.categories.block + split.first_listed,
                 split.n_listed * sizeof(uint32_t),
             )
             offset[0] += split.n_listed
@@ -188,7 +190,7 @@ cdef dict write_arrays(const Link* links, const Visit* visits, int64_t n, int64_
         for i in range(n):
             link, parent[i] = &links[visits[i].link], visits[i].parent
             n_rows[i], weight[i], impurity[i] = link.record.n_rows, link.record.weight, link.record.impurity
-            shares = <const Share*>link.home.shares.block + link.record.first_share
+            shares = <const Share*>link.log.shares.block + link.record.first_share
             for k in range(link.record.n_shares):
                 value[i * n_values + shares[k].label] = shares[k].value
             k, branches.category_offsets[i + 1] = branches.category_offsets[i + 1], n_categories
@@ -213,19 +215,19 @@ def assemble(list logs, undone, int64_t n_values, column_types=None):
     """
     cdef int64_t i, n_logs = len(logs)
     index = new_array(n_logs * sizeof(Records) + (n_logs + 1) * sizeof(int64_t), cnp.NPY_UINT8)
-    cdef Records* homes = <Records*>data_of(index, cnp.NPY_UINT8)
-    cdef int64_t* firsts = <int64_t*>(homes + n_logs)
+    cdef Records* records = <Records*>data_of(index, cnp.NPY_UINT8)
+    cdef int64_t* firsts = <int64_t*>(records + n_logs)
     firsts[0] = 0
     for i in range(n_logs):
-        homes[i] = (<Log?>logs[i]).records
-        firsts[i + 1] = firsts[i] + homes[i].nodes.size // sizeof(NodeRecord)
+        records[i] = (<Log?>logs[i]).records
+        firsts[i + 1] = firsts[i] + records[i].nodes.size // sizeof(NodeRecord)
 
     cdef int64_t n_nodes = firsts[n_logs]
     scratch = new_array(n_nodes * (sizeof(Link) + 2 * sizeof(Visit) + sizeof(int64_t)), cnp.NPY_UINT8)
     cdef Link* links = <Link*>data_of(scratch, cnp.NPY_UINT8)
     cdef Visit* visits = <Visit*>(links + n_nodes)
     with nogil:
-        link_records(homes, firsts, n_logs, links, <int64_t*>(visits + 2 * n_nodes))
+        link_records(records, firsts, n_logs, links, <int64_t*>(visits + 2 * n_nodes))
     for i in undone:
         links[link_of(firsts, i)].split = NULL
     with nogil:

@@ -95,9 +95,9 @@ cdef class FeatureScorer(Worker):
             find_split(&search, NULL, self.scratch, &root.node.split)
             if root.node.split.score >= 0:
                 log_stump(&search, &root.node, self.scratch, &log.records)
-        return None if root.node.split.score < 0 else (
-            root.node.split.score * score_unit(&self.stats, &self.summary), log
-        )
+        if root.node.split.score < 0:
+            return None
+        return root.node.split.score * score_unit(&self.stats, &self.summary), log
 
     def score_thresholds(self, int32_t feature):
         """Every legal threshold of a numeric feature, and its score with missing values on the better side."""

@@ -24,9 +24,9 @@ STAGE_NUMBERS = {
 STOP = N_STAGES
 
 
-cdef inline void enter_stage(const Grower* grower, Stage stage) noexcept nogil:
-    if grower.stage != NULL:
-        (<volatile int32_t*>grower.stage)[0] = stage
+cdef inline void enter_stage(const Growth* growth, Stage stage) noexcept nogil:
+    if growth.stage != NULL:
+        (<volatile int32_t*>growth.stage)[0] = stage
 
 
 def sample_stages(stage, int64_t microseconds):

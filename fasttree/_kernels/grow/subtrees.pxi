@@ -14,29 +14,29 @@ cdef enum:
     BINNED_ROWS_PER_DEPTH = 64
 
 
-cdef inline bint is_worth_copying(const Grower* grower, const TrainingData* data, const Node* node) noexcept nogil:
-    cdef bint is_sampled = grower.split_params.max_features < data.matrix.n_features
+cdef inline bint is_worth_copying(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
+    cdef bint is_sampled = growth.split_params.max_features < data.matrix.n_features
     cdef int64_t max_rows = (SAMPLED_COPIED_BYTES if is_sampled else COPIED_BYTES) // bytes_per_row(data.matrix)
     return (
         MIN_COPIED_ROWS <= node.stop - node.start <= max_rows < data.n_rows
-        and grower.params.max_depth - node.depth >= MIN_COPIED_DEPTH
+        and growth.params.max_depth - node.depth >= MIN_COPIED_DEPTH
     )
 
 
-cdef inline bint is_worth_binning(const Grower* grower, const TrainingData* data, const Node* node) noexcept nogil:
+cdef inline bint is_worth_binning(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
     """With a bin for each of its values, a subtree is exact with no bin to open."""
     cdef int64_t n_rows = node.stop - node.start
     return (
         data.matrix.has_coarse_groups
-        and grower.split_params.opening != NEAR_BEST_EDGE
-        and grower.params.min_rows_to_split <= n_rows < NARROW_CODES
-        and n_rows <= BINNED_ROWS_PER_DEPTH * (grower.params.max_depth - node.depth)
+        and growth.split_params.opening != NEAR_BEST_EDGE
+        and growth.params.min_rows_to_split <= n_rows < NARROW_CODES
+        and n_rows <= BINNED_ROWS_PER_DEPTH * (growth.params.max_depth - node.depth)
         and not has_one_class(data.targets, data.rows + node.start, n_rows)
     )
 
 
 cdef int grow_on_copy(
-    Grower* grower, const TrainingData* data, Node* node, bint is_binned, Scratch scratch
+    Growth* growth, const TrainingData* data, Node* node, bint is_binned, Scratch scratch
 ) except -1 nogil:
     cdef const row_t* rows = data.rows + node.start
     cdef int64_t i, n = node.stop - node.start
@@ -44,40 +44,40 @@ cdef int grow_on_copy(
     cdef BinMatrix matrix
     cdef Targets targets
     cdef TrainingData copy = TrainingData(&matrix, &targets, own_rows, own_rows + n, n)
-    enter_stage(grower, BINNING if is_binned else PARTITIONING)
+    enter_stage(growth, BINNING if is_binned else PARTITIONING)
     take_rows(data.matrix, rows, n, &scratch, &matrix)
     take_targets(data.targets, rows, n, &scratch, &targets)
     for i in range(n):
         own_rows[i] = own_rows[i - 1] if i and rows[i] == rows[i - 1] else i
     node.start, node.stop = 0, n
     if is_binned:  # No group ends with more codes than it had, so the histograms' layout still fits.
-        return_histogram(&grower.pool, &node.histogram)
+        return_histogram(&growth.pool, &node.histogram)
         bin_exactly(&matrix, own_rows, &scratch)
-    return grow_subtree(grower, &copy, True, scratch)
+    return grow_subtree(growth, &copy, True, scratch)
 
 
-cdef int grow_subtree(Grower* grower, const TrainingData* data, bint is_copy, Scratch scratch) except -1 nogil:
+cdef int grow_subtree(Growth* growth, const TrainingData* data, bint is_copy, Scratch scratch) except -1 nogil:
     """Grow the top node of the stack to the end. It recurs at most twice: for a copy, and for a binned copy of that.
 
     The largest child waits longest, so only a few histograms wait with it.
     """
-    cdef Buffer* stack = &grower.stack
+    cdef Buffer* stack = &growth.stack
     cdef size_t floor = stack.size - sizeof(Node)
     cdef int32_t largest
     cdef bint is_binned
     cdef Node* top
     while stack.size > floor:
         top = <Node*>(stack.block + stack.size) - 1
-        is_binned = is_worth_binning(grower, data, top)
-        if is_binned or (not is_copy and is_worth_copying(grower, data, top)):
-            grow_on_copy(grower, data, top, is_binned, scratch)
+        is_binned = is_worth_binning(growth, data, top)
+        if is_binned or (not is_copy and is_worth_copying(growth, data, top)):
+            grow_on_copy(growth, data, top, is_binned, scratch)
             continue
-        search_node(grower, data, top, scratch)
+        search_node(growth, data, top, scratch)
         stack.size -= sizeof(Node)
         if top.split.score >= 0:
-            grower.parent = top[0]
-            largest = divide_node(grower, data, &grower.parent, MIN_KEPT_ROWS, scratch)
-            top = <Node*>(stack.block + stack.size) - grower.parent.split.rule.n_branches
+            growth.parent = top[0]
+            largest = divide_node(growth, data, &growth.parent, MIN_KEPT_ROWS, scratch)
+            top = <Node*>(stack.block + stack.size) - growth.parent.split.rule.n_branches
             if largest:
                 top[0], top[largest] = top[largest], top[0]
     return 0

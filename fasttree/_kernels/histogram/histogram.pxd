@@ -12,7 +12,7 @@ from fasttree._kernels.common.workspace cimport Scratch, take
 
 
 cdef enum:
-    # One bin of an int32 plane. A float64 plane takes two slots.
+    # Planes are laid out in slots: an int32 plane takes one, and a float64 plane two. This is one bin of a slot.
     SLOT_BYTES = 32
 
 
@@ -35,8 +35,8 @@ cdef struct Channels:
     Channel* at
     int64_t n
     int64_t n_slots
-    int64_t n_counts  # The first so many count rows, and have each row once between them.
-    bint by_class  # Those that hold values, too, have each row once between them. Else each has every row.
+    int64_t n_counts  # The first so many count rows. Each row is in just one of them.
+    bint by_class  # Each row is also in just one of those that hold values. Otherwise it is in them all.
     bint has_extra  # at[n] is one more that holds values, and is counted only for coarse groups.
 
 
@@ -126,9 +126,8 @@ cdef inline int64_t padded(int64_t n_bins) noexcept nogil:
 
 
 cdef inline char* plane(const Histogram* histogram, const Channel* channel) noexcept nogil:
-    return histogram.cells + (
-        channel.stored_slot if histogram.is_stored else channel.slot
-    ) * histogram.stride * SLOT_BYTES
+    cdef int64_t slot = channel.stored_slot if histogram.is_stored else channel.slot
+    return histogram.cells + slot * histogram.stride * SLOT_BYTES
 
 
 cdef inline int64_t bin_bytes(const Channel* channel) noexcept nogil:
@@ -142,9 +141,8 @@ cdef inline int64_t count_channels(const Channels* channels, const FeatureGroup*
 cdef inline int new_histogram(
     const Channels* channels, int64_t n_bins, Scratch* scratch, Histogram* histogram
 ) except -1 nogil:
-    histogram[0] = Histogram(
-        <char*>take(scratch, padded(n_bins) * channels.n_slots * SLOT_BYTES), padded(n_bins), False
-    )
+    cdef int64_t stride = padded(n_bins)
+    histogram[0] = Histogram(<char*>take(scratch, stride * channels.n_slots * SLOT_BYTES), stride, False)
     return 0
 
 

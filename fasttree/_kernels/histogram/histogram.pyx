@@ -39,7 +39,7 @@ cdef struct Count:
 
 
 cdef inline int64_t count_paired_channels(const Channels* channels, const Band* band, int64_t n_rows) noexcept nogil:
-    """Where channel 0 counts all rows, those after it that have each row once between them can carry it along."""
+    """Channel 0's counts can be added in the same pass as the next so many channels, which hold each row once."""
     cdef int64_t n_paired = channels.n - 1 if channels.by_class else 1
     if n_rows < MIN_PAIR_ROWS or channels.n_counts != 1 or not may_pair(band.groups):
         return 0
@@ -83,11 +83,11 @@ cdef int count_group(
     const FeatureGroup* group, const Channels* channels, const row_t* rows, bint with_extra, Scratch* scratch,
     Histogram* histogram
 ) except -1 nogil:
+    """Count a node's rows into a new scratch histogram of one group."""
     cdef int64_t n_extra = with_extra and channels.has_extra, stride = padded(group.n_codes)
     cdef Band band
-    histogram[0] = Histogram(
-        <char*>take(scratch, stride * (channels.n_slots + 2 * n_extra) * SLOT_BYTES), stride, False
-    )
+    cdef char* cells = <char*>take(scratch, stride * (channels.n_slots + 2 * n_extra) * SLOT_BYTES)
+    histogram[0] = Histogram(cells, stride, False)
     band.groups, band.n_groups, band.n_channels, band.histograms[0] = group, 1, channels.n + n_extra, histogram[0]
     clear_histogram(channels, band.n_channels, histogram, group.n_codes)
     count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, 1)
@@ -137,15 +137,14 @@ cdef void accumulate_rows(
 cdef void plan_layout(
     const BinMatrix* matrix, int64_t max_codes, bint with_coarse, HistogramLayout* layout
 ) noexcept nogil:
-    """Fill the offsets of the layout's groups."""
+    """Lay out the groups that have at most `max_codes` codes, and leave out the others."""
     cdef const FeatureGroup* group
     cdef int64_t i
     layout.n_bins = 0
     for i in range(layout.stop_group - layout.first_group):
         group, layout.offsets[i] = &matrix.groups[layout.first_group + i], -1
         if group.n_codes <= max_codes and (with_coarse or not group.is_coarse):
-            layout.offsets[i] = layout.n_bins
-            layout.n_bins += padded(group.n_codes)
+            add_to_layout(matrix, group, layout)
 
 
 cdef list list_stored_runs(const BinMatrix* matrix, const HistogramLayout* layout, bint has_only_counts):

@@ -12,12 +12,7 @@ from fasttree._kernels.common.buffers cimport allocate
 from fasttree._kernels.common.columns cimport Column, find_column, read_cells
 from fasttree._kernels.common.compiler cimport is_rare, isunordered, lowest_bit
 from fasttree._kernels.predict.packing cimport (
-    PackedNode,
-    PackedTree,
-    choose_branch,
-    first_child,
-    is_split,
-    number_nodes,
+    PackedNode, PackedTree, choose_branch, first_child, is_split, number_nodes
 )
 from fasttree._kernels.predict.tree cimport BATCH_ROWS, Predictor, Tile, Visitor, route_batch, visit_tiles
 

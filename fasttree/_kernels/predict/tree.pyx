@@ -12,12 +12,7 @@ from fasttree._kernels.common.buffers cimport CACHE_LINE, Buffer, release, reser
 from fasttree._kernels.common.columns cimport Column, find_column, read_cells, view_array
 from fasttree._kernels.common.compiler cimport is_rare, isgreaterequal, isunordered, prefetch
 from fasttree._kernels.predict.packing cimport (
-    choose_branch,
-    first_child,
-    is_split,
-    number_nodes,
-    pack_tree,
-    unpack_splits,
+    choose_branch, first_child, is_split, number_nodes, pack_tree, unpack_splits
 )
 
 cnp.import_array()
@@ -32,7 +27,7 @@ cdef enum:
     # Steps between looks for the rows that have reached a leaf. The first round goes to the mean depth, within this.
     STEPS_PER_ROUND = 4
     MAX_FIRST_STEPS = 32
-    # Sparse rows are spread over a tile of this many cells (256 kB, within the second cache), or of one row.
+    # Sparse rows are spread over a tile of this many cells (256 kB, within a level 2 cache), or of one row.
     SPARSE_TILE_CELLS = 1 << 15
     # Stored values that are turned into float64 at a time.
     STORED_BATCH = 512
@@ -49,7 +44,7 @@ cdef struct SparseRows:
     int64_t n_slots
 
 
-cdef struct Search:
+cdef struct LeafQuery:
     const PackedNode* nodes
     const PackedTree* packed
     int64_t* leaves
@@ -200,20 +195,14 @@ cdef inline void step_together(
 
 
 cdef void descend(
-    const real* cells,
-    int64_t row_step,
-    int64_t feature_step,
-    int64_t n,
-    const PackedNode* nodes,
-    const PackedTree* packed,
-    bint is_cold,
-    uint32_t* arrived,
+    const real* cells, int64_t row_step, int64_t feature_step, int64_t n, const PackedNode* nodes,
+    const PackedTree* packed, bint is_cold, uint32_t* arrived
 ) noexcept nogil:
     """Move the rows down in rounds, and after each drop those that have arrived. Steps are in cells."""
     cdef const real* rows[BATCH_ROWS + LOCKSTEP_ROWS]
     cdef uint32_t positions[BATCH_ROWS + LOCKSTEP_ROWS]
     cdef uint32_t numbers[BATCH_ROWS]
-    cdef int64_t i, team, line, n_still, n_moving = n, row_bytes = row_step * <int64_t>sizeof(real)
+    cdef int64_t i, part, line, n_still, n_moving = n, row_bytes = row_step * <int64_t>sizeof(real)
     cdef int64_t n_lines = LOCKSTEP_ROWS * row_bytes // CACHE_LINE + 1
     cdef int64_t n_steps = min(packed.mean_depth, <int64_t>MAX_FIRST_STEPS)
     cdef uint32_t position
@@ -224,8 +213,8 @@ cdef void descend(
     while n_moving:
         for i in range(n_moving, n_moving + LOCKSTEP_ROWS):  # The last few rows step beside copies.
             rows[i], positions[i] = rows[n_moving - 1], positions[n_moving - 1]
-        for team in range((n_moving + LOCKSTEP_ROWS - 1) // LOCKSTEP_ROWS):
-            i = team * LOCKSTEP_ROWS
+        for part in range((n_moving + LOCKSTEP_ROWS - 1) // LOCKSTEP_ROWS):
+            i = part * LOCKSTEP_ROWS
             for line in range(n_lines if is_cold else 0):
                 prefetch(<const void*>(<size_t>rows[i] + FETCH_AHEAD_ROWS * row_bytes + line * CACHE_LINE))
             if feature_step == 1:
@@ -253,15 +242,15 @@ cdef void route_batch(
 
 
 cdef void note_leaves(void* context, const Tile* tile, int64_t done, int64_t n_rows) noexcept nogil:
-    cdef const Search* search = <Search*>context
-    cdef const uint32_t* numbers = <const uint32_t*>search.packed.numbers.block
+    cdef const LeafQuery* query = <LeafQuery*>context
+    cdef const uint32_t* numbers = <const uint32_t*>query.packed.numbers.block
     cdef uint32_t positions[BATCH_ROWS]
     cdef int64_t i, n, first = 0
     while first < n_rows:
         n = min(n_rows - first, <int64_t>BATCH_ROWS)
-        route_batch(search.nodes, search.packed, tile, first, n, positions)
+        route_batch(query.nodes, query.packed, tile, first, n, positions)
         for i in range(n):
-            search.leaves[done + first + i] = numbers[positions[i]]
+            query.leaves[done + first + i] = numbers[positions[i]]
         first += n
 
 
@@ -344,15 +333,15 @@ cdef class Predictor:
         """The node that each row from `start` to `stop` ends in: a leaf, or a split that has no branch for it."""
         number_nodes(&self.packed)
         found = new_array(stop - start, cnp.NPY_INT64)
-        cdef Search search = Search(
+        cdef LeafQuery query = LeafQuery(
             <PackedNode*>self.packed.nodes.block, &self.packed, <int64_t*>cnp.PyArray_DATA(found)
         )
         cdef Visitor visitor
-        visitor.visit, visitor.context, visitor.column_rows = note_leaves, &search, BATCH_ROWS
+        visitor.visit, visitor.context, visitor.column_rows = note_leaves, &query, BATCH_ROWS
         visitor.tested, visitor.n_tested = <int64_t*>cnp.PyArray_DATA(self.features), cnp.PyArray_DIM(self.features, 0)
         visitor.n_features = self.n_features
         if has_sparse_rows(cells):
-            search.nodes = self.nodes_by_slot()
+            query.nodes = self.nodes_by_slot()
             visitor.slots, visitor.n_slots = <uint32_t*>cnp.PyArray_DATA(self.slots), visitor.n_tested + 1
             visitor.sparse_rows = min(<int64_t>BATCH_ROWS, max(SPARSE_TILE_CELLS // visitor.n_slots, 1))
         visit_tiles(cells, start, stop, &visitor)

@@ -12,7 +12,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, group_of, lane_of
+from fasttree._kernels.bins.matrix cimport BinMatrix
 from fasttree._kernels.bins.partition cimport Rule, Segment, partition, place_threshold, route_codes
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.buffers cimport Buffer, append, release
@@ -26,12 +26,10 @@ from fasttree._kernels.criteria.stats cimport (
 from fasttree._kernels.grow.nodes cimport Node, NodeHandle, log_node, may_split, start_children
 from fasttree._kernels.grow.problem cimport Problem, TrainingData
 from fasttree._kernels.grow.records cimport Log
-from fasttree._kernels.histogram.histogram cimport (
-    Histogram, StoredHistogram, count_stored, find_group, list_stored_runs, rows_in
-)
+from fasttree._kernels.histogram.histogram cimport StoredHistogram, count_stored, list_stored_runs, rows_in
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, add_bin, sums_of
 from fasttree._kernels.split.find cimport FeatureSampler, find_split
-from fasttree._kernels.split.search cimport Search, SplitParams, all_features, find_bins
+from fasttree._kernels.split.search cimport Search, SplitParams, all_features, find_feature_bins
 
 cnp.import_array()
 
@@ -95,6 +93,7 @@ cdef class ShardWorker(Worker):
         cdef Scratch scratch = self.begin(None)
         cdef int64_t piece, branch, first_child = self.spans.size // (self.n_pieces * sizeof(Span))
         cdef row_t* spare = self.longest.data.spare_rows
+        cdef const TrainingData* data
         cdef Span span
         cdef Rule rule
         unpack_rule(packed_rule, &rule)
@@ -104,10 +103,8 @@ cdef class ShardWorker(Worker):
             for piece in range(self.n_pieces):
                 span = self.span_of(number, piece)[0]
                 if span.n_rows:
-                    partition(
-                        self.data_at(piece).matrix, &rule, self.rows_of(number, piece), spare, span.n_rows, scratch,
-                        sizes
-                    )
+                    data = self.data_at(piece)
+                    partition(data.matrix, &rule, data.rows + span.start, spare, span.n_rows, scratch, sizes)
                 else:
                     memset(sizes, 0, rule.n_branches * sizeof(int64_t))
                 for branch in range(rule.n_branches):
@@ -193,19 +190,12 @@ cdef class ShardedNode(NodeHandle):
         return self.node.parent, self.node.branch, self.node.depth, self.node.lower, self.node.upper
 
 
-cdef int read_bins(const Search* search, int64_t feature, Scratch* scratch, FeatureHistogram* bins) except -1 nogil:
-    cdef const FeatureGroup* group = group_of(search.matrix, feature)
-    cdef Histogram histogram
-    find_group(search.matrix, search.histogram, group - search.matrix.groups, &histogram)
-    return find_bins(search, group, lane_of(search.matrix, feature), &histogram, scratch, bins)
-
-
 cdef double* add_up_node(const Search* search, Scratch* scratch) except NULL nogil:
     """Any one feature's bins add up to the channels' totals."""
     cdef double* sums = <double*>take_zeros(scratch, search.stats.channels.n * sizeof(double))
     cdef FeatureHistogram bins
     cdef int64_t bin
-    read_bins(search, 0, scratch, &bins)
+    find_feature_bins(search, 0, scratch, &bins)
     for bin in range(bins.n):
         add_bin(&bins, bin, 1, sums)
     return sums
@@ -216,7 +206,7 @@ cdef int size_children(const Search* search, const Targets* targets, Scratch scr
     cdef Rule* rule = &handle.node.split.rule
     cdef FeatureHistogram bins
     cdef int64_t bin
-    read_bins(search, rule.feature, &scratch, &bins)
+    find_feature_bins(search, rule.feature, &scratch, &bins)
     cdef int32_t* branches = <int32_t*>take(&scratch, bins.n * sizeof(int32_t))
     cdef int64_t next_code = route_codes(search.matrix, rule, bins.codes, bins.n, branches)
     place_threshold(search.matrix, next_code, NULL, 0, scratch, rule)

@@ -8,7 +8,7 @@ cdef enum:
     NOWHERE = -1
 
 
-cdef struct Table:
+cdef struct BandTable:
     # Stops are the edges that it considers, at most `step` apart. Each row has a number for stops 0 to n.
     const Cells* cells
     int64_t n
@@ -30,7 +30,7 @@ cdef struct Plan:
     int64_t edges[MAX_CELLS + 1]
 
 
-cdef inline int64_t row_of(const Table* table, bint has_missing, int64_t n_bands) noexcept nogil:
+cdef inline int64_t row_of(const BandTable* table, bint has_missing, int64_t n_bands) noexcept nogil:
     return (has_missing * (table.max_bands + 1) + n_bands) * (table.n + 1)
 
 
@@ -52,7 +52,7 @@ cdef int64_t best_edge(
     return found
 
 
-cdef void choose_stops(Table* table) noexcept nogil:
+cdef void choose_stops(BandTable* table) noexcept nogil:
     """Every edge or else evenly spaced ones, and between each two the best, which is where a clean border is."""
     cdef int64_t high, low = 0, n_cells = table.cells.n_cells
     table.step = 1 if n_cells <= MAX_CELLS else (2 * n_cells + MAX_CELLS - 1) // MAX_CELLS
@@ -66,7 +66,7 @@ cdef void choose_stops(Table* table) noexcept nogil:
         table.stops[table.n] = low = high
 
 
-cdef int open_table(Table* table, const Cells* cells, int64_t max_bands, Scratch* scratch) except -1 nogil:
+cdef int open_table(BandTable* table, const Cells* cells, int64_t max_bands, Scratch* scratch) except -1 nogil:
     cdef const NodeStats* stats = cells.stats
     table.cells = cells
     choose_stops(table)
@@ -89,7 +89,7 @@ cdef int open_table(Table* table, const Cells* cells, int64_t max_bands, Scratch
     return 0
 
 
-cdef void score_bands_from(const Table* table, int64_t start, bint with_missing) noexcept nogil:
+cdef void score_bands_from(const BandTable* table, int64_t start, bint with_missing) noexcept nogil:
     cdef const Cells* cells = table.cells
     cdef const NodeStats* stats = cells.stats
     cdef double* band = table.band
@@ -120,7 +120,9 @@ cdef void score_bands_from(const Table* table, int64_t start, bint with_missing)
         band[stop] = -INFINITY
 
 
-cdef inline void extend(const Table* table, int64_t source, int64_t target, int64_t start, double mark) noexcept nogil:
+cdef inline void extend(
+    const BandTable* table, int64_t source, int64_t target, int64_t start, double mark
+) noexcept nogil:
     """Offer row `target` the bands of row `source` that end at `start`, and one more from there."""
     cdef double gain, so_far = table.gains[source + start]
     cdef const double* band = table.band
@@ -133,7 +135,7 @@ cdef inline void extend(const Table* table, int64_t source, int64_t target, int6
         gains[stop] = gain if gain > gains[stop] else gains[stop]
 
 
-cdef void fill_table(const Table* table) noexcept nogil:
+cdef void fill_table(const BandTable* table) noexcept nogil:
     cdef bint has_missing = table.cells.bins.has_missing
     cdef int64_t start, n_bands, placed
     for start in range(table.n):
@@ -147,7 +149,7 @@ cdef void fill_table(const Table* table) noexcept nogil:
                 extend(table, row_of(table, False, n_bands), row_of(table, True, n_bands + 1), start, -1 - start)
 
 
-cdef bint trace_plan(const Table* table, int64_t n_branches, Plan* plan) noexcept nogil:
+cdef bint trace_plan(const BandTable* table, int64_t n_branches, Plan* plan) noexcept nogil:
     """Return whether there is a legal split into so many branches."""
     cdef const Cells* cells = table.cells
     cdef bint is_placed = cells.bins.has_missing
@@ -169,7 +171,7 @@ cdef bint trace_plan(const Table* table, int64_t n_branches, Plan* plan) noexcep
     return True
 
 
-cdef void refine_plan(const Table* table, Plan* plan) noexcept nogil:
+cdef void refine_plan(const BandTable* table, Plan* plan) noexcept nogil:
     """Move each cut to the best edge within a step of it, while the others stay."""
     cdef int64_t* edges = plan.edges
     cdef int64_t band
@@ -213,7 +215,7 @@ cdef int64_t choose_bands(const Cells* cells, int64_t max_branches, Scratch scra
     cdef bint has_missing = cells.bins.has_missing
     cdef double support, most_support = -INFINITY
     cdef int64_t band, n_branches, n_chosen = 0
-    cdef Table table
+    cdef BandTable table
     cdef Plan plan
     max_branches = max(min(max_branches, stats.n_rows // 2), 2)
     open_table(&table, cells, max_branches, &scratch)

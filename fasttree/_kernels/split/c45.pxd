@@ -35,8 +35,8 @@ cdef struct C45Search:
     double weight  # As it was before the rows' weights were quantised.
     StoredHistogram histogram
     bint is_blank  # The histogram is to be counted on the way.
-    # For each group, a bit for each feature that has one value at most. The search adds to it. Constants would
-    # forget most of a wide table, of which C4.5 searches every feature in every node.
+    # For each group, a bit for each feature that has one value at most. The search adds to it. A `Constants`
+    # holds too few features for C4.5, which searches them all in every node.
     uint8_t* constant_lanes
 
 

@@ -75,6 +75,7 @@ cdef inline void weigh_known(
 ) noexcept nogil:
     cdef const double* missing = sums_of(bins, bins.n - 1) if bins.has_missing else NULL
     cdef int64_t k, channel
+    cdef double total
     known.unit = stats.gain_unit
     known.terms = params.terms if has_class_counts(stats) and stats.n_rows < params.n_terms else NULL
     known.n_bins = bins.n - bins.has_missing
@@ -82,9 +83,8 @@ cdef inline void weigh_known(
     known.node_weight, known.weight, known.entropy = stats.weight * known.unit, 0, 0
     for k in range(stats.n_scored):
         channel = stats.first_scored + k
-        known.class_weights[k] = (
-            stats.channels.at[channel].total - (0 if missing == NULL else missing[channel])
-        ) * known.unit
+        total = stats.channels.at[channel].total - (0 if missing == NULL else missing[channel])
+        known.class_weights[k] = total * known.unit
         known.weight += known.class_weights[k]
         known.entropy -= term(known.terms, known.class_weights[k])
     known.entropy += term(known.terms, known.weight)

@@ -74,10 +74,6 @@ cdef double search_believed(
     return gain
 
 
-cdef inline int64_t count_categories(const Search* search, int32_t feature) noexcept nogil:
-    return group_of(search.matrix, feature).n_bins[lane_of(search.matrix, feature)]
-
-
 cdef double search_categories(
     const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch,
     int32_t* branches
@@ -90,7 +86,7 @@ cdef double search_categories(
     if not search.params.leaf.category_penalty:
         return search_plainly(search, feature, bins, 1, to_beat, scratch, branches)
     cdef Shape shape = search.params.categorical_shape
-    cdef int64_t n_categories = count_categories(search, feature)
+    cdef int64_t n_categories = n_bins_of(search.matrix, feature)
     cdef int64_t n_rows = search.stats.n_distinct_rows, n_repeats = n_rows - bins.n
     cdef bint are_few = bins.n <= FEW_CATEGORIES, picks_subset = shape == SUBSET and not search.params.is_random
     cdef bint recur = n_categories <= FEW_CATEGORIES or (
@@ -105,9 +101,8 @@ cdef double search_categories(
     if not picks_subset:
         return search_believed(search, feature, bins, least, to_beat, scratch, branches)
 
-    cdef double gain = search_believed(
-        search, feature, bins, 0, to_beat, scratch, branches
-    ), share = 1 if recur else least
+    cdef double gain = search_believed(search, feature, bins, 0, to_beat, scratch, branches)
+    cdef double share = 1 if recur else least
     if share == 0:
         return gain
     gain = best_cut(search.stats, bins, gain / share, to_beat / share, scratch, branches)
@@ -136,16 +131,15 @@ cdef int list_categories(
     cdef const NodeStats* stats = search.stats
     cdef Rule* rule = &split.rule
     cdef double left_rows = 0, left_weight = 0
-    cdef int64_t i, n_categories = count_categories(search, rule.feature)
+    cdef int64_t i, n_categories = n_bins_of(search.matrix, rule.feature)
     cdef int64_t boundary = find_boundary(search, n_categories, bins, sides)
     for i in range(bins.n):
         if sides[i] == sides[0]:
             left_rows += rows_in(&stats.channels, sums_of(bins, i))
             left_weight += weight_in(stats, sums_of(bins, i))
     split.divisor = divisor_of(stats, left_weight)
-    send_missing(
-        rule, bins.has_missing, sides[bins.n - 1] == sides[0] if bins.has_missing else 2 * left_rows > stats.n_rows
-    )
+    cdef bint missing_left = sides[bins.n - 1] == sides[0] if bins.has_missing else 2 * left_rows > stats.n_rows
+    send_missing(rule, bins.has_missing, missing_left)
 
     if boundary:
         rule.n_listed = n_categories - boundary if rule.missing_left else boundary

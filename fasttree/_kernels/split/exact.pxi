@@ -9,7 +9,7 @@ cdef enum:
 
 cdef struct Batch:
     # Cuts of one feature on their way to be scored, laid end to end across the lanes.
-    BestSplit* best
+    GroupBest* best
     Cuts cuts
     Histogram running
     uint32_t* codes
@@ -18,7 +18,7 @@ cdef struct Batch:
     int64_t n
 
 
-cdef int begin_batch(BestSplit* best, int lane, Scratch* scratch, Batch* batch) except -1 nogil:
+cdef int begin_batch(GroupBest* best, int lane, Scratch* scratch, Batch* batch) except -1 nogil:
     batch.best, batch.n = best, 0
     batch.codes = <uint32_t*>take(scratch, BATCH_CUTS * sizeof(uint32_t))
     batch.values = <double*>take(scratch, 2 * BATCH_CUTS * sizeof(double))
@@ -52,7 +52,7 @@ cdef int add_cuts(Batch* batch, uint32_t code, const Keyed* items, int64_t n_ite
 
 
 cdef int choose_bins(
-    BestSplit* best, double least_score, const Histogram* bins, const Histogram* running, Scratch* scratch,
+    GroupBest* best, double least_score, const Histogram* bins, const Histogram* running, Scratch* scratch,
     uint8_t* open_lanes
 ) except -1 nogil:
     """Fill `running` and open_lanes[bin], and return the lanes that have an open bin."""
@@ -82,7 +82,7 @@ cdef int choose_bins(
 
 
 cdef int search_open_bins(
-    const BinMatrix* matrix, BestSplit* best, int lane, const Histogram* bins, const Histogram* running,
+    const BinMatrix* matrix, GroupBest* best, int lane, const Histogram* bins, const Histogram* running,
     const uint8_t* open_lanes, Scratch scratch
 ) except -1 nogil:
     cdef const NodeStats* stats = best.stats
@@ -123,7 +123,7 @@ cdef int search_inside_bins(
     cdef const NodeStats* stats = search.stats
     cdef uint8_t open_lanes[NARROW_CODES]
     cdef Histogram counted, running
-    cdef BestSplit best
+    cdef GroupBest best
     if not (group.is_coarse and begin_group(search, group, best_so_far, scratch, &best)):
         return 0
     if stored == NULL:
@@ -184,7 +184,7 @@ cdef int search_run_of_bins(
     read_true_values(search.matrix, feature, stats.rows, &scratch, &inside)
     cdef const Keyed* items = sort_by_value(&inside, &scratch, &n_known)
 
-    cdef BestSplit best
+    cdef GroupBest best
     cdef Batch batch
     cdef Split found
     begin_group(search, group, split, scratch, &best)

@@ -11,7 +11,7 @@ from fasttree._kernels.bins.gather cimport (
     read_true_values, sort_by_value
 )
 from fasttree._kernels.bins.matrix cimport (
-    BinMatrix, FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, merges_values, pick_group
+    BinMatrix, FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, merges_values, n_bins_of, pick_group
 )
 from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, release_rule, send_missing, tidied
 from fasttree._kernels.common.buffers cimport allocate, append, reserve
@@ -22,9 +22,9 @@ from fasttree._kernels.common.types cimport LANES, NARROW_CODES, row_t
 from fasttree._kernels.common.workspace cimport SCORED_CELLS, count_tasks, has_team, poll, run_tasks, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport (
     FREE_CATEGORIES, MIN_REPEATS, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions,
-    criterion_loops, direction_of, divisor_of, divisor_of_branches, excess_of, is_legal_branch, likelihood_gain,
-    may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows, swept_gain,
-    weigh_evidence, weigh_split, weight_in
+    criterion_loops, direction_of, divisor_of, divisor_of_branches, excess_of, gain_by_excesses, is_legal_branch,
+    likelihood_gain, may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows,
+    swept_gain, weigh_evidence, weigh_split, weight_in
 )
 from fasttree._kernels.histogram.histogram cimport (
     Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins, count_group,
@@ -36,7 +36,7 @@ from fasttree._kernels.histogram.occupied cimport (
 from fasttree._kernels.split.search cimport (
     CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY, NEAR_BEST_EDGE,
     ONE_VS_REST, SORTING, SUBSET, THRESHOLD, Features, Method, Shape, SplitParams, beats, clear_split, find_bins,
-    improves, keep_better, opens_by_bounds, rank_in_play, tie_order
+    find_feature_bins, keep_better, opens_by_bounds, rank_in_play, tie_order
 )
 
 include "sampling.pxi"
@@ -170,13 +170,13 @@ cdef int search_groups(const Search* search, bint is_inside_bins, Scratch scratc
     cdef int64_t i, g, cells = 0, n_groups = search.features.n_groups
     cdef Pass work = Pass(search, is_inside_bins, best, <Split*>take(&scratch, n_groups * sizeof(Split)))
     cdef Histogram histogram
+    cdef bint is_stored
     for i in range(n_groups):
         clear_split(&work.winners[i], 0, 0)
     for i in range(n_groups if has_team(scratch) else 0):
         g = group_in_play(search, i)
-        cells += count_cells(
-            &work, &search.matrix.groups[g], find_group(search.matrix, search.histogram, g, &histogram) != NULL
-        )
+        is_stored = find_group(search.matrix, search.histogram, g, &histogram) != NULL
+        cells += count_cells(&work, &search.matrix.groups[g], is_stored)
     try:
         run_tasks(search_some_groups, &work, scratch, min(count_tasks(scratch, cells), n_groups))
     finally:  # After an error too, so that `best` is all that owns memory.
@@ -278,13 +278,10 @@ cdef int64_t score_thresholds(
 
     Return their number. A pure node's statistics need not be prepared, and all its scores are 0.
     """
-    cdef const FeatureGroup* group = group_of(search.matrix, feature)
     cdef FeatureHistogram bins
-    cdef Histogram histogram
     cdef int64_t i, n_legal = 0
     cdef int missing_left
-    cdef const Histogram* stored = find_group(search.matrix, search.histogram, group - search.matrix.groups, &histogram)
-    find_bins(search, group, lane_of(search.matrix, feature), stored, scratch, &bins)
+    find_feature_bins(search, feature, scratch, &bins)
     cdef double* cuts = <double*>take(scratch, bins.n * sizeof(double))
     cdef double* gains = <double*>take(scratch, bins.n * sizeof(double))
     for i in range(bins.n - 1):

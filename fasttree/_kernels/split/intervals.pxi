@@ -34,18 +34,16 @@ cdef inline int64_t order_of(int64_t low, int64_t high, bint with_missing) noexc
     return low << 32 | high << 1 | with_missing
 
 
-cdef double gain_alone(const NodeStats* stats, const double* sums) noexcept nogil:
-    cdef double weight = weight_in(stats, sums), gain = 0
-    cdef int64_t k
-    for k in range(stats.first_scored, stats.first_scored + stats.n_scored):
-        gain += stats.criterion.excess_gain(stats, k, excess_of(stats, k, sums[k], weight), weight)
-    return gain
+cdef inline double gain_alone(const NodeStats* stats, const double* sums) noexcept nogil:
+    """Of some rows as a branch of their own. Only bounds need it."""
+    return 0 if stats.criterion.excess_gain == NULL else gain_by_excesses(stats, sums, weight_in(stats, sums))
 
 
 cdef int measure_blocks(Intervals* search, Scratch* scratch) except -1 nogil:
     cdef const Cells* cells = search.cells
     cdef const NodeStats* stats = search.stats
     cdef int64_t b, e, k, n_edges = cells.n_cells + 1, width = 2 * stats.n_scored, first_leaf = 1
+    cdef const double* sums
     while first_leaf * BLOCK_EDGES < n_edges:
         first_leaf *= 2
     search.first_leaf = first_leaf
@@ -57,11 +55,9 @@ cdef int measure_blocks(Intervals* search, Scratch* scratch) except -1 nogil:
     search.ceilings = search.weights + n_edges
     search.ceilings[0] = 0
     for e in range(1, n_edges):
-        search.ceilings[e] = search.ceilings[e - 1] + gain_alone(
-            stats, add_up_bins(cells, cells.edges[e - 1], cells.edges[e], False)
-        )
+        sums = add_up_bins(cells, cells.edges[e - 1], cells.edges[e], False)
+        search.ceilings[e] = search.ceilings[e - 1] + gain_alone(stats, sums)
 
-    cdef const double* sums
     cdef double* own
     cdef double* halves
     cdef double excess
@@ -90,6 +86,8 @@ cdef double bound_blocks(const Intervals* search, int64_t low_block, int64_t hig
     cdef Block low = search.blocks[low_block], high = search.blocks[high_block]
     if high.last <= low.first or high.last < high.first:
         return -INFINITY
+    if stats.criterion.excess_gain == NULL:
+        return INFINITY
     cdef int64_t k, channel, inner_low = min(low.last, high.first)
     cdef double added = search.missing_weight * search.with_missing
     cdef double least_inside = search.weights[high.first] - search.weights[inner_low] + added
@@ -127,9 +125,8 @@ cdef inline double most_excess_gain(
 cdef inline void try_interval(Intervals* search, int64_t low, int64_t high) noexcept nogil:
     cdef const Cells* cells = search.cells
     cdef double tie = search.stats.tie
-    cdef double gain = split_gain(
-        search.stats, add_up_bins(cells, cells.edges[low], cells.edges[high], search.with_missing)
-    )
+    cdef const double* inside = add_up_bins(cells, cells.edges[low], cells.edges[high], search.with_missing)
+    cdef double gain = split_gain(search.stats, inside)
     cdef int64_t order = order_of(low, high, search.with_missing)
     if gain >= 0 and (gain > search.gain + tie or (gain >= search.gain - tie and order < search.order)):
         search.gain, search.order = gain, order

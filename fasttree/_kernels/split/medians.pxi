@@ -55,16 +55,16 @@ cdef int order_by_median(
     cdef int64_t i, bin, n = stats.n_rows
     cdef const RankedRow* ranked = stats.ranked.by_rank + output * (n + 2) + 1
     cdef uint32_t* ranked_bins = <uint32_t*>take(&scratch, n * sizeof(uint32_t))
-    cdef double* to_go = <double*>take(&scratch, bins.n * sizeof(double))
+    cdef double* to_median = <double*>take(&scratch, bins.n * sizeof(double))
     for i in range(n):
         ranked_bins[stats.ranked.rank_of[output * n + i] - 1] = bins.row_bins[i]
     for bin in range(bins.n):
-        to_go[bin] = weight_in(stats, sums_of(bins, bin)) / 2
+        to_median[bin] = weight_in(stats, sums_of(bins, bin)) / 2
     for i in range(n):
         bin = ranked_bins[i]
-        if to_go[bin] > 0:
+        if to_median[bin] > 0:
             order[bin] = Keyed(ranked[i].target, bin)
-        to_go[bin] -= ranked[i].weight
+        to_median[bin] -= ranked[i].weight
     sort_by_key(order, order + bins.n, bins.n)
     return 0
 
@@ -103,7 +103,7 @@ cdef int sweep_thresholds(
                     best[0], n_left = split, i
 
     if n_left == n_known:
-        best.rule.code = group.n_bins[lane_of(search.matrix, feature)] - 1
+        best.rule.code = n_bins_of(search.matrix, feature) - 1
     elif n_left and group.is_coarse:
         cut_at(search.matrix, midway(items[n_left - 1].key, items[n_left].key), &best.rule)
     elif n_left:

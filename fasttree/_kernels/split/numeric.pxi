@@ -18,7 +18,7 @@ cdef double COUNT_COST = 10  # Per row and channel.
 cdef double SORT_COST = 150  # Per row.
 
 
-cdef struct BestSplit:
+cdef struct GroupBest:
     # The search of one group for its best threshold. The cuts that may be best are in the workspace's list.
     const NodeStats* stats
     const FeatureGroup* group
@@ -44,7 +44,7 @@ cdef struct Cuts:
 
 
 cdef bint begin_group(
-    const Search* search, const FeatureGroup* group, const Split* best_so_far, Scratch scratch, BestSplit* best
+    const Search* search, const FeatureGroup* group, const Split* best_so_far, Scratch scratch, GroupBest* best
 ) noexcept nogil:
     """Return whether any of its features could beat `best_so_far`."""
     cdef int lane
@@ -58,7 +58,7 @@ cdef bint begin_group(
     return best.lanes and group.n_codes >= 2
 
 
-cdef void end_group(const BestSplit* best, Scratch scratch, Split* found) noexcept nogil:
+cdef void end_group(const GroupBest* best, Scratch scratch, Split* found) noexcept nogil:
     """The first in order of those that tie with the top, whatever order they were found in. There may be none."""
     cdef const Split* cuts = <const Split*>scratch.chunk.space.list.block
     cdef int64_t i, n_cuts = scratch.chunk.space.list.size // sizeof(Split)
@@ -75,7 +75,7 @@ cdef inline double cutoff_for(const NodeStats* stats, double score) noexcept nog
 
 
 cdef inline int score_passing(
-    BestSplit* best, const Cuts* cuts, const float* scores, double cutoff, Scratch scratch
+    GroupBest* best, const Cuts* cuts, const float* scores, double cutoff, Scratch scratch
 ) except -1 nogil:
     cdef const NodeStats* stats = best.stats
     cdef int32_t* cells = <int32_t*>take(&scratch, cuts.n * LANES * sizeof(int32_t))
@@ -124,7 +124,7 @@ cdef inline int score_passing(
     return 0
 
 
-cdef int score_cuts(BestSplit* best, const Cuts* cuts, Scratch scratch) except -1 nogil:
+cdef int score_cuts(GroupBest* best, const Cuts* cuts, Scratch scratch) except -1 nogil:
     """List the cuts that could win."""
     cdef const NodeStats* stats = best.stats
     cdef float* scores = <float*>take(&scratch, cuts.n * LANES * sizeof(float))
@@ -144,7 +144,7 @@ cdef int score_cuts(BestSplit* best, const Cuts* cuts, Scratch scratch) except -
     return 0
 
 
-cdef int note_missing(BestSplit* best, Scratch scratch) except -1 nogil:
+cdef int note_missing(GroupBest* best, Scratch scratch) except -1 nogil:
     """Find the lanes that have missing values from best.known."""
     cdef const Channels* channels = &best.stats.channels
     cdef double* sums = <double*>take(&scratch, channels.n * sizeof(double))
@@ -157,7 +157,7 @@ cdef int note_missing(BestSplit* best, Scratch scratch) except -1 nogil:
     return 0
 
 
-cdef int note_known(BestSplit* best, const Histogram* running, Scratch* scratch) except -1 nogil:
+cdef int note_known(GroupBest* best, const Histogram* running, Scratch* scratch) except -1 nogil:
     """Fill best.known from running sums over all the group's bins, and note the missing values."""
     new_histogram(&best.stats.channels, 1, scratch, &best.known)
     copy_last_bins(&best.stats.channels, best.group, running, &best.known)
@@ -165,7 +165,7 @@ cdef int note_known(BestSplit* best, const Histogram* running, Scratch* scratch)
 
 
 cdef int try_both_sides(
-    BestSplit* best, const Histogram* running, const uint32_t* codes, int64_t n_cuts, Scratch scratch
+    GroupBest* best, const Histogram* running, const uint32_t* codes, int64_t n_cuts, Scratch scratch
 ) except -1 nogil:
     """Try missing values on the right, which at the last cut leaves them alone, and then on the left."""
     cdef Cuts cuts = Cuts(NULL, running, n_cuts, codes, False, NULL, 0)
@@ -177,7 +177,7 @@ cdef int try_both_sides(
     return 0
 
 
-cdef int by_histogram(BestSplit* best, const Histogram* stored, Scratch scratch) except -1 nogil:
+cdef int by_histogram(GroupBest* best, const Histogram* stored, Scratch scratch) except -1 nogil:
     cdef const Channels* channels = &best.stats.channels
     cdef const FeatureGroup* group = best.group
     cdef Histogram running
@@ -199,7 +199,7 @@ cdef inline uint32_t* take_lanes(Scratch* scratch, int64_t n) except NULL nogil:
     return <uint32_t*>take(scratch, padded(n) * LANES * sizeof(uint32_t))
 
 
-cdef uint32_t* pack_rows(BestSplit* best, Scratch* scratch) except NULL nogil:
+cdef uint32_t* pack_rows(GroupBest* best, Scratch* scratch) except NULL nogil:
     """Copy the node's codes together, and find its missing values from them."""
     cdef const NodeStats* stats = best.stats
     cdef uint32_t* packed = take_lanes(scratch, stats.n_rows)
@@ -216,7 +216,7 @@ cdef uint32_t* pack_rows(BestSplit* best, Scratch* scratch) except NULL nogil:
     return packed
 
 
-cdef int by_comparison(BestSplit* best, Scratch scratch) except -1 nogil:
+cdef int by_comparison(GroupBest* best, Scratch scratch) except -1 nogil:
     """The cuts are the rows' own codes or, where those are fewer, all the codes."""
     cdef const NodeStats* stats = best.stats
     cdef uint32_t* packed = pack_rows(best, &scratch)
@@ -232,7 +232,7 @@ cdef int by_comparison(BestSplit* best, Scratch scratch) except -1 nogil:
     return try_both_sides(best, &running, cuts, n_cuts, scratch)
 
 
-cdef int by_sorting(BestSplit* best, Scratch scratch) except -1 nogil:
+cdef int by_sorting(GroupBest* best, Scratch scratch) except -1 nogil:
     cdef const NodeStats* stats = best.stats
     cdef const Channels* channels = &stats.channels
     cdef const uint32_t* packed = pack_rows(best, &scratch)
@@ -295,7 +295,7 @@ cdef int search_thresholds(
     Split* found
 ) except -1 nogil:
     cdef Method method = search.params.method
-    cdef BestSplit best
+    cdef GroupBest best
     if not begin_group(search, group, best_so_far, scratch, &best):
         return 0
     if method == CHEAPEST:

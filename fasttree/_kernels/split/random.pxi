@@ -29,15 +29,13 @@ cdef int list_values(
     cdef const FeatureGroup* group = group_of(search.matrix, feature)
     cdef const row_t* rows = search.stats.rows
     cdef int lane = lane_of(search.matrix, feature)
-    cdef Histogram stored
     if rows != NULL:
         read_narrow_codes(group, lane, rows, search.stats.n_rows, scratch, found)
         if group.is_coarse and (search.params.opening != NEAR_BEST_EDGE or spans_few_bins(found, group.n_bins[lane])):
             read_true_values(search.matrix, feature, rows, scratch, found)
             return True
         return read_bin_tops(group, lane, rows, scratch, found)
-    find_group(search.matrix, search.histogram, group - search.matrix.groups, &stored)
-    find_bins(search, group, lane, &stored, scratch, bins)
+    find_feature_bins(search, feature, scratch, bins)
     if bins.has_missing:
         bins.highest[bins.n - 1] = NAN
     found[0] = FeatureValues(bins.n, NULL, NULL, bins.highest)
@@ -91,7 +89,7 @@ cdef int draw_threshold(
         if split.rule.cuts_bin and not is_opened:  # That bin's top is above the threshold, so it all goes right.
             split.rule.code, split.rule.cuts_bin = split.rule.code - 1, False
     elif 0 < n_missing < n:
-        split.rule.code = group.n_bins[lane_of(search.matrix, feature)] - 1
+        split.rule.code = n_bins_of(search.matrix, feature) - 1
     else:
         return 0
     send_missing(&split.rule, n_missing > 0, missing_left)

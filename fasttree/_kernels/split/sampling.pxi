@@ -17,7 +17,7 @@ cdef int begin_sample(int64_t n_features, FeatureSampler* sampler) except -1 nog
 
 
 cdef inline bint is_picked(const Search* search, const FeatureGroup* group) noexcept nogil:
-    """Where stored histograms are planned, whole groups are searched."""
+    """Whether a drawn feature leaves its group, for pick_group. With stored histograms, groups are searched whole."""
     cdef const SplitParams* params = search.params
     if search.histogram.layout.n_bins or not is_narrow(group) or not search.stats.criterion.is_additive:
         return False

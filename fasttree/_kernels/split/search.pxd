@@ -4,13 +4,13 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from fasttree._kernels.bins.constants cimport Constants
-from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup
+from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, group_of, lane_of
 from fasttree._kernels.bins.partition cimport Rule, release_rule
 from fasttree._kernels.common.seeds cimport derive_seed, shuffled_rank
 from fasttree._kernels.common.workspace cimport Scratch
 from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats
 from fasttree._kernels.criteria.stats cimport LeafParams
-from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram
+from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram, find_group
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, find_occupied_bins
 
 
@@ -33,10 +33,10 @@ cdef enum Opening:
     # Which bins of a coarse group have their values searched.
     BY_BOUNDS  # Those whose bound reaches the best edge.
     EVERY_BIN
-    NEAR_BEST_EDGE  # The edges choose the feature.
+    NEAR_BEST_EDGE  # Those beside the best cut between bins, which has chosen the feature.
 
 cdef enum:
-    # Where the edges choose the feature, one whose rows lie within this many bins still goes by its values.
+    # Under NEAR_BEST_EDGE, a feature whose rows lie within this many bins still has its values searched.
     MAX_OPENED_BINS = 4
 
 
@@ -90,7 +90,7 @@ cdef inline Features all_features(const BinMatrix* matrix) noexcept nogil:
 
 
 cdef inline bint opens_by_bounds(const SplitParams* params, const Criterion* criterion) noexcept nogil:
-    """Whether coarse bins are. The other searches read every row's value, or only those near one edge."""
+    """Whether bounds choose the coarse bins to open. Other searches read every value, or those near one edge."""
     return (
         params.opening != NEAR_BEST_EDGE
         and params.numeric_shape == THRESHOLD
@@ -133,10 +133,6 @@ cdef inline void keep_better(const NodeStats* stats, Split* split, Split* best) 
         release_rule(&split.rule)
 
 
-cdef inline bint improves(const NodeStats* stats, double gain, double record) noexcept nogil:
-    return gain >= 0 and (record < 0 or gain > record + stats.tie)
-
-
 cdef inline int find_bins(
     const Search* search, const FeatureGroup* group, int lane, const Histogram* histogram, Scratch* scratch,
     FeatureHistogram* bins
@@ -145,3 +141,13 @@ cdef inline int find_bins(
     return find_occupied_bins(
         search.matrix, group, lane, &stats.channels, stats.rows, stats.n_rows, histogram, scratch, bins
     )
+
+
+cdef inline int find_feature_bins(
+    const Search* search, int64_t feature, Scratch* scratch, FeatureHistogram* bins
+) except -1 nogil:
+    """The same for a feature alone, by the node's stored histogram if that holds it."""
+    cdef const FeatureGroup* group = group_of(search.matrix, feature)
+    cdef Histogram part
+    cdef const Histogram* stored = find_group(search.matrix, search.histogram, group - search.matrix.groups, &part)
+    return find_bins(search, group, lane_of(search.matrix, feature), stored, scratch, bins)

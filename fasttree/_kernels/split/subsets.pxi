@@ -37,8 +37,8 @@ cdef inline void load_sides(Subsets* search) noexcept nogil:
 
 
 cdef inline bint sets_record(Subsets* search, double gain) noexcept nogil:
-    """If so, the caller must write its sides."""
-    cdef bint is_record = improves(search.stats, gain, search.gain)
+    """Keep the gain if it is the best so far. The caller must then write its sides."""
+    cdef bint is_record = gain >= 0 and (search.gain < 0 or gain > search.gain + search.stats.tie)
     search.gain = gain if is_record else search.gain
     return is_record
 
