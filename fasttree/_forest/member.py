@@ -126,7 +126,8 @@ def pack_statistics(tree: Tree, params: GrowthParams) -> Statistics | None:
     if not tree.is_binary:
         return None
     nodes, split_values = np.flatnonzero(tree.is_leaf), None
-    if params.criterion == "absolute_error" or params.monotonic_cst is not None:
+    follows_from_leaves = params.criterion in ("gini", "squared_error", *LOG_UNITS)
+    if not follows_from_leaves or params.monotonic_cst is not None:
         nodes, split_values = np.arange(tree.node_count), tree.value[~tree.is_leaf]
     impurities = tree.impurity.take(nodes)
     is_impure = impurities != 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from oracle import as_classes, assert_same_tree, candidate_sides, draw_weights, gains_of, mixed_table
 
-from fasttree import Dataset, DecisionTreeClassifier
+from fasttree import Dataset, DecisionTreeClassifier, RandomForestClassifier
 from fasttree._benchmark.contenders import PLAIN_LOG, Contender
 from fasttree._benchmark.synthetic import synthetic_table
 from fasttree._growth import grower
@@ -56,6 +56,28 @@ def test_a_million_rows(max_bins):
     X, y = synthetic_table(1_000_000)
     assert_same_as_plain_logs(Dataset(X[:, [6, 20]], y, max_bins=max_bins), max_depth=2)
     assert_same_as_plain_logs(Dataset(X[:, 20:22], y, max_bins=max_bins), max_depth=1)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("weights", ["none", "real"])
+def test_intervals_without_a_bound(weights, n_classes):
+    """It has no `excess_gain`, so it tries every interval."""
+    rng = np.random.default_rng(n_classes)
+    X, signal = mixed_table(rng, 400, 4, missing=0.1)
+    data, w = Dataset(X, as_classes(signal, n_classes)), draw_weights(rng, 400, weights)
+    assert_same_as_plain_logs(data, w, numeric_split="interval", max_depth=3)
+
+
+def test_a_forest_keeps_impurities_that_it_cannot_work_out_from_the_leaves():
+    class Forest(RandomForestClassifier):
+        _CRITERIA = Contender._CRITERIA
+
+    X, signal = mixed_table(np.random.default_rng(0), 300, 4)
+    plain, fast = (
+        Forest(2, criterion=criterion, random_state=0).fit(X, as_classes(signal, 3))
+        for criterion in (PLAIN_LOG, "entropy")
+    )
+    np.testing.assert_allclose(plain.estimators_[0].tree_.impurity, fast.estimators_[0].tree_.impurity)
 
 
 def test_the_estimators_do_not_offer_it():
