@@ -51,7 +51,7 @@ def install(extra: str = "") -> None:
     stamp = ENVIRONMENT / "installed.txt"
     done = stamp.read_text().split() if stamp.exists() and kernel_sources(".so", ".pyd") else []
     if digest not in done:
-        print(f"Installing into {ENVIRONMENT} and compiling; this takes a few minutes.", file=sys.stderr)
+        print(f"Installing into {ENVIRONMENT} and compiling; this takes a minute or two.", file=sys.stderr)
         stamp.unlink(missing_ok=True)
         if not any(PROGRAMS.glob("pip*")):
             venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")

@@ -57,4 +57,4 @@ def test_nothing_else_opens_a_file_to_write():
     writes = re.compile(r"""(?<!self)\.write_(text|bytes)\(|\.tofile\(|np\.save|open\([^)]*["'][wax]b?["']""")
     package = Path(fasttree.__file__).parent
     found = {path.name for path in package.rglob("*.py") if writes.search(path.read_text("utf-8"))}
-    assert found == {"_files.py", "tables.py"}  # The second only compresses into a draft.
+    assert found == {"_files.py", "output.py"}  # The second only compresses into a draft.

@@ -150,7 +150,8 @@ def test_signals_are_handled_during_the_search_of_a_node(fit):
         X, callers = rng.random((100_000, 8)), []
 
         def note(number, frame):
-            callers.append(frame.f_code.co_name)
+            # A kernel that polls is either in its token's `check`, or about to return to `search`.
+            callers.append((frame.f_back if frame.f_code.co_name == "check" else frame).f_code.co_name)
             if callers[-1] == "search" and callers.count("search") == 8:
                 raise KeyboardInterrupt
 

@@ -28,6 +28,8 @@ MIN_STORED_ROWS = 128
 MIN_SHARE_TO_STORE = 0.4
 # A node is shared out only if it is too large to wait for the other threads to find work of their own.
 MIN_SHARED_CELLS = 1 << 16
+# Each scorer's histogram. It holds 4,096 bins of 500 classes; past that, every search counts for itself.
+MAX_SCORER_BYTES = 1 << 26
 # The slower choices give the same trees: "histogram", "comparison" or "sorting" in every node, and no bounds.
 SEARCH_METHOD = "cheapest"
 OPENS_EVERY_BIN = False
@@ -44,7 +46,7 @@ def open_scorer(
 ) -> Callable[[], FeatureScorer]:
     """What makes each thread's scorer, to look at the root without growing a tree."""
     problem = open_problem(table, encode_targets(target, weights, params), params, MAX_STORED_CODES)
-    return partial(FeatureScorer, problem, CancelToken())
+    return partial(FeatureScorer, problem, CancelToken(), MAX_SCORER_BYTES)
 
 
 class Grower:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from scipy.stats import entropy
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor, rank_features
-from fasttree._growth import survey
+from fasttree._growth import grower
 
 CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
 
@@ -173,7 +173,7 @@ def test_every_way_in_gives_the_same_ranking(monkeypatch):
     assert (ranking[0].feature, len(ranking)) == (777, 1000)
     assert rank_features(Dataset(X, y), n_jobs=2) == ranking
     assert rank_features(csr_matrix(X), y) == ranking
-    monkeypatch.setattr(survey, "MAX_HISTOGRAM_BYTES", 0)
+    monkeypatch.setattr(grower, "MAX_SCORER_BYTES", 0)
     assert rank_features(X, y) == ranking
 
 

@@ -23,11 +23,6 @@ from fasttree._kernels.split.search cimport Features, Search, Split
 cnp.import_array()
 
 
-cdef enum:
-    # It holds 4,096 bins of 500 classes; past that, every search counts for itself.
-    MAX_HISTOGRAM_BYTES = 1 << 26
-
-
 cdef class FeatureScorer(Worker):
     """Several threads may each have one for the same problem.
 
@@ -35,6 +30,7 @@ cdef class FeatureScorer(Worker):
     """
 
     cdef Problem problem
+    cdef int64_t max_histogram_bytes
     cdef NodeStats stats
     cdef Summary summary
     cdef int32_t* ranks
@@ -46,10 +42,10 @@ cdef class FeatureScorer(Worker):
     cdef StoredHistogram histogram
     cdef Scratch scratch
 
-    def __init__(self, Problem problem not None, token):
+    def __init__(self, Problem problem not None, token, int64_t max_histogram_bytes):
         cdef int32_t feature
         Worker.__init__(self, token)
-        self.problem, self.after_root = problem, self.begin(None)
+        self.problem, self.max_histogram_bytes, self.after_root = problem, max_histogram_bytes, self.begin(None)
         self.ranks = <int32_t*>take(&self.after_root, problem.data.matrix.n_features * sizeof(int32_t))
         for feature in range(problem.data.matrix.n_features):
             self.ranks[feature] = feature
@@ -69,8 +65,8 @@ cdef class FeatureScorer(Worker):
         self.layout = HistogramLayout(
             g, g + 1, &self.offset, padded(matrix.groups[g].n_codes), self.problem.layout.n_slots
         )
-        cdef bint is_stored = self.problem.layout.offsets[g] >= 0 and stored_bytes(&self.layout) <= MAX_HISTOGRAM_BYTES
-        if self.summary.is_pure or not is_stored:
+        cdef bint is_too_large = stored_bytes(&self.layout) > self.max_histogram_bytes
+        if self.summary.is_pure or self.problem.layout.offsets[g] < 0 or is_too_large:
             return
         with nogil:
             self.histogram.cells = <char*>take(&self.scratch, stored_bytes(&self.layout))
