@@ -20,4 +20,4 @@ def synthetic_table(n_rows: int, seed: int = 0) -> tuple[NDArray[np.float32], ND
         -0.4 * np.abs(x[7]),
     ]
     terms += [0.3 * x[9], 0.2 * x[10] * x[11], 0.7 * generator.standard_normal(n_rows)]
-    return X, np.greater(sum(terms), -0.3).astype(np.int64)
+    return X, np.asarray(np.greater(sum(terms), -0.3), np.int64)

@@ -111,7 +111,8 @@ def read_numerals(title: str, values: Sequence[Any], cells: NDArray[Any]) -> NDA
     if None in numbers:
         word = values[numbers.index(None)]
         raise ValueError(f"{title} held numbers in training, but it holds {word!r}, which is not one.")
-    return np.array([*numbers, np.nan]).take(np.where(cells == cells, cells, len(values)).astype(np.intp))
+    places = np.where(cells == cells, cells, len(values)).astype(np.intp)
+    return np.asarray(np.take([*numbers, np.nan], places), np.float64)
 
 
 def _looks_like_number(value: Any) -> bool:

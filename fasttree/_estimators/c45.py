@@ -173,7 +173,7 @@ class C45Classifier(BaseTreeClassifier):
     def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
         tree, table = self._fitted_tree(), self._conform(X)
         ends = look_up(tree, table, None, self.n_jobs)
-        numbers = tree._majority[:, 0].take(ends)
+        numbers: NDArray[np.intp] = tree._majority[:, 0].take(ends)
         if len(stopped := find_stopped(tree, ends)):
             numbers[stopped] = tree._choose_classes(blend_rows(tree, table.cells, stopped, self.n_jobs))
         return numbers[:, None]

@@ -64,7 +64,8 @@ class Sampler:
     def find_out_of_bag_chances(self) -> NDArray[np.float64]:
         """For each row of a bootstrap, about what share of the trees leave it out."""
         means, withheld = self.find_mean_draws(), self.find_withheld_chances()
-        return withheld + (1 - withheld) * np.exp(-means / (1 - withheld))
+        chances: NDArray[np.float64] = withheld + (1 - withheld) * np.exp(-means / (1 - withheld))
+        return chances
 
     def find_withheld_chances(self) -> NDArray[np.float64]:
         """For each row of a bootstrap, the share of the trees that may not draw it."""

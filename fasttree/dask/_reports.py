@@ -87,7 +87,8 @@ def _find_shares(weights: NDArray[np.float64]) -> NDArray[Any]:
 def _find_deviances(gaps: NDArray[np.float64], mean: NDArray[np.float64]) -> NDArray[Any]:
     excess = np.divide(gaps, mean, out=np.zeros_like(gaps), where=mean > 0)
     logs = np.log1p(excess, out=np.zeros_like(gaps), where=excess > -1)
-    return np.maximum(mean * ((1 + excess) * logs - excess), 0)  # type: ignore[no-any-return]
+    deviances: NDArray[Any] = np.maximum(mean * ((1 + excess) * logs - excess), 0)
+    return deviances
 
 
 def merge_reports(reports: list[Report], reducer: Reducer) -> Report:

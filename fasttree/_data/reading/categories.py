@@ -165,7 +165,7 @@ def _look_up(codes: NDArray[Any], indices: list[float], n_categories: int, missi
         numbers = codes.astype(dtype)
         numbers[codes == MISSING_CODE] = missing
         return numbers
-    return table.take(codes)
+    return np.asarray(table.take(codes))
 
 
 def _find_used(codes: NDArray[Any], n_codes: int) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ Without an encoder they run on the model's own table, whose values scikit-learn 
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +96,8 @@ def _unfold_by_node(tree: Tree, splits: Mapping[int, Split]) -> BinaryTree:
         feature = splits[owner].feature if owner in splits else int(tree.feature[owner])
         nodes.append([feature, threshold, missing_left, NO_NODE, source, share])
     dtypes = np.int64, np.float64, np.uint8, np.int64, np.int64, np.float64
-    return BinaryTree(*map(np.array, zip(*nodes, strict=True), dtypes))
+    arrays: list[Any] = list(map(np.array, zip(*nodes, strict=True), dtypes))
+    return BinaryTree(*arrays)
 
 
 def _read_threshold(tree: Tree, node: int) -> Spans:
