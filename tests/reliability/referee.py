@@ -27,7 +27,7 @@ class Referee:
     """X holds level numbers for categories, and `codes` bin numbers. Rows of weight 0 are already dropped."""
 
     def __init__(self, model, X, codes, y, w, bin_ranges, n_drawn=None, forest=None):
-        """If the rows are a bootstrap of `n_drawn`, w says how often each was drawn."""
+        """If the rows are a bootstrap from `n_drawn` rows, w says how often each was drawn."""
         self.model, self.tree, self.criterion = model, model.tree_, model.criterion
         self.X, self.codes, self.y, self.w, self.bin_ranges = X, codes, y, w, bin_ranges
         self.min_rows, self.min_split = (

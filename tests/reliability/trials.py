@@ -150,8 +150,11 @@ def judge(case, model, table, make_referee=Referee, seed=0, draws=None, forest=N
     codes, ranges = find_bins(case.X[binned], max_bins, model.categorical_features)
     n_drawn = None
     if draws is not None:
-        assert draws.sum() == np.count_nonzero(w) and not draws[w == 0].any()
-        w, n_drawn = draws.astype(float), draws.sum()
+        # Only where heavy rows are withheld from some trees, and classes are uneven, are fewer drawn.
+        n_drawn, may_draw_fewer = np.count_nonzero(w), hasattr(model, "classes_") and np.ptp(w[w > 0]) > 0
+        assert draws.sum() == n_drawn or (may_draw_fewer and 0 < draws.sum() < n_drawn)
+        assert not draws[w == 0].any()
+        w = draws.astype(float)
     kept = w > 0
     referee = make_referee(
         model, case.X[kept], codes[kept[binned]], case.y[kept], w[kept], ranges, n_drawn, forest
