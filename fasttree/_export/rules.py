@@ -7,7 +7,7 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_region
 from fasttree._export.names import Names
 from fasttree._export.partitions import Region, list_regions
-from fasttree._export.subject import Labels, check_count, list_classes, read_labels, read_tree
+from fasttree._export.subject import Labels, as_model, check_count, list_classes, read_labels, read_tree
 from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._tree.tree import Tree
 
@@ -30,7 +30,7 @@ class _Rule(NamedTuple):
 
 @overload
 def export_rules(
-    model: BaseDecisionTree,
+    model: BaseDecisionTree | Tree,
     *,
     as_records: Literal[False] = False,
     feature_names: Names | None = None,
@@ -39,7 +39,7 @@ def export_rules(
 ) -> str: ...
 @overload
 def export_rules(
-    model: BaseDecisionTree,
+    model: BaseDecisionTree | Tree,
     *,
     as_records: Literal[True],
     feature_names: Names | None = None,
@@ -47,7 +47,7 @@ def export_rules(
     decimals: int = 4,
 ) -> list[dict[str, Any]]: ...
 def export_rules(
-    model: BaseDecisionTree,
+    model: BaseDecisionTree | Tree,
     *,
     as_records: bool = False,
     feature_names: Names | None = None,
@@ -69,6 +69,7 @@ def export_rules(
     decimals : int
         Decimal places for a regressor's values in the text. Thresholds are never rounded.
     """
+    model = as_model(model)
     tree = read_tree(model, "export_rules")
     check_count("decimals", decimals)
     labels = read_labels(model, feature_names, class_names)

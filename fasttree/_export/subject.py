@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from fasttree._data.schema import ColumnType
 from fasttree._estimators.base import BaseDecisionTree
@@ -11,11 +11,22 @@ from fasttree._estimators.model import BaseModel
 from fasttree._export.names import Names, Originals, choose_names
 from fasttree._tree.tree import Tree
 
+Model = TypeVar("Model", bound=BaseModel)
+
 
 class Labels(NamedTuple):
     columns: list[str]
     types: tuple[ColumnType, ...]
     classes: list[list[str]] | None  # For each output. None for regression.
+
+
+def as_model(model: Model | Tree) -> Model:
+    """A tree from `engine.grow` as an estimator, and anything else as it is."""
+    if not isinstance(model, Tree):
+        return model
+    if not hasattr(model, "to_estimator"):
+        raise TypeError("An estimator's tree_ does not know its columns or classes. Pass the estimator.")
+    return cast(Model, model.to_estimator())
 
 
 def read_trees(model: Any, export: str) -> list[Tree]:

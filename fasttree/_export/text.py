@@ -7,7 +7,7 @@ import numpy as np
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_split
 from fasttree._export.names import Names
-from fasttree._export.subject import check_count, read_labels, read_tree
+from fasttree._export.subject import as_model, check_count, read_labels, read_tree
 from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._tree.tree import Tree
 
@@ -18,7 +18,7 @@ UNMATCHED_NOTES = {
 
 
 def export_text(
-    model: BaseDecisionTree,
+    model: BaseDecisionTree | Tree,
     *,
     feature_names: Names | None = None,
     class_names: Names | None = None,
@@ -44,6 +44,7 @@ def export_text(
     show_weights : bool
         Also show each class's weight in a leaf.
     """
+    model = as_model(model)
     tree = read_tree(model, "export_text")
     max_depth = tree.max_depth if max_depth is None else max_depth
     for name, number in {"max_depth": max_depth, "spacing": spacing, "decimals": decimals}.items():

@@ -14,7 +14,7 @@ from fasttree._data.dataset import Dataset, resolve_max_bins
 from fasttree._data.limits import ALWAYS_FITS, SHARE_BYTES, check_length, check_room_for_shares
 from fasttree._data.reading.tables import categorical_positions, read_table
 from fasttree._data.reading.vectors import warn_if_reordered
-from fasttree._data.schema import Table
+from fasttree._data.schema import Schema, Table
 from fasttree._data.targets import Target, read_classes, read_numbers, refuse_measurements
 from fasttree._data.weights import read_weights, weigh_rows
 from fasttree._fitting.parameters import (
@@ -70,22 +70,7 @@ class Training:
         return tree
 
     def describe(self) -> dict[str, Any]:
-        """The fitted attributes that tell of the table and the target."""
-        schema, classes = self.table.schema, self.target.classes
-        fitted: dict[str, Any] = {
-            "n_features_in_": len(schema.types),
-            "n_outputs_": self.target.values.shape[1],
-            "max_features_": count_features(self.parameters.max_features, len(schema.types)),
-            "max_bins_": self.max_bins,
-            "_schema": schema,
-        }
-        if classes is not None and len(classes) == 1:
-            fitted.update(classes_=classes[0], n_classes_=len(classes[0]))
-        elif classes is not None:
-            fitted.update(classes_=list(classes), n_classes_=np.array(list(map(len, classes)), np.intp))
-        if schema.names is not None:
-            fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
-        return fitted
+        return describe_fit(self.parameters, self.table.schema, self.max_bins, self.target)
 
     def check_room(self, n_rows: int) -> None:
         """A tree on so many rows gives each class a leaf, unless its limits or its columns forbid it."""
@@ -112,6 +97,27 @@ class Training:
             block = self.table.decode(rows[start : start + step])
             leaves[start : start + step] = look_up(tree, block, None, self.parameters.n_jobs)
         return leaves
+
+
+def describe_fit(
+    parameters: Parameters, schema: Schema, max_bins: int | None, target: Target
+) -> dict[str, Any]:
+    """The fitted attributes that tell of the table and the target."""
+    classes = target.classes
+    fitted: dict[str, Any] = {
+        "n_features_in_": len(schema.types),
+        "n_outputs_": target.values.shape[1],
+        "max_features_": count_features(parameters.max_features, len(schema.types)),
+        "max_bins_": max_bins,
+        "_schema": schema,
+    }
+    if classes is not None and len(classes) == 1:
+        fitted.update(classes_=classes[0], n_classes_=len(classes[0]))
+    elif classes is not None:
+        fitted.update(classes_=list(classes), n_classes_=np.array(list(map(len, classes)), np.intp))
+    if schema.names is not None:
+        fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
+    return fitted
 
 
 def prepare(parameters: Parameters, X: Any, y: Any, sample_weight: Any = None) -> Training:

@@ -9,7 +9,7 @@ import numpy as np
 from fasttree._data.schema import ColumnType
 from fasttree._export.conditions import describe_split
 from fasttree._export.names import Names
-from fasttree._export.subject import check_count, read_labels, read_tree
+from fasttree._export.subject import as_model, check_count, read_labels, read_tree
 from fasttree._export.values import show_share
 from fasttree._phrases import counted
 from fasttree._pictures.colours import BACKGROUND, OUTLINE, read_fill_colors, tint
@@ -162,6 +162,7 @@ class Content(NamedTuple):
 
 def describe_tree(model: Any, caller: str, options: Options) -> Content:
     options = _read_options(options, caller)
+    model = as_model(model)
     tree = read_tree(model, caller)
     class_names: Any = options["class_names"]
     names, types, classes = read_labels(model, options["feature_names"], class_names)

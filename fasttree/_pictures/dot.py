@@ -11,6 +11,7 @@ from fasttree._pictures.cards import Card, Content, Options, describe_tree
 from fasttree._pictures.layout import CARD_TEXT_WIDTH, wrap_label, wrap_rows
 from fasttree._pictures.predictions import Bar
 from fasttree._pictures.text import FONTS, Line, estimate_width, shorten, wrap
+from fasttree._tree.tree import Tree
 
 BAR_WIDTH, BAR_HEIGHT = 90, 6
 THICKEST_EDGE = 12
@@ -19,7 +20,7 @@ TABLE = '<table border="0" cellspacing="0" {}>{}</table>'
 
 
 def export_graphviz(
-    model: BaseDecisionTree,
+    model: BaseDecisionTree | Tree,
     out_file: str | os.PathLike[str] | IO[str] | None = None,
     *,
     rotate: bool = False,

@@ -16,7 +16,7 @@ from fasttree._data.targets import read_classes, read_numbers
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.names import Names
-from fasttree._export.subject import read_labels, read_tree
+from fasttree._export.subject import as_model, read_labels, read_tree
 from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone, show_share
 from fasttree._fitting.parameters import check_criterion
 from fasttree._fitting.training import REGRESSION_ADVICE, explaining_fractions
@@ -36,6 +36,7 @@ from fasttree._pictures.text import (
     show_short_threshold,
 )
 from fasttree._pruning.path import find_costs, trace_path
+from fasttree._tree.tree import Tree
 from fasttree.engine import score_thresholds
 
 PIXELS_PER_INCH = 96
@@ -75,7 +76,7 @@ SCORE_NAMES = {
 
 
 def plot_tree(
-    model: BaseDecisionTree,
+    model: BaseDecisionTree | Tree,
     *,
     ax: Any = None,
     rotate: bool | None = None,
@@ -129,7 +130,7 @@ def _list_texts(content: Content) -> Iterator[str]:
 
 
 def plot_importances(
-    model: BaseDecisionTree | BaseForest,
+    model: BaseDecisionTree | Tree | BaseForest,
     *,
     kind: Literal["impurity", "permutation"] = "impurity",
     max_features: int | None = 20,
@@ -150,6 +151,7 @@ def plot_importances(
     require_matplotlib("plot_importances")
     if max_features is not None and not (isinstance(max_features, Integral) and max_features >= 1):
         raise ValueError(f"max_features must be None or an integer of at least 1, got {max_features!r}.")
+    model = as_model(model)
     importances, meaning = _read_importances(model, kind)
     columns = read_labels(model, feature_names).columns
     order = np.argsort(-importances, kind="stable")[:max_features]
@@ -189,7 +191,7 @@ def _read_importances(model: Any, kind: str) -> tuple[Any, str]:
     return by_permutation, f"Rise in out-of-bag {error} when the column is shuffled"
 
 
-def plot_pruning_curve(model: BaseDecisionTree, *, ax: Any = None) -> Any:
+def plot_pruning_curve(model: BaseDecisionTree | Tree, *, ax: Any = None) -> Any:
     """Draw the error of each tree on the pruning path against its leaves, and return the axes.
 
     For a tree that was fitted with `ccp_alpha="cv"` it is the cross-validated error, with its standard error
@@ -198,6 +200,7 @@ def plot_pruning_curve(model: BaseDecisionTree, *, ax: Any = None) -> Any:
     require_matplotlib("plot_pruning_curve")
     from matplotlib import ticker
 
+    model = as_model(model)
     tree = read_tree(model, "plot_pruning_curve")
     table = getattr(model, "ccp_table_", None)
     ax = open_chart(ax, "y")

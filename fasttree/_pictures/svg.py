@@ -17,6 +17,7 @@ from fasttree._pictures.cards import MAX_NODES, Options, describe_tree
 from fasttree._pictures.colours import BACKGROUND
 from fasttree._pictures.layout import Box, Panel, Point, Ribbon, TextShape
 from fasttree._pictures.text import FONTS, estimate_width
+from fasttree._tree.tree import Tree
 
 FONT_FAMILY = "'Segoe UI', 'Helvetica Neue', Helvetica, Arial, 'Liberation Sans', sans-serif"
 
@@ -25,7 +26,9 @@ HEADING_WIDTH = 760
 PIECE = re.compile(r"[^<]*<[^>]*>")
 
 
-def export_svg(model: BaseDecisionTree, *, rotate: bool | None = None, **options: Unpack[Options]) -> str:
+def export_svg(
+    model: BaseDecisionTree | Tree, *, rotate: bool | None = None, **options: Unpack[Options]
+) -> str:
     """A picture of the tree, as the text of an SVG file.
 
     Parameters
@@ -109,7 +112,7 @@ def _write_points(points: list[Point]) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
-def export_html(model: BaseDecisionTree, **options: Unpack[Options]) -> str:
+def export_html(model: BaseDecisionTree | Tree, **options: Unpack[Options]) -> str:
     """The tree as the text of a web page that needs no other file, and whose branches fold and unfold.
 
     It takes the options of `export_svg`, except `rotate`. It holds up to 25,000 nodes unless `max_depth` or

@@ -9,9 +9,11 @@ from fasttree.engine._bins import Bins, _table_address  # noqa: F401  (fasttree.
 from fasttree.engine._grow import grow
 from fasttree.engine._nodes import Split, best_split, histogram, partition
 from fasttree.engine._thresholds import ThresholdScores, score_thresholds
+from fasttree.engine._tree import GrownTree
 
 __all__ = [
     "Bins",
+    "GrownTree",
     "Split",
     "ThresholdScores",
     "best_split",

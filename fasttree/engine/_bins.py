@@ -1,6 +1,7 @@
 """A table as bin codes, which is what every function of the engine works on."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -8,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.binning import BinnedTable, lay_out_codes, layout, split_coarse_bins
+from fasttree._data.binning.codes import allocate_codes, encode
 from fasttree._data.dataset import AUTO_BINS, Dataset, MaxBins
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.reading.sparse import is_sparse
 from fasttree._data.reading.tables import categorical_positions, conform_table
-from fasttree._data.schema import ColumnType, Schema
+from fasttree._data.schema import UNSEEN_CATEGORY, ColumnType, Schema, Table
 from fasttree._kernels.capi.functions import TableHandle
 from fasttree._kernels.common.columns import read_column
-from fasttree._threads import shared_property
+from fasttree._threads import check_n_jobs, count_threads, shared_property
 from fasttree.engine._arguments import as_typed_array
 from fasttree.engine.capi import MAX_BINS
 
@@ -150,12 +152,47 @@ class Bins:
         Columns are matched as by an estimator. Dates become seconds and categories their codes, with NaN
         for a category that is new.
         """
-        table = conform_table(X.toarray() if is_sparse(X) else X, self._binned.schema, "Bins")
+        table = self._conform(X)
         matrix = np.empty((table.n_rows, self.shape[1]))
-        for feature, categories in enumerate(self.categories):
-            values = read_column(table.cells, feature, table.n_rows)
-            matrix[:, feature] = values if categories is None else np.where(values < 0, np.nan, values)
+        for feature in range(self.shape[1]):
+            matrix[:, feature] = read_column(table.cells, feature, table.n_rows)
         return matrix
+
+    def transform(self, X: Any, *, n_jobs: int | None = None) -> NDArray[np.uint8] | NDArray[np.uint32]:
+        """New rows as codes, by `edges` and `categories`. Columns are matched as by an estimator.
+
+        A missing value or a new category gets the column's `n_bins`, even if the table had none. So the
+        codes are uint32 if a column has more than 255 bins, and otherwise uint8.
+        """
+        check_n_jobs(n_jobs)
+        table, plan, n_columns = self._conform(X), self._layout_of_edges, self.shape[1]
+        codes = allocate_codes(plan.groups, table.n_rows, n_columns)
+        if table.n_rows:
+            encode([table], plan, codes, range(n_columns), count_threads(n_jobs, table.n_rows * n_columns))
+        return _gather_codes(BinnedTable.from_codes(plan, codes))
+
+    def _conform(self, X: Any) -> Table:
+        """With NaN for a category that is new."""
+        if isinstance(X, Dataset | Bins):
+            raise TypeError(f"A {type(X).__name__} holds only codes of its own. Pass the table itself.")
+        schema = self._binned.schema
+        table = conform_table(X.toarray() if is_sparse(X) else X, schema, "Bins")
+        if schema.is_numeric:
+            return table
+        cells = [read_column(table.cells, feature, table.n_rows) for feature in range(self.shape[1])]
+        for values in compress(cells, schema.nominal_flags):
+            values[values == UNSEEN_CATEGORY] = np.nan
+        return Table(cells, table.n_rows, schema)
+
+    @shared_property
+    def _layout_of_edges(self) -> layout.Layout:
+        """Bins that reach up to the edges, and leave a code for missing values."""
+        table = self._open()[0]
+        bins = [
+            layout.Bins(own.lowest, own.highest if edges is None else np.append(edges, np.inf), True)
+            for own, edges in zip(table.list_bins(), self.edges, strict=True)
+        ]
+        return layout.Layout(table.schema, bins, layout.form_groups(table.schema, bins, is_exact=False))
 
     @property
     def _handle(self) -> TableHandle:

@@ -24,6 +24,7 @@ from fasttree.engine._arguments import (
     read_target,
 )
 from fasttree.engine._bins import Codes, as_bins
+from fasttree.engine._tree import GrownTree
 
 # Their numbers and leaves stay in a core's cache while they pass down the tree.
 ROWS_PER_TASK = 1 << 15
@@ -47,8 +48,8 @@ def grow(
     random_state: RandomState = None,
     n_jobs: int | None = None,
     leaves: NDArray[np.int64] | None = None,
-) -> Tree:
-    """The `tree_` that an estimator with these parameters would have.
+) -> GrownTree:
+    """The `tree_` that an estimator with these parameters would have. Exports and pictures take it.
 
     Its `apply` and `predict` take a matrix of values, such as `Bins.as_numbers` gives. The other arguments
     are as for `best_split`, except that all of `y` and `sample_weight` is checked, and that a row listed
@@ -82,7 +83,7 @@ def grow(
     tree = bin_data(TrainingData(parameters, table, None, target, weights)).grow()
     if leaves is not None:
         _fill_leaves(table, tree, leaves, n_jobs)
-    return tree
+    return GrownTree._from_tree(tree, table.schema, parameters)
 
 
 def _check_values(given: RowTargets) -> Target:

@@ -22,7 +22,7 @@ from fasttree._export.literals import (
 )
 from fasttree._export.names import Names
 from fasttree._export.partitions import Place, Spans, list_spans, place_at_number, place_at_values
-from fasttree._export.subject import Labels, count_nodes, read_labels, read_trees
+from fasttree._export.subject import Labels, as_model, count_nodes, read_labels, read_trees
 from fasttree._tree.tree import CLASS_TIE, Tree
 
 # A compiler takes gigabytes for this many.
@@ -129,7 +129,7 @@ def _add_aliases(spans: Spans, aliases: dict[float, float]) -> Spans:
 
 
 def export_c(
-    model: BaseModel,
+    model: BaseModel | Tree,
     *,
     prefix: str = "model",
     feature_names: Names | None = None,
@@ -145,6 +145,7 @@ def export_c(
     feature_names, class_names : list or dict, optional
         Names to use in place of the model's own. With several outputs, `class_names` has one for each.
     """
+    model = as_model(model)
     if (n_nodes := count_nodes(model, "export_c")) > MAX_NODES:
         raise ValueError(
             f"The model has {n_nodes:,} nodes, and export_c writes at most {MAX_NODES:,}. Fit a smaller one."

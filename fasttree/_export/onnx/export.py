@@ -10,15 +10,16 @@ from numpy.typing import DTypeLike
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._export.names import Names
-from fasttree._export.subject import read_labels, read_trees
+from fasttree._export.subject import as_model, read_labels, read_trees
 from fasttree._files import write_atomically
+from fasttree._tree.tree import Tree
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
 
 def export_onnx(
-    model: BaseModel,
+    model: BaseModel | Tree,
     path: str | os.PathLike[str] | None = None,
     *,
     inputs: Literal["auto", "columns", "matrix"] = "auto",
@@ -51,6 +52,7 @@ def export_onnx(
         raise ValueError(f"dtype must be 'float64' or 'float32', got {dtype!r}.")
     if not isinstance(missing_text, str):
         raise ValueError(f"missing_text must be a string, got {missing_text!r}.")
+    model = as_model(model)
     trees, labels = read_trees(model, "export_onnx"), read_labels(model, feature_names)
     try:
         from fasttree._export.onnx.graph import Graph

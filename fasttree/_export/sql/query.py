@@ -12,7 +12,7 @@ from fasttree._export.names import Names
 from fasttree._export.partitions import list_regions
 from fasttree._export.sql.dialects import DIALECTS, Dialect
 from fasttree._export.sql.predicates import Predicates, join_terms
-from fasttree._export.subject import check_count, count_nodes, list_classes, read_labels, read_trees
+from fasttree._export.subject import as_model, check_count, count_nodes, list_classes, read_labels, read_trees
 from fasttree._tree.tree import CLASS_TIE, Tree
 
 # Trees are added up in one run, as `predict` adds them, and a run is as deep as it is long.
@@ -25,7 +25,7 @@ MAX_BLENDED_DEPTH = 200
 
 
 def export_sql(
-    model: BaseModel,
+    model: BaseModel | Tree,
     *,
     dialect: Literal["sqlite", "duckdb", "postgresql"] = "sqlite",
     probability_of: Any = None,
@@ -48,6 +48,7 @@ def export_sql(
     class_names : list or dict, optional
         Text to give in place of `classes_`. With several outputs, a list for each.
     """
+    model = as_model(model)
     n_nodes = count_nodes(model, "export_sql")
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(map(repr, DIALECTS))}, got {dialect!r}.")
