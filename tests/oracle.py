@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._tree.tree import Tree
 
 CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
 
 
 def assert_same_tree(one, other):
-    for field in fields(one):
+    for field in fields(Tree):
         np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name), field.name)
 
 
