@@ -35,6 +35,7 @@ _HOMES = {
     "plot_thresholds": "_pictures.plots",
     "rank_features": "_inspection.ranking",
     "split_score": "_inspection.formulas",
+    "trace_tree": "_inspection.tracing",
 }
 
 if _TYPE_CHECKING:
@@ -56,6 +57,7 @@ if _TYPE_CHECKING:
     from fasttree._inspection.formulas import impurity as impurity
     from fasttree._inspection.formulas import split_score as split_score
     from fasttree._inspection.ranking import rank_features as rank_features
+    from fasttree._inspection.tracing import trace_tree as trace_tree
     from fasttree._pictures.dot import export_graphviz as export_graphviz
     from fasttree._pictures.plots import plot_importances as plot_importances
     from fasttree._pictures.plots import plot_pruning_curve as plot_pruning_curve

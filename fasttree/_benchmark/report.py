@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._benchmark.contenders import CONTENDERS, GINI, LABELS
+from fasttree._benchmark.contenders import CONTENDERS, ENTROPY, GINI, LABELS, PLAIN_LOG
 from fasttree._benchmark.results import Agreement, KernelTime, Results, Setup, Spread
 from fasttree._data.dataset import AUTO_BINS
 from fasttree._phrases import counted
@@ -45,6 +45,7 @@ def describe_results(results: Results) -> str:
     spread = f"median (lowest-highest) of {counted(setup.n_repeats, 'repeat')}"
     return "\n\n".join(
         [
+            _give_answer(results),
             _describe_setup(setup),
             f"Scoring alone, on made-up histograms: nanoseconds per threshold, {spread}",
             _kernel_table(results),
@@ -53,6 +54,20 @@ def describe_results(results: Results) -> str:
             f"Trees: accuracy over {setup.n_folds} folds, size on all rows, and nodes given the same split",
             _quality_table(results),
         ]
+    )
+
+
+def _give_answer(results: Results) -> str:
+    fast, plain = (results.fits[name].over_gini.median for name in (ENTROPY, PLAIN_LOG))
+    gini, entropy = results.quality[GINI], results.quality[ENTROPY]
+    scores = f"{gini.accuracy:.1%} for Gini and {entropy.accuracy:.1%} for entropy"
+    if abs(gini.accuracy - entropy.accuracy) <= max(gini.accuracy_std, entropy.accuracy_std):
+        verdict = "The two are about as accurate"
+    else:
+        verdict = f"{'Gini' if gini.accuracy > entropy.accuracy else 'Entropy'} is more accurate"
+    return (
+        f"On this table, entropy takes {fast:.2f} times as long as Gini, or {plain:.2f} times by plain log "
+        f"calls.\n{verdict}: {scores} on held-out rows."
     )
 
 

@@ -55,10 +55,11 @@ TABLE_FLAGS = ("target", "task", "drop", "categorical", "numeric")
 CLASS_FLAGS = ("class_weight", "ccp_scoring")
 SIZE_FLAGS = ("max_depth", "min_samples_leaf", "max_leaf_nodes", "ccp_alpha")
 _GROWTH_FLAGS = (*SIZE_FLAGS, "max_bins", "class_weight")
-_FOREST_FLAGS = (*_GROWTH_FLAGS, "criterion", "category_penalty", "trees")
+_SHAPE_FLAGS = ("categorical_split", "numeric_split", "max_branches")
+_FOREST_FLAGS = (*_GROWTH_FLAGS, "criterion", "category_penalty", "trees", *_SHAPE_FLAGS)
 FLAGS_BY_ALGORITHM = {
-    "cart": (*_GROWTH_FLAGS, "criterion", "category_penalty", "ccp_scoring"),
-    "id3": (*_GROWTH_FLAGS, "ccp_scoring"),
+    "cart": (*_GROWTH_FLAGS, "criterion", "category_penalty", "ccp_scoring", *_SHAPE_FLAGS),
+    "id3": (*_GROWTH_FLAGS, "ccp_scoring", "max_branches"),
     "c45": ("min_samples_leaf", "max_bins", "confidence"),
     "forest": _FOREST_FLAGS,
     "extra-trees": _FOREST_FLAGS,
@@ -158,6 +159,26 @@ def _add_train(commands: Any) -> None:
         metavar="P",
         help="how much more a split of many categories must gain; 0 is the textbook search (default: 1)",
     )
+    add(
+        "--categorical-split",
+        type=_option,
+        choices=("subset", "one_vs_rest", "multiway"),
+        metavar="SHAPE",
+        help="subset (default: two sets of categories), one_vs_rest, or multiway (a branch for each)",
+    )
+    add(
+        "--numeric-split",
+        type=_option,
+        choices=("threshold", "interval", "equal_width", "multiway"),
+        metavar="SHAPE",
+        help="threshold (default), interval, equal_width or multiway",
+    )
+    add(
+        "--max-branches",
+        type=_integer(2, BINS_LIMIT),
+        metavar="N",
+        help="the most branches into which equal_width, multiway and id3 cut a number (default: 10)",
+    )
     add("--class-weight", choices=("balanced",), help="make rare classes count as much as common ones")
     add(
         "--max-bins",
@@ -189,6 +210,9 @@ def _add_train(commands: Any) -> None:
         metavar="N",
         help="how many levels of the tree to print, or 'all' (default: %(default)s)",
     )
+    output.add_argument(
+        "--trace", action="store_true", help="also print every column's best split and scores at each node"
+    )
     _add_json(output)
     _add_text_flags(parser)
 
@@ -200,6 +224,8 @@ def _check_train(parser: ArgumentParser, arguments: Namespace) -> None:
         algorithms = [algorithm for algorithm, names in FLAGS_BY_ALGORITHM.items() if name in names]
         if algorithms and arguments.algorithm not in algorithms:
             parser.error(f"--{name.replace('_', '-')} needs --algorithm {' or '.join(algorithms)}")
+    if arguments.trace and "trees" in FLAGS_BY_ALGORITHM[arguments.algorithm]:
+        parser.error("--trace needs --algorithm cart or id3 or c45")
     is_sized = arguments.algorithm != "cart" or given.keys() & SIZE_FLAGS
     if "ccp_scoring" in given and is_sized and given.get("ccp_alpha") != "cv":
         parser.error("--ccp-scoring needs --ccp-alpha cv, or --algorithm cart with no size flag")
@@ -481,6 +507,10 @@ def _integer(
         raise ArgumentTypeError(f"expected {expected}, not {text!r}")
 
     return parse
+
+
+def _option(text: str) -> str:
+    return text.lower().replace("-", "_")
 
 
 def _share(text: str) -> float:

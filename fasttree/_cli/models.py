@@ -5,10 +5,10 @@ from typing import Any
 
 import fasttree
 from fasttree._cli.messages import UserError
-from fasttree._cli.output import align
 from fasttree._cli.reading.options import CsvDialect
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.subject import list_classes, read_labels
+from fasttree._export.tables import align
 from fasttree._phrases import counted
 
 MAX_LISTED_IMPORTANCES = 10

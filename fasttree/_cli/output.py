@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -17,7 +16,6 @@ from fasttree._cli.messages import UserError, clear_bars
 from fasttree._cli.reading.series import as_text, is_text
 from fasttree._cli.reading.source import CODECS
 from fasttree._data.out_of_core.parquet_files import list_parts, would_be_part
-from fasttree._export.values import show_text
 from fasttree._files import check_not_input, check_writable, is_stream, open_atomically
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -67,27 +65,6 @@ def print_json(result: Any) -> None:
 
 def show_score(score: float | None) -> str:
     return "undefined" if score is None else f"{score:z.4f}"
-
-
-def align(rows: Sequence[Sequence[str]], sides: str) -> str:
-    """A table. `sides` has a < or a > for each column."""
-    cells = [[cell and show_text(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{side}{width - _width(cell) + len(cell)}}"
-            for cell, side, width in zip(row, sides, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    )
-
-
-def _width(text: str) -> int:
-    """On a terminal, a Chinese character takes two places and an accent none."""
-    return sum(
-        2 if unicodedata.east_asian_width(letter) in "WF" else not unicodedata.combining(letter)
-        for letter in text
-    )
 
 
 def check_table_name(path: Path) -> None:

@@ -67,7 +67,7 @@ class _ParameterAndMethod:
 
 
 @dataclass(frozen=True)
-class _C45Training(Training):
+class C45Training(Training):
     declared: Schema
     settings: Settings
 
@@ -181,7 +181,7 @@ class C45Classifier(BaseTreeClassifier):
     def _read_target(self, y: Any) -> Target:
         return check_one_output(super()._read_target(y))
 
-    def _prepare(self, parameters: Parameters, X: Any, y: Any, sample_weight: Any) -> _C45Training:
+    def _prepare(self, parameters: Parameters, X: Any, y: Any, sample_weight: Any) -> C45Training:
         self._check_own_parameters()
         training = prepare(parameters, X, y, sample_weight)
         if training.weights is not None and training.weights.sum() > MAX_WEIGHT:
@@ -204,7 +204,7 @@ class C45Classifier(BaseTreeClassifier):
             n_declared_classes=n_declared,
             class_order=order,
         )
-        return _C45Training(**vars(training), declared=declared, settings=settings)
+        return C45Training(**vars(training), declared=declared, settings=settings)
 
     def _check_own_parameters(self) -> None:
         min_cases: Any = self.min_cases

@@ -1,7 +1,7 @@
 """From a binned table and class labels to a C4.5 tree."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,10 +79,9 @@ def grow_c45(
 
     The tree numbers categories as `declared` does. Rows of weight 0 stay in, and `params` play no part.
     """
-    if weights is not None and ((weights := _count_cases(weights)) == 1).all():
+    if weights is not None and ((weights := count_cases(weights)) == 1).all():
         weights = None  # Counting is faster than weighing.
-    order = settings.class_order
-    targets = Targets(order.argsort().astype(np.int32).take(labels), len(order), weights)
+    order, targets = settings.class_order, _order_targets(labels, weights, settings)
     problem = open_problem(split_coarse_bins(table, n_jobs), targets, params, MAX_STORED_CODES)
     if 0 < problem.histogram_bytes <= MAX_HISTOGRAM_BYTES:
         problem.store_histograms(MIN_STORED_ROWS)
@@ -95,6 +94,29 @@ def grow_c45(
         [workers[0].log_tree()], (), declared, np.array([len(order)], np.intp), False, "blend", order
     )
     return _summarise_nodes(tree, order), winners
+
+
+def list_candidates(
+    table: BinnedTable,
+    declared: Schema,
+    labels: NDArray[np.int32],
+    weights: NDArray[np.float64],
+    params: GrowthParams,
+    settings: Settings,
+) -> dict[int, dict[str, Any]]:
+    """What each feature offers the rows whose weight, in cases, is not NaN. The table has no coarse bins."""
+    targets = _order_targets(labels, weights, settings)._replace(repeats=np.isfinite(weights).view(np.uint8))
+    linked = LinkedTree(
+        open_problem(table, targets, params, 0), settings, _describe_features(table, declared)
+    )
+    return C45Worker(linked, CancelToken(), 1).list_candidates()
+
+
+def _order_targets(
+    labels: NDArray[np.int32], weights: NDArray[np.float64] | None, settings: Settings
+) -> Targets:
+    order = settings.class_order
+    return Targets(order.argsort().astype(np.int32).take(labels), len(order), weights)
 
 
 def _build(root: LinkedHandle, workers: list[C45Worker], token: CancelToken, n_features: int) -> None:
@@ -128,7 +150,7 @@ def _build(root: LinkedHandle, workers: list[C45Worker], token: CancelToken, n_f
     descend(top, advance, lambda task: task.n_rows * n_threads > root.n_rows, token.cancel, n_threads)
 
 
-def _count_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def count_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """Weights that average less than 1, as boosting's do, cannot be counts. They are scaled to average 1."""
     n_weighted = np.count_nonzero(weights)
     if weights.sum() >= n_weighted:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fasttree._data.dataset import MaxBins
 from fasttree._fitting.parameters import Parameters, check_criterion
 from fasttree._fitting.training import REGRESSION_ADVICE, Training, explaining_fractions, prepare
 from fasttree._growth.grower import open_scorer
 from fasttree._growth.params import CategoricalSplit, NumericSplit
-from fasttree._inspection.splits import Split, read_split
+from fasttree._inspection.splits import Split, read_split, read_stump
 from fasttree._kernels.grow.records import Log
 from fasttree._kernels.grow.scorer import FeatureScorer
 from fasttree._threads import count_threads, map_tasks
@@ -74,13 +77,13 @@ def rank_features(
     )
     with explaining_fractions(REGRESSION_ADVICE):
         training = prepare(parameters, X, y, sample_weight)
-    stumps, tie = _search_features(training)
+    stumps, tie = search_features(training, training.weights)
 
     table, schema = training.table, training.table.schema
     ranking = []
     for column in _best_first({column: score for column, (score, _) in stumps.items()}, tie):
         score, log = stumps.pop(column)
-        split = read_split(log, schema, column, bool(table.has_missing[column]))
+        split = read_split(read_stump(log, schema), schema, bool(table.has_missing[column]))
         ranking.append((column, score, split))
     ranked = {column for column, _, _ in ranking}
     unsplit = [(column, 0.0, None) for column in range(len(schema.types)) if column not in ranked]
@@ -90,12 +93,12 @@ def rank_features(
     ]
 
 
-def _search_features(training: Training) -> tuple[dict[int, tuple[float, Log]], float]:
+def search_features(
+    training: Training, weights: NDArray[np.float64] | None
+) -> tuple[dict[int, tuple[float, Log]], float]:
     """The score and stump of each column that has a split, and the margin within which scores tie."""
     table = training.table
-    make_scorer = open_scorer(
-        table, training.target, training.weights, training.params_under(training.weights)
-    )
+    make_scorer = open_scorer(table, training.target, weights, training.params_under(training.weights))
     scorers: dict[int, FeatureScorer] = {}
     stumps = {}
 

@@ -1,6 +1,7 @@
 """One column's split, in a form for people and for programs."""
 
 import math
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,12 @@ from fasttree._data.schema import Schema
 from fasttree._export.conditions import describe_branches
 from fasttree._kernels.grow.records import Log
 from fasttree._tree.assembly import read_logs
+from fasttree._tree.splits import Branch as Side
 from fasttree._tree.splits import list_branches, list_ranks
+from fasttree._tree.tree import Tree
+
+MAX_OUTLINE_WIDTH = 70
+MAX_LISTED_SIZES = 10
 
 
 @dataclass(frozen=True)
@@ -55,9 +61,27 @@ class Split:
         return f"<Split {self}>"
 
 
-def read_split(log: Log, schema: Schema, feature: int, has_missing: bool) -> Split:
-    """From the log of a stump."""
-    stump, column = read_logs([log], [], schema, np.ones(1, np.intp), False, "stop"), schema.types[feature]
+def outline_split(split: Split | None, with_sizes: bool = False) -> str:
+    """For a line of a table."""
+    if split is None:
+        return "none"
+    branches = split.branches
+    outline = textwrap.shorten(branches[0].condition, MAX_OUTLINE_WIDTH, placeholder=" ...")
+    if len(branches) > 2:
+        outline = f"{len(branches):,} branches"
+    if with_sizes and len(branches) <= MAX_LISTED_SIZES:
+        outline += f" ({' + '.join(f'{branch.n_rows:,}' for branch in branches)} rows)"
+    return outline
+
+
+def read_stump(log: Log, schema: Schema) -> Tree:
+    """Its nodes have only their sizes and weights."""
+    return read_logs([log], [], schema, np.ones(1, np.intp), False, "stop")
+
+
+def read_split(stump: Tree, schema: Schema, has_missing: bool) -> Split:
+    feature = stump.feature.item(0)
+    column = schema.types[feature]
     # A tree also says where values that it never saw would go. Here that is only clutter.
     sides = [
         side._replace(takes_missing=side.takes_missing and has_missing) for side in list_branches(stump, 0)
@@ -66,11 +90,16 @@ def read_split(log: Log, schema: Schema, feature: int, has_missing: bool) -> Spl
         # Of two sets of categories, a tree lists only the one that missing values do not join.
         others, empty = set(range(len(column.levels))).difference(*listed), listed.index(())
         sides[empty] = sides[empty]._replace(categories=tuple(sorted(others)))
+    return make_split(sides, stump.n_node_samples[1:].tolist(), schema, feature)
+
+
+def make_split(sides: list[Side], sizes: list[int], schema: Schema, feature: int) -> Split:
+    column = schema.types[feature]
     conditions, branches = describe_branches(sides, schema.name(feature), column), []
-    for child, lower, upper, codes, takes_missing, _ in sides:
+    for (child, lower, upper, codes, takes_missing, _), n_rows in zip(sides, sizes, strict=True):
         if column.is_cut:
             codes, upper = list_ranks(lower, upper, column), math.nan
         low, high = (None, None) if math.isnan(upper) else (-math.inf if math.isnan(lower) else lower, upper)
-        categories, n_rows = tuple(column.levels[code] for code in codes), int(stump.n_node_samples[child])
+        categories = tuple(column.levels[code] for code in codes)
         branches.append(Branch(conditions[child], n_rows, low, high, categories, takes_missing))
     return Split(tuple(branches))

@@ -1,6 +1,7 @@
 import json
 import sys
 import threading
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -22,6 +23,22 @@ pytestmark = pytest.mark.usefixtures("brief_benchmark")
 @pytest.fixture
 def comparison():
     return compare_criteria(n_rows=300, max_depth=3, n_repeats=3, n_folds=3)
+
+
+@pytest.mark.parametrize(
+    ("entropy", "verdict"),
+    [
+        (0.81, "The two are about as accurate"),
+        (0.9, "Entropy is more accurate"),
+        (0.7, "Gini is more accurate"),
+    ],
+)
+def test_it_opens_with_its_answer(comparison, entropy, verdict):
+    for name, accuracy in ("gini", 0.8), ("entropy", entropy):
+        comparison.quality[name] = replace(comparison.quality[name], accuracy=accuracy, accuracy_std=0.02)
+    speed, quality = str(comparison).split("\n\n")[0].splitlines()
+    assert f"entropy takes {comparison.fits['entropy'].over_gini.median:.2f} times as long as Gini" in speed
+    assert quality == f"{verdict}: 80.0% for Gini and {entropy:.1%} for entropy on held-out rows."
 
 
 def test_every_contender_is_measured(comparison):

@@ -11,7 +11,7 @@ def test_the_synthetic_table_with_files(fasttree_command, tmp_path):
     flags = ["--rows", 300, "--max-depth", "none", "--max-bins", "none", "--repeats", 2, "--folds", 3]
     outcome = fasttree_command("bench", *flags, "--json", tmp_path / "a.json", "--chart", tmp_path / "a.pdf")
     assert outcome.code == 0
-    assert outcome.out.startswith(
+    assert outcome.out.split("\n\n")[1].startswith(
         "Synthetic table of 300 rows, 28 columns and 2 classes; no depth limit, exact search, 1 thread\n"
     )
     saved = json.loads((tmp_path / "a.json").read_text())
@@ -65,4 +65,4 @@ def test_a_plain_install_will_do():
         "from fasttree._cli.main import main; sys.exit(main())"
     )
     command = [sys.executable, "-c", script, "bench", "--example", "--repeats", "1"]
-    assert subprocess.check_output(command, text=True).startswith("Table of 344 rows")
+    assert "\nTable of 344 rows" in subprocess.check_output(command, text=True)

@@ -11,12 +11,13 @@ import polars as pl
 from fasttree._cli.messages import UserError, as_user_errors, note
 from fasttree._cli.metrics import ProbabilityScorer, Weights, classification_metrics, regression_metrics
 from fasttree._cli.models import load_predictor
-from fasttree._cli.output import align, print_json, show_score
+from fasttree._cli.output import print_json, show_score
 from fasttree._cli.problem import check_finite
 from fasttree._cli.reading.new_rows import NewRows, open_new_rows
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.source import note_weights
 from fasttree._export.subject import list_classes
+from fasttree._export.tables import align
 from fasttree._phrases import counted
 
 MAX_PRINTED_CLASSES = 30

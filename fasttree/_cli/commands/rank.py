@@ -1,17 +1,15 @@
 """`fasttree rank`: the columns, by the best split that each offers."""
 
-import textwrap
 from argparse import Namespace
 from contextlib import ExitStack
 
 import fasttree
 from fasttree._cli.flags import CRITERIA
 from fasttree._cli.messages import as_user_errors
-from fasttree._cli.output import align, print_json
+from fasttree._cli.output import print_json
 from fasttree._cli.problem import read_problem
-from fasttree._inspection.splits import Split
-
-MAX_SPLIT_WIDTH = 70
+from fasttree._export.tables import align
+from fasttree._inspection.splits import outline_split
 
 
 def run(arguments: Namespace) -> None:
@@ -34,13 +32,5 @@ def run(arguments: Namespace) -> None:
         ]
         print_json({"target": problem.target.name, "criterion": criterion, "columns": columns})
     else:
-        rows = [(str(entry.feature), f"{entry.score:#.4g}", _outline(entry.split)) for entry in ranking]
+        rows = [(str(entry.feature), f"{entry.score:#.4g}", outline_split(entry.split)) for entry in ranking]
         print(align([("Column", criterion, "Best split"), *rows], "<><"))
-
-
-def _outline(split: Split | None) -> str:
-    if split is None:
-        return "none"
-    if len(split.branches) > 2:
-        return f"{len(split.branches):,} branches"
-    return textwrap.shorten(split.branches[0].condition, MAX_SPLIT_WIDTH, placeholder=" ...")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Container
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import fasttree
@@ -15,6 +15,7 @@ from fasttree._cli.output import check_output, print_json, show_score, writing
 from fasttree._cli.problem import read_problem
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.values import show_text
+from fasttree._inspection.tracing import trace_fit
 from fasttree._phrases import counted
 
 
@@ -26,13 +27,20 @@ def run(arguments: Namespace) -> None:
         with as_user_errors():
             model, score = train_model(problem, arguments)
 
-    # The file comes first, so that a reader who closes the pipe early does not lose it.
-    if arguments.output:
-        _accept_text(model, problem.numeric_text)
-        model._file_reading = dialect.to_saved()
-        with writing("--output", arguments.output):
-            model.save(arguments.output)
-        note(f"Wrote {arguments.output}.")
+        # The file comes first, so that a reader who closes the pipe early does not lose it.
+        if arguments.output:
+            _accept_text(model, problem.numeric_text)
+            model._file_reading = dialect.to_saved()
+            with writing("--output", arguments.output):
+                model.save(arguments.output)
+            note(f"Wrote {arguments.output}.")
+        trace = None
+        if arguments.trace:
+            with as_user_errors():
+                features = problem.prepare(model.max_bins, model.n_jobs)
+                trace = trace_fit(
+                    model, model.tree_, features, problem.target, problem.weights, arguments.show_depth
+                )
     if arguments.json:
         print_json(
             {
@@ -42,9 +50,12 @@ def run(arguments: Namespace) -> None:
                 **record_model(model),
                 "held_out": score and score._asdict(),
                 "output": arguments.output,
+                **({"trace": asdict(trace)} if trace else {}),
             }
         )
     else:
+        if trace:
+            print(trace, end="\n\n")
         _print_report(model, score, len(problem), arguments.show_depth)
 
 

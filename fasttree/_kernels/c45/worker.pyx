@@ -14,12 +14,12 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.bins.matrix cimport BinMatrix, group_of
 from fasttree._kernels.bins.partition cimport Rule, Segment, partition_weighted, release_rule
 from fasttree._kernels.common.arrays cimport data_of
 from fasttree._kernels.common.buffers cimport Buffer, allocate, release, reserve
 from fasttree._kernels.common.types cimport row_t
-from fasttree._kernels.common.workspace cimport Scratch, Worker, poll, take
+from fasttree._kernels.common.workspace cimport Scratch, Worker, poll, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport NodeStats
 from fasttree._kernels.criteria.stats cimport Share, Summary, Targets, end_of_class, gather_weighted
 from fasttree._kernels.grow.nodes cimport Node, log_node, log_split
@@ -29,7 +29,8 @@ from fasttree._kernels.histogram.histogram cimport (
     Histogram, HistogramPool, count_into, release_pool, return_histogram, take_histogram
 )
 from fasttree._kernels.split.c45 cimport (
-    C45Params, C45Search, exceeds, find_c45_split, find_kept_group, is_constant_group, reaches, tolerance
+    C45Params, C45Search, Candidate, exceeds, find_c45_split, find_kept_group, is_constant_group, lower_threshold,
+    reaches, tolerance
 )
 
 cnp.import_array()
@@ -70,8 +71,19 @@ include "rows.pxi"
 include "pruning.pxi"
 
 
-cdef int search_held_rows(const C45Data* data, HistogramPool* pool, LinkedNode* node, Scratch scratch) except -1 nogil:
-    """Give a new node its split and children, if it has any."""
+cdef int weigh_node(const C45Data* data, LinkedNode* node, Scratch scratch) except -1 nogil:
+    cdef int64_t n_classes = data.targets.n_classes
+    memset(node.class_weights, 0, n_classes * sizeof(double))
+    add_class_weights(data.targets.labels, node, node.class_weights)
+    node.n_rows, node.errors = node.held.n, count_errors(node.class_weights, n_classes, &node.weight)
+    return poll(scratch, node.n_rows + n_classes)
+
+
+cdef const Candidate* search_held_rows(
+    const C45Data* data, HistogramPool* pool, LinkedNode* node, Scratch scratch
+) except NULL nogil:
+    """Give a new node its split and children, if it has any. The candidates last until `scratch` is used again."""
+    cdef Candidate* candidates = <Candidate*>take_zeros(&scratch, data.matrix.n_features * sizeof(Candidate))
     cdef const Rows* held = &node.held
     cdef Node* base = &node.base
     cdef NodeStats stats
@@ -82,10 +94,10 @@ cdef int search_held_rows(const C45Data* data, HistogramPool* pool, LinkedNode* 
     cdef C45Search search = C45Search(
         data.matrix, &data.params, &stats, node.weight, base.histogram, is_blank, node.constant_lanes
     )
-    if find_c45_split(&search, scratch, &base.split):
+    if find_c45_split(&search, candidates, scratch, &base.split):
         node.children = new_nodes(data, node, base.split.rule.n_branches)
         node.n_children = base.split.rule.n_branches
-    return 0
+    return candidates
 
 
 cdef int subtract_sibling(
@@ -226,14 +238,9 @@ cdef class C45Worker(Worker):
     cdef int open_node(self, LinkedNode* node, Scratch scratch) except -1 nogil:
         """Weigh its rows and, if it is new, search them. Return whether it has children to open."""
         cdef const C45Data* data = self.data
-        cdef int64_t n_classes = data.targets.n_classes
         if node.held.rows == NULL:
             receive_rows(data.targets.labels, node)
-        memset(node.class_weights, 0, n_classes * sizeof(double))
-        add_class_weights(data.targets.labels, node, node.class_weights)
-        node.n_rows, node.errors = node.held.n, count_errors(node.class_weights, n_classes, &node.weight)
-        poll(scratch, node.n_rows + n_classes)
-
+        weigh_node(data, node, scratch)
         if node.is_new and not exceeds(2 * data.params.min_cases, node.weight) and fabs(node.errors) >= tolerance():
             search_held_rows(data, &self.pool, node, scratch)
         if node.n_children:
@@ -296,6 +303,24 @@ cdef class C45Worker(Worker):
         cdef Scratch scratch = self.begin(None)
         with nogil:
             self.finish_subtree(handle.node, scratch)
+
+    def list_candidates(self):
+        """Search the root alone. By feature, the `Candidate` of each that has a split, with its final threshold."""
+        cdef Scratch scratch = self.begin(None)
+        cdef const Candidate* candidates
+        cdef Rule rule
+        cdef int32_t feature
+        with nogil:
+            weigh_node(self.data, self.tree.top, scratch)
+            candidates = search_held_rows(self.data, &self.pool, self.tree.top, scratch)
+        listed = {}
+        for feature in range(self.data.matrix.n_features):
+            if candidates[feature].information > 0:
+                rule.feature, rule.threshold = feature, NAN
+                if not group_of(self.data.matrix, feature).is_categorical:
+                    lower_threshold(self.data.matrix, candidates[feature].threshold, &rule)
+                listed[feature] = dict(candidates[feature], threshold=rule.threshold)
+        return listed
 
     def log_tree(self):
         """The Log of the finished tree."""

@@ -81,7 +81,7 @@ cdef class FeatureScorer(Worker):
         )
 
     def split_by(self, int32_t feature):
-        """A feature's best score and the log of that stump, whose nodes have only their sizes; or None."""
+        """A feature's best score and the log of that stump, whose nodes have only their sizes and weights; or None."""
         cdef Search search = self.search_of(feature, feature + 1)
         cdef Log log = Log()
         cdef NodeHandle root = NodeHandle(self.stats.n_rows, 0)
@@ -90,7 +90,7 @@ cdef class FeatureScorer(Worker):
         with nogil:
             find_split(&search, NULL, self.scratch, &root.node.split)
             if root.node.split.score >= 0:
-                log_stump(&search, &root.node, self.scratch, &log.records)
+                log_stump(&search, self.problem.targets.weights, &root.node, self.scratch, &log.records)
         if root.node.split.score < 0:
             return None
         return root.node.split.score * score_unit(&self.stats, &self.summary), log
@@ -128,8 +128,10 @@ cdef copy_doubles(const double* values, int64_t n):
     return copy
 
 
-cdef int log_stump(const Search* search, Node* root, Scratch scratch, Records* records) except -1 nogil:
-    cdef int64_t branch, n = search.stats.n_rows, n_branches = root.split.rule.n_branches
+cdef int log_stump(
+    const Search* search, const double* weights, Node* root, Scratch scratch, Records* records
+) except -1 nogil:
+    cdef int64_t i, branch, n = search.stats.n_rows, n_branches = root.split.rule.n_branches
     cdef row_t* rows = <row_t*>memcpy(take(&scratch, 2 * n * sizeof(row_t)), search.stats.rows, n * sizeof(row_t))
     cdef int64_t* sizes = <int64_t*>take(&scratch, n_branches * sizeof(int64_t))
     cdef Node* children = <Node*>take_zeros(&scratch, n_branches * sizeof(Node))
@@ -138,5 +140,8 @@ cdef int log_stump(const Search* search, Node* root, Scratch scratch, Records* r
     log_node(records, 0, root, &blank, n)
     start_children(records, search.params, root, sizes, children)
     for branch in range(n_branches):
+        blank.weight = 0
+        for i in range(children[branch].start, children[branch].stop):
+            blank.weight += 1 if weights == NULL else weights[rows[i]]
         log_node(records, 0, &children[branch], &blank, sizes[branch])
     return 0

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
 from fasttree._kernels.bins.matrix cimport BinMatrix
+from fasttree._kernels.bins.partition cimport Rule
 from fasttree._kernels.common.workspace cimport Scratch
 from fasttree._kernels.criteria.criterion cimport NodeStats
 from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram, find_group
@@ -40,7 +41,19 @@ cdef struct C45Search:
     uint8_t* constant_lanes
 
 
-cdef int find_c45_split(const C45Search* search, Scratch scratch, Split* split) except -1 nogil
+cdef struct Candidate:
+    # What one feature offers a node.
+    bint is_valid
+    bint is_constant
+    bint competes  # It is valid, and its gain is at least average.
+    double gain
+    double information  # The split information. It is 0 if the feature has no split.
+    double ratio
+    double threshold  # Of a numeric feature: midway between the node's own values.
+
+
+cdef int find_c45_split(const C45Search* search, Candidate* candidates, Scratch scratch, Split* split) except -1 nogil
+cdef void lower_threshold(const BinMatrix* matrix, double middle, Rule* rule) noexcept nogil
 
 
 cdef inline double tolerance() noexcept nogil:

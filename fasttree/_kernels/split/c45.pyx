@@ -10,7 +10,7 @@ from fasttree._kernels.bins.gather cimport prefetch_codes
 from fasttree._kernels.bins.matrix cimport FeatureGroup, group_of, is_narrow, lane_of
 from fasttree._kernels.bins.partition cimport cut_at
 from fasttree._kernels.common.types cimport LANES
-from fasttree._kernels.common.workspace cimport SCORED_CELLS, has_team, poll, run_tasks, take, take_zeros
+from fasttree._kernels.common.workspace cimport SCORED_CELLS, has_team, poll, run_tasks, take
 from fasttree._kernels.criteria.criterion cimport has_class_counts
 from fasttree._kernels.histogram.histogram cimport clear_histogram, count_group, count_into, rows_in
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, find_occupied_bins, is_worth_counting, sums_of
@@ -30,15 +30,6 @@ cdef double SIDE_CAP = 25
 cdef double AVERAGE_SLACK = 1e-3
 # No margin for ties is narrower than rounding.
 cdef double MIN_TIE = 1e-10
-
-
-cdef struct Candidate:
-    # What one feature offers a node.
-    bint is_valid
-    bint is_constant
-    double gain
-    double ratio
-    double threshold  # Of a numeric feature: midway between the node's own values.
 
 
 cdef struct Scoring:
@@ -95,12 +86,13 @@ cdef inline double gain_of(const Known* known, double branch_entropy) noexcept n
     return 0 if fabs(fall * (known.weight / known.node_weight)) < tolerance() else fall / known.node_weight
 
 
-cdef inline double ratio_of(const Known* known, double gain, double branch_terms) noexcept nogil:
+cdef inline void set_ratio(const Known* known, double branch_terms, Candidate* candidate) noexcept nogil:
     """The rows that miss the value count as one more branch."""
     cdef double information = (
         term(known.terms, known.node_weight) - branch_terms - term(known.terms, known.node_weight - known.weight)
     )
-    return 0 if fabs(information) < tolerance() else gain / (information / known.node_weight)
+    candidate.information = information / known.node_weight
+    candidate.ratio = 0 if fabs(information) < tolerance() else candidate.gain / candidate.information
 
 
 cdef void score_category(
@@ -119,7 +111,7 @@ cdef void score_category(
         n_large += reaches(weight, params.min_cases)
     if n_large >= 2:
         candidate.is_valid, candidate.gain = True, gain_of(known, branch_terms - class_terms)
-        candidate.ratio = ratio_of(known, candidate.gain, branch_terms)
+        set_ratio(known, branch_terms, candidate)
 
 
 cdef inline double least_side(const C45Params* params, double known_weight) noexcept nogil:
@@ -200,9 +192,7 @@ cdef void score_cuts(
         return
     candidate.gain = cut.gain - log2(cut.n_admissible) / known.node_weight
     candidate.is_valid = candidate.gain >= score_tolerance(params, known.node_weight)
-    candidate.ratio = ratio_of(
-        known, candidate.gain, term(known.terms, cut.left_weight) + term(known.terms, known.weight - cut.left_weight)
-    )
+    set_ratio(known, term(known.terms, cut.left_weight) + term(known.terms, known.weight - cut.left_weight), candidate)
     candidate.threshold = halfway(bins.highest[cut.bin], bins.lowest[cut.bin + 1])
 
 
@@ -264,9 +254,7 @@ cdef int score_groups(void* shared, Scratch scratch, int64_t task, int64_t n_tas
     return 0
 
 
-cdef int32_t choose_feature(
-    const C45Params* params, const Candidate* candidates, int64_t n_features, double tie
-) noexcept nogil:
+cdef int32_t choose_feature(const C45Params* params, Candidate* candidates, int64_t n_features, double tie) noexcept nogil:
     """The first best gain ratio among those of at least average gain, or -1."""
     cdef double total = 0, best_ratio = 0
     cdef int64_t feature, best = -1, n_averaged = 0
@@ -278,20 +266,23 @@ cdef int32_t choose_feature(
         return -1
     cdef double least_gain = total / n_averaged - AVERAGE_SLACK
     for feature in range(n_features):
-        if (
-            candidates[feature].is_valid
-            and candidates[feature].gain >= least_gain
-            and candidates[feature].ratio - best_ratio > tie
-        ):
+        candidates[feature].competes = candidates[feature].is_valid and candidates[feature].gain >= least_gain
+        if candidates[feature].competes and candidates[feature].ratio - best_ratio > tie:
             best, best_ratio = feature, candidates[feature].ratio
     return best
 
 
-cdef int find_c45_split(const C45Search* search, Scratch scratch, Split* split) except -1 nogil:
-    """Return whether the node has a split."""
+cdef void lower_threshold(const BinMatrix* matrix, double middle, Rule* rule) noexcept nogil:
+    """A threshold comes down to a value of the training table: the top of the last bin that is wholly below it."""
+    cdef const FeatureGroup* group = group_of(matrix, rule.feature)
+    cut_at(matrix, middle, rule)
+    rule.threshold = group.highest[group.first_bins[lane_of(matrix, rule.feature)] + rule.code]
+
+
+cdef int find_c45_split(const C45Search* search, Candidate* candidates, Scratch scratch, Split* split) except -1 nogil:
+    """Return whether the node has a split. `candidates` comes in as zeros, one for each feature."""
     cdef const C45Params* params = search.params
     cdef const BinMatrix* matrix = search.matrix
-    cdef Candidate* candidates = <Candidate*>take_zeros(&scratch, matrix.n_features * sizeof(Candidate))
     cdef Scoring scoring = Scoring(search, candidates)
     cdef int64_t n_tasks = min(matrix.n_groups, search.stats.n_rows * matrix.n_groups * LANES // MIN_GROUP_TASK_CELLS)
     run_tasks(score_groups, &scoring, scratch, n_tasks if n_tasks and has_team(scratch) else 1)
@@ -305,9 +296,6 @@ cdef int find_c45_split(const C45Search* search, Scratch scratch, Split* split) 
             search.constant_lanes[group_of(matrix, feature) - matrix.groups] |= 1 << lane_of(matrix, feature)
     clear_split(split, best, 0)
     split.rule.n_branches = params.n_branches[best]
-    cdef const FeatureGroup* group = group_of(matrix, best)
-    if not group.is_categorical:
-        # The threshold comes down to a value of the training table: the top of the last bin that is wholly below it.
-        cut_at(matrix, candidates[best].threshold, &split.rule)
-        split.rule.threshold = group.highest[group.first_bins[lane_of(matrix, best)] + split.rule.code]
+    if not group_of(matrix, best).is_categorical:
+        lower_threshold(matrix, candidates[best].threshold, &split.rule)
     return True
