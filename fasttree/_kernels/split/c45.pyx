@@ -192,7 +192,9 @@ cdef void score_cuts(
         return
     candidate.gain = cut.gain - log2(cut.n_admissible) / known.node_weight
     candidate.is_valid = candidate.gain >= score_tolerance(params, known.node_weight)
-    set_ratio(known, term(known.terms, cut.left_weight) + term(known.terms, known.weight - cut.left_weight), candidate)
+    set_ratio(
+        known, term(known.terms, cut.left_weight) + term(known.terms, known.weight - cut.left_weight), candidate
+    )
     candidate.threshold = halfway(bins.highest[cut.bin], bins.lowest[cut.bin + 1])
 
 
@@ -254,7 +256,9 @@ cdef int score_groups(void* shared, Scratch scratch, int64_t task, int64_t n_tas
     return 0
 
 
-cdef int32_t choose_feature(const C45Params* params, Candidate* candidates, int64_t n_features, double tie) noexcept nogil:
+cdef int32_t choose_feature(
+    const C45Params* params, Candidate* candidates, int64_t n_features, double tie
+) noexcept nogil:
     """The first best gain ratio among those of at least average gain, or -1."""
     cdef double total = 0, best_ratio = 0
     cdef int64_t feature, best = -1, n_averaged = 0
