@@ -69,6 +69,12 @@ cdef int divide_rows(
     const BinMatrix* matrix, const SplitParams* params, row_t* rows, row_t* spare, int64_t n, Scratch scratch,
     Rule* rule, int64_t* sizes
 ) except -1 nogil
+cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil
+cdef int push_children(
+    Growth* growth, const TrainingData* data, Node* node, const int64_t* sizes, int64_t min_kept_rows, Scratch scratch
+) except -1 nogil
+cdef void release_node(Node* node) noexcept nogil
+cdef void release_stack(Growth* growth) noexcept nogil
 cdef int log_split(Records* records, const Node* node) except -1 nogil
 cdef int start_children(
     Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children

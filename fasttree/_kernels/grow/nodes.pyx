@@ -181,19 +181,27 @@ cdef int subtract_child(
 cdef int divide_node(
     Growth* growth, const TrainingData* data, Node* node, int64_t min_kept_rows, Scratch scratch
 ) except -1 nogil:
-    """Carry out a searched node's split, and push its children. Return the largest's branch.
-
-    That child gets the node's histogram less the other children's rows, if those are fewer than its own. Only a child
-    of at least `min_kept_rows` keeps a histogram.
-    """
-    cdef int64_t branch, n_rows = node.stop - node.start, n_branches = node.split.rule.n_branches
-    cdef int64_t* sizes = <int64_t*>take(&scratch, n_branches * sizeof(int64_t))
-    cdef Node* children = push_nodes(&growth.stack, n_branches)
+    """Carry out a searched node's split, and push its children. Return the largest's branch."""
+    cdef int64_t n_rows = node.stop - node.start
+    cdef int64_t* sizes = <int64_t*>take(&scratch, node.split.rule.n_branches * sizeof(int64_t))
     cdef row_t* rows = data.rows + node.start
     enter_stage(growth, PARTITIONING)
     divide_rows(
         data.matrix, growth.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes
     )
+    return push_children(growth, data, node, sizes, min_kept_rows, scratch)
+
+
+cdef int push_children(
+    Growth* growth, const TrainingData* data, Node* node, const int64_t* sizes, int64_t min_kept_rows, Scratch scratch
+) except -1 nogil:
+    """Those of a node whose rows are in order of branch. Return the largest's branch.
+
+    That child gets the node's histogram less the other children's rows, if those are fewer than its own. Only a child
+    of at least `min_kept_rows` keeps a histogram.
+    """
+    cdef int64_t branch, n_rows = node.stop - node.start, n_branches = node.split.rule.n_branches
+    cdef Node* children = push_nodes(&growth.stack, n_branches)
     cdef int32_t largest = start_children(growth.records, growth.split_params, node, sizes, children)
     cdef Node* heir = &children[largest]
     if node.histogram.cells != NULL and may_split(growth.params, heir):

@@ -1,7 +1,8 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from fasttree._kernels.common.buffers cimport Buffer
 from fasttree._kernels.common.workspace cimport Scratch
+from fasttree._kernels.criteria.criterion cimport NodeStats
 from fasttree._kernels.split.search cimport Search, Split
 
 
@@ -19,6 +20,9 @@ cdef struct FeatureSampler:
 
 
 cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Split* split) except -1 nogil
+cdef double gain_of_rows(
+    const NodeStats* stats, const uint8_t* goes_left, int direction, Scratch scratch, double* middle
+) except -2 nogil
 cdef int64_t score_thresholds(
     const Search* search, int32_t feature, bint is_pure, Scratch* scratch, double** thresholds, double** scores
 ) except -1 nogil
