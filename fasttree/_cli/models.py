@@ -6,6 +6,7 @@ from typing import Any
 import fasttree
 from fasttree._cli.messages import UserError
 from fasttree._cli.reading.options import CsvDialect
+from fasttree._data.schema import MAX_LISTED_COLUMNS
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.subject import list_classes, read_labels
 from fasttree._export.tables import align
@@ -45,7 +46,9 @@ def describe_importances(model: Any) -> str:
 
 
 def _rank_importances(model: Any) -> dict[str, float]:
-    shares = zip(read_labels(model).columns, model.feature_importances_.tolist(), strict=True)
+    names, importances = read_labels(model).columns, model.feature_importances_
+    listed = model.used_features_.tolist() if len(names) > MAX_LISTED_COLUMNS else range(len(names))
+    shares = ((names[column], importances.item(column)) for column in listed)
     return dict(sorted(shares, key=lambda pair: -pair[1]))
 
 

@@ -1,19 +1,22 @@
 """What a model remembers of its training table, and a table in the form that the kernels read."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fasttree._data.spellings import Spellings
 
 UNSEEN_CATEGORY = -1  # No split lists it. It goes with the missing values, except at ID3's nodes.
 # The time zone of categories that are times without one. In a model of format 1, theirs is not known.
 NO_ZONE = ""
+# Of a table with more columns than this, exports and files list only those that the model uses.
+MAX_LISTED_COLUMNS = 10_000
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "datetime", "time", "duration", "category"]
 
@@ -89,11 +92,12 @@ class Schema:
 
     @cached_property
     def non_numeric_columns(self) -> list[int]:
-        return [index for index, column in enumerate(self.types) if column.kind not in ("number", "boolean")]
+        is_other = self.tabulate(lambda column: column.kind not in ("number", "boolean"), np.bool_)
+        return np.flatnonzero(is_other).tolist()
 
     @cached_property
     def nominal_flags(self) -> bytes:
-        return bytes(column.is_nominal for column in self.types)
+        return self.tabulate(lambda column: column.is_nominal, np.bool_).tobytes()
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -112,6 +116,15 @@ class Schema:
             (key, column, None if column.kind in ("number", "boolean") else column.category_indices)
             for key, column in zip(self.keys, self.types, strict=True)
         ]
+
+    @cached_property
+    def _runs(self) -> list[tuple[ColumnType, int]]:
+        """Neighbours that share a type's very object, as a wide table's do, and their number."""
+        return [(next(run), 1 + len(list(run))) for _, run in groupby(self.types, id)]
+
+    def tabulate(self, read: Callable[[ColumnType], Any], dtype: DTypeLike) -> NDArray[Any]:
+        """`read` of each column's type, with one call for a run of columns."""
+        return np.array([read(column) for column, _ in self._runs], dtype).repeat([n for _, n in self._runs])
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]

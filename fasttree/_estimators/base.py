@@ -59,6 +59,10 @@ class BaseDecisionTree(BaseModel):
         """Each column's share of the fall in impurity."""
         return self._fitted_tree().compute_feature_importances()
 
+    @property
+    def used_features_(self) -> NDArray[np.int64]:
+        return self._fitted_tree()._predictor.features.copy()
+
     def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree and list the steps that prune it to its root. The estimator is not changed.
 

@@ -84,6 +84,10 @@ class BaseForest(BaseModel):
         sums = self._fitted_forest().importances
         return sums / (float(sums.sum()) or 1.0)
 
+    @property
+    def used_features_(self) -> NDArray[np.int64]:
+        return self._fitted_forest().predictor.features.copy()
+
     def __dir__(self) -> Iterable[str]:
         """scikit-learn lists a property only after evaluating it, which here would draw every tree's rows."""
         twin = copy.copy(self)

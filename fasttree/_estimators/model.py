@@ -62,8 +62,15 @@ class BaseModel(BaseEstimator, ABC):
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """As in scikit-learn: a mask of the categorical columns, or None if there are none."""
-        mask = np.array([levels is not None for levels in self.categories_])
+        if "_schema" not in vars(self):
+            raise self._not_fitted()
+        mask = self._schema.tabulate(lambda column: column.kind == "category", np.bool_)
         return mask if mask.any() else None
+
+    @property
+    @abstractmethod
+    def used_features_(self) -> NDArray[np.int64]:
+        """The positions of the columns that any split tests, ascending. No other can change a prediction."""
 
     def explain(self, X: Any) -> "Explanation":
         """The reasons for each row's prediction: its path in words, and each column's contribution.

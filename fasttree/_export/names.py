@@ -1,7 +1,10 @@
 """Pair the names that a caller gives with a model's columns or classes."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +17,7 @@ class Originals:
     """A model's own columns or classes. A key finds one by value, by spelling, or by spelling in any case."""
 
     def __init__(self, own: Any, *aliases: Iterable[Any]) -> None:
-        self.names = [str(name) for name in own]
+        self.names: Sequence[str] = [str(name) for name in own]
         self._positions: dict[Hashable, int] = {}
         if isinstance(own, np.ndarray) and own.dtype.kind in "mM":  # They may not hash as Python's times do.
             aliases = *aliases, own.tolist(), own.astype(f"{own.dtype.kind}8[us]").tolist()
@@ -40,23 +43,58 @@ class Originals:
             )
         return chosen
 
+    def rename(self, chosen: dict[int, Any]) -> Sequence[str]:
+        return [str(chosen.get(position, name)) for position, name in enumerate(self.names)]
 
-def choose_names(parameter: str, given: Names | None, own: Originals, *, has_names: bool = True) -> list[str]:
-    """Without `has_names`, the model has only stand-ins such as x0, which a list may give to any column."""
+
+@dataclass(frozen=True)
+class StandIns(Sequence[str]):
+    """x0, x1 and so on, but for those that are `renamed`. There may be millions, so none is stored."""
+
+    n_columns: int
+    renamed: dict[int, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.n_columns
+
+    def __getitem__(self, index: Any) -> Any:
+        column = range(self.n_columns)[index]
+        if isinstance(column, range):
+            return [self[each] for each in column]
+        return str(self.renamed.get(column, f"x{column}"))
+
+
+class Unnamed(Originals):
+    """The columns of an array. A key finds one by its stand-in or, if `by_position`, by its number."""
+
+    def __init__(self, n_columns: int, by_position: bool) -> None:
+        self.names, self._by_position = StandIns(n_columns), by_position
+
+    def find(self, key: Any) -> int | None:
+        if self._by_position and isinstance(key, Real) and 0 <= float(key) < len(self.names):
+            return int(float(key)) if float(key).is_integer() else None
+        found = re.fullmatch("[xX](0|[1-9][0-9]{0,18})", str(key))
+        return int(found[1]) if found and int(found[1]) < len(self.names) else None
+
+    def rename(self, chosen: dict[int, Any]) -> Sequence[str]:
+        return StandIns(len(self.names), chosen)
+
+
+def choose_names(parameter: str, given: Names | None, own: Originals) -> Sequence[str]:
     if given is None:
         return own.names
     if isinstance(given, Mapping):
-        chosen = own.read_dict(parameter, given)
-        return [str(chosen.get(position, name)) for position, name in enumerate(own.names)]
-    everyone = set(range(len(own.names)))
+        return own.rename(own.read_dict(parameter, given))
+    n_names = len(own.names)
     is_list = hasattr(given, "__len__") and not isinstance(given, str)
-    if not is_list or len(given) != len(everyone):
-        raise ValueError(f"{parameter} must be a list of {len(everyone)} names, or a dict from old to new.")
+    if not is_list or len(given) != n_names:
+        raise ValueError(f"{parameter} must be a list of {n_names} names, or a dict from old to new.")
     names = list(given)
-    owners = [own.find(name) if has_names else None for name in names]
-    if set(owners) == everyone:
+    # A list may give a stand-in such as x0 to any column.
+    owners = [] if isinstance(own, Unnamed) else [own.find(name) for name in names]
+    if len(set(owners) - {None}) == n_names:
         return [str(names[index]) for index in np.argsort(np.array(owners))]
-    if hasattr(given, "items") and {own.find(key) for key, _ in given.items()} == everyone:
+    if hasattr(given, "items") and len({own.find(key) for key, _ in given.items()} - {None}) == n_names:
         return choose_names(parameter, dict(given.items()), own)  # A pandas Series, indexed by them.
     if isinstance(given, set | frozenset):
         raise ValueError(f"{parameter} is a set, which has no order. Give a list, or a dict from old to new.")
@@ -67,4 +105,4 @@ def choose_names(parameter: str, given: Names | None, own: Originals, *, has_nam
                 f"{parameter} would call {own.names[position]!r} by the name of {own.names[owner]!r}. "
                 "If that is meant, give a dict from old to new."
             )
-    return [str(name) for name in names]
+    return list(map(str, names))

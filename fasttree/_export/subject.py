@@ -1,6 +1,6 @@
 """The model that an export is given, and the names to show for its columns and classes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -8,14 +8,14 @@ from fasttree._data.schema import ColumnType
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
-from fasttree._export.names import Names, Originals, choose_names
+from fasttree._export.names import Names, Originals, Unnamed, choose_names
 from fasttree._tree.tree import Tree
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 class Labels(NamedTuple):
-    columns: list[str]
+    columns: Sequence[str]  # There may be millions: index it.
     types: tuple[ColumnType, ...]
     classes: list[list[str]] | None  # For each output. None for regression.
 
@@ -69,11 +69,14 @@ def read_labels(
 ) -> Labels:
     """The names that are given, or else the fitted model's own."""
     schema = model._schema
-    positions = range(len(schema.types))
-    columns = [schema.name(column) for column in positions]
-    if feature_names is not None:
-        own = Originals(columns, positions if isinstance(feature_names, Mapping) else ())
-        columns = choose_names("feature_names", feature_names, own, has_names=schema.names is not None)
+    n_columns, is_dict = len(schema.types), isinstance(feature_names, Mapping)
+    if schema.names is None:
+        columns = choose_names("feature_names", feature_names, Unnamed(n_columns, is_dict))
+    elif feature_names is None:
+        columns = schema.names
+    else:
+        own = Originals(schema.names, range(n_columns) if is_dict else ())
+        columns = choose_names("feature_names", feature_names, own)
     return Labels(columns, schema.types, _choose_classes(model, class_names))
 
 
@@ -81,12 +84,12 @@ def _choose_classes(model: BaseModel, given: Names | None) -> list[list[str]] | 
     if not hasattr(model, "classes_"):
         return None
     if model.n_outputs_ == 1:
-        return [choose_names("class_names", given, Originals(model.classes_))]
+        return [list(choose_names("class_names", given, Originals(model.classes_)))]
     if given is not None and (isinstance(given, Mapping) or len(given) != model.n_outputs_):
         raise ValueError(
             f"class_names must hold a list or a dict for each of the {model.n_outputs_} outputs."
         )
     return [
-        choose_names("class_names", None if given is None else given[output], Originals(own))
+        list(choose_names("class_names", None if given is None else given[output], Originals(own)))
         for output, own in enumerate(model.classes_)
     ]

@@ -23,7 +23,7 @@ from fasttree._tree.tree import Tree
 # Trees that each take less than this many cells are mostly Python's work, which threads do not share.
 MIN_CELLS_PER_TREE = 1 << 11
 
-Grown: TypeAlias = tuple[Member, NDArray[np.float64]]  # A tree, and its feature importances.
+Grown: TypeAlias = tuple[Member, NDArray[np.float64]]  # A tree, and the importances of the features it tests.
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Plan:
 def make_member(seed: int, tree: Tree, params: GrowthParams, ccp_alpha: float) -> Grown:
     if ccp_alpha > 0:
         tree = prune_to_alpha(tree, ccp_alpha)
-    return pack_member(seed, tree, pack_statistics(tree, params)), tree.compute_feature_importances()
+    member = pack_member(seed, tree, pack_statistics(tree, params))
+    return member, tree.compute_feature_importances()[member.predictor.features]
 
 
 def grow_forest(
@@ -89,10 +90,12 @@ def grow_forest(
 
 def gather_forest(earlier: Forest | None, grown: Sequence[Grown]) -> Forest:
     members = [] if earlier is None else list(earlier.members)
-    importances = np.zeros(len(grown[0][1])) if earlier is None else earlier.importances.copy()
+    importances = (
+        np.zeros(grown[0][0].predictor.n_features) if earlier is None else earlier.importances.copy()
+    )
     for member, own in grown:
         members.append(member)
-        importances += own
+        importances[member.predictor.features] += own
     return Forest(members, importances)
 
 

@@ -74,7 +74,7 @@ def permute_out_of_bag(
         weights = weights / weights.max() / np.maximum(sampler.find_out_of_bag_chances(), 1 / len(members))
     whole = table if isinstance(table, Table) else table.decode(np.arange(table.n_rows))
     scorer = PermutationScorer(forest.predictor, whole.cells, np.ascontiguousarray(truth), weights)
-    found: dict[int, NDArray[np.float64]] = {}
+    found: dict[int, NDArray[np.float64]] = {}  # By tree, for the features that it tests.
     stops: list[bool] = []
 
     def runs(n_rows: int, depth: int) -> Iterator[tuple[int, int]]:
@@ -90,7 +90,8 @@ def permute_out_of_bag(
             rises = np.zeros(n_features)
             for start, stop in runs(len(rows), tree.depth):
                 scorer.add_rises(number, tree.depth, rows, start, stop, rises)
-            found[number] = rises / (len(rows) if weights is None else weights[rows].sum())
+            total = len(rows) if weights is None else weights[rows].sum()
+            found[number] = rises[tree.predictor.features] / total
         return ()
 
     TaskQueue(work, range(len(members)), lambda number: number, lambda: stops.append(True)).drain(
@@ -98,4 +99,7 @@ def permute_out_of_bag(
     )
     if not found:
         return np.full(n_features, np.nan)
-    return sum((found[number] for number in sorted(found)), np.zeros(n_features)) / len(found)
+    sums = np.zeros(n_features)
+    for number in sorted(found):
+        sums[members[number].predictor.features] += found[number]
+    return sums / len(found)

@@ -197,7 +197,9 @@ def _pool_values(tree: Tree, nodes: list[int]) -> Any:
 class _CardMaker:
     """Takes the shown nodes in preorder, so that a split labels its branches before their cards are made."""
 
-    def __init__(self, tree: Tree, names: list[str], types: Sequence[ColumnType], options: Options) -> None:
+    def __init__(
+        self, tree: Tree, names: Sequence[str], types: Sequence[ColumnType], options: Options
+    ) -> None:
         self.tree, self.names, self.types, self.options = tree, names, types, options
         self.leaves_before = np.append(0, np.cumsum(tree.children_left < 0))
         self.branches: dict[int, tuple[list[str], str, str]] = {}

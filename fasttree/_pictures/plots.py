@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.dataset import Dataset, MaxBins
 from fasttree._data.reading.tables import read_table
-from fasttree._data.schema import ColumnType, Schema, SparseCells, Table
+from fasttree._data.schema import MAX_LISTED_COLUMNS, ColumnType, Schema, SparseCells, Table
 from fasttree._data.targets import read_classes, read_numbers
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
@@ -154,7 +154,8 @@ def plot_importances(
     model = as_model(model)
     importances, meaning = _read_importances(model, kind)
     columns = read_labels(model, feature_names).columns
-    order = np.argsort(-importances, kind="stable")[:max_features]
+    listed = model.used_features_ if len(columns) > MAX_LISTED_COLUMNS else np.arange(len(columns))
+    order = listed[np.argsort(-importances[listed], kind="stable")[:max_features]]
     names = [shorten(show_name(columns[i]), BAR_NAME_WIDTH).text for i in order]
     if len(order) < len(columns):
         meaning += f"\n{counted(len(columns) - len(order), 'more column')} not shown"

@@ -6,6 +6,7 @@ import math
 import sys
 from dataclasses import replace
 from functools import cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.schema import ColumnType, Kind, Schema
-from fasttree._storage.records import Record, require
+from fasttree._storage.records import Record, condense, require
 
 # Files hold a kind's place in this list, so only its end may change.
 KINDS: tuple[Kind, ...] = ("number", "boolean", "date", "datetime", "time", "duration", "category")
@@ -62,17 +63,18 @@ def restore_parameters(estimator: type, holder: Record, field: str = "parameters
 def describe_columns(schema: Schema) -> dict[str, Any]:
     special = [schema.types[column] for column in schema.non_numeric_columns]
     return {
-        "kinds": np.array([_CODES[column.kind] for column in schema.types], np.uint8),
+        "kinds": schema.tabulate(lambda column: _CODES[column.kind], np.uint8),
         "names": None if schema.names is None else list(schema.names),
         "labels": None if schema.labels is None else list(schema.labels),
         "levels": [list(column.levels) for column in special if column.kind == "category"],
         "time_zones": [column.time_zone for column in special if column.kind == "datetime"],
         "category_zones": [column.time_zone for column in special if column.kind == "category"],
-        "traits": np.array(
-            [sum(getattr(column, name) << bit for bit, name in enumerate(TRAITS)) for column in schema.types],
-            np.uint8,
-        ),
+        "traits": condense(schema.tabulate(_read_traits, np.uint8)),
     }
+
+
+def _read_traits(column: ColumnType) -> int:
+    return sum(getattr(column, name) << bit for bit, name in enumerate(TRAITS))
 
 
 def describe_target(attributes: dict[str, Any], n_classes: NDArray[np.intp]) -> dict[str, Any]:
@@ -87,7 +89,7 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
     """The attributes that tell of the columns and the target."""
     columns, target = fit.record("columns"), fit.record("target")
     schema = restore_columns(columns)
-    codes = np.array([_CODES[column.kind] for column in schema.types])
+    codes = columns.get("kinds", np.ndarray)
     n_classes = target.integers("n_classes", 1, MAX_ROWS if has_classes else 1).astype(np.intp)
     target.require(len(n_classes), "n_classes", "is empty")
 
@@ -108,15 +110,27 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
     is_category, n_categories = codes == _CODES["category"], np.zeros(len(codes), np.int64)
     n_categories[is_category] = [len(categories) for categories in columns.get("levels", list)]
     is_time = ~is_category & (codes != _CODES["number"]) & (codes != _CODES["boolean"])
-    is_nominal = np.array([column.is_nominal for column in schema.types])
+    is_nominal = np.frombuffer(schema.nominal_flags, np.bool_)
     return attributes, Outline(is_nominal, is_time, n_categories, n_classes, has_classes)
+
+
+@cache
+def _list_plain_types() -> NDArray[np.object_]:
+    """[kind, traits]. The columns of a wide table share a few of these."""
+    sets: list[dict[str, Any]] = [
+        {name: bool(traits >> bit & 1) for bit, name in enumerate(TRAITS)}
+        for traits in range(2 ** len(TRAITS))
+    ]
+    return np.array([[ColumnType(kind, **flags) for flags in sets] for kind in KINDS], object)
 
 
 def restore_columns(columns: Record) -> Schema:
     codes = columns.integers("kinds", 0, len(KINDS) - 1)
     columns.require(1 <= len(codes) <= MAX_COLUMNS, "kinds", "has an impossible length")
-    shared = [ColumnType(kind) for kind in KINDS]
-    types = [shared[code] for code in codes.tolist()]
+    traits = np.zeros(len(codes), np.uint8)
+    if columns.has("traits"):
+        traits = columns.integers("traits", 0, 2 ** len(TRAITS) - 1, len(codes)).astype(np.uint8)
+    types = _list_plain_types()[codes.astype(np.uint8), traits].tolist()
     for column, categories in _pair_up(columns, "levels", codes == _CODES["category"]):
         is_plain = type(categories) is list and CATEGORY_TYPES.issuperset(map(type, categories))
         require(
@@ -124,29 +138,22 @@ def restore_columns(columns: Record) -> Schema:
             f"column {column} has an impossible level",
         )
         require(len(set(categories)) == len(categories), f"column {column} repeats a level")
-        types[column] = ColumnType("category", tuple(categories))
+        types[column] = replace(types[column], levels=tuple(categories))
     zones = _pair_up(columns, "time_zones", codes == _CODES["datetime"])
     if columns.has("category_zones"):
         zones += _pair_up(columns, "category_zones", codes == _CODES["category"])
     for column, zone in zones:
         require(zone is None or type(zone) is str, f"column {column} has an impossible time zone")
         types[column] = replace(types[column], time_zone=zone)
-    traits = codes[:0]
-    if columns.has("traits"):
-        traits = columns.integers("traits", 0, 2 ** len(TRAITS) - 1, len(codes))
-    add_traits = cache(_add_traits)  # The columns of a wide table are mostly alike.
-    for column in np.flatnonzero(traits).tolist():
-        own = types[column]
-        own = types[column] = (_add_traits if own.levels else add_traits)(own, int(traits[column]))
-        is_sound = own.is_cut <= own.is_ordered <= bool(own.levels) and own.is_text <= (own.kind == "number")
-        require(is_sound, f"column {column} has traits that do not suit its kind")
     names, labels = (_restore_names(columns, field, len(codes)) for field in ("names", "labels"))
-    return Schema(tuple(types), names, labels)
+    schema = Schema(tuple(types), names, labels)
+    is_sound = schema.tabulate(_is_sound, np.bool_)
+    require(is_sound.all(), f"column {is_sound.argmin()} has traits that do not suit its kind")
+    return schema
 
 
-def _add_traits(column: ColumnType, traits: int) -> ColumnType:
-    flags: dict[str, Any] = {name: bool(traits >> bit & 1) for bit, name in enumerate(TRAITS)}
-    return replace(column, **flags)
+def _is_sound(own: ColumnType) -> bool:
+    return own.is_cut <= own.is_ordered <= bool(own.levels) and own.is_text <= (own.kind == "number")
 
 
 def _pair_up(columns: Record, field: str, has_entry: NDArray[np.bool_]) -> list[tuple[int, Any]]:
@@ -159,7 +166,7 @@ def _restore_names(columns: Record, field: str, n_columns: int) -> tuple[str, ..
     if not columns.has(field):
         return None
     names = columns.get(field, list)
-    is_whole = len(names) == n_columns and all(isinstance(name, str) for name in names)
+    is_whole = len(names) == n_columns and all(map(isinstance, names, repeat(str)))
     columns.require(is_whole, field, "is not a text for each column")
     return tuple(names)
 
@@ -178,7 +185,8 @@ def _restore_classes(target: Record, n_classes: NDArray[np.intp]) -> list[NDArra
 
 def describe_results(attributes: dict[str, Any], is_forest: bool) -> dict[str, Any]:
     names = _FOREST_RESULTS if is_forest else _TREE_RESULTS
-    return {name: attributes[name] for name in names if name in attributes}
+    results = {name: attributes[name] for name in names if name in attributes}
+    return {name: condense(own) if name == "oob_importances_" else own for name, own in results.items()}
 
 
 def restore_results(results: Record, outline: Outline, is_forest: bool) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from fasttree._storage.attributes import (
     restore_parameters,
     restore_results,
 )
-from fasttree._storage.records import LARGEST_FLOAT, Record, require
+from fasttree._storage.records import LARGEST_FLOAT, Record, condense, require
 from fasttree._storage.tree_reading import MAX_NODES, read_trees
 from fasttree._storage.tree_writing import describe_trees
 
@@ -47,7 +47,7 @@ def describe_forest(attributes: dict[str, Any]) -> dict[str, Any]:
     return {
         "seed": attributes["_seed"],
         "tree_parameters": _describe_template(attributes["estimator_"]),
-        "importances": forest.importances,
+        "importances": condense(forest.importances),
         "sampling": None if sampler is None else _describe_sampler(sampler),
         "batches": batches,
         "quantiles": None if leaf_targets is None else _describe_leaf_targets(leaf_targets),

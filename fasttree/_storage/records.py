@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.schema import MAX_LISTED_COLUMNS
+
 Wanted = TypeVar("Wanted")
 LARGEST_FLOAT = sys.float_info.max
 
@@ -80,6 +82,8 @@ class Record:
     def _read_vector(
         self, field: str, kinds: str, least: float | None, most: float | None, length: int | None
     ) -> NDArray[Any]:
+        if length is not None and type(self.fields.get(field)) is dict:
+            return self.record(field)._spread(kinds, least, most, length)
         values = np.asarray(self.get(field, np.ndarray))
         self.require(values.ndim == 1 and values.dtype.kind in kinds, field, "is the wrong kind of array")
         self.require(length in (None, len(values)), field, f"has {len(values)} entries, not {length}")
@@ -87,6 +91,26 @@ class Record:
             is_within = least <= values.min().item() and values.max().item() <= most
             self.require(is_within, field, f"holds a number that is not from {least:.10g} to {most:.10g}")
         return values
+
+    def _spread(self, kinds: str, least: float | None, most: float | None, length: int) -> NDArray[Any]:
+        """Undo `condense`."""
+        places = self.integers("places", 0, length - 1)
+        self.get("values", np.ndarray)
+        values = self._read_vector("values", kinds, least, most, len(places) + 1)
+        spread = np.full(length, values[-1])
+        spread[places] = values[:-1]
+        return spread
+
+
+def condense(by_column: NDArray[Any]) -> NDArray[Any] | dict[str, NDArray[Any]]:
+    """Of a wide table whose columns mostly have one value, the others' places and values, and then that."""
+    if not isinstance(by_column, np.ndarray) or by_column.ndim != 1 or len(by_column) <= MAX_LISTED_COLUMNS:
+        return by_column
+    usual = np.sort(by_column)[len(by_column) // 2]
+    places = np.flatnonzero(by_column != usual)
+    if 2 * len(places) >= len(by_column):
+        return by_column
+    return {"places": places.astype(np.int64), "values": np.append(by_column[places], usual)}
 
 
 class Columns:

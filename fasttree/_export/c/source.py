@@ -6,13 +6,15 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from string import Template
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fasttree._data.schema import MAX_LISTED_COLUMNS
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
 from fasttree._export.c import templates
+from fasttree._export.columns import check_columns, drop_unused_columns
 from fasttree._export.literals import (
     TIME_KINDS,
     count_microseconds,
@@ -132,6 +134,7 @@ def export_c(
     model: BaseModel | Tree,
     *,
     prefix: str = "model",
+    columns: Literal["all", "used"] = "all",
     feature_names: Names | None = None,
     class_names: Names | None = None,
 ) -> str:
@@ -142,6 +145,8 @@ def export_c(
     model : a fitted tree or forest
     prefix : str
         How every name in the file begins, as in `model_predict`, so that a program can hold several models.
+    columns : "all" or "used"
+        What a row holds: the training table's columns, or only the model's `used_features_`.
     feature_names, class_names : list or dict, optional
         Names to use in place of the model's own. With several outputs, `class_names` has one for each.
     """
@@ -152,14 +157,24 @@ def export_c(
         )
     if not (isinstance(prefix, str) and PREFIX.fullmatch(prefix)):
         raise ValueError(f"prefix must be a letter and then letters, digits or underscores, got {prefix!r}.")
+    check_columns(columns)
     trees, labels = read_trees(model, "export_c"), read_labels(model, feature_names, class_names)
+    if columns == "used":
+        trees, labels, sources = drop_unused_columns(trees, labels)
+        naming = _write_names(labels.columns, templates.COLUMN_NAME, sources, is_public=True)
+    elif len(labels.columns) > MAX_LISTED_COLUMNS:
+        _, used, sources = drop_unused_columns(trees, labels)
+        naming = _write_names(used.columns, templates.USED_COLUMN_NAME, sources)
+    else:
+        naming = _write_names(labels.columns, templates.COLUMN_NAME)
     tables, first = _Tables(trees, labels), trees[0]
     if labels.classes is None:
         functions = templates.REGRESSOR if first.n_outputs == 1 else templates.REGRESSOR_OF_OUTPUTS
     else:
         functions = templates.CLASSIFIER if first.n_outputs == 1 else templates.CLASSIFIER_OF_OUTPUTS
     parts = [
-        _write_head(model, trees, labels, [*functions, *templates.SHARED_SIGNATURES]),
+        _write_head(model, trees, labels, [*functions, *templates.SHARED_SIGNATURES], columns == "used"),
+        *naming,
         *_write_walk(tables),
         *_write_categories(tables),
         *(_write_blends(tables, first) if tables.blends else [_write_average(model, trees)]),
@@ -198,23 +213,37 @@ def _brace(*items: object) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
 
-def _write_head(model: BaseModel, trees: list[Tree], labels: Labels, signatures: list[str]) -> str:
-    first = trees[0]
+def _write_head(
+    model: BaseModel, trees: list[Tree], labels: Labels, signatures: list[str], is_narrowed: bool
+) -> str:
+    first, signatures = trees[0], signatures + [templates.FIND_SIGNATURE] * is_narrowed
     sizes = {"COLUMNS": first.n_features, "OUTPUTS": first.n_outputs}
     if labels.classes is not None:
         sizes["CLASSES"] = first.max_n_classes
     sizes |= {"VALUES": first.value[0].size, "TREES": len(trees)}
     return Template(templates.HEAD).substitute(
         model_type=("forest" if isinstance(model, BaseForest) else "decision tree"),
+        layout="placed by @_find_column" if is_narrowed else "in the order of training",
         prototypes="\n".join(f"{signature};" for signature in signatures),
         sizes=",\n".join(f"    @_N_{name} = {size}" for name, size in sizes.items()),
     )
 
 
+def _write_names(
+    names: Sequence[str], look_up: str, sources: Sequence[int] = (), *, is_public: bool = False
+) -> list[str]:
+    """With `sources`, the names are of those columns alone."""
+    parts = [_write_array("char *const @_column_names[]", map(_write_text, names))]
+    if sources:
+        signature = "static " * (not is_public) + templates.FIND_SIGNATURE
+        parts.append(_write_array("int32_t @_used_columns[]", sources))
+        parts.append(Template(templates.FIND_COLUMN).substitute(signature=signature, n_used=len(sources)))
+    return [*parts, look_up]
+
+
 def _write_walk(tables: _Tables) -> list[str]:
     tests = tables.tests or [_Test(0.0, 0, -1, -1, -1)]  # C has no empty arrays.
     return [
-        _write_array("char *const @_column_names[]", map(_write_text, tables.labels.columns)),
         _write_array("struct @_test @_tests[]", (_brace(_write_real(t.limit), *t[1:]) for t in tests)),
         _write_array("int32_t @_roots[]", tables.roots),
         _write_array("double @_values[][@_N_VALUES]", (_brace(*map(_write_real, v)) for v in tables.values)),

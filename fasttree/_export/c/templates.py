@@ -5,7 +5,7 @@ HEAD = """\
 
 $prototypes
 
-A row is @_N_COLUMNS doubles, in the order of training. A missing value is NAN,
+A row is @_N_COLUMNS doubles, $layout. A missing value is NAN,
 a boolean is 0 or 1, and text is what @_level gives for it.
 Times are in seconds: since 1970 in UTC, since midnight, or of a duration.
 The functions keep no state, so any thread may call them.
@@ -31,12 +31,40 @@ struct @_test {
 };
 """
 
-WALK = """\
+COLUMN_NAME = """\
 const char *@_column_name(int column)
 {
     return column >= 0 && column < @_N_COLUMNS ? @_column_names[column] : 0;
 }
+"""
 
+FIND_SIGNATURE = "int @_find_column(int position)"
+FIND_COLUMN = """\
+/* From a position in the training table to one among the columns that the model uses, or else -1. */
+$signature
+{
+    int low = 0, high = $n_used - 1;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (@_used_columns[middle] < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return @_used_columns[low] == position ? low : -1;
+}
+"""
+
+USED_COLUMN_NAME = """\
+/* Only the columns that the model uses have their names here. */
+const char *@_column_name(int column)
+{
+    int place = @_find_column(column);
+    return place >= 0 ? @_column_names[place] : 0;
+}
+"""
+
+WALK = """\
 static int32_t @_find_end(const double *row, int32_t link)
 {
     while (link >= 0) {

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fasttree._data.schema import MAX_LISTED_COLUMNS
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
+from fasttree._export.columns import check_columns, drop_unused_columns
 from fasttree._export.names import Names
 from fasttree._export.subject import as_model, read_labels, read_trees
 from fasttree._files import write_atomically
@@ -23,6 +25,7 @@ def export_onnx(
     path: str | os.PathLike[str] | None = None,
     *,
     inputs: Literal["auto", "columns", "matrix"] = "auto",
+    columns: Literal["all", "used"] = "all",
     dtype: DTypeLike = "float64",
     feature_names: Names | None = None,
     missing_text: str = "",
@@ -37,8 +40,10 @@ def export_onnx(
     path : str or path, optional
         A file to write the model to as well. A failure leaves the old file whole.
     inputs : "auto", "columns" or "matrix"
-        A vector for each column, under its name, or one matrix `X`. "auto" is a matrix if the columns have
-        no names and all hold numbers. Text goes in as strings, and dates and times as seconds.
+        A vector for each column, under its name, or one matrix `X`. "auto" is a matrix if all columns hold
+        numbers, and have no names or are over 10,000. Text goes in as strings, and times as seconds.
+    columns : "all" or "used"
+        What goes in: the training table's columns, or only the model's `used_features_`.
     dtype : "float64" or "float32"
         The type in which numbers go in. They are compared in float64 either way.
     feature_names : list or dict, optional
@@ -52,20 +57,37 @@ def export_onnx(
         raise ValueError(f"dtype must be 'float64' or 'float32', got {dtype!r}.")
     if not isinstance(missing_text, str):
         raise ValueError(f"missing_text must be a string, got {missing_text!r}.")
+    check_columns(columns)
     model = as_model(model)
     trees, labels = read_trees(model, "export_onnx"), read_labels(model, feature_names)
     try:
         from fasttree._export.onnx.graph import Graph
     except ImportError as error:
         raise ImportError("export_onnx needs the onnx package: pip install onnx") from error
-    from fasttree._export.onnx.inputs import MATRIX_NAME, holds_numbers, read_columns, read_matrix
+    from fasttree._export.onnx.inputs import (
+        MATRIX_NAME,
+        MATRIX_NOTE,
+        holds_numbers,
+        read_columns,
+        read_matrix,
+    )
     from fasttree._export.onnx.outputs import add_classes, add_numbers, add_values
 
-    is_plain = model._schema.names is None and feature_names is None and all(map(holds_numbers, labels.types))
-    stops_at_unseen = trees[0].unmatched == "stop"
-    if inputs == "matrix" or (inputs == "auto" and is_plain):
+    schema, stops_at_unseen = model._schema, trees[0].unmatched == "stop"
+    is_numeric = schema.tabulate(holds_numbers, np.bool_).all()
+    is_wide, has_names = (
+        len(schema.types) > MAX_LISTED_COLUMNS,
+        bool(schema.names) or feature_names is not None,
+    )
+    if columns == "used":
+        trees, labels, _ = drop_unused_columns(trees, labels)
+    if inputs == "matrix" or (inputs == "auto" and is_numeric and (is_wide or not has_names)):
         graph = Graph([MATRIX_NAME])
-        matrix = read_matrix(graph, labels, dtype, stops_at_unseen)
+        matrix = graph.add_input(MATRIX_NAME, dtype, [len(labels.types)], MATRIX_NOTE)
+        if is_wide and columns == "all":  # Later operators copy their input.
+            trees, labels, sources = drop_unused_columns(trees, labels)
+            matrix = graph.take_columns(matrix, sources)
+        matrix = read_matrix(graph, matrix, labels, dtype, stops_at_unseen)
     else:
         graph = Graph(labels.columns)
         matrix = read_columns(graph, labels, dtype, missing_text, stops_at_unseen)

@@ -14,6 +14,7 @@ from fasttree._export.onnx.graph import FIRST_CATEGORY, ML, Graph
 from fasttree._export.subject import Labels
 
 MATRIX_NAME = "X"
+MATRIX_NOTE = "A row of numbers for each prediction, with NaN where one is missing."
 SINCE_1970 = "Seconds since 1970-01-01 UTC"
 UNITS = {
     "number": "A number",
@@ -36,15 +37,14 @@ def holds_numbers(column: ColumnType) -> bool:
     return _kind_of(column) in ("number", "boolean")
 
 
-def read_matrix(graph: Graph, labels: Labels, dtype: DTypeLike, stops_at_unseen: bool) -> str:
+def read_matrix(graph: Graph, source: str, labels: Labels, dtype: DTypeLike, stops_at_unseen: bool) -> str:
     """From one input with all columns."""
     for name, column in zip(labels.columns, labels.types, strict=True):
         if (kind := _kind_of(column)) == "text":
             raise ValueError(f"Column {name!r} holds text, which a matrix cannot. Pass inputs='columns'.")
         if kind not in ("number", "boolean") and np.dtype(dtype) == np.float32:
             raise ValueError(f"Column {name!r} holds {kind}s, which need float64. Pass inputs='columns'.")
-    note = "A row of numbers for each prediction, with NaN where one is missing."
-    matrix = graph.cast(graph.add_input(MATRIX_NAME, dtype, [len(labels.types)], note), np.float64)
+    matrix = graph.cast(source, np.float64)
     if not any(column.levels for column in labels.types):
         return matrix
     parts = [graph.take_columns(matrix, [index]) for index in range(len(labels.types))]

@@ -4,7 +4,7 @@ from typing import Any
 
 from fasttree._estimators.model import BaseModel
 from fasttree._export.sklearn.binary import unfold_directly
-from fasttree._export.subject import read_trees
+from fasttree._export.subject import read_labels, read_trees
 
 
 def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
@@ -25,7 +25,9 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
     from fasttree._export.sklearn.encoder import Encoding, TreeEncoder, unfold_encoded
     from fasttree._export.sklearn.estimators import make_estimator, make_sklearn_tree
 
-    unfolded, recipes = unfold_encoded(trees, schema) if encode else (unfold_directly(trees, schema), [])
+    unfolded, recipes = (
+        unfold_encoded(trees, read_labels(model)) if encode else (unfold_directly(trees, schema), [])
+    )
     n_features, criterion = len(recipes or schema.types), model._CRITERIA[model.criterion]
     made = [make_sklearn_tree(*pair, n_features, criterion) for pair in zip(trees, unfolded, strict=True)]
     if not encode:

@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from fasttree._data.cells import read_block
 from fasttree._data.reading.columns import FLOAT32_INTEGER_LIMIT
 from fasttree._data.reading.tables import conform_table
-from fasttree._data.schema import Schema
+from fasttree._data.schema import MAX_LISTED_COLUMNS, Schema
+from fasttree._export.columns import drop_unused_columns
 from fasttree._export.conditions import describe_split
 from fasttree._export.partitions import Spans, list_spans
 from fasttree._export.sklearn.binary import (
@@ -21,6 +22,7 @@ from fasttree._export.sklearn.binary import (
     find_irregular_splits,
     unfold,
 )
+from fasttree._export.subject import Labels
 from fasttree._tree.tree import Tree
 
 LARGEST_VALUE = 2.0**100  # scikit-learn refuses infinity, and looks for it in a float32 sum of all cells.
@@ -77,8 +79,9 @@ class TreeEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         table = conform_table(X, self.encoding.schema, "the model")
-        cells = read_block(table.cells, np.arange(table.n_rows), np.arange(self.n_features_in_))
-        columns = np.ascontiguousarray(cells.T)
+        sources = np.unique(self.sources_).astype(np.int64)
+        cells = read_block(table.cells, np.arange(table.n_rows), sources)
+        columns = dict(zip(sources.tolist(), np.ascontiguousarray(cells.T), strict=True))
         encoded = np.empty((len(self.encoding.recipes), table.n_rows), np.float32)
         for own, (_, source, cuts, lows, highs, missing) in zip(encoded, self.encoding.recipes, strict=True):
             spans = cuts.searchsorted(values := columns[source])
@@ -89,14 +92,20 @@ class TreeEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([recipe.name for recipe in self.encoding.recipes], object)
 
 
-def unfold_encoded(trees: Sequence[Tree], schema: Schema) -> tuple[list[BinaryTree], list[Recipe]]:
-    """The model's own columns come first, in order. Then comes one for each split that needs it."""
-    added = _AddedColumns(schema)
+def unfold_encoded(trees: Sequence[Tree], labels: Labels) -> tuple[list[BinaryTree], list[Recipe]]:
+    """The model's own columns come first, in order. Then comes one for each split that needs it.
+
+    Of a wide table, the columns that no tree tests are left out.
+    """
+    sources: Sequence[int] = range(len(labels.types))
+    if len(sources) > MAX_LISTED_COLUMNS:
+        trees, labels, sources = drop_unused_columns(trees, labels)
+    added = _AddedColumns(labels)
     unfolded = [
         unfold(tree, {node: added.read_split(tree, node) for node in find_irregular_splits(tree)})
         for tree in trees
     ]
-    n_columns = len(schema.types)
+    n_columns = len(sources)
     is_cut = [(own.feature >= 0) & (own.feature < n_columns) & (own.threshold < np.inf) for own in unfolded]
     features = np.concatenate([tree.feature[own] for tree, own in zip(unfolded, is_cut, strict=True)])
     thresholds = np.concatenate([tree.threshold[own] for tree, own in zip(unfolded, is_cut, strict=True)])
@@ -104,21 +113,23 @@ def unfold_encoded(trees: Sequence[Tree], schema: Schema) -> tuple[list[BinaryTr
     recipes, starts = [], np.bincount(features, minlength=n_columns).cumsum()[:-1]
     for column, places in enumerate(np.split(features.argsort(), starts)):
         cuts, ranks = np.unique(thresholds[places], return_inverse=True)
-        if (recipe := _keep_values(schema.name(column), column, cuts)) is None:
-            recipe = _rank_values(schema.name(column), column, cuts)
+        if (recipe := _keep_values(labels.columns[column], column, cuts)) is None:
+            recipe = _rank_values(labels.columns[column], column, cuts)
             thresholds[places] = ranks + 0.5
         recipes.append(recipe)
     by_tree = np.split(thresholds, np.cumsum([own.sum() for own in is_cut])[:-1])
     for tree, own, values in zip(unfolded, is_cut, by_tree, strict=True):
         tree.threshold[own] = values
-    return unfolded, _name_apart(recipes + added.recipes)
+    return unfolded, _name_apart(
+        [own._replace(source=sources[own.source]) for own in recipes + added.recipes]
+    )
 
 
 class _AddedColumns:
     """Columns that hold the number of a row's branch at a split. Splits that are alike share one."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.types, self.names = schema.types, [schema.name(column) for column in range(len(schema.types))]
+    def __init__(self, labels: Labels) -> None:
+        self.types, self.names = labels.types, labels.columns
         self.recipes: list[Recipe] = []
         self._positions: dict[tuple[int, Spans], int] = {}
 

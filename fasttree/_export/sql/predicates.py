@@ -14,6 +14,7 @@ from fasttree._export.literals import (
     find_value_kind,
     to_seconds,
 )
+from fasttree._export.names import StandIns
 from fasttree._export.partitions import Region
 from fasttree._export.sql.dialects import Dialect
 from fasttree._export.subject import Labels
@@ -32,9 +33,10 @@ def join_terms(operator: str, terms: Sequence[str]) -> str:
 class Predicates:
     def __init__(self, dialect: Dialect, labels: Labels) -> None:
         self.dialect, self.names, self.types = dialect, labels.columns, labels.types
-        self._namesakes = defaultdict(list)
-        for name in self.names:
-            self._namesakes[dialect.fold_name(name)].append(name)
+        # Stand-ins differ from each other, so each is entered only when it is written.
+        self._namesakes: dict[str, dict[int, str]] = defaultdict(dict)
+        for column in self.names.renamed if isinstance(self.names, StandIns) else range(len(self.names)):
+            self._enter_name(column)
         self._written: dict[tuple[int, Region], str] = {}
         self._write_aliases = cache(self._list_aliases)
 
@@ -81,8 +83,14 @@ class Predicates:
                 parts.append(f"{name} = {nan}")
         return parts
 
+    def _enter_name(self, column: int) -> list[str]:
+        """The names so far that the engine would take for this column's."""
+        namesakes = self._namesakes[self.dialect.fold_name(self.names[column])]
+        namesakes[column] = self.names[column]
+        return list(namesakes.values())
+
     def _write_name(self, column: int) -> str:
-        if len(namesakes := self._namesakes[self.dialect.fold_name(self.names[column])]) > 1:
+        if len(namesakes := self._enter_name(column)) > 1:
             raise ValueError(
                 f"{self.dialect.name} takes the columns {namesakes[0]!r} and {namesakes[1]!r} for one. "
                 "Pass feature_names."

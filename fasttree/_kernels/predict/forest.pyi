@@ -11,6 +11,7 @@ _Ints: TypeAlias = NDArray[np.int64]
 _Floats: TypeAlias = NDArray[np.float64]
 
 class ForestPredictor:
+    features: NDArray[np.int64]
     width: int
     def __init__(self, predictors: list[Predictor], tables: list[_Floats | None]) -> None: ...
     def add_values(

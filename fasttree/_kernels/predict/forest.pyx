@@ -14,7 +14,9 @@ from fasttree._kernels.common.compiler cimport is_rare, isunordered, lowest_bit
 from fasttree._kernels.predict.packing cimport (
     PackedNode, PackedTree, choose_branch, first_child, is_split, number_nodes
 )
-from fasttree._kernels.predict.tree cimport BATCH_ROWS, Predictor, Tile, Visitor, route_batch, visit_tiles
+from fasttree._kernels.predict.tree cimport (
+    BATCH_ROWS, Predictor, Tile, Visitor, copy_by_slot, has_sparse_rows, number_slots, route_batch, visit_tiles
+)
 
 cnp.import_array()
 
@@ -25,11 +27,14 @@ cdef double ROUNDING = 1e-12
 cdef enum:
     # Cells that are copied for all trees to read: 4 MB. A tree needs many rows to repay coming into cache.
     TILE_CELLS = 1 << 19
+    # Slots for sparse rows take a second copy of the trees, which must make a tile's row this many times shorter.
+    MIN_SLOT_GAIN = 2
 
 
 cdef struct ForestTree:
     PackedTree* packed
     const double* table  # The rows that its leaves name. NULL if they carry their values themselves.
+    const PackedNode* sparse_nodes  # Those that sparse rows go down.
 
 
 cdef struct Query:
@@ -41,6 +46,7 @@ cdef struct Query:
     const uint8_t* counted  # [tree, row] as bits, lowest first: the trees that count for a row. NULL for all.
     int64_t counted_bytes  # For a tree.
     int64_t first_bit
+    bint is_sparse
 
 
 cdef inline void add_leaf_values(
@@ -62,14 +68,16 @@ cdef inline void add_leaf_values(
 cdef void query_trees(void* context, const Tile* tile, int64_t done, int64_t n_rows) noexcept nogil:
     cdef const Query* query = <Query*>context
     cdef const ForestTree* member
+    cdef const PackedNode* nodes
     cdef const uint32_t* numbers
     cdef uint32_t positions[BATCH_ROWS]
     cdef int64_t tree, i, n, row, bit
     for tree in range(query.n_trees):
         member, row = &query.members[tree], done
+        nodes = member.sparse_nodes if query.is_sparse else <PackedNode*>member.packed.nodes.block
         while row < done + n_rows:
             n = min(done + n_rows - row, <int64_t>BATCH_ROWS)
-            route_batch(<PackedNode*>member.packed.nodes.block, member.packed, tile, row - done, n, positions)
+            route_batch(nodes, member.packed, tile, row - done, n, positions)
             if query.sums == NULL:
                 numbers = <const uint32_t*>member.packed.numbers.block
                 for i in range(n):
@@ -91,8 +99,11 @@ cdef class ForestPredictor:
     cdef int64_t n_trees
     cdef int64_t n_features
     cdef readonly int64_t width  # Values in a leaf.
-    cdef cnp.ndarray features  # Those that any tree tests.
+    cdef readonly cnp.ndarray features  # Those that any tree tests, ascending.
+    # As in a Predictor, but the trees share the slots.
     cdef cnp.ndarray slots
+    cdef int64_t n_slots
+    cdef list slot_nodes
     cdef object owners
 
     def __init__(self, list predictors, list tables):
@@ -105,24 +116,40 @@ cdef class ForestPredictor:
         for tree, (predictor, table) in enumerate(zip(predictors, tables, strict=True)):
             if predictor.n_features != self.n_features or (1 if table is None else table.shape[1]) != self.width:
                 raise ValueError("The trees of a forest must have the same features and outputs.")
-            self.members[tree] = ForestTree(&predictor.packed, NULL)
+            self.members[tree] = ForestTree(&predictor.packed, NULL, <PackedNode*>predictor.packed.nodes.block)
             if table is not None:
                 self.members[tree].table = <double*>data_of(table, cnp.NPY_FLOAT64)
             is_tested[predictor.features] = True
         self.features, self.owners = np.flatnonzero(is_tested).astype(np.int64), (predictors, tables)
-        # A sparse row is spread in full, since slots of its own would take a copy of every tree.
-        self.slots = np.arange(self.n_features, dtype=np.uint32)
 
     def __dealloc__(self):
         free(self.members)
 
+    cdef int choose_slots(self) except -1:
+        cdef int64_t tree, n_slots = len(self.features) + 1
+        if n_slots * MIN_SLOT_GAIN > self.n_features:
+            slots, n_slots, copies = np.arange(self.n_features, dtype=np.uint32), self.n_features, []
+        else:
+            slots = number_slots(self.features, self.n_features)
+            copies = [copy_by_slot(self.members[tree].packed, slots) for tree in range(self.n_trees)]
+        if self.slots is None:  # Another thread may have been quicker, and be reading its copies.
+            for tree in range(len(copies)):
+                self.members[tree].sparse_nodes = <PackedNode*>cnp.PyArray_DATA(copies[tree])
+            self.slots, self.n_slots, self.slot_nodes = slots, n_slots, copies
+        return 0
+
     cdef int run(self, Query* query, cells, int64_t start, int64_t stop) except -1:
         cdef Visitor visitor
         query.members, query.n_trees, query.width = self.members, self.n_trees, self.width
-        visitor.visit, visitor.context, visitor.slots = query_trees, query, <uint32_t*>cnp.PyArray_DATA(self.slots)
+        visitor.visit, visitor.context = query_trees, query
         visitor.tested, visitor.n_tested = <int64_t*>cnp.PyArray_DATA(self.features), cnp.PyArray_DIM(self.features, 0)
-        visitor.n_features = visitor.n_slots = self.n_features
-        visitor.column_rows = visitor.sparse_rows = max(TILE_CELLS // self.n_features, 1)
+        visitor.n_features, visitor.column_rows = self.n_features, max(TILE_CELLS // self.n_features, 1)
+        query.is_sparse = has_sparse_rows(cells)
+        if query.is_sparse:
+            if self.slots is None:
+                self.choose_slots()
+            visitor.slots, visitor.n_slots = <uint32_t*>cnp.PyArray_DATA(self.slots), self.n_slots
+            visitor.sparse_rows = max(TILE_CELLS // self.n_slots, 1)
         return visit_tiles(cells, start, stop, &visitor)
 
     def add_values(self, cells, int64_t start, int64_t stop, sums, counted=None, int64_t first_bit=0):
@@ -260,8 +287,8 @@ cdef class PermutationScorer:
         cdef Deviation* deviations = <Deviation*>cnp.PyArray_DATA(memory)
         cdef double* taken = <double*>(deviations + max_depth + 1)
         cdef uint32_t* path = <uint32_t*>(taken + max_depth + 1)
-        last_rows = np.full(self.forest.n_features, -1, np.int64)
-        cdef int64_t* last_deviated = <int64_t*>cnp.PyArray_DATA(last_rows)  # By feature, the last row that did.
+        last_rows = np.zeros(self.forest.n_features, np.int64)  # Only the pages that are touched cost anything.
+        cdef int64_t* last_deviated = <int64_t*>cnp.PyArray_DATA(last_rows)  # By feature, 1 + the last row that did.
         cdef int64_t i, depth, length, row, donor, n_deviations, n = len(shuffled_rows)
         cdef uint32_t position, feature
         cdef bint is_new
@@ -282,8 +309,8 @@ cdef class PermutationScorer:
                     feature = nodes[path[depth]].feature
                     position = step(packed, path[depth], taken[depth])
                     deviations[n_deviations] = Deviation(position, feature, taken[depth])
-                    is_new = (position != path[depth + 1]) & (last_deviated[feature] != i)
-                    last_deviated[feature] = i if is_new else last_deviated[feature]
+                    is_new = (position != path[depth + 1]) & (last_deviated[feature] != i + 1)
+                    last_deviated[feature] = i + 1 if is_new else last_deviated[feature]
                     n_deviations += is_new
                 follow_deviations(data, packed, row, deviations, n_deviations)
                 for depth in range(n_deviations):

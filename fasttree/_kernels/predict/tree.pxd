@@ -42,6 +42,9 @@ cdef class Predictor:
     cdef const PackedNode* nodes_by_slot(self) except NULL
 
 
+cdef object number_slots(features, int64_t n_features)
+cdef object copy_by_slot(const PackedTree* packed, slots)
+cdef bint has_sparse_rows(cells) except -1
 cdef int visit_tiles(cells, int64_t start, int64_t stop, const Visitor* visitor) except -1
 cdef void route_batch(
     const PackedNode* nodes, const PackedTree* packed, const Tile* tile, int64_t first, int64_t n, uint32_t* positions

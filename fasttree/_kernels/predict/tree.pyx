@@ -154,7 +154,7 @@ cdef int visit_sparse_rows(cells, int64_t start, int64_t stop, const Visitor* vi
     return 0
 
 
-cdef inline bint has_sparse_rows(cells) except -1:
+cdef bint has_sparse_rows(cells) except -1:
     return not (cnp.PyArray_Check(cells) or type(cells) is list) and cells.by_rows
 
 
@@ -289,6 +289,22 @@ cdef int64_t share_out_row(
     return n
 
 
+cdef object number_slots(features, int64_t n_features):
+    slots = np.zeros(n_features, np.uint32)
+    slots[features] = np.arange(1, len(features) + 1)
+    return slots
+
+
+cdef object copy_by_slot(const PackedTree* packed, slots):
+    """An array that holds the packed nodes, with slots in place of features."""
+    cdef size_t i, size = packed.nodes.size
+    copy = new_array(size, cnp.NPY_UINT8)
+    cdef PackedNode* nodes = <PackedNode*>memcpy(cnp.PyArray_DATA(copy), packed.nodes.block, size)
+    for i in range(size // sizeof(PackedNode)):
+        nodes[i].feature = (<uint32_t*>cnp.PyArray_DATA(slots))[nodes[i].feature]
+    return copy
+
+
 cdef class Predictor:
     """A tree packed for prediction. In a forest each leaf carries a number, given by node in `leaf_numbers`."""
 
@@ -316,12 +332,8 @@ cdef class Predictor:
     cdef const PackedNode* nodes_by_slot(self) except NULL:
         if self.slot_nodes is not None:
             return <PackedNode*>cnp.PyArray_DATA(self.slot_nodes)
-        cdef size_t i, size = self.packed.nodes.size
-        slots, copy = np.zeros(self.n_features, np.uint32), new_array(size, cnp.NPY_UINT8)
-        slots[self.features] = np.arange(1, len(self.features) + 1)
-        cdef PackedNode* nodes = <PackedNode*>memcpy(cnp.PyArray_DATA(copy), self.packed.nodes.block, size)
-        for i in range(size // sizeof(PackedNode)):
-            nodes[i].feature = (<uint32_t*>cnp.PyArray_DATA(slots))[nodes[i].feature]
+        slots = number_slots(self.features, self.n_features)
+        copy = copy_by_slot(&self.packed, slots)
         if self.slot_nodes is None:  # Another thread may have been quicker, and be reading its copy.
             self.slots, self.slot_nodes = slots, copy
         return self.nodes_by_slot()
