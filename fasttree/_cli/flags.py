@@ -29,7 +29,7 @@ CRITERION_HELP = (
     "absolute_error or poisson"
 )
 FILE_HELP = (
-    "a local CSV, TSV, Parquet or ARFF file, which may be compressed, or a folder of Parquet files; "
+    "a local CSV, TSV, Parquet, ARFF or libsvm file, which may be compressed, or a folder of Parquet files; "
     "- is standard input"
 )
 MODEL_HELP = "a file from 'fasttree train --output' or model.save()"
@@ -75,8 +75,8 @@ def build_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     # Abbreviations are off because a new flag would break the scripts that use them.
     parser = ArgumentParser(
         prog="fasttree",
-        description="Fast decision trees from CSV, TSV, Parquet and ARFF files. Results go to standard "
-        "output, and notes to standard error.",
+        description="Fast decision trees from CSV, TSV, Parquet, ARFF and libsvm files. Results go to "
+        "standard output, and notes to standard error.",
         epilog="To see one at work: fasttree train --example",
         allow_abbrev=False,
     )
@@ -428,7 +428,7 @@ def _check_bench(parser: ArgumentParser, arguments: Namespace) -> None:
             parser.error("--rows is the size of the synthetic table, so it cannot be given with another")
         return
     for name in (*TABLE_FLAGS, *(field.name for field in fields(TextOptions))):
-        if getattr(arguments, name) != parser.get_default(name):
+        if getattr(arguments, name, None) != parser.get_default(name):
             parser.error(f"--{name.replace('_', '-')} needs a FILE")
 
 
@@ -443,6 +443,12 @@ def _add_threads(group: Any) -> None:
 def _add_model_and_file(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("file", type=Path, metavar="FILE", help=FILE_HELP)
+    parser.add_argument(
+        "--first-index",
+        type=int,
+        choices=(0, 1),
+        help="the index in a libsvm file of the first column of a model that was not trained on one",
+    )
 
 
 def _add_data_flags(parser: ArgumentParser, tasks: Sequence[str] = tuple(CRITERIA)) -> None:
@@ -452,7 +458,7 @@ def _add_data_flags(parser: ArgumentParser, tasks: Sequence[str] = tuple(CRITERI
     ).add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help=FILE_HELP)
     add("--example", action="store_true", help="use the bundled table of penguins, and predict their species")
-    add("--target", metavar="COLUMN", help="the column to predict")
+    add("--target", metavar="COLUMN", help="the column to predict; a libsvm file needs none")
     add("--task", choices=tasks, help="default: judged from the target's values")
     add("--drop", action="append", default=[], metavar="COLUMNS", help="columns to leave out")
     add("--categorical", action="append", default=[], metavar="COLUMNS", help="columns to read as categories")
@@ -462,8 +468,6 @@ def _add_data_flags(parser: ArgumentParser, tasks: Sequence[str] = tuple(CRITERI
 def _check_table(parser: ArgumentParser, arguments: Namespace) -> None:
     if arguments.example == (arguments.file is not None):
         parser.error("give either FILE or --example")
-    if arguments.target is None and not arguments.example:
-        parser.error("name the column to predict with --target")
 
 
 def _add_text_flags(parser: ArgumentParser) -> None:

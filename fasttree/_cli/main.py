@@ -10,11 +10,12 @@ from importlib import import_module
 from typing import TextIO
 
 from fasttree._cli.flags import parse_arguments
-from fasttree._cli.messages import UserError, note
+from fasttree._cli.messages import MissingFlagError, UserError, note
 
-# argparse exits with 2 for a wrong flag. The last three are a shell's for SIGINT, SIGPIPE and SIGTERM.
+# The last three are a shell's for SIGINT, SIGPIPE and SIGTERM.
 EXIT_SUCCESS = 0
 EXIT_FAILURE = 1
+EXIT_WRONG_FLAG = 2  # As argparse gives.
 EXIT_INTERRUPTED = 130
 EXIT_PIPE_CLOSED = 141
 EXIT_TERMINATED = 143
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard_output(sys.stdout)
         return _fail(str(error))
     except UserError as error:
-        return _fail(str(error))
+        return _fail(str(error), EXIT_WRONG_FLAG if isinstance(error, MissingFlagError) else EXIT_FAILURE)
     except MemoryError:
         return _fail("out of memory. Try fewer rows, fewer columns (--drop) or a lower --max-depth.")
     return EXIT_SUCCESS
@@ -68,9 +69,9 @@ def _take_over_process() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(EXIT_TERMINATED))
 
 
-def _fail(message: str) -> int:
+def _fail(message: str, code: int = EXIT_FAILURE) -> int:
     note(f"fasttree: error: {message}")
-    return EXIT_FAILURE
+    return code
 
 
 def _discard_output(*streams: TextIO) -> None:

@@ -17,6 +17,10 @@ class UserError(Exception):
     """A mistake that the user can correct. It is printed without a traceback."""
 
 
+class MissingFlagError(UserError):
+    """Only the file could show that the flag is needed."""
+
+
 @contextmanager
 def as_user_errors() -> Iterator[None]:
     """The library checks parameters and columns, and its messages name the one at fault."""

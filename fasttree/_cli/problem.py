@@ -15,11 +15,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fasttree._cli.flags import CRITERIA, STANDARD_STREAM
-from fasttree._cli.messages import UserError, as_user_errors, flag, listed, note, quoted
+from fasttree._cli.messages import MissingFlagError, UserError, as_user_errors, flag, listed, note, quoted
+from fasttree._cli.reading.layout import LIBSVM_LABEL
 from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.parquet import DiskTable, Table, map_cells, read_batches, select
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.series import as_categorical, as_text, is_text
+from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.table import MAX_GUESSED_CLASSES, read_table
 from fasttree._data.dataset import Dataset, MaxBins
 from fasttree._data.out_of_core.parquet import INDEX_NAME
@@ -41,7 +43,7 @@ UNNAMED = ("column_1", "Unnamed: 0")
 
 @dataclass(frozen=True)
 class Problem:
-    features: Table
+    features: Table  # Or a libsvm file's SparseTable.
     kinds: dict[str, str]  # By feature, in words.
     target: pl.Series
     is_classification: bool
@@ -97,27 +99,60 @@ def read_problem(arguments: Namespace, stack: ExitStack | None = None) -> tuple[
     roles = Roles(target, arguments.drop, arguments.categorical, arguments.numeric, arguments.task)
     is_c45 = getattr(arguments, "algorithm", None) == "c45"  # It takes an Enum as a nominal attribute.
     options = TextOptions.from_flags(arguments)
-    table, roles, dialect = read_table(path, roles, options, stack, drops_enums=not is_c45)
-    numeric_text = _find_numeric_text(table, roles) if dialect.separator is None else set()
-    if numeric_text:
-        table = map_cells(table, partial(_as_numbers, names=numeric_text))
-    _describe_table(path, table)
-    problem = define_problem(table, roles, dialect.has_header)
+    with open_source(path, options) as source:
+        if source.is_libsvm:
+            problem, dialect = _read_sparse_problem(source, roles, options)
+        elif target is None:
+            names = listed(source.layout.used_names)
+            raise MissingFlagError(f"name the column to predict with --target. The columns are {names}.")
+        else:
+            table, roles, dialect = read_table(source, roles, options, stack, drops_enums=not is_c45)
+            problem = _define_table_problem(path, table, roles, dialect)
     if criterion not in (None, *CRITERIA[problem.task]):
         raise UserError(
             f"--criterion {criterion} is not for {problem.task}. Choose from "
             f"{', '.join(CRITERIA[problem.task])}, or give another --task."
         )
+    return problem, dialect
+
+
+def _read_sparse_problem(source: Source, roles: Roles, options: TextOptions) -> tuple[Problem, CsvDialect]:
+    from fasttree._cli.reading.libsvm import join_blocks
+
+    for name in ("drop", "categorical", "numeric"):
+        if getattr(roles, name):
+            raise UserError(f"--{name} is not for a libsvm file, all of whose columns are numbers.")
+    if roles.target is not None and roles.target.lower() not in (LIBSVM_LABEL, "1"):
+        raise UserError(
+            "--target: a libsvm file's target is the label that starts each row. Leave the flag out."
+        )
+    features, labels = join_blocks(list(source.sparse_blocks("Reading", options.na_values)))
+    stored = np.flatnonzero(np.bincount(features.indices))
+    note(
+        f"Read {counted(features.height, 'row')} and {counted(len(stored), 'column')} in libsvm's format "
+        f"from {_name_origin(source.path)}, with {counted(features.nnz, 'value')}."
+    )
+    target = labels.cast(pl.Float64)
+    _check_labelled(target)
+    features, target = _without_unlabelled(features, target)
+    kinds = {f"x{index}": "numbers" for index in stored.tolist()}
+    dialect = CsvDialect(LIBSVM_LABEL, missing=[*options.missing], is_libsvm=True)
+    return Problem(features, kinds, *_read_target(target, roles.task)), dialect
+
+
+def _define_table_problem(path: Path, table: Table, roles: Roles, dialect: CsvDialect) -> Problem:
+    numeric_text = _find_numeric_text(table, roles) if dialect.separator is None else set()
+    if numeric_text:
+        table = map_cells(table, partial(_as_numbers, names=numeric_text))
+    _describe_table(path, table)
+    problem = define_problem(table, roles, dialect.has_header)
     features = map_cells(problem.features, partial(as_categorical, dtype=pl.String, names=problem.kinds))
-    return replace(problem, features=features, numeric_text=numeric_text), dialect
+    return replace(problem, features=features, numeric_text=numeric_text)
 
 
 def define_problem(table: Table, roles: Roles, has_header: bool = True) -> Problem:
     target = table.get_column(roles.target)
-    if target.count() < 2:
-        raise UserError(
-            f"{roles.target!r} has a value in {counted(target.count(), 'row')}, too few to train on."
-        )
+    _check_labelled(target)
     others = [name for name in table.columns if name != roles.target]
     for name in filter(INDEX_NAME.fullmatch, others.copy()):
         if name not in (*roles.numeric, *roles.categorical):
@@ -129,9 +164,7 @@ def define_problem(table: Table, roles: Roles, has_header: bool = True) -> Probl
         name = others.pop(0)
         note(f"Left out column {name!r}: it numbers the rows ({flag('--numeric', name)} keeps it).")
     weights = None if roles.weights is None else roles.weights.filter(target.is_not_null()).to_numpy()
-    if target.has_nulls():
-        note(f"Left out {counted(target.null_count(), 'row')} with no value for {roles.target!r}.")
-        table, target = table.filter(target.is_not_null()), target.drop_nulls()
+    table, target = _without_unlabelled(table, target)
 
     kinds = {
         column.name: _name_kind(column)
@@ -140,9 +173,27 @@ def define_problem(table: Table, roles: Roles, has_header: bool = True) -> Probl
     }
     if not kinds:
         raise UserError(f"there is no column left from which to predict {roles.target!r}.")
-    is_classification = _choose_classification(target, roles.task)
-    target = _as_labels(target) if is_classification else _as_regression_target(target)
-    return Problem(select(table, kinds), kinds, target, is_classification, weights)
+    return Problem(select(table, kinds), kinds, *_read_target(target, roles.task), weights)
+
+
+def _check_labelled(target: pl.Series) -> None:
+    if target.count() < 2:
+        raise UserError(
+            f"{target.name!r} has a value in {counted(target.count(), 'row')}, too few to train on."
+        )
+
+
+def _without_unlabelled(table: Any, target: pl.Series) -> tuple[Any, pl.Series]:
+    if not target.has_nulls():
+        return table, target
+    note(f"Left out {counted(target.null_count(), 'row')} with no value for {target.name!r}.")
+    return table.filter(target.is_not_null()), target.drop_nulls()
+
+
+def _read_target(target: pl.Series, task: str | None) -> tuple[pl.Series, bool]:
+    """The target as the estimators take it, and whether it holds classes."""
+    is_classification = _choose_classification(target, task)
+    return _as_labels(target) if is_classification else _as_regression_target(target), is_classification
 
 
 def _is_row_number(column: pl.Series, has_header: bool) -> bool:
@@ -253,10 +304,15 @@ def _describe_table(path: Path, table: Table) -> None:
     by_kind = defaultdict(list)
     for column in table:
         by_kind[_name_kind(column)].append(_describe_column(column))
-    origin = "standard input" if path == STANDARD_STREAM else path.name or path
-    note(f"Read {counted(table.height, 'row')} and {counted(table.width, 'column')} from {origin}.")
+    note(
+        f"Read {counted(table.height, 'row')} and {counted(table.width, 'column')} from {_name_origin(path)}."
+    )
     for kind, descriptions in by_kind.items():
         note(f"  {kind}: {listed(descriptions)}")
+
+
+def _name_origin(path: Path) -> str:
+    return "standard input" if path == STANDARD_STREAM else path.name or str(path)
 
 
 def _name_kind(column: pl.Series) -> str:

@@ -231,9 +231,7 @@ class Tree:
         return matrix if isinstance(matrix, np.ndarray) else read_sparse(matrix, by_rows=True)
 
     def _paths_to(self, leaves: NDArray[np.int64]) -> Any:
-        try:
-            from scipy.sparse import csr_matrix
-        except ImportError as error:
-            raise ImportError("decision_path returns a SciPy sparse matrix: pip install scipy") from error
+        from scipy.sparse import csr_matrix
+
         indices, indptr = trace_paths(self.parent, self.compute_node_depths() - 1, leaves)
         return csr_matrix((np.ones(len(indices), np.intp), indices, indptr), (len(leaves), self.node_count))

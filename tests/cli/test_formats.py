@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from table_files import read_table
 
 import fasttree
 from fasttree._cli.messages import UserError
@@ -18,7 +19,6 @@ from fasttree._cli.problem import EXAMPLE_FILE
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.roles import Roles
 from fasttree._cli.reading.source import CODECS, open_source
-from fasttree._cli.reading.table import read_table
 
 ARFF = """\
 % A comment

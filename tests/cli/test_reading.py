@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from table_files import read_table
 
 from fasttree._cli.messages import UserError
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.roles import Roles
-from fasttree._cli.reading.table import read_table
 
 CLEAN = """\
 city,income,joined,member,label

@@ -196,7 +196,6 @@ def test_the_saved_separator_is_tried(model_of, report, write, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1 1:7.4 2:7\n-1 2:9\n1 1:5 3:1e-3\n", "libsvm"),
         ("a\tb\ty\nc\tu v\td\n\t\tclass\n1\tu\tyes\n2\tv\tno\n", "as Orange writes them"),
         (
             "day,y\n06/27/2015,0\n24/02/2017,1\n",

@@ -29,13 +29,28 @@ REMARK = re.compile(r"^[#*`]|[^\W\d]:\s")
 WORDS = re.compile(r"[^\W\d]\s+\w|\w\s+[^\W\d]")
 
 
+class Lines:
+    """A text in blocks of whole lines. `head` is the first, and `read` gives the others."""
+
+    def __init__(self, text: TextIO) -> None:
+        self._text, self.is_ended = text, True
+        self.head = self.read().removeprefix("\N{BYTE ORDER MARK}") + self.read()
+
+    def read(self) -> str:
+        text = self._text.read(BLOCK_CHARACTERS) + self._text.readline(MAX_ROW_BYTES + 1)
+        if len(text) - text.rfind("\n") - 1 > MAX_ROW_BYTES:
+            raise UserError(f"a line of the file is too long. {LIMITS}")
+        text = text.rstrip("\x1a\0")  # Old programs end a file with Ctrl-Z, or pad it.
+        if text and not text.endswith("\n"):
+            text, self.is_ended = text + "\n", False
+        return text
+
+
 class CsvReader:
     """Empty rows stay, so that row `i` of all the blocks is row `layout.first_row + i` of the file."""
 
-    def __init__(self, text: TextIO, options: TextOptions, expected: ExpectedSchema | None) -> None:
-        self._text, self._is_ended = text, True
-        self._head = self._read_lines().removeprefix("\N{BYTE ORDER MARK}") + self._read_lines()
-        self.layout = find_layout(self._head, options, expected)
+    def __init__(self, lines: Lines, options: TextOptions, expected: ExpectedSchema | None) -> None:
+        self._lines, self.layout = lines, find_layout(lines.head, options, expected)
         self._categories = expected.categories if expected else frozenset()
         self._width = self.layout.names.index(self.layout.used_names[-1]) + 1
         self._short_rows, self._headers = RowCount(), RowCount()
@@ -50,9 +65,9 @@ class CsvReader:
         layout, separator = self.layout, self.layout.separator or ""
         as_text: Schema = dict.fromkeys(layout.names, pl.String)
         schema = as_text | dict.fromkeys(layout.plain_decimals.intersection(typed), pl.Float64)
-        first_row, skip, text = layout.first_row, layout.first_row - 1, self._head
+        first_row, skip, text = layout.first_row, layout.first_row - 1, self._lines.head
         while text:
-            following = self._read_lines()
+            following = self._lines.read()
             if is_last := len(following) < BLOCK_CHARACTERS:  # So the last block holds all of any footer.
                 text, following = text + following, ""
             rows = Rows(text.rstrip("\n") + "\n" if is_last and self._width > 1 else text, separator)
@@ -84,15 +99,6 @@ class CsvReader:
                 n_rows = counted(found.count, "row")
                 note(f"Found {n_rows} {finding}, first at row {found.first_row}. {fate} are read as missing.")
 
-    def _read_lines(self) -> str:
-        text = self._text.read(BLOCK_CHARACTERS) + self._text.readline(MAX_ROW_BYTES + 1)
-        if len(text) - text.rfind("\n") - 1 > MAX_ROW_BYTES:
-            raise UserError(f"a line of the file is too long. {LIMITS}")
-        text = text.rstrip("\x1a\0")  # Old programs end a file with Ctrl-Z, or pad it.
-        if text and not text.endswith("\n"):
-            text, self._is_ended = text + "\n", False
-        return text
-
     def _check(self, rows: Rows, top_row: int, skip: int, is_last: bool) -> None:
         width = len(self.layout.names)
         if (index := rows.find_runaway_quote(self._width)) is not None:
@@ -119,7 +125,7 @@ class CsvReader:
         finding = f"row {first_row + indices[0]} has fewer than {self._width} cells"
         if self.layout.separator == " ":
             raise UserError(f"{finding}, and spaces do not show which is missing. Write NA in its place.")
-        if indices[0] == last_index and not (self._is_ended or self._short_rows.count):
+        if indices[0] == last_index and not (self._lines.is_ended or self._short_rows.count):
             raise UserError(f"the file seems cut short: {finding} and no line end. If it is whole, add one.")
         self._short_rows.add(len(indices), first_row + int(indices[0]))
 

@@ -1,5 +1,6 @@
 """Where the table lies in a text file. Rows are counted from 1 at the top, as a spreadsheet shows them."""
 
+import io
 import re
 import statistics
 import unicodedata
@@ -23,7 +24,12 @@ MIN_SAMPLE_ROWS = 40
 NUMERIC_SHARE = 0.9
 NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,/: eET]*")
 SEPARATOR_IN_TEXT = re.compile(r"^(?![-+]?\d+,\d+$).*[;|,]")
-LIBSVM_ROW = re.compile(r"[-+]?[\d.]++( (qid|\d++):[-+\d.eE]++)++( #.*)?")
+LIBSVM_LABEL = "label"
+# How a row starts: with labels and a pair, or with two pairs. A lone 12:30 is a time.
+LIBSVM_ROW = re.compile(
+    r"(\d++:[^\s:]++|[-+]?+(\d++\.?+\d*+|\.\d++)([eE][-+]?\d++)?(,\d++)*+)\s++(qid|\d++):[^\s:,;]++(\s|$)"
+)
+LIBSVM_SAMPLE_ROWS = 100
 ORANGE_TYPES = {"c", "d", "s", "t", "continuous", "discrete", "string", "time"}
 ORANGE_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|[^ =]++=(\\ |\S)*+)( +|$))*+")
 
@@ -59,6 +65,14 @@ class ExpectedSchema(NamedTuple):
 class _Row(NamedTuple):
     number: int
     cells: list[str]
+
+
+def is_libsvm(text: str, options: TextOptions) -> bool:
+    """Rows of one word, such as a label whose cells are all 0, tell nothing."""
+    lines = islice(io.StringIO(text), options.skip_rows, None)
+    rows = [line.partition("#")[0].strip() for line in islice(lines, LIBSVM_SAMPLE_ROWS)]
+    votes = [bool(LIBSVM_ROW.match(row)) for row in rows if len(row.split(maxsplit=1)) > 1]
+    return options.separator is None and not options.header and 2 * sum(votes) > len(votes)
 
 
 def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None) -> Layout:
@@ -176,8 +190,6 @@ def _choose_separator(samples: dict[str, list[_Row]], expects_spaces: bool, is_o
     widths = {key: Counter(len(row.cells) for row in rows if row.cells[1:]) for key, rows in samples.items()}
     scores = {separator: max(counts.values(), default=0) for separator, counts in widths.items()}
     if len(scores) > 1 and (spaced := [cells for _, cells in samples[" "] if not cells[0].startswith("#")]):
-        if 2 * sum(bool(LIBSVM_ROW.fullmatch(" ".join(cells))) for cells in spaced) > len(spaced):
-            raise UserError("the file is in the sparse libsvm format. Save it as CSV or Parquet first.")
         # Spaces are common inside cells, so they part them only where nothing else does.
         has_other = any(2 * score > len(spaced) for key, score in scores.items() if key != " ")
         is_mixed = has_other and any(SEPARATOR_IN_TEXT.match(cell) for cells in spaced for cell in cells)

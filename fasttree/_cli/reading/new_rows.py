@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fasttree._cli.messages import RowCount, UserError, flag, listed, note, quoted
+from fasttree._cli.messages import MissingFlagError, RowCount, UserError, flag, listed, note, quoted
 from fasttree._cli.reading.csv import CsvReader
-from fasttree._cli.reading.layout import ExpectedSchema, Layout
+from fasttree._cli.reading.layout import LIBSVM_LABEL, ExpectedSchema, Layout
 from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.roles import find_column, refuse_patterns
 from fasttree._cli.reading.series import as_text, check_splittable, is_text, without_na_values, without_nan
@@ -28,7 +28,7 @@ CODE = re.compile(r"0\d+|\d{16,}")  # As a float, it would lose digits.
 
 
 class Block(NamedTuple):
-    features: pl.DataFrame
+    features: pl.DataFrame  # Or a libsvm file's SparseTable.
     truth: pl.Series | None  # Numbers, or the text of classes.
     kept: list[pl.Series]  # As they are written.
 
@@ -66,9 +66,7 @@ class NewRows:
         if self._own_target in found:
             raise UserError(f"--target: the model predicts from {self.target!r}, so that is not its target.")
         if self._own_target is not None:
-            classes = tuple(list_classes(model)[0]) if hasattr(model, "classes_") else None
-            trained = ColumnType() if classes is None else ColumnType("category", classes)
-            self._converter.expect(self._own_target, trained, dialect.target)
+            self._converter.expect(self._own_target, _type_target(model), dialect.target)
 
     def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
         layout, target = self.source.layout, self._own_target
@@ -103,11 +101,55 @@ class NewRows:
             matcher.report(name, name == target)
 
 
+class LibsvmRows(NewRows):
+    def __init__(
+        self, source: Source, model: Any, dialect: CsvDialect, options: TextOptions, target: str | None
+    ) -> None:
+        if model._schema.names is not None:
+            raise UserError("the model finds its columns by name, but those of a libsvm file have none.")
+        self.source, self.n_rows, self.names = source, 0, [LIBSVM_LABEL]
+        self.target = None if target is None else LIBSVM_LABEL
+        self._width, self._dialect, self._options = model.n_features_in_, dialect, options
+        self._converter = ColumnConverter(source.layout, options, dialect, self.target)
+        if self.target:
+            self._converter.expect(self.target, _type_target(model), None)
+
+    def blocks(self, action: str, kept: Sequence[str]) -> Iterator[Block]:
+        first = 0 if self._dialect.is_libsvm else self._options.first_index
+        for features, labels in self.source.sparse_blocks(action, self._options.na_values):
+            lowest, highest = features.indices.min(initial=self._width), features.shape[1] - 1
+            if first is None and lowest > 0 and highest < self._width:
+                raise MissingFlagError(
+                    "the file does not show whether the model's first column has index 0 or 1. "
+                    "Give --first-index."
+                )
+            first = int(lowest > 0) if first is None else first
+            # A column that the model's own training file lacked was 0 there, so no split needs it.
+            if not self._dialect.is_libsvm and (lowest < first or highest >= first + self._width):
+                raise UserError(
+                    f"the file has index {lowest if lowest < first else highest}, but the model's columns "
+                    f"run from {first} to {first + self._width - 1}."
+                )
+            features.resize(features.height, first + self._width)
+            truth = self._converter.convert(labels.to_frame(), self.n_rows + 1, []).get(LIBSVM_LABEL)
+            self.n_rows += features.height
+            yield Block(features[:, first:], truth, [labels] * len(kept))
+        for name, matcher in self._converter.matchers.items():
+            matcher.report(name, True)
+
+
+def _type_target(model: Any) -> ColumnType:
+    return (
+        ColumnType("category", tuple(list_classes(model)[0])) if hasattr(model, "classes_") else ColumnType()
+    )
+
+
 @contextmanager
 def open_new_rows(
     path: Path, model: Any, dialect: CsvDialect, options: TextOptions, target: str | None = None
 ) -> Iterator[NewRows]:
-    features, types, _ = read_labels(model)
+    # A libsvm file needs no help with its layout, and its model may have millions of columns.
+    features, types = ([], ()) if dialect.is_libsvm else read_labels(model)[:2]
     expected = ExpectedSchema(
         frozenset(map(normalize, features)),
         frozenset(map(normalize, [*features, *dialect.columns])),
@@ -116,7 +158,7 @@ def open_new_rows(
     )
     merged = replace(options, missing=tuple(dict.fromkeys((*dialect.missing, *options.missing))))
     with open_source(path, merged, expected) as source:
-        yield NewRows(source, model, dialect, merged, target)
+        yield (LibsvmRows if source.is_libsvm else NewRows)(source, model, dialect, merged, target)
 
 
 def _name_by_position(layout: Layout, features: list[str], dialect: CsvDialect) -> list[str]:

@@ -24,10 +24,11 @@ class TextOptions:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()
+    first_index: int | None = None
 
     @classmethod
     def from_flags(cls, arguments: Namespace) -> "TextOptions":
-        given = {option.name: getattr(arguments, option.name) for option in fields(cls)}
+        given = {option.name: getattr(arguments, option.name, None) for option in fields(cls)}
         given["missing"] = tuple(arguments.missing)
         return cls(**given)
 
@@ -46,6 +47,7 @@ class CsvDialect:
     separator: str | None = None
     missing: list[str] = field(default_factory=list)  # The values of --missing.
     formats: dict[str, str] = field(default_factory=dict)  # By column: a value of --decimal or --date-order.
+    is_libsvm: bool = False
 
     def to_saved(self) -> dict[str, Any]:
         saved = {"version": VERSION, **asdict(self)}
@@ -70,5 +72,7 @@ class CsvDialect:
             } if {*map(type, columns + missing)} <= {str} and all(
                 own in VALUE_FORMATS for own in formats.values()
             ):
-                return cls(target, columns, has_header, separator, missing, formats)
+                return cls(
+                    target, columns, has_header, separator, missing, formats, saved.get("is_libsvm") is True
+                )
         raise UserError("the model file is damaged: its record of the training file is not valid.")

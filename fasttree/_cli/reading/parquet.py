@@ -198,7 +198,7 @@ def read_batches(table: Table, action: str) -> Iterable[pl.DataFrame]:
 
 
 def collect(table: Table) -> pl.DataFrame:
-    return pl.concat(read_batches(table, "Reading"), rechunk=False)
+    return pl.concat(table.read_batches("Reading"), rechunk=False) if isinstance(table, DiskTable) else table
 
 
 def write_temporary(rows: pl.DataFrame, stack: ExitStack) -> Scan:

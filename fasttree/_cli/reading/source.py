@@ -11,19 +11,22 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import polars as pl
 
 from fasttree._cli.flags import STANDARD_STREAM
 from fasttree._cli.messages import UserError, listed, note, progress
 from fasttree._cli.reading.arff import ArffReader
-from fasttree._cli.reading.csv import CsvReader
-from fasttree._cli.reading.layout import ExpectedSchema, Layout
+from fasttree._cli.reading.csv import CsvReader, Lines
+from fasttree._cli.reading.layout import ExpectedSchema, Layout, is_libsvm
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.parquet import ParquetFiles, scan_file, scan_folder
 from fasttree._data.out_of_core.parquet_files import PARQUET_MAGIC
 from fasttree._phrases import counted
+
+if TYPE_CHECKING:
+    from fasttree._cli.reading.libsvm import LibsvmReader, SparseBlock
 
 FOREIGN_FORMATS = dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook")
 FOREIGN_FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON")
@@ -40,8 +43,8 @@ DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 class Source:
     def __init__(self, path: Path, options: TextOptions, expected: ExpectedSchema | None, stack: ExitStack):
-        self.path, self._encoding = path, options.encoding
-        self.reader: ParquetFiles | ArffReader | CsvReader
+        self.path, self._encoding, self.is_libsvm = path, options.encoding, False
+        self.reader: ParquetFiles | ArffReader | CsvReader | LibsvmReader
         if path != STANDARD_STREAM and path.is_dir():
             self.reader = ParquetFiles(scan_folder(path))
         else:
@@ -55,7 +58,14 @@ class Source:
                 self.reader = ParquetFiles([scan_file(path if is_seekable else content.read())])
             else:
                 text = stack.enter_context(io.TextIOWrapper(content, options.encoding))
-                self.reader = ArffReader(text) if suffix == ".arff" else CsvReader(text, options, expected)
+                if suffix == ".arff":
+                    self.reader = ArffReader(text)
+                elif is_libsvm((lines := Lines(text)).head, options):
+                    from fasttree._cli.reading import libsvm  # Only it needs to load SciPy.
+
+                    self.reader, self.is_libsvm = libsvm.LibsvmReader(lines, options.skip_rows or 0), True
+                else:
+                    self.reader = CsvReader(lines, options, expected)
         if isinstance(self.reader, ParquetFiles) and options != TextOptions(missing=options.missing):
             note("Of the flags for text files, only --missing has an effect on a Parquet file.")
         reader = self.reader
@@ -70,9 +80,15 @@ class Source:
         It has at least the `needed` columns. The `typed` ones may come as numbers, and `na_values` null.
         """
         if isinstance(self.reader, ParquetFiles):
-            n_rows, blocks = self.reader.n_rows, self.reader.blocks(needed)
-        else:
-            n_rows, blocks = None, self.reader.blocks(typed, na_values, target)
+            return self._watch(self.reader.blocks(needed), action, self.reader.n_rows)
+        assert isinstance(self.reader, ArffReader | CsvReader)
+        return self._watch(self.reader.blocks(typed, na_values, target), action)
+
+    def sparse_blocks(self, action: str, na_values: Sequence[str]) -> Iterator["SparseBlock"]:
+        """The same for a libsvm file."""
+        return self._watch(cast("LibsvmReader", self.reader).blocks(na_values), action)
+
+    def _watch(self, blocks: Iterator[Any], action: str, n_rows: int | None = None) -> Iterator[Any]:
         counts_bytes = n_rows is None and self.path.is_file()
         total, unit = (self.path.stat().st_size, "B") if counts_bytes else (n_rows, " rows")
         n_done = 0

@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from fasttree._cli.reading.series import (
     without_na_values,
     without_nan,
 )
-from fasttree._cli.reading.source import Source, note_weights, open_source
+from fasttree._cli.reading.source import Source, note_weights
 from fasttree._cli.reading.values import DATE, NUMBER, TIME, ByFormat, Kind, UniqueValues, are_codes
 from fasttree._data.out_of_core.parquet import Scan
 from fasttree._data.spellings import are_lettered_codes
@@ -54,17 +53,20 @@ class Reading(NamedTuple):
 
 
 def read_table(
-    path: Path, roles: Roles, options: TextOptions, stack: ExitStack | None = None, drops_enums: bool = False
+    source: Source,
+    roles: Roles,
+    options: TextOptions,
+    stack: ExitStack | None = None,
+    drops_enums: bool = False,
 ) -> Reading:
     """Given a `stack`, a large table stays on disk, where it can be read until the stack closes.
 
     The library cuts an Enum in its order. With `drops_enums`, only a Parquet file's own are left.
     """
-    with open_source(path, options) as source:
-        layout = source.layout
-        roles = roles.resolve(layout.used_names)
-        wanted = [name for name in layout.names if name not in roles.drop]
-        table, weights = _gather(source, wanted, roles, options, stack)
+    layout = source.layout
+    roles = roles.resolve(layout.used_names)
+    wanted = [name for name in layout.names if name not in roles.drop]
+    table, weights = _gather(source, wanted, roles, options, stack)
     unused = {name for name in layout.unnamed.intersection(wanted) if not table.get_column(name).count()}
     table = select(table, (name for name in wanted if name not in unused))
 
