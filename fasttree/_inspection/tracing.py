@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -113,7 +113,7 @@ class _Tracer:
                 f"A trace of {counted(n_splits, 'split')} and {counted(tree.n_features, 'column')} would "
                 f"have over {MAX_CANDIDATES:,} lines. Trace fewer levels."
             )
-        keys = schema.names or range(tree.n_features)
+        keys: Sequence[str | int] = schema.names or range(tree.n_features)
         names = [schema.name(feature) for feature in range(tree.n_features)]
         stack: list[tuple[int, tuple[str, ...], Weights]] = [(0, (), self.weights)]
         while stack:
@@ -203,7 +203,7 @@ class _C45Tracer(_Tracer):
         listed = list_candidates(training.table, self.schema, labels, weights, self.params, training.settings)
         for feature, candidate in listed.items():
             column, threshold = self.schema.types[feature], candidate["threshold"]
-            limits = [(math.nan, threshold, ()), (threshold, math.inf, ())]
+            limits: list[Any] = [(math.nan, threshold, ()), (threshold, math.inf, ())]
             if column.is_nominal:
                 limits = [(math.nan, math.nan, (code,)) for code in range(len(column.levels))]
             sides = [Branch(child, *own, False, False) for child, own in enumerate(limits)]

@@ -142,13 +142,13 @@ def test_amounts_may_end_in_zeros(trained):
 @pytest.mark.parametrize("command", ["train", "predict", "evaluate"])
 def test_a_file_that_is_cut_short_while_it_is_read(model_of, fail, write, small_blocks, monkeypatch, command):
     model, path = model_of("x,y\n1,a\n2,b\n"), write("x,y\n" + "1,a\n2,b\n" * 5000)
-    read_lines = csv_reader.CsvReader._read_lines
+    read_lines = csv_reader.Lines.read
 
     def cut_and_read(reader):
         os.truncate(path, 20_000)
         return read_lines(reader)
 
-    monkeypatch.setattr(csv_reader.CsvReader, "_read_lines", cut_and_read)
+    monkeypatch.setattr(csv_reader.Lines, "read", cut_and_read)
     arguments = (path, "--target", "y") if command == "train" else (model, path)
     assert "cut short or changed" in fail(command, *arguments)
 

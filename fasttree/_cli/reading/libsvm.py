@@ -60,8 +60,8 @@ def join_blocks(blocks: Sequence[SparseBlock]) -> SparseBlock:
     width = max(block.features.shape[1] for block in blocks)
     for features, _ in blocks:
         features.resize(features.height, width)
-    features, labels = zip(*blocks, strict=True)
-    return SparseBlock(SparseTable(vstack(features, "csr")), pl.concat(labels))
+    parts, labels = zip(*blocks, strict=True)
+    return SparseBlock(SparseTable(vstack(parts, "csr")), pl.concat(labels))
 
 
 def _split_tokens(lines: pl.DataFrame) -> pl.DataFrame:

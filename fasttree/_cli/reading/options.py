@@ -28,7 +28,7 @@ class TextOptions:
 
     @classmethod
     def from_flags(cls, arguments: Namespace) -> "TextOptions":
-        given = {option.name: getattr(arguments, option.name, None) for option in fields(cls)}
+        given: dict[str, Any] = {option.name: getattr(arguments, option.name, None) for option in fields(cls)}
         given["missing"] = tuple(arguments.missing)
         return cls(**given)
 
