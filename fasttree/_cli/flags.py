@@ -468,6 +468,9 @@ def _add_data_flags(parser: ArgumentParser, tasks: Sequence[str] = tuple(CRITERI
 def _check_table(parser: ArgumentParser, arguments: Namespace) -> None:
     if arguments.example == (arguments.file is not None):
         parser.error("give either FILE or --example")
+    # Any other file may be libsvm's, which has only one target.
+    if arguments.target is None and arguments.file and arguments.file.suffix.lower() in TABLE_SUFFIXES:
+        parser.error("name the column to predict with --target")
 
 
 def _add_text_flags(parser: ArgumentParser) -> None:

@@ -15,6 +15,11 @@ CLEAN = "1 1:7.5 3:-2\n-1 2:9\n-1\n1 1:5 3:0.001\n"
 FULL_TREE = "--max-depth", "none", "--test-size", 0
 
 
+@pytest.fixture
+def write(write):
+    return lambda text: write(text, "rows.txt")
+
+
 def read(path):
     with open_source(path, TextOptions()) as source:
         return join_blocks(list(source.sparse_blocks("", TextOptions().na_values)))
@@ -126,6 +131,10 @@ def test_a_model_from_python_needs_to_know_the_first_index(tmp_path, succeed, fa
     assert "--first-index" in fail("predict", model, write(CLEAN), code=2)
     succeed("predict", model, write(CLEAN), "--first-index", 1)
     assert "columns run from 1 to 12" in fail("predict", model, write("1 13:1\n"))
+
+
+def test_any_other_table_needs_a_target(write, fail):
+    assert "--target. The columns are a, b." in fail("train", write("a,b\n1,2\n3,4\n"), code=2)
 
 
 def test_a_model_with_names_is_refused(penguin_model, write, fail):

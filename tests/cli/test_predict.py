@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import fasttree
 from fasttree._cli.problem import EXAMPLE_FILE
-from fasttree._cli.reading.csv import CsvReader
+from fasttree._cli.reading.csv import Lines
 
 
 def rows_of(outcome):
@@ -54,13 +54,13 @@ def test_blocks_add_up_to_the_model_s_answers(
 def test_rows_are_written_before_the_file_is_read_to_its_end(
     succeed, penguin_model, small_blocks, monkeypatch, capsys
 ):
-    n_written, read_lines = [0], CsvReader._read_lines
+    n_written, read_lines = [0], Lines.read
 
     def watch(reader):
         n_written.append(n_written[-1] + capsys.readouterr().out.count("\n"))
         return read_lines(reader)
 
-    monkeypatch.setattr(CsvReader, "_read_lines", watch)
+    monkeypatch.setattr(Lines, "read", watch)
     succeed("predict", penguin_model, EXAMPLE_FILE)
     assert n_written[-1] > 280
     assert max(np.diff(n_written)) < 50
