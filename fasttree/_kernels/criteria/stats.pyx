@@ -94,7 +94,7 @@ cdef inline int lay_out_channels(
 
     stats.criterion, stats.rows, stats.n_rows = targets.criterion, rows, n
     stats.scale, stats.weight_channel = scale[0], NULL
-    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False)
+    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False, False, NULL, NULL)
     if weights != NULL or not channels.by_class:
         add_channel(channels, 0, n, NULL, 0)
     stats.first_scored = channels.n
@@ -349,6 +349,7 @@ cdef void quantise(NodeStats* stats) noexcept nogil:
     stats.weight = stats.n_rows
     if has_class_counts(stats):
         return
+    stats.channels.is_quantised = True
     # Backwards, because weighted targets need the scaled weights.
     for k in range(stats.channels.n - 1, 0, -1):
         channel, total = &stats.channels.at[k], 0

@@ -38,6 +38,10 @@ cdef struct Channels:
     int64_t n_counts  # The first so many count rows. Each row is in just one of them.
     bint by_class  # Each row is also in just one of those that hold values. Otherwise it is in them all.
     bint has_extra  # at[n] is one more that holds values, and is counted only for coarse groups.
+    bint is_quantised  # The values are multiples of the quantum, and none is above 0.5 in size.
+    # If it is set, the values are not at hand. count_node has it gather a tile of rows at a time, from `source`.
+    int (*gather)(const void* source, const row_t* rows, int64_t n, Scratch* scratch, Channels* tile) except -1 nogil
+    const void* source
 
 
 cdef struct Histogram:

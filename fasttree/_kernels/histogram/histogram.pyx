@@ -6,6 +6,7 @@ A node too small to repay a stored histogram counts a group at a time into scrat
 from libc.stdlib cimport free
 
 from fasttree._kernels.bins.counting cimport BAND_GROUPS, add_rows, add_rows_and_values, may_join_band, may_pair
+from fasttree._kernels.bins.packed cimport Run, add_run, fit_run
 from fasttree._kernels.common.buffers cimport allocate, append, release
 from fasttree._kernels.common.types cimport sum_t
 from fasttree._kernels.common.workspace cimport count_tasks, poll, run_tasks, take_zeros
@@ -14,8 +15,10 @@ from fasttree._kernels.common.workspace cimport count_tasks, poll, run_tasks, ta
 cdef enum:
     # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
     TILE_ROWS = 2048
+    # Packed sums are also taken apart after each tile.
+    PACKED_TILE_ROWS = 1 << 14
     ROWS_PER_POLL = 1 << 14
-    # So many rows repay counting them and their values as pairs.
+    # So many rows repay counting them and their values in one pass.
     MIN_PAIR_ROWS = 512
     # A subtree keeps about one histogram alive for each halving of its rows.
     MAX_SPARE_HISTOGRAMS = 16
@@ -38,12 +41,39 @@ cdef struct Count:
     StoredHistogram* parts
 
 
-cdef inline int64_t count_paired_channels(const Channels* channels, const Band* band, int64_t n_rows) noexcept nogil:
-    """Channel 0's counts can be added in the same pass as the next so many channels, which hold each row once."""
-    cdef int64_t n_paired = channels.n - 1 if channels.by_class else 1
-    if n_rows < MIN_PAIR_ROWS or channels.n_counts != 1 or not may_pair(band.groups):
-        return 0
-    return n_paired if channels.at[0].stop >= n_paired * MIN_PAIR_ROWS else 0
+cdef inline bint is_worth_pairing(const Channels* channels, const Band* band, int64_t n_rows) noexcept nogil:
+    """Whether to count the rows along with their first values."""
+    if n_rows < MIN_PAIR_ROWS or channels.n_counts != 1 or channels.n == 1 or not may_pair(band.groups):
+        return False
+    return not channels.by_class or (channels.is_quantised and channels.at[0].stop >= (channels.n - 1) * MIN_PAIR_ROWS)
+
+
+cdef void count_packed(
+    const Channels* channels, const Band* band, const row_t* rows, int64_t start, int64_t stop, int sign
+) noexcept nogil:
+    """A class's weights at a time, or else two channels."""
+    cdef const Channel* channel
+    cdef const Histogram* histogram
+    cdef int64_t g, first, last, k = 1
+    cdef bint has_second, has_counts
+    cdef Run run
+    while k < band.n_channels:
+        channel, has_counts = &channels.at[k], channels.by_class or k == 1
+        has_second = not channels.by_class and k + 1 < band.n_channels
+        first, last = max(start, channel.start), min(stop, channel.stop)
+        while first < last:
+            run = Run(rows + first, channel.values + first, NULL, min(last - first, <int64_t>PACKED_TILE_ROWS))
+            if has_second:
+                run.second = channel[1].values + first
+            fit_run(&run)
+            for g in range(band.n_groups):
+                histogram = &band.histograms[g]
+                add_run(
+                    band.groups + g, &run, sign, <int32_t*>plane(histogram, channels.at) if has_counts else NULL,
+                    <double*>plane(histogram, channel), <double*>plane(histogram, channel + has_second)
+                )
+            first += run.n
+        k += 1 + has_second
 
 
 cdef void count_band(
@@ -53,8 +83,12 @@ cdef void count_band(
     cdef const Channel* channel
     cdef const double* values
     cdef int32_t* counts
-    cdef int64_t g, k, first, n, n_paired = count_paired_channels(channels, band, stop - start)
-    for k in range(1 if n_paired else 0, band.n_channels):
+    cdef int64_t g, k, first, n
+    cdef bint is_paired = is_worth_pairing(channels, band, stop - start)
+    if is_paired and channels.is_quantised:
+        count_packed(channels, band, rows, start, stop, sign)
+        return
+    for k in range(is_paired, band.n_channels):
         channel = &channels.at[k]
         first = max(start, channel.start)
         n, values = min(stop, channel.stop) - first, channel.values + (0 if channel.values == NULL else first)
@@ -62,7 +96,7 @@ cdef void count_band(
             continue
         for g in range(band.n_groups):
             planes[g] = plane(&band.histograms[g], channel)
-        if not 0 < k <= n_paired:
+        if not (is_paired and k == 1):
             add_rows(band.groups, band.n_groups, planes, rows + first, values, n, sign)
             continue
         for g in range(band.n_groups):
@@ -179,6 +213,8 @@ cdef void count_stored(
     cdef Band band
     cdef bint is_joined, is_one_pass = layout.stop_group - layout.first_group <= BAND_GROUPS
     cdef int64_t g, step = stop if is_one_pass and channels.n_counts == channels.n else TILE_ROWS
+    if channels.is_quantised:
+        step = PACKED_TILE_ROWS
     while start < stop:
         band.n_groups = 0
         for g in range(layout.first_group, layout.stop_group):
@@ -218,10 +254,16 @@ cdef int count_block(void* shared, Scratch scratch, int64_t task, int64_t n_task
     cdef StoredHistogram part = count.parts[task]
     cdef int64_t start = count.n_rows * task // n_tasks, stop = count.n_rows * (task + 1) // n_tasks
     cdef int64_t n, row_cells = (part.layout.stop_group - part.layout.first_group) * LANES
+    cdef Scratch tile_scratch
+    cdef Channels tile
     clear_stored(count.matrix, channels, part)
     while start < stop:
-        n = min(stop - start, <int64_t>ROWS_PER_POLL)
-        count_stored(count.matrix, channels, count.rows, start, start + n, 1, part)
+        n, tile_scratch = min(stop - start, <int64_t>ROWS_PER_POLL), scratch
+        if channels.gather == NULL:
+            count_stored(count.matrix, channels, count.rows, start, start + n, 1, part)
+        else:
+            channels.gather(channels.source, count.rows + start, n, &tile_scratch, &tile)
+            count_stored(count.matrix, &tile, count.rows + start, 0, n, 1, part)
         poll(scratch, n * row_cells * (1 if channels.by_class else channels.n - 1))
         start += n
     return 0
