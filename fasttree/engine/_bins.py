@@ -207,7 +207,7 @@ class Bins:
                 table = split_coarse_bins(table, None)
                 table = lay_out_codes(table.schema, table.list_bins(), _gather_codes(table))
             # Threads that race here must all get the same address.
-            self._opened.setdefault("table", (table, TableHandle(table)))
+            self._opened.setdefault("table", (table, TableHandle(table, self)))
         return self._opened["table"]
 
 

@@ -27,6 +27,8 @@ BAD_WEIGHT = 10
 BAD_CRITERION = 11
 NO_TARGET = 12
 NOT_NUMERIC = 13
+INTERRUPTED = 14
+FAILED = 15
 
 GINI = 0
 ENTROPY = 1
@@ -34,6 +36,16 @@ GAIN_RATIO = 2
 SQUARED_ERROR = 3
 ABSOLUTE_ERROR = 4
 POISSON = 5
+NEWTON = 6
+
+MAX_DEPTH = 0
+MAX_LEAF_NODES = 1
+MIN_IMPURITY_DECREASE = 2
+MAX_FEATURES = 3
+CATEGORY_PENALTY = 4
+SEED = 5
+N_THREADS = 6
+L2 = 7
 
 # The layout of a fasttree_split.
 SPLIT = _np.dtype(
@@ -44,6 +56,18 @@ SPLIT = _np.dtype(
         ("n_left", _np.int64),
         ("threshold", _np.float64),
         ("score", _np.float64),
+    ],
+    align=True,
+)
+# That of a fasttree_node. The last two are addresses.
+NODE = _np.dtype(
+    [
+        *(
+            (name, _np.int64)
+            for name in ("left", "right", "feature", "missing_left", "n_rows", "n_categories")
+        ),
+        *((name, _np.float64) for name in ("threshold", "weight", "impurity")),
+        *((name, _np.uintp) for name in ("value", "categories")),
     ],
     align=True,
 )
@@ -69,6 +93,16 @@ class _Functions(_ctypes.Structure):
         ("score_thresholds", _function(_status, _P, _P, _N, _N, _P, _P, _N, _P)),
         ("best_split", _function(_status, _P, _P, _N, _P, _N, _P, _P, _N)),
         ("partition", _function(_status, _P, _P, _N, _N, _P, _N, _P, _P)),
+        ("set_statistics", _function(_status, _P, _P, _N, _P, _P, _P, _N, _P)),
+        ("set_option", _function(_status, _P, _N, _F)),
+        ("set_monotonic", _function(_status, _P, _P)),
+        ("grow", _function(_status, _P, _P, _N, _P, _N, _P)),
+        ("grow_message", _function(_ctypes.c_char_p, _P)),
+        ("tree_free", _function(None, _P)),
+        ("tree_object", _function(_ctypes.py_object, _P)),
+        ("tree_shape", _function(_status, _P, _P, _P, _P)),
+        ("tree_node", _function(_status, _P, _N, _P)),
+        ("predict", _function(_status, _P, _P, _N, _N, _N, _N, _P, _P, _N)),
     )
 
 
@@ -89,3 +123,13 @@ histogram = _table.histogram
 score_thresholds = _table.score_thresholds
 best_split = _table.best_split
 partition = _table.partition
+set_statistics = _table.set_statistics
+set_option = _table.set_option
+set_monotonic = _table.set_monotonic
+grow = _table.grow
+grow_message = _table.grow_message
+tree_free = _table.tree_free
+tree_object = _table.tree_object
+tree_shape = _table.tree_shape
+tree_node = _table.tree_node
+predict = _table.predict

@@ -1,8 +1,11 @@
-/* fasttree's split search for C and C++. Its folder is fasttree.get_include(), and there is nothing to link.
+/* fasttree's split search and trees for C and C++. Its folder is fasttree.get_include(), and there is nothing to link.
  *
  * Call fasttree_import() with the GIL held, once in each source file that uses this header. The other
- * functions, except fasttree_table_of, need no GIL. They return FASTTREE_OK or an error code, and after an
- * error their outputs are as they were.
+ * functions, except fasttree_table_of and fasttree_tree_object, need no GIL. They return FASTTREE_OK or an
+ * error code, and after an error their outputs are as they were.
+ *
+ * fasttree_grow takes the GIL for itself between its loops. So, for a moment, do fasttree_tree_free, and
+ * fasttree_table_free if a tree was grown on the table. Do not hold it while waiting for a thread that calls them.
  *
  * Nothing here will be changed or taken away, so a compiled extension works with every later fasttree.
  * engine/__init__.pxd and engine/capi.py declare the same things for Cython and for ctypes.
@@ -18,7 +21,7 @@ extern "C" {
 #endif
 
 /* It rises whenever functions are appended to fasttree_api. */
-#define FASTTREE_API_VERSION 1
+#define FASTTREE_API_VERSION 2
 #define FASTTREE_CAPSULE "fasttree.engine._C_API"
 
 #define FASTTREE_MAX_BINS 16777216
@@ -38,7 +41,9 @@ enum {
     FASTTREE_BAD_WEIGHT = 10,
     FASTTREE_BAD_CRITERION = 11,
     FASTTREE_NO_TARGET = 12,
-    FASTTREE_NOT_NUMERIC = 13
+    FASTTREE_NOT_NUMERIC = 13,
+    FASTTREE_INTERRUPTED = 14, /* By Ctrl-C, which Python raises when it next runs. */
+    FASTTREE_FAILED = 15
 };
 
 enum {
@@ -49,7 +54,21 @@ enum {
     /* For values. */
     FASTTREE_SQUARED_ERROR = 3,
     FASTTREE_ABSOLUTE_ERROR = 4,
-    FASTTREE_POISSON = 5
+    FASTTREE_POISSON = 5,
+    /* For values that are a gradient and a Hessian. Only for fasttree_histogram and fasttree_grow. */
+    FASTTREE_NEWTON = 6
+};
+
+/* For fasttree_set_option. Each is the parameter of engine.grow that is named beside it, with its default. */
+enum {
+    FASTTREE_MAX_DEPTH = 0,             /* max_depth: no limit. */
+    FASTTREE_MAX_LEAF_NODES = 1,        /* max_leaf_nodes: no limit. */
+    FASTTREE_MIN_IMPURITY_DECREASE = 2, /* min_impurity_decrease: 0. */
+    FASTTREE_MAX_FEATURES = 3,          /* max_features: all. Below 1 it is a share of them. */
+    FASTTREE_CATEGORY_PENALTY = 4,      /* category_penalty: 1. */
+    FASTTREE_SEED = 5,                  /* random_state: 0. */
+    FASTTREE_N_THREADS = 6,             /* n_jobs: every core. */
+    FASTTREE_L2 = 7                     /* l2: 0. Only for FASTTREE_NEWTON. */
 };
 
 /* Rows of bin codes. A feature with n bins has the codes 0 to n - 1, and code n means missing.
@@ -67,6 +86,30 @@ typedef struct fasttree_split {
     double threshold;     /* x <= threshold goes left. NaN for a categorical feature. */
     double score;         /* The fall in impurity for each unit of weight, or the gain ratio. */
 } fasttree_split;
+
+/* A grown tree. It never changes, so threads may share it, and it may outlive its context and its table. */
+typedef struct fasttree_tree fasttree_tree;
+
+/* Nodes are numbered in preorder from 0. The pointers last as long as the tree. */
+typedef struct fasttree_node {
+    int64_t left;               /* -1 at a leaf, as are the next two. */
+    int64_t right;
+    int64_t feature;
+    int64_t missing_left;       /* 1 or 0. */
+    int64_t n_rows;
+    int64_t n_categories;
+    double threshold;           /* x <= threshold goes left. NaN for a categorical feature, and at a leaf. */
+    double weight;
+    double impurity;
+    const double *value;        /* The tree's n_values: each class's share, or each output's prediction. */
+    const uint32_t *categories; /* The codes, ascending, that go the other way from a missing value. */
+} fasttree_node;
+
+/* A criterion of the caller's own. Several threads call these at once, without the GIL.
+ * The gain of a split comes from each side's n_sums sums. NaN or less than 0 forbids it, and INFINITY is a failure. */
+typedef double (*fasttree_gain)(const double *left, const double *right, int64_t n_sums, void *data);
+/* Write a node's prediction to `out`, and return 0. Anything else is a failure. */
+typedef int (*fasttree_value)(const double *sums, int64_t n_sums, double *out, void *data);
 
 /* Append only. The functions below it say what each entry does. */
 typedef struct fasttree_api {
@@ -89,6 +132,19 @@ typedef struct fasttree_api {
                       uint8_t *, int64_t);
     int (*partition)(fasttree_context *, const int64_t *, int64_t, int64_t, const uint8_t *, int64_t, int64_t *,
                      int64_t *);
+    /* Version 2. */
+    int (*set_statistics)(fasttree_context *, const double *, int64_t, const double *, fasttree_gain, fasttree_value,
+                          int64_t, void *);
+    int (*set_option)(fasttree_context *, int64_t, double);
+    int (*set_monotonic)(fasttree_context *, const int8_t *);
+    int (*grow)(fasttree_context *, const int64_t *, int64_t, int64_t *, int64_t, fasttree_tree **);
+    const char *(*grow_message)(const fasttree_context *);
+    void (*tree_free)(fasttree_tree *);
+    PyObject *(*tree_object)(const fasttree_tree *);
+    int (*tree_shape)(const fasttree_tree *, int64_t *, int64_t *, int64_t *);
+    int (*tree_node)(const fasttree_tree *, int64_t, fasttree_node *);
+    int (*predict)(const fasttree_tree *, const void *, int64_t, int64_t, int64_t, int64_t, int64_t *, double *,
+                   int64_t);
 } fasttree_api;
 
 static const fasttree_api *fasttree_functions = NULL;
@@ -197,6 +253,15 @@ static inline int fasttree_set_values(fasttree_context *context, const double *v
     return FASTTREE_CALL_(set_values(context, values, n_outputs, weights, criterion));
 }
 
+/* The same for a criterion of the caller's own: statistics[row][n_sums], which are weighted and added up. `value`
+ * writes n_outputs numbers, and both functions get `data`. Only for fasttree_histogram and fasttree_grow. */
+static inline int fasttree_set_statistics(fasttree_context *context, const double *statistics, int64_t n_sums,
+                                          const double *weights, fasttree_gain gain, fasttree_value value,
+                                          int64_t n_outputs, void *data)
+{
+    return FASTTREE_CALL_(set_statistics(context, statistics, n_sums, weights, gain, value, n_outputs, data));
+}
+
 /* The least that each side of a split must have. It starts as 1 row and no weight. */
 static inline int fasttree_set_leaf_limits(fasttree_context *context, int64_t min_rows, double min_weight)
 {
@@ -239,6 +304,74 @@ static inline int fasttree_partition(fasttree_context *context, const int64_t *r
                                      int64_t *n_left)
 {
     return FASTTREE_CALL_(partition(context, rows, n_rows, feature, goes_left, size, out, n_left));
+}
+
+/* An option of fasttree_grow, which checks its value. NaN restores the default. */
+static inline int fasttree_set_option(fasttree_context *context, int64_t option, double value)
+{
+    return FASTTREE_CALL_(set_option(context, option, value));
+}
+
+/* For each feature 1, -1 or 0: whether it may only raise, only lower or freely move a grown tree's prediction.
+ * The array is not copied. NULL lifts the constraints. */
+static inline int fasttree_set_monotonic(fasttree_context *context, const int8_t *directions)
+{
+    return FASTTREE_CALL_(set_monotonic(context, directions));
+}
+
+/* The tree that engine.grow gives for the context's target, limits and options. It checks the target and the
+ * weight of all the table's rows. A row that is listed twice weighs double, but is one row to the leaf limits.
+ * Unless it is NULL, `leaves` gets the leaf of each of the table's rows, and may be partly written if interrupted. */
+static inline int fasttree_grow(fasttree_context *context, const int64_t *rows, int64_t n_rows, int64_t *leaves,
+                                int64_t size, fasttree_tree **tree)
+{
+    return FASTTREE_CALL_(grow(context, rows, n_rows, leaves, size, tree));
+}
+
+/* Why the context's last fasttree_grow failed, such as which option is wrong. It lasts until the next. */
+static inline const char *fasttree_grow_message(const fasttree_context *context)
+{
+    return fasttree_functions ? fasttree_functions->grow_message(context)
+                              : fasttree_error_message(FASTTREE_NOT_IMPORTED);
+}
+
+/* NULL is ignored. */
+static inline void fasttree_tree_free(fasttree_tree *tree)
+{
+    if (fasttree_functions)
+        fasttree_functions->tree_free(tree);
+}
+
+/* A new reference to it as a fasttree.engine.GrownTree, for exports and pictures, which outlives `tree`.
+ * It needs the GIL. NULL gives None. */
+static inline PyObject *fasttree_tree_object(const fasttree_tree *tree)
+{
+    if (fasttree_functions)
+        return fasttree_functions->tree_object(tree);
+    PyErr_SetString(PyExc_RuntimeError, fasttree_error_message(FASTTREE_NOT_IMPORTED));
+    return NULL;
+}
+
+/* n_values is how many numbers a node predicts. A lone root has depth 0. An output may be NULL. */
+static inline int fasttree_tree_shape(const fasttree_tree *tree, int64_t *n_nodes, int64_t *n_values, int64_t *depth)
+{
+    return FASTTREE_CALL_(tree_shape(tree, n_nodes, n_values, depth));
+}
+
+static inline int fasttree_tree_node(const fasttree_tree *tree, int64_t number, fasttree_node *node)
+{
+    return FASTTREE_CALL_(tree_node(tree, number, node));
+}
+
+/* Send down the tree a matrix of floats (cell_bytes 4) or doubles (8), with a cell for each of the table's features.
+ * Strides are in bytes, and cells are aligned. A category is its code, and NaN is missing. For a table that was made
+ * from codes, any value is its code. Unless they are NULL, leaves[row] gets each row's leaf, and values[row][n_values],
+ * which has `size` places, that leaf's value. */
+static inline int fasttree_predict(const fasttree_tree *tree, const void *cells, int64_t cell_bytes, int64_t n_rows,
+                                   int64_t row_stride, int64_t feature_stride, int64_t *leaves, double *values,
+                                   int64_t size)
+{
+    return FASTTREE_CALL_(predict(tree, cells, cell_bytes, n_rows, row_stride, feature_stride, leaves, values, size));
 }
 
 #undef FASTTREE_CALL_

@@ -34,12 +34,26 @@ FUNCTIONS = {
         ("score_thresholds", "PPNNPPNP"),
         ("best_split", "PPNPNPPN"),
         ("partition", "PPNNPNPP"),
-    ]
+    ],
+    2: [
+        ("set_statistics", "PPNPPPNP"),
+        ("set_option", "PNF"),
+        ("set_monotonic", "PP"),
+        ("grow", "PPNPNP"),
+        ("grow_message", "P"),
+        ("tree_free", "P"),
+        ("tree_object", "P"),
+        ("tree_shape", "PPPP"),
+        ("tree_node", "PNP"),
+        ("predict", "PPNNNNPPN"),
+    ],
 }
 ERRORS = """OK NOT_IMPORTED NO_MEMORY BAD_ARGUMENT SHORT_BUFFER BAD_CODE BAD_ROW BAD_FEATURE BAD_LABEL
-    BAD_VALUE BAD_WEIGHT BAD_CRITERION NO_TARGET NOT_NUMERIC"""
-CRITERIA = "GINI ENTROPY GAIN_RATIO SQUARED_ERROR ABSOLUTE_ERROR POISSON"
+    BAD_VALUE BAD_WEIGHT BAD_CRITERION NO_TARGET NOT_NUMERIC INTERRUPTED FAILED"""
+CRITERIA = "GINI ENTROPY GAIN_RATIO SQUARED_ERROR ABSOLUTE_ERROR POISSON NEWTON"
+OPTIONS = "MAX_DEPTH MAX_LEAF_NODES MIN_IMPURITY_DECREASE MAX_FEATURES CATEGORY_PENALTY SEED N_THREADS L2"
 SPLIT_FIELDS = ("feature", "code", "missing_left", "n_left", "threshold", "score")
+NODE_FIELDS = "left right feature missing_left n_rows n_categories threshold weight impurity value categories"
 
 
 def body_of(struct):
@@ -48,7 +62,7 @@ def body_of(struct):
 
 def test_the_table_keeps_its_order():
     promised = [function for added in FUNCTIONS.values() for function in added]
-    c_letters = {"int": "i", "int64_t": "N", "double": "F"}
+    c_letters = {"int": "i", "int64_t": "N", "double": "F", "fasttree_gain": "P", "fasttree_value": "P"}
     in_header = [
         (name, "".join("P" if "*" in type else c_letters[type.strip()] for type in types.split(",")))
         for name, types in re.findall(r"\(\*(\w+)\)\((.*?)\);", body_of("fasttree_api"), re.DOTALL)
@@ -62,10 +76,13 @@ def test_the_table_keeps_its_order():
     assert max(FUNCTIONS) == capi.API_VERSION
     assert tuple(re.findall(r"^ +\w+ (\w+);", body_of("fasttree_split"), re.MULTILINE)) == SPLIT_FIELDS
     assert capi.SPLIT.names == SPLIT_FIELDS
+    assert re.findall(r"(\w+);", body_of("fasttree_node")) == list(capi.NODE.names) == NODE_FIELDS.split()
 
 
 def test_the_constants_keep_their_values():
-    promised = {name: value for names in (ERRORS, CRITERIA) for value, name in enumerate(names.split())}
+    promised = {
+        name: value for names in (ERRORS, CRITERIA, OPTIONS) for value, name in enumerate(names.split())
+    }
     promised |= {"API_VERSION": max(FUNCTIONS), "MAX_BINS": 1 << 24, "MAX_CLASSES": 1 << 16}
     assert {
         name: int(value) for name, value in re.findall(r"FASTTREE_(\w+) (?:= )?(\d+)\b", HEADER)
@@ -208,11 +225,12 @@ def test_each_mistake_has_its_code(open_context):
     assert count() == capi.OK
 
 
-@pytest.mark.parametrize("name", [name for name, _ in FUNCTIONS[1][1:]])
+@pytest.mark.parametrize("name", [name for name, _ in FUNCTIONS[1][1:] + FUNCTIONS[2]])
 def test_null_pointers(name):
     function = getattr(capi, name)
     status = function(*[None if type is c_void_p else 1 for type in function.argtypes])
-    assert status == (None if name.endswith("_free") else capi.BAD_ARGUMENT)
+    expected = capi.error_message(capi.BAD_ARGUMENT) if name == "grow_message" else capi.BAD_ARGUMENT
+    assert status == (None if name.endswith(("_free", "_object")) else expected)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits memory as Linux does")

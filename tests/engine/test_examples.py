@@ -44,6 +44,13 @@ def test_an_extension_from_a_later_header_refuses_to_load(examples, capfd):
     assert "Upgrade fasttree" in capfd.readouterr().err
 
 
+def test_an_extension_from_the_released_header_still_works(examples):
+    """Those files are as they were released, and may not change."""
+    folder = examples / "released"
+    shutil.copytree(Path(__file__).with_name("released"), folder)
+    assert "x3 <= 127 lowers the squared error by 1.00" in PACKAGES["run_example"](sys.executable, folder)
+
+
 def test_boosting_learns_as_scikit_learns_does():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(8000, 5))

@@ -3,8 +3,27 @@
 # As for the estimators: larger values overflow once they are squared and summed.
 cdef double TARGET_LIMIT = 1e150
 # In the order of the header's numbers.
-cdef const char* CRITERIA[6]
-CRITERIA[:] = [b"gini", b"entropy", b"gain_ratio", b"squared_error", b"absolute_error", b"poisson"]
+cdef const char* CRITERIA[7]
+CRITERIA[:] = [b"gini", b"entropy", b"gain_ratio", b"squared_error", b"absolute_error", b"poisson", b"newton"]
+
+
+cdef enum:
+    CUSTOM = FASTTREE_NEWTON + 1  # A caller's own criterion.
+    N_OPTIONS = FASTTREE_L2 + 1
+    MESSAGE_BYTES = 256
+
+
+cdef struct Growth:
+    # What only whole trees need. The targets have squared error in place of a criterion that only they can use.
+    int64_t criterion
+    fasttree_gain gain
+    fasttree_value value
+    int64_t n_outputs
+    void* data
+    double options[N_OPTIONS]
+    bint has_option[N_OPTIONS]
+    const int8_t* directions
+    char message[MESSAGE_BYTES]
 
 
 cdef struct Context "fasttree_context":
@@ -14,6 +33,7 @@ cdef struct Context "fasttree_context":
     Buffer checked_labels
     SplitParams params
     double min_leaf_weight
+    Growth growth
     Workspace space  # It has no token: polling one takes the GIL, which a thread that waits for this one may hold.
 
 
@@ -53,7 +73,7 @@ cdef int api_set_classes(
         return FASTTREE_BAD_ARGUMENT
     if criterion not in (FASTTREE_GINI, FASTTREE_ENTROPY, FASTTREE_GAIN_RATIO):
         return FASTTREE_BAD_CRITERION
-    context.labels = labels
+    context.labels, context.growth.criterion = labels, criterion
     context.targets = Targets(find_criterion(CRITERIA[criterion], True), n_classes, NULL, 1, NULL, weights, 1, False)
     return FASTTREE_OK
 
@@ -63,11 +83,43 @@ cdef int api_set_values(
 ) noexcept nogil:
     if context == NULL or values == NULL or not 1 <= n_outputs <= FASTTREE_MAX_CLASSES:
         return FASTTREE_BAD_ARGUMENT
-    if criterion not in (FASTTREE_SQUARED_ERROR, FASTTREE_ABSOLUTE_ERROR, FASTTREE_POISSON):
+    if criterion not in (FASTTREE_SQUARED_ERROR, FASTTREE_ABSOLUTE_ERROR, FASTTREE_POISSON, FASTTREE_NEWTON):
         return FASTTREE_BAD_CRITERION
+    if criterion == FASTTREE_NEWTON and n_outputs != 2:
+        return FASTTREE_BAD_ARGUMENT
+    context.growth.criterion = criterion
+    if criterion == FASTTREE_NEWTON:
+        criterion = FASTTREE_SQUARED_ERROR
     context.targets = Targets(
         find_criterion(CRITERIA[criterion], False), 0, NULL, n_outputs, values, weights, 1.0 / n_outputs, False
     )
+    return FASTTREE_OK
+
+
+cdef int api_set_statistics(
+    Context* context, const double* statistics, int64_t n_sums, const double* weights, fasttree_gain gain,
+    fasttree_value value, int64_t n_outputs, void* data
+) noexcept nogil:
+    if gain == NULL or value == NULL or not 1 <= n_outputs <= FASTTREE_MAX_CLASSES:
+        return FASTTREE_BAD_ARGUMENT
+    cdef int status = api_set_values(context, statistics, n_sums, weights, FASTTREE_SQUARED_ERROR)
+    if status == FASTTREE_OK:
+        context.growth.criterion, context.growth.gain, context.growth.value = CUSTOM, gain, value
+        context.growth.n_outputs, context.growth.data = n_outputs, data
+    return status
+
+
+cdef int api_set_option(Context* context, int64_t option, double value) noexcept nogil:
+    if context == NULL or not 0 <= option < N_OPTIONS:
+        return FASTTREE_BAD_ARGUMENT
+    context.growth.options[option], context.growth.has_option[option] = value, not isnan(value)
+    return FASTTREE_OK
+
+
+cdef int api_set_monotonic(Context* context, const int8_t* directions) noexcept nogil:
+    if context == NULL:
+        return FASTTREE_BAD_ARGUMENT
+    context.growth.directions = directions
     return FASTTREE_OK
 
 

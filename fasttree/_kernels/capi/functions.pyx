@@ -1,19 +1,23 @@
 """The C API: its table of functions, in the capsule that fasttree_import opens, and a class for Python."""
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_Clear
+from cpython.exc cimport PyErr_Clear, PyErr_SetInterrupt
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from libc.math cimport INFINITY, NAN, isnan
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.string cimport memset, strncpy
 
+import numpy as np
+
+from fasttree._kernels.bins.gather cimport read_codes
 from fasttree._kernels.bins.matrix cimport (
     BinMatrix, CodeArray, FeatureGroup, MatrixView, bytes_per_row, check_codes, copy_codes, group_of, lane_of, n_bins_of
 )
 from fasttree._kernels.bins.partition cimport Rule, cut_at, has_threshold, midway, partition, release_rule
 from fasttree._kernels.common.arrays cimport data_of, new_array
-from fasttree._kernels.common.buffers cimport Buffer, PyGILState_GetThisThreadState, release, reserve
+from fasttree._kernels.common.buffers cimport Buffer, PyGILState_GetThisThreadState, allocate, release, reserve
 from fasttree._kernels.common.types cimport NARROW_CODES, row_t
 from fasttree._kernels.common.workspace cimport Scratch, Workspace, empty_scratch, release_workspace, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport NodeStats, find_criterion
@@ -26,17 +30,19 @@ from fasttree._kernels.histogram.histogram cimport (
     Channels, Histogram, HistogramLayout, StoredHistogram, add_to_layout, begin_layout, clear_stored, count_stored,
     find_group, plan_layout, read_channel, stored_bytes
 )
+from fasttree._kernels.predict.packing cimport PackedNode, PackedTree
+from fasttree._kernels.predict.tree cimport BATCH_ROWS, Predictor, Tile, route_batch
 from fasttree._kernels.split.find cimport find_split, score_thresholds
 from fasttree._kernels.split.search cimport (
     SUBSET, THRESHOLD, Features, Search, Split, SplitParams, all_features, clear_split
 )
 from fasttree.engine cimport (
-
     FASTTREE_ABSOLUTE_ERROR, FASTTREE_API_VERSION, FASTTREE_BAD_ARGUMENT, FASTTREE_BAD_CODE, FASTTREE_BAD_CRITERION,
     FASTTREE_BAD_FEATURE, FASTTREE_BAD_LABEL, FASTTREE_BAD_ROW, FASTTREE_BAD_VALUE, FASTTREE_BAD_WEIGHT,
     FASTTREE_ENTROPY, FASTTREE_GAIN_RATIO, FASTTREE_GINI, FASTTREE_MAX_BINS, FASTTREE_MAX_CLASSES, FASTTREE_NOT_NUMERIC,
     FASTTREE_NO_MEMORY, FASTTREE_NO_TARGET, FASTTREE_OK, FASTTREE_POISSON, FASTTREE_SHORT_BUFFER,
-    FASTTREE_SQUARED_ERROR, fasttree_split
+    FASTTREE_SQUARED_ERROR, FASTTREE_FAILED, FASTTREE_INTERRUPTED, FASTTREE_L2, FASTTREE_NEWTON, fasttree_gain,
+    fasttree_node, fasttree_split, fasttree_value
 )
 
 cnp.import_array()
@@ -63,9 +69,11 @@ cdef extern from * nogil:
         "A label is negative, or is not below the number of classes.",
         "A target is NaN, beyond 1e150 in size, or negative under the Poisson criterion.",
         "A weight is NaN or negative, or the weights' sum is infinite.",
-        "The criterion is unknown, or is for the other kind of target.",
+        "The criterion is unknown, is for the other kind of target, or is only for whole trees.",
         "No target has been set.",
         "The feature is categorical, so it has no thresholds.",
+        "Growth was interrupted.",
+        "Growth failed, as it does when a caller's criterion does.",
     };
     /* In C, so that the compiler holds each function against its declaration in the header. */
     #define FILL_API(api, ...) do { fasttree_api filled = {__VA_ARGS__}; *(api) = filled; } while (0)
@@ -84,6 +92,7 @@ cdef extern from "Python.h" nogil:
     const int PyGILState_UNLOCKED
     void PyEval_RestoreThread(void* state)
     void PyGILState_Release(int earlier)
+    bint Py_IsInitialized()
 
 
 cdef void forget_error() noexcept with gil:
@@ -104,7 +113,7 @@ cdef inline int guarded(Work work, void* call) noexcept nogil:
 
 
 cdef const char* api_error_message(int status) noexcept nogil:
-    if 0 <= status <= FASTTREE_NOT_NUMERIC:
+    if 0 <= status <= FASTTREE_FAILED:
         return MESSAGES[status]
     return "The error code is unknown."
 
@@ -115,6 +124,7 @@ include "histograms.pxi"
 include "splits.pxi"
 include "handles.pxi"
 include "leaves.pxi"
+include "trees.pxi"
 
 cdef fasttree_api api
 FILL_API(
@@ -134,6 +144,16 @@ FILL_API(
     api_score_thresholds,
     api_best_split,
     api_partition,
+    api_set_statistics,
+    api_set_option,
+    api_set_monotonic,
+    api_grow,
+    api_grow_message,
+    api_tree_free,
+    api_tree_object,
+    api_tree_shape,
+    api_tree_node,
+    api_predict,
 )
 capsule = PyCapsule_New(&api, FASTTREE_CAPSULE, NULL)
 address = <size_t>&api

@@ -43,7 +43,9 @@ cdef class TableHandle:
     cdef MatrixView view
     cdef list idle_contexts  # Later calls reuse their memory.
 
-    def __init__(self, binned):
+    def __init__(self, binned, bins=None):
+        """`bins` is the Bins that will hold this handle."""
+        self.table.bins = <PyObject*>bins
         self.view, self.idle_contexts = MatrixView(binned), []
         start_table(&self.view.matrix, <uint8_t*>data_of(binned.has_missing, cnp.NPY_BOOL), &self.table)
 

@@ -18,13 +18,31 @@ cdef struct Stretch:
     int64_t stop
 
 
+cdef TreeSplits splits_of(tree) except *:
+    return TreeSplits(
+        <int64_t*>data_of(tree.children_left, cnp.NPY_INT64),
+        <int64_t*>data_of(tree.children_right, cnp.NPY_INT64),
+        <int64_t*>data_of(tree.feature, cnp.NPY_INT64),
+        <double*>data_of(tree.threshold, cnp.NPY_FLOAT64),
+        <uint8_t*>data_of(tree.missing_go_to_left, cnp.NPY_UINT8),
+        <int64_t*>data_of(tree.level_offsets, cnp.NPY_INT64),
+        <uint32_t*>data_of(tree.levels, cnp.NPY_UINT32),
+        tree.max_depth,
+    )
+
+
+cdef uint32_t* categories_of(const TreeSplits* tree, int64_t node, int64_t* n_listed) noexcept nogil:
+    """Those that a split sends the other way from missing values."""
+    cdef int64_t listing = tree.right[node] if tree.missing_left[node] else tree.left[node]
+    n_listed[0] = tree.category_offsets[listing + 1] - tree.category_offsets[listing]
+    return tree.categories + tree.category_offsets[listing]
+
+
 cdef Rule rule_of(const BinMatrix* matrix, const TreeSplits* tree, int64_t node) noexcept nogil:
     """Its categories stay the tree's."""
     cdef Rule rule = Rule(tree.feature[node], 2, -1, tree.missing_left[node], 0, False, NAN, NULL, NULL, 0)
-    cdef int64_t listing = tree.right[node] if rule.missing_left else tree.left[node]
     if group_of(matrix, rule.feature).is_categorical:
-        rule.categories = tree.categories + tree.category_offsets[listing]
-        rule.n_listed = tree.category_offsets[listing + 1] - tree.category_offsets[listing]
+        rule.categories = categories_of(tree, node, &rule.n_listed)
     else:
         cut_at(matrix, tree.threshold[node], &rule)
     return rule
@@ -59,16 +77,7 @@ cdef int route_rows(
 
 def find_leaves(TableHandle handle not None, tree, int64_t start, int64_t stop, out):
     """Fill out[start:stop]. The tree must have two-way splits, and have been grown on this table."""
-    cdef TreeSplits splits = TreeSplits(
-        <int64_t*>data_of(tree.children_left, cnp.NPY_INT64),
-        <int64_t*>data_of(tree.children_right, cnp.NPY_INT64),
-        <int64_t*>data_of(tree.feature, cnp.NPY_INT64),
-        <double*>data_of(tree.threshold, cnp.NPY_FLOAT64),
-        <uint8_t*>data_of(tree.missing_go_to_left, cnp.NPY_UINT8),
-        <int64_t*>data_of(tree.level_offsets, cnp.NPY_INT64),
-        <uint32_t*>data_of(tree.levels, cnp.NPY_UINT32),
-        tree.max_depth,
-    )
+    cdef TreeSplits splits = splits_of(tree)
     cdef int64_t* leaves = <int64_t*>data_of(out, cnp.NPY_INT64)
     cdef Workspace space
     memset(&space, 0, sizeof(Workspace))

@@ -74,6 +74,8 @@ cdef int api_score_thresholds(
     cdef int status = check_features(context, Selection(&feature, 1))
     if status != FASTTREE_OK:
         return status
+    if context.growth.criterion >= FASTTREE_NEWTON:
+        return FASTTREE_BAD_CRITERION
     if group_of(context.table.matrix, feature).is_categorical:
         return FASTTREE_NOT_NUMERIC
     return FASTTREE_SHORT_BUFFER if size < n_bins_of(context.table.matrix, feature) else guarded(write_scores, &call)
@@ -167,6 +169,8 @@ cdef int api_best_split(
     cdef SplitCall call = SplitCall(context, Selection(rows, n_rows), Selection(features, n_features), split, goes_left)
     if context == NULL or split == NULL:
         return FASTTREE_BAD_ARGUMENT
+    if context.growth.criterion >= FASTTREE_NEWTON:
+        return FASTTREE_BAD_CRITERION
     if goes_left != NULL and size < context.table.n_codes:
         return FASTTREE_SHORT_BUFFER
     cdef int status = check_features(context, call.features)

@@ -11,6 +11,7 @@ cdef struct Table "fasttree_table":
     const uint8_t* has_missing
     int64_t n_codes
     Workspace memory  # Holds the copy, if it is one.
+    PyObject* bins  # To grow trees on. A view borrows its Bins. A copy owns one, or has NULL.
 
 
 cdef struct TableCall:
@@ -65,8 +66,16 @@ cdef int api_table_new(
     return status
 
 
+cdef void let_go(PyObject* owned) noexcept nogil:
+    """A static object's destructor may get here after Python has ended."""
+    if owned != NULL and Py_IsInitialized():
+        with gil:
+            Py_XDECREF(owned)
+
+
 cdef void api_table_free(Table* table) noexcept nogil:
     if table != NULL:
+        let_go(table.bins)
         release_workspace(&table.memory)
     free(table)
 
