@@ -34,6 +34,7 @@ PLAIN_MODULES = (
     "grow.records",
     "grow.scorer",
     "predict.packing",
+    "predict.shap",
     "predict.walks",
     "common.workspace",
 )

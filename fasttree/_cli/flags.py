@@ -260,6 +260,7 @@ def _add_predict(commands: Any) -> None:
     add("--keep", action="append", default=[], metavar="COLUMNS", help="columns of FILE to copy, or 'all'")
     add("--probabilities", action="store_true", help="add a column for each class")
     add("--explain", action="store_true", help="add each row's reason in words, which is much slower")
+    add("--shap", action="store_true", help="explain each row by its three largest SHAP values")
     _add_json(output)
     _add_threads(parser.add_argument_group("run"))
     _add_text_flags(parser)

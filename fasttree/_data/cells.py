@@ -34,7 +34,9 @@ def read_block(cells: Cells, rows: NDArray[np.intp], columns: NDArray[np.int64])
         for place, column in enumerate(columns.tolist()):
             block[:, place] = cells[column].take(rows)
         return block
-    block[:] = [cells.fills.get(column, 0) for column in columns.tolist()]
+    block[:] = [cells.fills.get(column, 0) for column in columns.tolist()] if cells.fills else 0
+    if not block.size:
+        return block
     starts, lengths = cells.offsets[rows], cells.offsets[rows + 1] - cells.offsets[rows]
     stored = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     places = columns.searchsorted(cells.indices[stored])

@@ -72,15 +72,32 @@ class BaseModel(BaseEstimator, ABC):
     def used_features_(self) -> NDArray[np.int64]:
         """The positions of the columns that any split tests, ascending. No other can change a prediction."""
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(
+        self,
+        X: Any,
+        method: Literal["path", "shap"] = "path",
+        *,
+        focus: Any = None,
+        progress: bool | None = None,
+    ) -> "Explanation":
         """The reasons for each row's prediction: its path in words, and each column's contribution.
 
         `print(model.explain(X)[0])` shows one row. As arrays, `baseline + contributions.sum(axis=1)` is what
         `predict` gives or, for a classifier, `predict_proba`.
+
+        Parameters
+        ----------
+        method : "path" or "shap"
+            "path" credits each change of value on the row's path to the column tested there. "shap" gives
+            exact path-dependent SHAP values, for which a row visits every node.
+        focus : class label, optional
+            The class whose probability the words and conversions follow, whichever is predicted.
+        progress : bool or None
+            Show a progress bar for SHAP values. By default a long call gets one in a terminal or notebook.
         """
         from fasttree._explanation.explanation import Explanation
 
-        return Explanation(self, X)
+        return Explanation(self, X, method, focus, progress)
 
     def to_sklearn(self, *, encode: bool = False, blend: bool = True) -> Any:
         """A fitted scikit-learn tree or forest that predicts the same, for tools such as shap and treelite.

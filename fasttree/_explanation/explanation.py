@@ -3,20 +3,25 @@
 import operator
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fasttree._data.schema import MAX_LISTED_COLUMNS
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
-from fasttree._explanation.contributions import explain_forest, explain_tree
+from fasttree._explanation.contributions import Source, cut_into_runs, explain_paths
+from fasttree._explanation.shapley import explain_shap
 from fasttree._explanation.words import KeptRows, Row, Step, arrange, trace_path, write_report
+from fasttree._export.names import Originals
 from fasttree._export.subject import read_labels
 from fasttree._forest.forest import Forest
 from fasttree._tree.tree import Tree
 
 MAX_PRINTED_ROWS = 5
+CELLS_AT_ONCE = 1 << 20
 
 
 class Explanation(Sequence["RowExplanation"]):
@@ -30,25 +35,96 @@ class Explanation(Sequence["RowExplanation"]):
         The prediction before any column is looked at. It has the shape of one row of `prediction`.
     contributions : array
         By row, column, and then class or output. `baseline + contributions.sum(axis=1)` is `prediction`.
+    importances : array
+        By column, the mean absolute contribution: over rows, and over classes or outputs but for a `focus`.
     feature_names : list of str
+    method : "path" or "shap"
 
     For a classifier with several outputs, the first three are lists with an entry for each output.
     """
 
-    def __init__(self, model: BaseModel, X: Any) -> None:
-        self._source: Tree | Forest
-        if isinstance(model, BaseForest):
-            self._source, table = model._fitted_forest(), model._conform(X)
-            self._arrays = explain_forest(self._source, table, model.n_jobs)
+    def __init__(
+        self, model: BaseModel, X: Any, method: Literal["path", "shap"], focus: Any, progress: bool | None
+    ) -> None:
+        if not (isinstance(method, str) and method in ("path", "shap")):
+            raise ValueError(f"method must be 'path' or 'shap', got {method!r}.")
+        if not (progress is None or isinstance(progress, bool | np.bool_)):
+            raise ValueError(f"progress must be True, False or None, got {progress!r}.")
+        assert isinstance(model, BaseForest | BaseDecisionTree)
+        source = model._fitted_forest() if isinstance(model, BaseForest) else model._fitted_tree()
+        self._source: Source = source
+        self._focus, table = _find_focus(model, focus), model._conform(X)
+        if method == "shap":
+            self._arrays = explain_shap(source, table, model.n_jobs, progress)
         else:
-            assert isinstance(model, BaseDecisionTree)
-            self._source, table = model._fitted_tree(), model._conform(X)
-            self._arrays = explain_tree(self._source, table, model.n_jobs)
-        self._labels, self._rows = read_labels(model), KeptRows(X, table)
-        self.feature_names = list(self._labels.columns)
-        self.baseline, self.contributions, self.prediction = (
-            arrange(values, self._labels.classes) for values in self._arrays
-        )
+            self._arrays = explain_paths(source, table, model.n_jobs)
+        self._labels, self._rows, self.method = read_labels(model), KeptRows(X, table), method
+        self.baseline = arrange(self._arrays.baseline, self._labels.classes)
+        self.prediction = arrange(self._arrays.prediction, self._labels.classes)
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        return list(self._labels.columns)
+
+    @cached_property
+    def contributions(self) -> Any:
+        return arrange(self._arrays.spread(slice(None), len(self._labels.columns)), self._labels.classes)
+
+    @cached_property
+    def importances(self) -> NDArray[np.float64]:
+        arrays, importances = self._arrays, np.zeros(len(self._labels.columns))
+        sums = np.zeros((len(arrays.columns), *arrays.baseline.shape))
+        for run in cut_into_runs(len(self), CELLS_AT_ONCE // (sums.size + 1) + 1):
+            sums += np.abs(arrays.read(slice(*run))).sum(axis=0)
+        if self._focus is None:
+            importances[arrays.columns] = sums.sum(axis=(1, 2)) / self._source.n_classes.sum()
+        else:
+            importances[arrays.columns] = sums[:, 0, self._focus]
+        return importances / max(len(self), 1)
+
+    def to_sparse(self) -> Any:
+        """The contributions as a SciPy CSR array of rows by columns, which costs only what is not zero.
+
+        A model with classes or several outputs gives a list of them, by class or output, and one with both
+        a list of such lists. With a `focus` there is only that class's.
+        """
+        from scipy.sparse import csr_array
+
+        arrays, width = self._arrays, self._arrays.baseline.size
+        flat = arrays.by_slot.reshape(len(self), len(arrays.columns) * width)
+        shape, matrices = (len(self), len(self._labels.columns)), np.empty(width, object)
+        for value in range(width) if self._focus is None else [self._focus]:
+            own = csr_array(flat[:, value::width])
+            matrices[value] = csr_array((own.data, arrays.columns[own.indices], own.indptr), shape)
+        found = self._select(matrices.reshape(arrays.baseline.shape))
+        if isinstance(found, list):
+            return [output.tolist() for output in found]
+        return found.tolist() if isinstance(found, np.ndarray) else found
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation` for shap's plots, with the columns' own names and values.
+
+        Its shapes are those of `contributions`, without the axis of classes if there is a `focus`. For a
+        classifier with several outputs it is a list. Of over 10,000 columns, it has those that are used.
+        """
+        try:
+            import shap
+        except ImportError as error:
+            raise ImportError("to_shap returns a shap.Explanation: pip install shap") from error
+        arrays, columns = self._arrays, self._listed_columns
+        values = arrays.spread(slice(None), len(columns))
+        data, names = self._rows.tabulate(columns), [self._labels.columns[j] for j in columns.tolist()]
+
+        def convert(values: Any, baseline: Any, classes: list[str] | None) -> Any:
+            if values.ndim == 2:
+                classes = None
+            starts = np.repeat(np.asarray(baseline)[None], len(self), axis=0)
+            return shap.Explanation(values.copy(), starts, data, feature_names=names, output_names=classes)
+
+        parts, classes = (self._select(values), self._select(arrays.baseline)), self._labels.classes
+        if classes is not None and len(classes) > 1:
+            return [convert(*output) for output in zip(*parts, classes, strict=True)]
+        return convert(*parts, None if classes is None else classes[0])
 
     def __len__(self) -> int:
         return self._rows.table.n_rows
@@ -65,7 +141,7 @@ class Explanation(Sequence["RowExplanation"]):
         return RowExplanation(self, operator.index(index) % len(self))
 
     def __repr__(self) -> str:
-        return f"<Explanation of {len(self):,} row(s) by {len(self.feature_names):,} column(s)>"
+        return f"<Explanation of {len(self):,} row(s) by {len(self._labels.columns):,} column(s)>"
 
     def __str__(self) -> str:
         if len(self) <= 1:
@@ -75,11 +151,34 @@ class Explanation(Sequence["RowExplanation"]):
             reports.append(f"... and {len(self) - MAX_PRINTED_ROWS:,} more row(s)")
         return "\n\n".join(reports)
 
+    def _select(self, values: NDArray[Any]) -> Any:
+        """As `arrange`, but only the class in focus if there is one."""
+        if self._focus is None:
+            return arrange(values, self._labels.classes)
+        return values[..., 0, self._focus][()]
+
+    @property
+    def _listed_columns(self) -> NDArray[np.int64]:
+        n_columns = len(self._labels.columns)
+        if n_columns > MAX_LISTED_COLUMNS:
+            return self._arrays.columns
+        return np.arange(n_columns)
+
     @cached_property
     def _trees(self) -> list[Tree]:
         if isinstance(self._source, Tree):
             return [self._source]
         return [member.rebuild_tree() for member in self._source.members]
+
+
+def _find_focus(model: Any, focus: Any) -> int | None:
+    if focus is None:
+        return None
+    if not hasattr(model, "classes_") or model.n_outputs_ > 1:
+        raise ValueError("focus names a class, so it needs a classifier with one output.")
+    if (number := Originals(model.classes_).find(focus)) is None:
+        raise ValueError(f"focus must be one of the model's classes, got {focus!r}.")
+    return number
 
 
 class RowExplanation:
@@ -89,15 +188,20 @@ class RowExplanation:
     """
 
     def __init__(self, whole: Explanation, number: int) -> None:
-        self._whole, self._number = whole, number
+        self._whole, self._number, self._rows = whole, number, slice(number, number + 1)
         self.baseline = whole.baseline
-        self.contributions = arrange(whole._arrays.contributions[number], whole._labels.classes)
         self.prediction = arrange(whole._arrays.prediction[number], whole._labels.classes)
+
+    @cached_property
+    def contributions(self) -> Any:
+        labels = self._whole._labels
+        return arrange(self._whole._arrays.spread(self._rows, len(labels.columns))[0], labels.classes)
 
     @property
     def values(self) -> dict[str, str]:
-        """Each column's value, in words."""
-        return dict(zip(self._whole._labels.columns, self._row.words, strict=True))
+        """Each column's value, in words. Of over 10,000 columns, it has those that the model uses."""
+        row = self._whole._rows.read(self._number, self._whole._listed_columns)
+        return {self._whole._labels.columns[j]: row.words[j] for j in row.columns.tolist()}
 
     @property
     def path(self) -> list[Step]:
@@ -112,19 +216,36 @@ class RowExplanation:
         return [trace_path(tree, self._row, self._whole._labels) for tree in self._whole._trees]
 
     def __repr__(self) -> str:
-        source, (baseline, contributions, prediction) = self._whole._source, self._whole._arrays
-        contributions, prediction = contributions[self._number], prediction[self._number]
-        is_tree = isinstance(source, Tree)
+        whole = self._whole
         return write_report(
-            baseline,
-            contributions,
-            prediction,
-            source._choose_classes(prediction) if isinstance(source, Tree) else np.argmax(prediction, axis=1),
+            whole._arrays.baseline,
+            whole._arrays.read(self._rows)[0],
+            whole._arrays.prediction[self._number],
+            self._chosen,
             self._row,
-            self._whole._labels,
-            (self._whole._trees[0], self.path) if is_tree else None,
+            whole._labels,
+            (whole._source, self.path) if isinstance(whole._source, Tree) else None,
+            whole._focus,
+            whole.method,
         )
+
+    def _list_largest(self, n: int) -> list[tuple[str, str, float]]:
+        """The names, values and amounts of the largest contributions to the first output's shown class."""
+        whole, row = self._whole, self._row
+        shown = self._chosen[0] if whole._focus is None else whole._focus
+        amounts = whole._arrays.read(self._rows)[0, :, 0, shown]
+        slots = [slot for slot in np.argsort(-np.abs(amounts), kind="stable")[:n] if amounts[slot]]
+        columns = row.columns[slots].tolist()
+        return [
+            (whole._labels.columns[j], row.words[j], amounts[i]) for i, j in zip(slots, columns, strict=True)
+        ]
+
+    @property
+    def _chosen(self) -> NDArray[np.intp]:
+        """The predicted class of each output."""
+        source, prediction = self._whole._source, self._whole._arrays.prediction[self._number]
+        return source._choose_classes(prediction) if isinstance(source, Tree) else prediction.argmax(axis=1)
 
     @cached_property
     def _row(self) -> Row:
-        return self._whole._rows.read(self._number)
+        return self._whole._rows.read(self._number, self._whole._arrays.columns)

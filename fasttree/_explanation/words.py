@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +37,20 @@ MAX_PLAIN_DIGITS = 12  # On either side of the point. Beyond them, a number gets
 Show = Callable[[float], str]
 
 
+class Words(dict[int, str]):
+    """A row's values by column, each written when it is first asked for."""
+
+    def __init__(self, write: Callable[[int], str]) -> None:
+        self._write = write
+
+    def __missing__(self, column: int) -> str:
+        return self.setdefault(column, self._write(column))
+
+
 class Row(NamedTuple):
-    cells: NDArray[np.float64]  # As the trees read them.
-    words: list[str]
+    columns: NDArray[np.int64]  # Those that were read.
+    cells: NDArray[np.float64]  # By column, as the trees read them.
+    words: Words
 
 
 class KeptRows:
@@ -53,10 +65,22 @@ class KeptRows:
             if table.schema.types[index].kind == "category" and self._has_unseen_categories(index)
         }
 
-    def read(self, row: int) -> Row:
-        types = self.table.schema.types
-        cells = read_block(self.table.cells, np.array([row]), np.arange(len(types)))[0]
-        return Row(cells, [self._show(row, index, types[index], x) for index, x in enumerate(cells.tolist())])
+    def read(self, row: int, columns: NDArray[np.int64]) -> Row:
+        cells = np.empty(len(self.table.schema.types))
+        cells[columns] = read_block(self.table.cells, np.array([row]), columns)[0]
+        return Row(columns, cells, Words(partial(self._show, row, cells)))
+
+    def tabulate(self, columns: NDArray[np.int64]) -> NDArray[Any]:
+        """[row, column]: numbers as they are, and categories and times as text."""
+        numbers = read_block(self.table.cells, np.arange(self.table.n_rows), columns)
+        others = np.flatnonzero(np.isin(columns, self.table.schema.non_numeric_columns))
+        table = numbers.astype(object) if len(others) else numbers
+        for place, index in zip(others.tolist(), columns[others].tolist(), strict=True):
+            keys = self.own_categories[index][1] if index in self.own_categories else numbers[:, place]
+            _, rows, inverse = np.unique(keys, return_index=True, return_inverse=True)
+            words = [self._show(row, {index: numbers[row, place]}, index, show_text) for row in rows.tolist()]
+            table[:, place] = np.array(words, object)[inverse]
+        return table
 
     def _has_unseen_categories(self, index: int) -> bool:
         cells = self.table.cells
@@ -66,14 +90,15 @@ class KeptRows:
             (np.isnan(column) if self.table.schema.types[index].is_cut else column == UNSEEN_CATEGORY).any()
         )
 
-    def _show(self, row: int, index: int, column: ColumnType, value: float) -> str:
+    def _show(self, row: int, values: Any, index: int, quote: Callable[[Any], str] = quote_category) -> str:
+        column, value = self.table.schema.types[index], float(values[index])
         if index in self.own_categories and not value >= 0:
             categories, indices = self.own_categories[index]
-            return MISSING if indices[row] < 0 else quote_category(categories[indices[row]])
+            return MISSING if indices[row] < 0 else quote(categories[indices[row]])
         if math.isnan(value):
             return MISSING
         if column.kind == "category":
-            return quote_category(column.levels[int(value)])
+            return quote(column.levels[int(value)])
         if column.kind == "boolean" and value in (0, 1):
             return "true" if value else "false"
         if column.kind == "date" and value % SECONDS_PER_DAY:  # Predicting accepts datetimes for dates.
@@ -196,13 +221,17 @@ def write_report(
     row: Row,
     labels: Labels,
     way: tuple[Tree, list[Step]] | None,
+    focus: int | None,
+    method: str,
 ) -> str:
-    """For each output, the figures of its `chosen` class. A forest has no single `way` to show.
+    """For each output, the figures of the class in `focus` or else the `chosen` one.
 
+    The contributions are those of the row's `columns`. A forest has no single `way` to show.
     Numbers come first on a line, so that columns align in any script.
     """
     blocks = []
-    for output, number in enumerate(chosen.tolist()):
+    for output, predicted in enumerate(chosen.tolist()):
+        number = predicted if focus is None else focus
         start, end = float(baseline[output, number]), float(prediction[output, number])
         changes = contributions[:, output, number]
         title = "Prediction" if len(chosen) == 1 else f"Prediction of output {output}"
@@ -212,22 +241,28 @@ def write_report(
         else:
             label = mark_class(show_text(labels.classes[output][number]))
             show, quantity = f"{{:z.{PROBABILITY_DECIMALS}f}}".format, f"probability of {label}"
-            blocks.append(f"{title}: {label}, with probability {show(end)}")
+            if number == predicted:
+                blocks.append(f"{title}: {label}, with probability {show(end)}")
+            else:
+                answer = mark_class(show_text(labels.classes[output][predicted]))
+                blocks.append(f"{title}: {answer}. The {quantity} is {show(end)}")
         if way is not None:
             tree, steps = way
             lines = _list_steps(tree, steps, tree.value[:, output, number], show)
             blocks.append(f"Path, with the {quantity} and the training rows after each step:\n{lines}")
         lines = _list_changes(start, changes, end, row, labels, show)
-        blocks.append(
-            f"Contributions to the {quantity}{', averaged over the trees' * (way is None)}:\n{lines}"
-        )
+        if method == "shap":
+            blocks.append(f"SHAP values for the {quantity}:\n{lines}")
+        else:
+            averaged = ", averaged over the trees" * (way is None)
+            blocks.append(f"Contributions to the {quantity}{averaged}:\n{lines}")
     return "\n\n".join(blocks)
 
 
 def _choose_format(start: float, end: float, changes: NDArray[np.float64]) -> Show:
     """One number of decimals for all, which shows the changes even where they are small beside the values."""
     size = max(abs(start), abs(end))
-    largest = min(float(np.abs(changes).max()) or size, size) or 1.0
+    largest = min(float(np.abs(changes).max(initial=0)) or size, size) or 1.0
     decimals = max(SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(largest)), 0)
     if decimals > MAX_PLAIN_DIGITS or size >= 10**MAX_PLAIN_DIGITS:
         return f"{{:z.{SIGNIFICANT_DIGITS - 1}e}}".format
@@ -255,10 +290,11 @@ def _list_changes(
     def signed(change: float) -> str:
         return "+" * (not show(change).startswith("-")) + show(change)
 
-    order = np.argsort(-np.abs(changes), kind="stable").tolist()
-    shown = [column for column in order[:MAX_COLUMNS_SHOWN] if show(changes[column]) != show(0)]
+    order = np.argsort(-np.abs(changes), kind="stable")[:MAX_COLUMNS_SHOWN].tolist()
+    shown = [slot for slot in order if show(changes[slot]) != show(0)]
     lines = [(show(start), "baseline")]
-    lines += [(signed(changes[j]), f"{show_text(labels.columns[j])} is {row.words[j]}") for j in shown]
+    for slot, j in zip(shown, row.columns[shown].tolist(), strict=True):
+        lines.append((signed(changes[slot]), f"{show_text(labels.columns[j])} is {row.words[j]}"))
     rest = np.delete(changes, shown)
     if show(rest.sum()) != show(0):
         lines.append((signed(rest.sum()), f"{np.count_nonzero(rest):,} other column(s)"))

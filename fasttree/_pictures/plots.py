@@ -132,7 +132,9 @@ def _list_texts(content: Content) -> Iterator[str]:
 def plot_importances(
     model: BaseDecisionTree | Tree | BaseForest,
     *,
-    kind: Literal["impurity", "permutation"] = "impurity",
+    kind: Literal["impurity", "permutation", "shap"] = "impurity",
+    X: Any = None,
+    focus: Any = None,
     max_features: int | None = 20,
     feature_names: Names | None = None,
     ax: Any = None,
@@ -141,8 +143,13 @@ def plot_importances(
 
     Parameters
     ----------
-    kind : "impurity" or "permutation"
-        `feature_importances_`, or the `oob_importances_` of a forest fitted with `oob_importance=True`.
+    kind : "impurity", "permutation" or "shap"
+        `feature_importances_`; the `oob_importances_` of a forest fitted with `oob_importance=True`; or the
+        mean absolute SHAP value.
+    X : table, optional
+        For "shap", the rows to explain.
+    focus : class label, optional
+        For "shap", the class whose probability is explained. Without it, the mean over the classes.
     max_features : int or None
         The most columns to show.
     feature_names : list or dict, optional
@@ -152,7 +159,7 @@ def plot_importances(
     if max_features is not None and not (isinstance(max_features, Integral) and max_features >= 1):
         raise ValueError(f"max_features must be None or an integer of at least 1, got {max_features!r}.")
     model = as_model(model)
-    importances, meaning = _read_importances(model, kind)
+    importances, meaning = _read_importances(model, kind, X, focus)
     columns = read_labels(model, feature_names).columns
     listed = model.used_features_ if len(columns) > MAX_LISTED_COLUMNS else np.arange(len(columns))
     order = listed[np.argsort(-importances[listed], kind="stable")[:max_features]]
@@ -175,14 +182,21 @@ def plot_importances(
     return ax
 
 
-def _read_importances(model: Any, kind: str) -> tuple[Any, str]:
+def _read_importances(model: Any, kind: str, X: Any, focus: Any) -> tuple[Any, str]:
     if not isinstance(model, BaseDecisionTree | BaseForest):
         raise TypeError(f"plot_importances takes a fasttree tree or forest, not {type(model).__name__}.")
     by_impurity = model.feature_importances_  # Raises if it is not fitted.
+    if kind == "shap":
+        if X is None or not (explanation := model.explain(X, "shap", focus=focus)):
+            raise ValueError("kind='shap' needs X, the rows to explain.")
+        aim = "" if focus is None else f" for the probability of {show_name(str(focus))}"
+        return explanation.importances, f"Mean absolute SHAP value{aim}"
+    if X is not None or focus is not None:
+        raise ValueError("X and focus are for kind='shap'.")
     if kind == "impurity":
         return by_impurity, "Share of the fall in impurity"
     if kind != "permutation":
-        raise ValueError(f"kind must be 'impurity' or 'permutation', got {kind!r}.")
+        raise ValueError(f"kind must be 'impurity', 'permutation' or 'shap', got {kind!r}.")
     by_permutation = getattr(model, "oob_importances_", None)
     if by_permutation is None:
         raise ValueError("kind='permutation' needs a forest that was fitted with oob_importance=True.")

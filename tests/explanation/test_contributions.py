@@ -5,6 +5,7 @@ import weakref
 import numpy as np
 import pytest
 import scipy.sparse
+from explained import choose_children, listed
 from export_cases import CASES, load_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,26 +16,6 @@ from fasttree._explanation import contributions
 from fasttree._export.subject import read_trees
 from fasttree._forest.member import Member
 from fasttree._tree import prediction
-from fasttree._tree.splits import list_branches
-
-
-def listed(outputs):
-    return outputs if isinstance(outputs, list) else [outputs]
-
-
-def choose_children(tree, node, x):
-    """Each child that a value goes to, with its share."""
-    branches = list_branches(tree, node)
-    for child, lower, upper, levels, *_ in branches:
-        is_above = not x <= lower and not np.isnan(x)
-        if x in levels or ((is_above or x <= upper) if lower > upper else (is_above and x <= upper)):
-            return [(child, 1)]
-    if tree.unmatched == "blend":
-        weights = {branch.child: tree.weighted_n_node_samples[branch.child] for branch in branches}
-        return [(child, weight / sum(weights.values())) for child, weight in weights.items()]
-    if tree.unmatched == "stop" and not np.isnan(x):
-        return []
-    return [(branch.child, 1) for branch in branches if branch.takes_missing]
 
 
 def walk(tree, row):

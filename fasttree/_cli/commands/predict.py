@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fasttree._cli.messages import UserError, as_user_errors, note
@@ -58,10 +57,11 @@ def run(arguments: Namespace) -> None:
 
 def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.DataFrame]:
     classes = list_classes(model)[0] if arguments.probabilities else []
+    method = "shap" if arguments.shap else "path" if arguments.explain else None
     added = [
         "prediction",
         *(f"probability_{_name(label)}" for label in classes),
-        *["reason"] * arguments.explain,
+        *["reason"] * bool(method),
     ]
     keeps_all = arguments.keep == ["all"] and "all" not in rows.names
     kept = (
@@ -72,7 +72,7 @@ def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.Dat
             f"--keep: the result has its own column {name!r}. Rename it in the file, or keep others."
         )
 
-    step = EXPLAINED_ROWS if arguments.explain else MAX_OUTPUT_CELLS // len(added) + 1
+    step = EXPLAINED_ROWS if method else MAX_OUTPUT_CELLS // len(added) + 1
     for block in rows.blocks("Predicting", kept):
         for start in range(0, max(block.features.height, 1), step):
             features = block.features.slice(start, step)
@@ -80,8 +80,8 @@ def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.Dat
                 columns = [_predict_column(model, features)]
                 if classes:
                     columns += map(pl.Series, model.predict_proba(features).T)
-                if arguments.explain:
-                    columns.append(pl.Series(_give_reasons(model, features), dtype=pl.String))
+                if method:
+                    columns.append(pl.Series(_give_reasons(model, features, method, None), dtype=pl.String))
             named = (column.alias(name) for column, name in zip(columns, added, strict=True))
             yield pl.DataFrame([*(column.slice(start, step) for column in block.kept), *named])
 
@@ -98,22 +98,18 @@ def _name(label: Any) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 
-def _give_reasons(model: Any, features: pl.DataFrame) -> list[str]:
+def _give_reasons(model: Any, features: pl.DataFrame, method: str, focus: Any) -> list[str]:
     """A tree's path or, since a forest has too many paths, the columns that moved the prediction most."""
-    explanation = model.explain(features)
-    if isinstance(model, BaseForest):
-        reasons = (_list_contributions(row) for row in explanation)
+    explanation = model.explain(features, method, focus=focus, progress=False)
+    if method == "shap" or isinstance(model, BaseForest):
+        aim = "" if focus is None else f" towards {_name(focus)}"
+        reasons = (
+            [
+                f"{name} is {value} ({change:+.3g}{aim})"
+                for name, value, change in row._list_largest(N_LISTED_COLUMNS)
+            ]
+            for row in explanation
+        )
     else:
-        reasons = (REASON_SEPARATOR.join(map(str, row.path)) for row in explanation)
-    return [reason or "no column is used" for reason in reasons]
-
-
-def _list_contributions(row: Any) -> str:
-    amounts = (
-        row.contributions if row.contributions.ndim == 1 else row.contributions[:, row.prediction.argmax()]
-    )
-    facts = list(row.values.items())
-    largest = np.argsort(-np.abs(amounts), kind="stable")[:N_LISTED_COLUMNS]
-    return REASON_SEPARATOR.join(
-        f"{facts[i][0]} is {facts[i][1]} ({amounts[i]:+.3g})" for i in largest if amounts[i]
-    )
+        reasons = ([step.text for step in row.path] for row in explanation)
+    return [REASON_SEPARATOR.join(reason) or "no column is used" for reason in reasons]

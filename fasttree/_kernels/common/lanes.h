@@ -67,6 +67,7 @@ OPERATOR(floats, mul_floats, *)
 OPERATOR(floats, div_floats, /)
 OPERATOR(doubles, add_doubles, +)
 OPERATOR(doubles, sub_doubles, -)
+OPERATOR(doubles, mul_doubles, *)
 BY_PART(ints, shift_right, (ints a, int n), a.part[i] >> n)
 /* A mask has all bits set, which reads as -1, in the lanes where the comparison holds. */
 BY_PART(ints, greater_ints, (ints a, ints b), MASK(a.part[i] > b.part[i]))

@@ -38,6 +38,7 @@ cdef extern from "common/lanes.h" nogil:
     doubles all_doubles(double x)
     doubles add_doubles(doubles a, doubles b)
     doubles sub_doubles(doubles a, doubles b)
+    doubles mul_doubles(doubles a, doubles b)
     doubles unless(ints mask, doubles a)
 
 

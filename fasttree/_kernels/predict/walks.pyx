@@ -5,7 +5,7 @@ Nodes are in preorder, and the root's parent is -1. So counting up meets parents
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, log
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 import numpy as np
 
@@ -186,31 +186,33 @@ def trace_paths(parents, depths, ends):
 cdef struct NodeValues:
     const int64_t* parent
     const int64_t* feature
+    const uint32_t* slots  # By feature: its place in a row's sums.
     const double* values  # [node, value]
     int64_t width
 
 
 cdef inline int64_t credit_step(const NodeValues* tree, int64_t node, double share, double* sums) noexcept nogil:
-    """Add the step into a node to a row's sums[column, value], and return the node's parent."""
+    """Add the step into a node to a row's sums[slot, value], and return the node's parent."""
     cdef int64_t k, parent = tree.parent[node], width = tree.width
-    sums += tree.feature[parent] * width
+    sums += tree.slots[tree.feature[parent]] * width
     for k in range(width):
         sums[k] += share * (tree.values[node * width + k] - tree.values[parent * width + k])
     return parent
 
 
-cdef NodeValues read_node_values(tree) except *:
+cdef NodeValues read_node_values(tree, slots) except *:
     return NodeValues(
         <int64_t*>data_of(tree.parent, cnp.NPY_INT64),
         <int64_t*>data_of(tree.feature, cnp.NPY_INT64),
+        <uint32_t*>data_of(slots, cnp.NPY_UINT32),
         <double*>data_of(tree.value, cnp.NPY_FLOAT64),
         cnp.PyArray_DIM(tree.value, 1) * cnp.PyArray_DIM(tree.value, 2),
     )
 
 
-def credit_paths(tree, ends, sums):
-    """Add to sums[row, column, output, class] each change of value on a row's path, at the column tested there."""
-    cdef NodeValues arrays = read_node_values(tree)
+def credit_paths(tree, slots, ends, sums):
+    """Add to sums[row, slot, output, class] each change of value on a row's path, at the column tested there."""
+    cdef NodeValues arrays = read_node_values(tree, slots)
     cdef const int64_t* end = <int64_t*>data_of(ends, cnp.NPY_INT64)
     cdef double* out = <double*>data_of(sums, cnp.NPY_FLOAT64)
     cdef int64_t nodes[LOCKSTEP_PATHS]
@@ -229,9 +231,9 @@ def credit_paths(tree, ends, sums):
             first += n
 
 
-def credit_parts(tree, rows, leaves, shares, sums):
+def credit_parts(tree, slots, rows, leaves, shares, sums):
     """The same for parts of rows, each from its leaf and by its share."""
-    cdef NodeValues arrays = read_node_values(tree)
+    cdef NodeValues arrays = read_node_values(tree, slots)
     cdef const int64_t* row = <int64_t*>data_of(rows, cnp.NPY_INT64)
     cdef const int64_t* leaf = <int64_t*>data_of(leaves, cnp.NPY_INT64)
     cdef const double* share = <double*>data_of(shares, cnp.NPY_FLOAT64)
