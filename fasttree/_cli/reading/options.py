@@ -52,7 +52,7 @@ class CsvDialect:
     def to_saved(self) -> dict[str, Any]:
         saved = {"version": VERSION, **asdict(self)}
         saved["ways"] = saved.pop("formats")
-        return saved
+        return {key: value for key, value in saved.items() if value or key != "is_libsvm"}
 
     @classmethod
     def from_saved(cls, saved: Any) -> "CsvDialect":
