@@ -16,7 +16,7 @@ L2_PENALTY = 1.0
 
 
 class Booster:
-    """Each tree fits the gradient of the log loss, and each of its leaves then takes a Newton step."""
+    """Each tree takes a Newton step on the log loss."""
 
     def __init__(
         self,
@@ -30,21 +30,27 @@ class Booster:
         self.bins = engine.Bins(dataset)
         self.start = np.log(y.mean() / (1 - y.mean()))
         self.stages = []
-        # These are reused, since a new array takes longer to get than to fill.
-        p, work, leaves = np.empty(len(y)), np.empty(len(y)), np.empty(len(y), np.int64)
-        odds, y = np.full(len(y), np.exp(self.start)), y.astype(np.float64)
+        # NumPy is quickest on whole rows of float32, and on arrays that are reused.
+        gradients, hessians = pairs = np.empty((2, len(y)), np.float32)
+        p, leaves = np.empty(len(y), np.float32), np.empty(len(y), np.int64)
+        odds, y = np.full(len(y), np.exp(-self.start), np.float32), np.asarray(y, np.float32)
         for _ in range(n_trees):
-            np.divide(odds, np.add(1, odds, out=work), out=p)
-            residuals = np.subtract(y, p, out=work)
+            np.divide(1, np.add(1, odds, out=p), out=p)
+            np.subtract(p, y, out=gradients)
+            np.multiply(p, np.subtract(1, p, out=hessians), out=hessians)
             # The engine writes each row's leaf into `leaves`, so the training rows need no predicting.
             tree = engine.grow(
-                self.bins, residuals, max_depth=max_depth, min_samples_leaf=20, n_jobs=n_jobs, leaves=leaves
+                self.bins,
+                pairs.T,
+                criterion="newton",
+                l2=L2_PENALTY,
+                max_depth=max_depth,
+                min_samples_leaf=20,
+                n_jobs=n_jobs,
+                leaves=leaves,
             )
-            gradients = np.where(tree.children_left < 0, tree.value[:, 0, 0] * tree.n_node_samples, 0)
-            p *= np.subtract(1, p, out=work)
-            curvatures = np.bincount(leaves, p, tree.node_count)
-            steps = learning_rate * gradients / (curvatures + L2_PENALTY)
-            odds *= np.exp(steps).take(leaves, out=work, mode="clip")
+            steps = learning_rate * tree.value[:, 0, 0]
+            odds *= np.exp(-steps).astype(np.float32).take(leaves, out=p, mode="clip")
             self.stages.append((tree, steps))
 
     def predict_probability(self, X: Any) -> NDArray[np.float64]:

@@ -31,15 +31,20 @@ def grow_tree(
     """Rows of weight 0 are left out. Integer weights say how often each row was drawn."""
     targets = encode_targets(target, weights, params)
     grower = Grower(table, targets, params, n_jobs, token)
+    logs, undone = fill_logs(grower, params, seed)
+    del grower  # Frees the row lists and scratch space before the tree's arrays are made.
+    return assemble_tree(logs, undone, table.schema, target, params)
+
+
+def fill_logs(grower: Grower, params: GrowthParams, seed: int) -> tuple[list[Log], list[int]]:
+    """Grow the tree. Return the threads' logs, and the records of the splits that are to be undone."""
     grower.token.check()
     undone: list[int] = []
     if params.max_leaves is None:
         grow_depth_first(grower, grower.make_root(seed))
     else:
         undone = grow_best_first(grower, grower.make_root(seed), params.max_leaves)
-    logs = [worker.log for worker in grower.workers]
-    del grower  # Frees the row lists and scratch space before the tree's arrays are made.
-    return assemble_tree(logs, undone, table.schema, target, params)
+    return [worker.log for worker in grower.workers], undone
 
 
 def assemble_tree(

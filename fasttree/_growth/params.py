@@ -7,7 +7,14 @@ from numpy.typing import NDArray
 
 # "plain_log_entropy" is the benchmark's yardstick, for one output and no monotonic constraints.
 Criterion: TypeAlias = Literal[
-    "gini", "entropy", "plain_log_entropy", "gain_ratio", "squared_error", "absolute_error", "poisson"
+    "gini",
+    "entropy",
+    "plain_log_entropy",
+    "gain_ratio",
+    "squared_error",
+    "absolute_error",
+    "poisson",
+    "newton",
 ]
 CategoricalSplit: TypeAlias = Literal["subset", "one_vs_rest", "multiway"]
 NumericSplit: TypeAlias = Literal["threshold", "interval", "equal_width", "multiway"]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import Target
 from fasttree._growth.params import GrowthParams
+from fasttree._kernels.criteria.newton import NewtonCriterion
 
 MAX_REPEATS = 255
 # Past this, the longer list of rows costs more than weighing does.
@@ -21,6 +22,7 @@ class Targets(NamedTuple):
     weights: NDArray[np.float64] | None = None
     repeats: NDArray[np.uint8] | None = None  # How often each row is listed, if not once.
     impurity_unit: float = 1.0  # For numeric outputs; it multiplies the sum of their impurities.
+    newton: NewtonCriterion | None = None  # With it, the values are pairs of a gradient and a Hessian.
 
 
 def encode_targets(target: Target, weights: NDArray[Any] | None, params: GrowthParams) -> Targets:

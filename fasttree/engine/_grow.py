@@ -1,5 +1,6 @@
 """A whole tree, grown as the estimators grow theirs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target, read_values
 from fasttree._data.weights import read_weights
-from fasttree._fitting.parameters import Parameters, RandomState, check_parameters, check_target
+from fasttree._fitting.parameters import (
+    Parameters,
+    RandomState,
+    check_criterion,
+    check_parameters,
+    check_target,
+)
 from fasttree._fitting.training import TrainingData, bin_data
+from fasttree._growth.params import CRITERIA, Criterion
 from fasttree._kernels.capi.functions import TableHandle, find_leaves
 from fasttree._threads import count_threads, map_tasks
 from fasttree._tree.tree import Tree
@@ -24,10 +32,12 @@ from fasttree.engine._arguments import (
     read_target,
 )
 from fasttree.engine._bins import Codes, as_bins
+from fasttree.engine._newton import grow_newton, read_l2, read_pairs
 from fasttree.engine._tree import GrownTree
 
 # Their numbers and leaves stay in a core's cache while they pass down the tree.
 ROWS_PER_TASK = 1 << 15
+GROWN_CRITERIA: dict[str, Criterion] = {**CRITERIA, "newton": "newton"}
 
 
 def grow(
@@ -45,6 +55,8 @@ def grow(
     min_impurity_decrease: float = 0.0,
     max_features: float | str | None = None,
     category_penalty: float = 1.0,
+    monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
+    l2: float = 0.0,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     leaves: NDArray[np.int64] | None = None,
@@ -55,13 +67,23 @@ def grow(
     are as for `best_split`, except that all of `y` and `sample_weight` is checked, and that a row listed
     twice weighs double but is one row to `min_samples_leaf`.
 
+    Under `criterion="newton"`, `y` is [row, gradient or Hessian]. A node's value is -G / (H + l2) of their
+    sums, and its weight is H, so `min_weight_leaf` is the least Hessian in a leaf.
+
     `leaves`, an int64 array with an entry for each of the table's rows, gets the node that each ends in. That
     includes rows left out of the fit: if a threshold cuts through the bin of one, it goes right.
     """
-    table = as_bins(codes)._binned
-    n_rows = table.n_rows
-    given = read_target(n_rows, y, criterion, n_classes, sample_weight)
+    bins = as_bins(codes)
+    table, n_rows = bins._binned, bins.shape[0]
+    if isinstance(criterion, str):
+        check_criterion(criterion, GROWN_CRITERIA)
+    if criterion == "newton":
+        given = read_pairs(n_rows, y, n_classes, sample_weight)
+    else:
+        given = read_target(n_rows, y, criterion, n_classes, sample_weight)
+    l2 = read_l2(l2, given.criterion)
     parameters = Parameters(
+        criteria=GROWN_CRITERIA,
         criterion=given.criterion,
         max_depth=max_depth,
         max_leaf_nodes=max_leaf_nodes,
@@ -70,6 +92,7 @@ def grow(
         min_impurity_decrease=min_impurity_decrease,
         max_features=max_features,
         category_penalty=category_penalty,
+        monotonic_cst=monotonic_cst,
         random_state=random_state,
         n_jobs=n_jobs,
     )
@@ -78,9 +101,14 @@ def grow(
         check_output(
             "leaves", leaves, np.int64, (n_rows,), codes=codes, y=y, sample_weight=sample_weight, rows=rows
         )
-    target, weights = _check_values(given), _weigh(given.weights, rows, n_rows)
-    check_target(given.criterion, target, weights)
-    tree = bin_data(TrainingData(parameters, table, None, target, weights)).grow()
+    weights = _weigh(given.weights, rows, n_rows)
+    if given.criterion == "newton":
+        table = bins._open()[0] if table.coarse_features else table
+        tree = grow_newton(bins, table, given, weights, l2, parameters)
+    else:
+        target = _check_values(given)
+        check_target(given.criterion, target, weights)
+        tree = bin_data(TrainingData(parameters, table, None, target, weights)).grow()
     if leaves is not None:
         _fill_leaves(table, tree, leaves, n_jobs)
     return GrownTree._from_tree(tree, table.schema, parameters)

@@ -5,7 +5,7 @@ goes there. A second value gets a second word. After the run, the fields are tak
 """
 
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.common.compiler cimport bit_length, prefetch
@@ -19,12 +19,14 @@ cdef extern from "bins/packed.h" nogil:
     double from_quanta(uint64_t quanta)
     Words pack_words(double first, double second, uint64_t count)
     Words add_words(Words a, Words b)
+    void find_offsets(const uint8_t* codes, uint16_t* offsets)
 
 
 cdef enum:
     WORD_BITS = 64
     # from_quanta takes sums of so many bits, and a sign.
     MAX_SUM_BITS = 51
+    BATCH_ROWS = 16
 
 ctypedef fused packed_t:
     uint64_t
@@ -53,26 +55,46 @@ cdef void fit_run(Run* run) noexcept nogil:
         run.n = (run.n + 1) // 2
 
 
-cdef inline void count_lanes(packed_t* cells, const FeatureGroup* group, int n_lanes, Run run) noexcept nogil:
-    cdef const uint8_t* codes = group.codes
-    cdef const uint8_t* row
-    cdef int64_t i, lane, row_bytes = group.row_bytes
-    cdef uint64_t one_row = <uint64_t>1 << count_shift(&run)
-    cdef packed_t* bin
-    cdef packed_t step
+cdef inline const uint8_t* read_row(const FeatureGroup* group, const Run* run, int64_t i, int64_t ahead) noexcept nogil:
+    prefetch(group.codes + run.rows[min(i + ahead, run.n - 1)] * group.row_bytes)
+    return group.codes + run.rows[i] * group.row_bytes
+
+
+cdef inline void count_words(uint64_t* cells, FeatureGroup group, int n_lanes, Run run) noexcept nogil:
+    cdef uint64_t step, one_row = <uint64_t>1 << count_shift(&run)
+    cdef const uint8_t* codes
+    cdef int64_t i, lane
     for i in range(run.n):
-        prefetch(codes + run.rows[min(i + PREFETCH_ROWS, run.n - 1)] * row_bytes)
-        row = codes + run.rows[i] * row_bytes
-        if packed_t is Words:
-            step = pack_words(run.first[i], run.second[i], one_row)
-        else:
-            step = to_quanta(run.first[i]) + one_row
+        codes, step = read_row(&group, &run, i, PREFETCH_ROWS), to_quanta(run.first[i]) + one_row
         for lane in range(n_lanes):
-            bin = cells + <int64_t>row[lane] * LANES
-            if packed_t is Words:
-                bin[lane] = add_words(bin[lane], step)
-            else:
-                bin[lane] += step
+            (cells + lane)[<int64_t>codes[lane] * LANES] += step
+
+
+cdef inline void count_word_pairs(Words* cells, FeatureGroup group, int n_lanes, Run run) noexcept nogil:
+    """No addressing mode multiplies a code by a bin's size, so vector code does that for a batch of rows first."""
+    cdef uint16_t offsets[BATCH_ROWS * LANES]
+    cdef uint64_t one_row = <uint64_t>1 << count_shift(&run)
+    cdef int64_t i, lane, n, done = 0
+    cdef Words* cell
+    cdef Words step
+    while done < run.n:
+        n = min(run.n - done, <int64_t>BATCH_ROWS)
+        for i in range(n):
+            find_offsets(read_row(&group, &run, done + i, 2 * BATCH_ROWS), &offsets[i * LANES])
+        for i in range(n):
+            step = pack_words(run.first[done + i], run.second[done + i], one_row)
+            for lane in range(n_lanes):
+                cell = <Words*>(<char*>(cells + lane) + offsets[i * LANES + lane])
+                cell[0] = add_words(cell[0], step)
+        done += n
+
+
+cdef inline void count_lanes(packed_t* cells, const FeatureGroup* group, int n_lanes, Run run) noexcept nogil:
+    """Copies of the group and the run stay in registers, whatever is written to the cells."""
+    if packed_t is Words:
+        count_word_pairs(cells, group[0], n_lanes, run)
+    else:
+        count_words(cells, group[0], n_lanes, run)
 
 
 cdef inline void count_run(packed_t* cells, const FeatureGroup* group, const Run* run) noexcept nogil:

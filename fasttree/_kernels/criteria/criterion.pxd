@@ -31,6 +31,7 @@ cdef enum ScreenKind:
     # Which loop of screen.pxi scores cuts in float32. With none, every legal cut is scored in float64.
     NO_SCREEN
     SQUARES
+    NEWTON
     ENTROPY
     DEVIANCE
 
@@ -59,6 +60,8 @@ cdef struct Criterion:
     Hurdle (*hurdle)(const NodeStats* stats, double gain) noexcept nogil
     ScreenKind screen
     bint is_additive  # Sums tell a split's gain. Otherwise it takes medians, and the functions on sums are NULL.
+    bint has_hessians  # It is that of newton.pyx, which has no function on sums but split_gain and most_gain.
+    double l2  # Added to a node's weight, in the caller's units.
     bint is_entropy  # Of classes.
     bint is_quadratic  # A channel's gain is its excess squared, over the weight.
     bint is_ratio  # A split's score is its gain over its split information.
@@ -220,6 +223,10 @@ cdef inline double quantised(double x) noexcept nogil:
 
 cdef inline double scaled_weight(double weight, double scale) noexcept nogil:
     return max(quantised(weight * scale), quantum())
+
+
+cdef inline double scaled_l2(const NodeStats* stats) noexcept nogil:
+    return stats.criterion.l2 * stats.scale.weight
 
 
 cdef inline double float32_error(const NodeStats* stats) noexcept nogil:

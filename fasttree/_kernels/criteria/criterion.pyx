@@ -73,7 +73,8 @@ cdef bint keeps_order(const NodeStats* stats, int direction, double left, double
 cdef bint sums_keep_order(const NodeStats* stats, int direction, const double* left, double* middle) noexcept nogil:
     cdef double left_weight = weight_in(stats, left), left_sum = left[stats.first_scored]
     cdef double right_sum = scored_channels(stats).total - left_sum
-    return keeps_order(stats, direction, left_sum / left_weight, right_sum / (stats.weight - left_weight), middle)
+    cdef double l2 = scaled_l2(stats), right_weight = stats.weight - left_weight
+    return keeps_order(stats, direction, left_sum / (left_weight + l2), right_sum / (right_weight + l2), middle)
 
 
 cdef double likelihood_gain(const NodeStats* stats, const double* sums) noexcept nogil:

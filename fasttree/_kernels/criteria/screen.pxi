@@ -9,6 +9,8 @@ cdef enum:
 
 # Keeps an empty side's 0 / 0 at 0. It is below the product of any two weights.
 cdef float TINY = 2.0 ** -110
+# A Newton score adds positive terms, so its few roundings change it by less than this share.
+cdef float NEWTON_ERROR = 2.0 ** -19
 cdef float LN_2 = 0.69314718
 # The deviance's series and its closed form are both within 0.2% here, and better on their own side.
 cdef float MAX_SERIES_EXCESS = 0.125
@@ -134,6 +136,7 @@ cdef inline floats screen_planes(
     cdef bint is_ratio = kind == ENTROPY and stats.criterion.is_ratio
     cdef floats impurity = all_floats(stats.impurity), error = all_floats(stats.screen.entropy_error)
     cdef floats whole = rough_x_log2_x(all_floats(stats.weight)) if is_ratio else error
+    cdef floats l2 = all_floats(scaled_l2(stats))
 
     if stats.weight_channel != NULL:
         weights = <const cell*>plane(running, stats.weight_channel)
@@ -170,6 +173,10 @@ cdef inline floats screen_planes(
 
         if kind == DEVIANCE:
             score = deviance_gain(stats, <const doubles*>sums + i, stride, left_weight, right_weight)
+        elif kind == NEWTON:
+            left_weight, right_weight = add_floats(left_weight, l2), add_floats(right_weight, l2)
+            score = add_floats(div_floats(left_terms, left_weight), div_floats(right_terms, right_weight))
+            score = mul_floats(score, all_floats(1 + NEWTON_ERROR))
         elif kind == ENTROPY:
             sizes = add_floats(rough_x_log2_x(left_weight), rough_x_log2_x(right_weight))
             score = sub_floats(add_floats(left_terms, right_terms), sizes)
@@ -241,7 +248,7 @@ cdef float screen(
 
     So may cuts that are below `cutoff`, or too far below the highest to be the best.
     If there is a histogram in `source`, `running` is first filled from it. The error in a gain ratio varies
-    by cut, which is why its screen gives limits.
+    by cut, as does that in a Newton score, which is why their screens give limits.
     """
     cdef int32_t[LANES] lane_flags = [1, 2, 4, 8, 16, 32, 64, 128]
     cdef ints in_play = greater_ints(and_ints((<ints*>lane_flags)[0], all_ints(lanes)), all_ints(0))
@@ -266,6 +273,9 @@ cdef float screen(
         best = screen_planes(<ints*>sums, stats, running, NULL, n_cuts, too_few, ENTROPY, scores)
     elif has_class_counts(stats):
         best = screen_planes(<ints*>sums, stats, running, NULL, n_cuts, too_few, SQUARES, scores)
+    elif kind == NEWTON:
+        best = screen_planes(<doubles*>sums, stats, running, NULL, n_cuts, too_few, NEWTON, scores)
+        return highest_of(best) * (1 - 3 * NEWTON_ERROR)
     elif kind == DEVIANCE:
         best = screen_planes(<doubles*>sums, stats, running, NULL, n_cuts, too_few, DEVIANCE, scores)
     elif kind == ENTROPY:

@@ -33,6 +33,7 @@ cdef struct Node:
     double upper
     StoredHistogram histogram
     Split split
+    bint is_finished  # It is a leaf that was logged when its parent was divided. Its rows are not in order.
     double decrease  # The split's gain in the caller's units.
 
 

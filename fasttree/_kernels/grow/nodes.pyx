@@ -6,22 +6,25 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from fasttree._kernels.bins.gather cimport bin_exactly
-from fasttree._kernels.bins.matrix cimport bytes_per_row, take_rows
-from fasttree._kernels.bins.partition cimport Segment, partition, place_threshold, release_rule
+from fasttree._kernels.bins.matrix cimport FeatureGroup, bytes_per_row, group_of, lane_of, n_bins_of, take_rows
+from fasttree._kernels.bins.partition cimport Segment, partition, place_threshold, release_rule, route_codes
 from fasttree._kernels.common.arrays cimport data_of
 from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, append, release
 from fasttree._kernels.common.seeds cimport derive_seed
 from fasttree._kernels.common.types cimport NARROW_CODES
-from fasttree._kernels.common.workspace cimport take
+from fasttree._kernels.common.workspace cimport take, take_zeros
+from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta
 from fasttree._kernels.criteria.stats cimport (
-    Share, Targets, clip_prediction, gather_channels, has_one_class, prepare_search, quantise_channels, summarise,
-    take_targets
+    NodeTotals, Share, Targets, add_class_counts, clip_prediction, count_fields, gather_channels, has_one_class,
+    has_only_counts, prepare_search, quantise_channels, summarise, summarise_totals, take_targets
 )
 from fasttree._kernels.grow.problem cimport needs_squares
 from fasttree._kernels.grow.records cimport LOG_SHIFT, NodeRecord, SplitRecord
 from fasttree._kernels.histogram.histogram cimport (
-    combine_stored, count_node, count_stored, release_pool, return_histogram, stored_bytes
+    Histogram, HistogramLayout, combine_stored, count_node, count_stored, find_group, release_pool, return_histogram,
+    rows_in, stored_bytes
 )
+from fasttree._kernels.histogram.occupied cimport FeatureHistogram, add_bin, find_occupied_bins
 from fasttree._kernels.split.find cimport find_split
 from fasttree._kernels.split.search cimport NEAR_BEST_EDGE, Search, all_features
 
@@ -33,10 +36,14 @@ include "stages.pxi"
 cdef inline int gather_node(
     const Growth* growth, const TrainingData* data, const Node* node, Scratch* scratch, NodeStats* stats
 ) except -1 nogil:
+    cdef const row_t* rows = data.rows + node.start
+    cdef int64_t n_rows = node.stop - node.start
+    if data.targets.criterion.has_hessians:
+        return open_pairs(
+            data.targets, rows, n_rows, &node.scale, n_rows < growth.params.min_stored_rows, scratch, stats
+        )
     cdef bint with_squares = needs_squares(data, growth.split_params)
-    return gather_channels(
-        data.targets, data.rows + node.start, node.stop - node.start, &node.scale, with_squares, scratch, stats
-    )
+    return gather_channels(data.targets, rows, n_rows, &node.scale, with_squares, scratch, stats)
 
 
 cdef inline int count_histogram(
@@ -61,21 +68,34 @@ cdef int log_node(
     return 0
 
 
+cdef inline int report_node(
+    Growth* growth, const TrainingData* data, Node* node, Summary* summary, int64_t n_rows
+) except -1 nogil:
+    if growth.split_params.leaf.monotonic_cst != NULL:
+        clip_prediction(data.targets, node.lower, node.upper, summary)
+    return log_node(growth.records, growth.log_number, node, summary, n_rows)
+
+
 cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
     """Log the node, and find its best split if the limits allow one."""
     cdef const SplitParams* params = growth.split_params
     cdef NodeStats stats
     cdef Summary summary
     cdef Search search
-    enter_stage(growth, OTHER_WORK)
-    gather_node(growth, data, node, &scratch, &stats)
-    cdef bint is_rescaled = summarise(data.targets, &stats, &scratch, &summary)
-    if params.leaf.monotonic_cst != NULL:
-        clip_prediction(data.targets, node.lower, node.upper, &summary)
-    log_node(growth.records, growth.log_number, node, &summary, stats.n_distinct_rows)
+    cdef bint is_rescaled = False, has_hessians = data.targets.criterion.has_hessians
     node.split.score, node.histogram.layout = -1, growth.pool.layout
+    if node.is_finished:
+        return 0
+    enter_stage(growth, OTHER_WORK)
+    if has_hessians:
+        open_newton_node(growth, data, node, &scratch, &stats, &summary)
+    else:
+        gather_node(growth, data, node, &scratch, &stats)
+        is_rescaled = summarise(data.targets, &stats, &scratch, &summary)
+    report_node(growth, data, node, &summary, stats.n_distinct_rows)
     if not summary.is_pure and may_split(growth.params, node):
-        is_rescaled |= prepare_search(data.targets, &params.leaf, node.lower, node.upper, &scratch, &stats)
+        if not has_hessians:
+            is_rescaled |= prepare_search(data.targets, &params.leaf, node.lower, node.upper, &scratch, &stats)
         node.scale = stats.scale
         if is_rescaled:
             return_histogram(&growth.pool, &node.histogram)
@@ -169,7 +189,8 @@ cdef int subtract_child(
     """Take a child's rows out of a histogram. A large child is counted into one of its own on the way."""
     cdef NodeStats stats
     gather_node(growth, data, child, &scratch, &stats)
-    quantise_channels(&stats)
+    if not stats.channels.is_quantised:
+        quantise_channels(&stats)
     if stats.n_rows < growth.params.min_stored_rows:
         count_stored(data.matrix, &stats.channels, stats.rows, 0, stats.n_rows, -1, histogram)
         return 0
@@ -186,6 +207,8 @@ cdef int divide_node(
     cdef int64_t* sizes = <int64_t*>take(&scratch, node.split.rule.n_branches * sizeof(int64_t))
     cdef row_t* rows = data.rows + node.start
     enter_stage(growth, PARTITIONING)
+    if may_end_by_sums(growth, data, node) and push_leaves(growth, data, node, scratch):
+        return 0
     divide_rows(
         data.matrix, growth.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes
     )
@@ -234,6 +257,7 @@ cdef void release_stack(Growth* growth) noexcept nogil:
     growth.stack.size = 0
 
 
+include "from_sums.pxi"
 include "subtrees.pxi"
 
 

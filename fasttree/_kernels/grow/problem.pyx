@@ -8,6 +8,7 @@ from fasttree._kernels.bins.gather cimport bin_loops
 from fasttree._kernels.bins.matrix cimport MatrixView
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.criteria.criterion cimport FREE_CATEGORIES, find_criterion
+from fasttree._kernels.criteria.newton cimport NewtonCriterion
 from fasttree._kernels.criteria.stats cimport LeafParams, count_stored_slots
 from fasttree._kernels.histogram.histogram cimport plan_layout, stored_bytes
 from fasttree._kernels.split.search cimport (
@@ -32,6 +33,8 @@ METHODS = {"cheapest": CHEAPEST, "histogram": HISTOGRAM, "comparison": COMPARISO
 
 cdef int read_targets(encoded, str criterion, Targets* targets) except -1:
     targets.criterion = find_criterion(criterion.encode(), encoded.n_classes > 0)
+    if encoded.newton is not None:
+        targets.criterion = &(<NewtonCriterion?>encoded.newton).newton.criterion
     if targets.criterion == NULL:
         raise ValueError(f"the kernels have no criterion {criterion!r}")
     targets.n_classes, targets.n_outputs = encoded.n_classes, encoded.values.shape[1]

@@ -179,6 +179,8 @@ cdef double best_subset(
     if count_dimensions(stats) <= 1:
         search.has_limits = False
         try_ordering(&search, stats.first_scored, scratch)
+        if search.gain < 0:
+            return -1
         load_sides(&search)
         if split_gain(stats, search.left) >= 0:
             return search.gain
