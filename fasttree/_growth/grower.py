@@ -36,9 +36,13 @@ OPENS_EVERY_BIN = False
 
 
 def open_problem(
-    table: BinnedTable, targets: Targets, params: GrowthParams, max_stored_codes: int
+    table: BinnedTable,
+    targets: Targets,
+    params: GrowthParams,
+    max_stored_codes: int,
+    previous: Problem | None = None,
 ) -> Problem:
-    return Problem(table, targets, params, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN)
+    return Problem(table, targets, params, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN, previous)
 
 
 def open_scorer(
@@ -60,14 +64,22 @@ class Grower:
         n_jobs: int | None,
         parent_token: CancelToken | None = None,
         first_log: int = 0,
+        previous: "Grower | None" = None,
     ) -> None:
+        """The grower of a finished tree on the same table can hand over its workers and its memory."""
         self.n_features, self.token = len(table.schema.types), CancelToken(parent_token)
         stores = params.max_features >= MIN_SHARE_TO_STORE * self.n_features
-        self.problem = problem = open_problem(table, targets, params, MAX_STORED_CODES if stores else 0)
+        self.problem: Problem = open_problem(
+            table, targets, params, MAX_STORED_CODES if stores else 0, previous.problem if previous else None
+        )
+        problem = self.problem
         self.n_threads = count_threads(n_jobs, problem.n_rows * self.n_features)
-        self.workers = [
+        self.workers: list[TreeWorker] = previous.workers[: self.n_threads] if previous else []
+        for worker in self.workers:
+            worker.restart(problem, self.token, self.n_threads)
+        self.workers += [
             TreeWorker(problem, self.token, self.n_threads, first_log + i, None if i else params.stage)
-            for i in range(self.n_threads)
+            for i in range(len(self.workers), self.n_threads)
         ]
 
         size = problem.histogram_bytes

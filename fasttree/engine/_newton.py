@@ -77,7 +77,7 @@ def grow_newton(
     params = params._replace(min_leaf_weight=parameters.min_weight_leaf)  # It may be more than there is.
     seed = draw_seed(parameters.random_state) if parameters.is_random(len(table.schema.types)) else 0
 
-    grower = Grower(table, targets, params, parameters.n_jobs)
+    grower = Grower(table, targets, params, parameters.n_jobs, previous=previous)
     tree = read_logs(*fill_logs(grower, params, seed), table.schema, np.ones(1, np.intp), True)
     _WORKSPACES[bins] = Workspace(copy, grower)
     if not np.isfinite(tree.impurity).all():

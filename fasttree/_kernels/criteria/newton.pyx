@@ -1,7 +1,7 @@
 """Newton steps. Each row has a pair of a gradient and a Hessian, and a node's value is -G / (H + l2) of their sums.
 
-The channels are those of a weighted number: the count, -G for the target's sum, and H for the weight. But nothing here
-needs a node's rows once it has a histogram, unless rounding to the quantum has cost its sums too many digits. It is then
+The channels are those of a weighted number: the count, -G for the target's sum, and H for the weight. But a node that
+has a histogram does without its rows, unless rounding to the quantum has cost its sums too many digits. It is then
 measured from the pairs themselves, and takes a finer scale if there is one.
 """
 

@@ -101,7 +101,7 @@ cdef inline bint may_end_by_sums(const Growth* growth, const TrainingData* data,
 
 
 cdef int push_leaves(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
-    """Divide a node into two leaves that are already logged, and leave its rows as they are. Return whether it could."""
+    """Divide a node into two leaves, and log them. Its rows stay as they are. Return whether it could."""
     cdef Rule* rule = &node.split.rule
     cdef NodeStats stats
     cdef FeatureHistogram bins

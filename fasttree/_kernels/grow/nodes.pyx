@@ -326,6 +326,13 @@ cdef class TreeWorker(Worker):
         release(&self.growth.sampler.memory)
         release(&self.growth.stack)
 
+    def restart(self, Problem problem not None, token, int64_t n_threads):
+        """Go on to another tree on the same table, with a new log and the same memory."""
+        if stored_bytes(&problem.layout) != stored_bytes(self.growth.pool.layout):
+            release_pool(&self.growth.pool)
+        self.growth.stage = NULL
+        self.__init__(problem, token, n_threads, self.growth.log_number)
+
     def search(self, list handles, team=None):
         """Search the nodes, and return those that have a split."""
         cdef Scratch scratch = self.begin(team)

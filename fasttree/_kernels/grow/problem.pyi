@@ -15,6 +15,7 @@ class Problem:
         max_stored_codes: int,
         method: str,
         opens_every_bin: bool,
+        previous: Problem | None = None,
     ) -> None: ...
     @property
     def n_rows(self) -> int: ...
