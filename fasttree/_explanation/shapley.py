@@ -5,6 +5,8 @@ row's values are the same, bit for bit, whatever the threads and whichever rows 
 """
 
 import math
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -40,8 +42,6 @@ STEPS_PER_TASK = 1 << 22
 STEPS_PER_CELL = 4  # In the measure of `count_threads`.
 CELLS_PER_TASK = 1 << 15  # Of its values, so that they stay in cache.
 TASKS_PER_THREAD = 16  # Between two waits for the slowest.
-# A call that may be long gets a progress bar if it turns out so.
-STEPS_FOR_PROGRESS = 1 << 28
 PROGRESS_DELAY_SECONDS = 2
 # With n points, the error for paths of d columns falls as exp(-2 n² / d). At n² = 21 d it is below rounding.
 SQUARED_POINTS_PER_COLUMN = 21
@@ -82,7 +82,7 @@ def explain_shap(source: Source, table: Table, n_jobs: int | None, progress: boo
         slots = slice(None) if len(group.columns) == len(columns) else columns.searchsorted(group.columns)
         sums[slice(*run), slots, first_value:] += values
 
-    def add_groups(groups: list[_Group], show: Callable[[float], object]) -> None:
+    def add_groups(groups: list[_Group], show: Callable[[float], None]) -> None:
         """Side by side. All but the first keep their values until it is their turn."""
         tasks, waiting = list(product(groups, runs)), {}
 
@@ -103,11 +103,10 @@ def explain_shap(source: Source, table: Table, n_jobs: int | None, progress: boo
             baseline[first_value:] += group.baseline
 
     prepare, step = partial(_prepare_group, first_value), math.ceil(TASKS_PER_THREAD * n_threads / len(runs))
-    with _progress_bar(table.n_rows, progress, n_steps >= STEPS_FOR_PROGRESS) as show:
+    with _progress_bar(table.n_rows, progress) as show:
         for groups in prepare_in_batches(_CACHE, source, parts, prepare, step, n_threads):
             for first in range(0, len(groups), step):
                 add_groups(groups[first : first + step], show)
-        show(table.n_rows)
     baseline /= len(trees)
     sums /= len(trees)
     if first_value:
@@ -173,15 +172,27 @@ def _place_points(n_columns: int) -> tuple[NDArray[np.float64], NDArray[np.float
 
 
 @contextmanager
-def _progress_bar(
-    n_rows: int, progress: bool | None, may_be_long: bool
-) -> Iterator[Callable[[float], object]]:
-    if not (may_be_long if progress is None else progress):
-        yield lambda n_done: None
-        return
-    from tqdm.auto import tqdm
+def _progress_bar(n_rows: int, progress: bool | None) -> Iterator[Callable[[float], None]]:
+    """Unasked, it appears in a terminal or notebook once the call has proved long, and goes afterwards."""
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    delay = 0 if progress else PROGRESS_DELAY_SECONDS if progress is None and is_watched else math.inf
+    due, bar = time.monotonic() + delay, None
 
-    # Unasked, it is for a terminal or a notebook, and goes when it is done.
-    unasked = {} if progress else {"disable": None, "delay": PROGRESS_DELAY_SECONDS, "leave": False}
-    with tqdm(total=n_rows, desc="Explaining", unit=" rows", **unasked) as bar:
-        yield lambda n_done: bar.update(int(n_done) - bar.n)
+    def show(n_done: float) -> None:
+        nonlocal bar
+        if bar is not None:
+            bar.update(int(n_done) - bar.n)
+        elif time.monotonic() >= due:
+            from tqdm.auto import tqdm
+
+            bar = tqdm(
+                total=n_rows, initial=int(n_done), desc="Explaining", unit=" rows", leave=bool(progress)
+            )
+
+    try:
+        show(0)
+        yield show
+        show(n_rows)
+    finally:
+        if bar is not None:
+            bar.close()

@@ -166,6 +166,11 @@ def test_reasons(model_of, predict, succeed, write, tmp_path):
     assert "z" not in reason
 
 
+def test_shap_values_as_reasons(model_of, predict):
+    text = "a,b,y\n" + "0,0,0.5\n0,1,2.5\n1,0,10.5\n1,1,20.5\n" * 20
+    assert predict(model_of(text), "a,b\n1,0\n", "--shap") == ["a is 1 (+6) | b is 0 (-4)"]
+
+
 def test_models_from_python(predict, succeed, write, tmp_path):
     path = tmp_path / "python.ftree"
     frame = pd.DataFrame({"grade": pd.Categorical([1, 2, 3, 1]), "ok": [True, True, True, False]})

@@ -260,7 +260,6 @@ def test_ctrl_c_stops_it(n_jobs, monkeypatch):
     [(True, False, True), (False, True, False), (None, True, True), (None, False, False)],
 )
 def test_the_progress_bar(progress, is_terminal, is_shown, monkeypatch):
-    monkeypatch.setattr(shapley, "STEPS_FOR_PROGRESS", 0)
     monkeypatch.setattr(shapley, "PROGRESS_DELAY_SECONDS", 0)
     monkeypatch.setattr(sys, "stderr", type("Screen", (io.StringIO,), {"isatty": lambda _: is_terminal})())
     case = load_case("forest")

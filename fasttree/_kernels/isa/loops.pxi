@@ -2,7 +2,7 @@
 
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, NAN, isnan, sqrt
-from libc.stdint cimport INT32_MAX, UINT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.bins.encoder_vector cimport (
@@ -11,7 +11,7 @@ from fasttree._kernels.bins.encoder_vector cimport (
 from fasttree._kernels.bins.gather cimport bin_loops, encoder_loops
 from fasttree._kernels.bins.matrix cimport FeatureGroup
 from fasttree._kernels.bins.vector cimport SHORT_STRIDE, BinLoops
-from fasttree._kernels.common.compiler cimport bit_length, isunordered, lowest_bit, prefetch
+from fasttree._kernels.common.compiler cimport lowest_bit, prefetch
 from fasttree._kernels.common.lanes cimport *
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, row_t
 from fasttree._kernels.criteria.criterion cimport (
@@ -21,7 +21,7 @@ from fasttree._kernels.criteria.criterion cimport (
 from fasttree._kernels.histogram.histogram cimport (
     Channel, Channels, Histogram, HistogramLoops, count_channels, histogram_loops, plane
 )
-from fasttree._kernels.predict.packing cimport PackedNode, choose_branch
+from fasttree._kernels.predict.packing cimport choose_branch, rows_before_branch
 from fasttree._kernels.predict.shap cimport SHAP_POINTS, SHAP_ROWS, PathState, ShapFrame, ShapSplit, ShapWalk, shap_loop
 
 include "../bins/encoder_vector.pxi"

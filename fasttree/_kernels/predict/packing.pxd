@@ -1,7 +1,7 @@
 # A tree packed for prediction: 16 bytes a node, with siblings side by side, after their parent.
 # A node's index here is its position. Its index in the Tree is its number.
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from fasttree._kernels.common.buffers cimport Buffer
 
@@ -37,3 +37,6 @@ cdef object pack_tree(tree, const double* leaf_numbers, PackedTree* packed)
 cdef int number_nodes(PackedTree* packed) except -1
 cdef tuple unpack_splits(const PackedTree* packed)
 cdef uint32_t choose_branch(const PackedTree* packed, int64_t position, double value) noexcept nogil
+cdef uint64_t rows_before_branch(
+    const PackedTree* packed, int64_t position, uint32_t branch, const double* values, uint64_t rows
+) noexcept nogil

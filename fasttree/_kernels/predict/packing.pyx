@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, isnan, lround, nextafter
-from libc.stdint cimport INT32_MAX, UINT8_MAX, UINT32_MAX, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT8_MAX, UINT32_MAX, uint8_t
 from libc.stdlib cimport qsort, realloc
 from libc.string cimport memcpy, memset
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.buffers cimport allocate, append, release
+from fasttree._kernels.common.compiler cimport isunordered, lowest_bit
 
 cnp.import_array()
 
@@ -361,3 +362,33 @@ cdef uint32_t choose_branch(const PackedTree* packed, int64_t position, double v
         found += half if ranges[found + half].low <= value else 0
         length -= half
     return ranges[found if ranges[found].low <= value <= ranges[found].high else n_ranges].branch
+
+
+cdef uint64_t rows_before_branch(
+    const PackedTree* packed, int64_t position, uint32_t branch, const double* values, uint64_t rows
+) noexcept nogil:
+    """Of some rows, as bits, those whose values take a branch before this one."""
+    cdef const PackedNode* node = <const PackedNode*>packed.nodes.block + position
+    cdef SplitData data = read_split_data(node)
+    cdef bint is_bit_set = isnan(node.threshold) and data.kind == BIT_SET and data.n_words
+    cdef const uint32_t* words = <const uint32_t*>packed.sets.block + data.first if is_bit_set else NULL
+    cdef uint64_t category, is_within, found = 0, n_bits = 32 * data.n_words
+    cdef uint32_t waiting, taken, missing_branch = <uint8_t>packed.missing.block[position]
+    cdef int i, half
+    cdef double value
+    for half in range(2):
+        waiting = <uint32_t>(rows >> 32 * half)
+        while waiting:
+            i = 32 * half + lowest_bit(waiting)
+            waiting &= waiting - 1
+            value = values[i]
+            if is_bit_set:  # As `is_listed`, but with no jump that the value decides.
+                category = <int64_t>(value if 0 <= value < INT32_MAX else -1)
+                is_within = category < n_bits
+                taken = missing_branch ^ (words[(category & -is_within) >> 5] >> (category & 31) & is_within)
+            elif isunordered(value, node.threshold):
+                taken = choose_branch(packed, position, value)
+            else:
+                taken = value > node.threshold
+            found |= <uint64_t>(taken < branch) << i
+    return found

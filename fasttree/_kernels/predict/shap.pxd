@@ -8,7 +8,7 @@ from fasttree._kernels.predict.packing cimport PackedTree
 cdef enum:
     # The rows and the points of one walk. More would not keep the lowest few frames in a level 1 cache.
     SHAP_ROWS = 64
-    SHAP_POINTS = 10
+    SHAP_POINTS = 16
 
 
 cdef struct ShapSplit:
@@ -41,7 +41,7 @@ cdef struct ShapFrame:
     uint64_t sides[2]  # The rows that follow the path to each.
     const ShapSplit* split
     int64_t side  # The next to visit.
-    int64_t padding[6]  # To whole cache lines.
+    int64_t padding[2]  # To whole cache lines.
 
 
 cdef struct ShapWalk:

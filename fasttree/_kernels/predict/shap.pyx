@@ -149,7 +149,7 @@ cdef int list_splits(
         node = <const PackedNode*>tree.packed.nodes.block + binary[i].position
         split = <ShapSplit*>append(splits, sizeof(ShapSplit))
         split.share, split.position, split.middle = binary[i].share, binary[i].position, binary[i].middle
-        split.threshold = node.threshold if split.middle == 1 and not tree.blends else NAN
+        split.threshold = node.threshold if split.middle == 1 else NAN
         split.values[0], split.values[1] = left.mean, right.mean
         split.is_leaf[0], split.is_leaf[1] = left.is_leaf, right.is_leaf
         split.slot, split.blends = tree.slots[node.feature], tree.blends

@@ -13,32 +13,21 @@
 
 cdef uint64_t ROW_BITS[SHAP_ROWS]
 ROW_BITS[:] = [1 << bit for bit in range(<object>SHAP_ROWS)]
-cdef uint32_t LANE_BITS[LANES]
-LANE_BITS[:] = [1 << bit for bit in range(<object>LANES)]
-
-
-cdef inline doubles where_set(uint64_t bits, double x) noexcept nogil:
-    """x in the lanes whose bits are set, and 0 in the others."""
-    return unless(greater_ints(and_ints(all_ints(~bits & 0xFF), (<ints*>LANE_BITS)[0]), all_ints(0)), all_doubles(x))
+cdef double FOUR_BITS[16][4]
+FOUR_BITS[:] = [[bits >> bit & 1 for bit in range(4)] for bits in range(16)]
 
 
 cdef inline void send_rows(const ShapWalk* walk, const ShapSplit* split, uint64_t rows, uint64_t* sides) noexcept nogil:
     cdef const double* cells = walk.cells + split.slot * <int64_t>SHAP_ROWS
     cdef double threshold = split.threshold
-    cdef uint64_t left = 0, blended = 0, waiting = rows
-    cdef uint32_t branch, no_branch
+    cdef uint64_t left = 0
     cdef int64_t i
+    if split.blends:  # The branch for missing values is the one after the real ones.
+        rows = rows_before_branch(
+            walk.packed, split.position, choose_branch(walk.packed, split.position, NAN), cells, rows
+        )
     if isnan(threshold):
-        threshold = (<const PackedNode*>walk.packed.nodes.block)[split.position].threshold
-        no_branch = choose_branch(walk.packed, split.position, NAN) if split.blends else UINT32_MAX
-        while waiting:
-            i = bit_length(waiting & -waiting) - 1
-            waiting &= waiting - 1
-            branch = cells[i] > threshold
-            if isunordered(cells[i], threshold):
-                branch = choose_branch(walk.packed, split.position, cells[i])
-            left |= <uint64_t>(branch < split.middle) << i
-            blended |= <uint64_t>(branch == no_branch) << i
+        left = rows_before_branch(walk.packed, split.position, split.middle, cells, rows)
     elif split.missing_left:
         for i in range(walk.n_vectors * LANES):
             left |= ROW_BITS[i] & -<uint64_t>(cells[i] > threshold)
@@ -46,20 +35,21 @@ cdef inline void send_rows(const ShapWalk* walk, const ShapSplit* split, uint64_
     else:
         for i in range(walk.n_vectors * LANES):
             left |= ROW_BITS[i] & -<uint64_t>(cells[i] <= threshold)
-    sides[0], sides[1] = rows & left, rows & ~left & ~blended
+    sides[0], sides[1] = rows & left, rows & ~left
 
 
 cdef inline void enter_split(const ShapWalk* walk, ShapFrame* frame, const ShapSplit* split) noexcept nogil:
     cdef PathState before = walk.states[split.slot]
-    cdef double t, inverse
-    cdef int64_t i
+    cdef double t, inverse, share = split.share
+    cdef uint64_t left, either
+    cdef int64_t i, lane
     frame.split, frame.before, frame.side = split, before, 0
     send_rows(walk, split, before.rows, frame.sides)
-    for i in range(walk.n_vectors):
-        (<doubles*>frame.lean)[i] = sub_doubles(
-            where_set(frame.sides[0] >> i * LANES, 1),
-            where_set((frame.sides[0] | frame.sides[1]) >> i * LANES, split.share),
-        )
+    left, either = frame.sides[0], frame.sides[0] | frame.sides[1]
+    for i in range(walk.n_vectors * LANES // 4):
+        for lane in range(4):
+            frame.lean[4 * i + lane] = FOUR_BITS[left & 15][lane] - share * FOUR_BITS[either & 15][lane]
+        left, either = left >> 4, either >> 4
     for i in range(walk.n_points):
         t = walk.points[i]
         inverse = 1 / (before.share * (1 - t) + t)
