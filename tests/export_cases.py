@@ -251,6 +251,10 @@ def fit_pruned():
     return probe(model.prune(max_leaf_nodes=9), table)
 
 
+def fit_two_costs(costs):
+    return fit(ft.ExtraTreesClassifier(5, costs=costs, random_state=0), numbers().head(40), (0, 1))
+
+
 def gappy():
     return with_gaps(mixed_table())
 
@@ -264,6 +268,8 @@ cart, regressor, few = (
     ft.DecisionTreeRegressor,
     {"max_depth": 5, "random_state": 0},
 )
+# Small whole numbers, so that many expected costs are equal but for rounding.
+COSTS = [[0, 1, 2], [3, -1, 1], [2, 2, 0]]
 TREES = {
     "cart": lambda: fit(cart(), gappy()),
     "complete": lambda: fit(cart(max_depth=6), mixed_table(), (False, True)),
@@ -286,6 +292,7 @@ TREES = {
     "outputs": lambda: fit(cart(max_depth=5), gappy(), n_outputs=2),
     "regressor_outputs": lambda: fit(regressor(max_depth=5), gappy(), n_outputs=2),
     "pruned": fit_pruned,
+    "cart_costs": lambda: fit(cart(min_samples_leaf=5, costs=COSTS), numbers()),
     "leaf": lambda: fit(cart(min_samples_split=10**6), gappy()),
     "one_class": lambda: fit(cart(), gappy(), ["only"]),
     "chain": fit_chain,
@@ -293,12 +300,16 @@ TREES = {
     "id3_gaps": lambda: fit(ft.ID3Classifier(max_branches=3), gappy()),
     "c45": lambda: fit(ft.C45Classifier(), mixed_table()),
     "c45_gaps": lambda: fit(ft.C45Classifier(prune=False, min_cases=4), gappy(), weigh=True),
+    "c45_costs": lambda: fit(ft.C45Classifier(min_cases=6, costs=COSTS), numbers()),
     "c45_levels": lambda: fit(ft.C45Classifier(prune=False), gappy().select("job", "size", "flag")),
 }
 FORESTS = {
     "forest": lambda: fit(ft.RandomForestClassifier(6, **few), gappy()),
     "forest_two_classes": lambda: fit(ft.RandomForestClassifier(6, **few), gappy(), (0, 1)),
     "forest_ties": lambda: fit(ft.ExtraTreesClassifier(4, random_state=0), numbers().head(60), as_array=True),
+    "forest_costs": lambda: fit(ft.ExtraTreesClassifier(5, costs=COSTS, random_state=0), numbers().head(40)),
+    "forest_two_costs": lambda: fit_two_costs([[0, 0.1], [0.4, 0]]),
+    "forest_perverse_costs": lambda: fit_two_costs([[0.3, 0], [0, 0.2]]),
     "forest_regressor": lambda: fit(ft.RandomForestRegressor(5, **few), gappy()),
     "forest_bands": lambda: fit(
         ft.ExtraTreesRegressor(3, numeric_split="multiway", categorical_split="multiway", **few), gappy()

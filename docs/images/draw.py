@@ -18,6 +18,7 @@ model = ft.DecisionTreeClassifier(ccp_alpha="cv").fit(X, y)
 
 small = model.prune(max_leaf_nodes=6, merge_leaves=True)
 (FOLDER / "penguins.svg").write_text(ft.export_svg(small, title="Which penguin is it?"), "utf-8")
+(FOLDER / "focus.svg").write_text(ft.export_svg(small, focus="Chinstrap"), "utf-8")
 
 figure = Figure(figsize=(13, 3.6), layout="constrained")
 left, middle, right = figure.subplots(1, 3)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fasttree
+from fasttree._cli.decisions import drop_absent_classes, read_class_flags
 from fasttree._cli.flags import CLASS_FLAGS, FLAGS_BY_ALGORITHM, LEAVES_PER_CLASS, READABLE_LEAVES, SIZE_FLAGS
 from fasttree._cli.messages import UserError, note, status
 from fasttree._cli.metrics import HeldOutScore, score_held_out
@@ -90,6 +91,8 @@ def _configure(problem: Problem, arguments: Namespace) -> Callable[..., Any]:
     parameters = {
         renamed.get(name, name): given[name] for name in FLAGS_BY_ALGORITHM[algorithm] if name in given
     }
+    if costs := read_class_flags(problem, arguments):
+        parameters["costs"] = costs
     if algorithm != "c45":
         parameters["random_state"] = arguments.seed
     if "trees" in FLAGS_BY_ALGORITHM[algorithm]:
@@ -99,6 +102,7 @@ def _configure(problem: Problem, arguments: Namespace) -> Callable[..., Any]:
 
 def _fit(problem: Problem, new_model: Callable[..., Any], rows: Mask | None) -> Any:
     part, model = problem.rows(rows), new_model()
+    drop_absent_classes(model, part.target)
     features = part.prepare(model.max_bins, model.n_jobs)
     with status(f"Training on {counted(len(part), 'row')}"):
         model.fit(features, part.target, sample_weight=part.weights)

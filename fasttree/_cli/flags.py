@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -47,8 +48,12 @@ FORMATS = {
     ".onnx": "onnx",
 }
 
+# Names and their cost, up to a comma or the end. A name may hold commas and signs, as "<=50K" does.
+COST = re.compile(r"\s*(.+?)\s*=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)")
+
 DEFAULT_TEST_SIZE = 0.2
 DEFAULT_SHOW_DEPTH = 4
+DEFAULT_SHOW_CATEGORIES = 30  # They take a few lines of a terminal.
 READABLE_LEAVES = 50  # Their rules fill a page or two.
 LEAVES_PER_CLASS = 2  # Where that makes more. Each class needs a leaf, and splits cut some classes in two.
 TABLE_FLAGS = ("target", "task", "drop", "categorical", "numeric")
@@ -190,6 +195,7 @@ def _add_train(commands: Any) -> None:
     add("--trees", type=_integer(1), metavar="N", help="the size of a forest (default: 100)")
     add("--confidence", type=_share, metavar="SHARE", help="for c45; less prunes more (default: 0.25)")
 
+    _add_class_flags(parser)
     run = parser.add_argument_group("run")
     run.add_argument(
         "--test-size",
@@ -210,6 +216,7 @@ def _add_train(commands: Any) -> None:
         metavar="N",
         help="how many levels of the tree to print, or 'all' (default: %(default)s)",
     )
+    _add_show_categories(output, str(DEFAULT_SHOW_CATEGORIES))
     output.add_argument(
         "--trace", action="store_true", help="also print every column's best split and scores at each node"
     )
@@ -262,6 +269,7 @@ def _add_predict(commands: Any) -> None:
     add("--explain", action="store_true", help="add each row's reason in words, which is much slower")
     add("--shap", action="store_true", help="explain each row by its three largest SHAP values")
     _add_json(output)
+    _add_class_flags(parser)
     _add_threads(parser.add_argument_group("run"))
     _add_text_flags(parser)
 
@@ -277,6 +285,7 @@ def _add_evaluate(commands: Any) -> None:
         example="fasttree evaluate churn.ftree last-month.csv",
     )
     _add_model_and_file(parser)
+    _add_class_flags(parser, has_focus=False)
     run = parser.add_argument_group("run")
     run.add_argument(
         "--target", metavar="COLUMN", help="the column with the answers (default: as in training)"
@@ -330,7 +339,9 @@ def _add_show(commands: Any) -> None:
         help="of SQL (default: sqlite)",
     )
     add("--tree", type=_integer(1), metavar="N", help="show one tree of a forest, counted from 1")
+    _add_show_categories(output, f"all in a file or with --format, and otherwise {DEFAULT_SHOW_CATEGORIES}")
     _add_json(output)
+    _add_class_flags(parser)
 
 
 def _check_show(parser: ArgumentParser, arguments: Namespace) -> None:
@@ -433,6 +444,32 @@ def _check_bench(parser: ArgumentParser, arguments: Namespace) -> None:
             parser.error(f"--{name.replace('_', '-')} needs a FILE")
 
 
+def _add_class_flags(parser: ArgumentParser, has_focus: bool = True) -> None:
+    add = parser.add_argument_group("classes").add_argument
+    add(
+        "--costs",
+        type=_costs,
+        action="extend",
+        metavar="COSTS",
+        help="predict the class of least expected cost. yes=8: missing a yes costs 8; a:b=2,b:a=5: taking an "
+        "a for a b costs 2, and the reverse 5. Other mistakes cost 1. These replace a saved model's costs, "
+        "and 'none' drops them",
+    )
+    if has_focus:
+        add("--focus", metavar="CLASS", help="show this class's probability (default: the rarer of two)")
+        add("--no-focus", dest="focus", action="store_const", const=False, help="show the predicted class's")
+
+
+def _add_show_categories(group: Any, default: str) -> None:
+    group.add_argument(
+        "--show-categories",
+        type=_integer(1, words={"all": None}),
+        default=SUPPRESS,
+        metavar="N",
+        help=f"fold a list of more categories than this, or 'all' (default: {default})",
+    )
+
+
 def _add_json(group: Any) -> None:
     group.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -519,6 +556,12 @@ def _integer(
 
 def _option(text: str) -> str:
     return text.lower().replace("-", "_")
+
+
+def _costs(text: str) -> list[tuple[str, float]]:
+    if text.lower() != "none" and (not text or COST.sub("", text)):
+        raise ArgumentTypeError(f"expected CLASS=COST or TRUE:PREDICTED=COST, such as yes=8, not {text!r}")
+    return [(names, float(cost)) for names, cost in COST.findall(text)]
 
 
 def _share(text: str) -> float:

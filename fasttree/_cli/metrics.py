@@ -90,6 +90,11 @@ class HeldOutScore(NamedTuple):
     roc_auc: float | None = None
     log_loss: float | None = None
     baseline_log_loss: float | None = None
+    # Under costs.
+    mean_cost: float | None = None
+    baseline_mean_cost: float | None = None
+    cheapest_guess: Any = None
+    is_weighted: bool = False
 
 
 def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
@@ -101,19 +106,27 @@ def score_held_out(model: Any, problem: Problem, held: Mask) -> HeldOutScore:
         return _score_classes(model, batches, held_out, known, known_weights)
     truth, mean = held_out.target.to_numpy(), float(np.average(known.to_numpy(), weights=known_weights))
     score = _scaled_r_squared(truth, np.concatenate([model.predict(batch) for batch in batches]), weights)
-    return HeldOutScore("r2", score, _scaled_r_squared(truth, mean, weights), mean, len(held_out))
+    return HeldOutScore(
+        "r2",
+        score,
+        _scaled_r_squared(truth, mean, weights),
+        mean,
+        len(held_out),
+        is_weighted=weights is not None,
+    )
 
 
 def _score_classes(
     model: Any, batches: Iterable[pl.DataFrame], held_out: Problem, known: pl.Series, known_weights: Weights
 ) -> HeldOutScore:
     target, weights = held_out.target, held_out.weights
-    scorer, is_right, start = ProbabilityScorer(model), [], 0
+    scorer, pairs, start = ProbabilityScorer(model), [], 0
     for batch in batches:
         truth = read_truth(model, target.slice(start, batch.height), batch.height)[:, 0]
-        is_right.append(np.searchsorted(model.classes_, model.predict(batch)) == truth)
+        pairs.append((truth, model._predict_numbers(batch)[:, 0]))
         scorer.add(batch, truth, None if weights is None else weights[start : start + batch.height])
         start += batch.height
+    truth, predicted = map(np.concatenate, zip(*pairs, strict=True))
     count = pl.len() if known_weights is None else pl.col("weight").sum()
     rows = pl.DataFrame({"label": known, "weight": known_weights})
     counts = rows.group_by("label").agg(count=count).sort("count", "label", descending=[True, False])
@@ -126,13 +139,32 @@ def _score_classes(
     )
     return HeldOutScore(
         "accuracy",
-        float(np.average(np.concatenate(is_right), weights=weights)),
+        float(np.average(predicted == truth, weights=weights)),
         float(np.average((target == guess).to_numpy(), weights=weights)),
         guess,
         len(target),
         **scorer.measure(),
         baseline_log_loss=log_loss(n_alike.to_numpy() / counts["count"].sum(), weights),
+        **measure_costs(model, truth, predicted, weights),
+        is_weighted=weights is not None,
     )
+
+
+def measure_costs(
+    model: Any, truth: NDArray[Any], predicted: NDArray[Any], weights: Weights
+) -> dict[str, Any]:
+    """Beside that of the one answer that costs least on these rows. A class that the model lacks has none."""
+    costs, is_known = model._read_costs(), truth >= 0
+    if costs is None or not is_known.any():
+        return {}
+    shares = (np.ones(len(truth)) if weights is None else weights)[is_known]
+    truth, predicted, shares = truth[is_known], predicted[is_known], shares / shares.sum()
+    constant = np.bincount(truth, shares, len(costs)) @ costs
+    return {
+        "mean_cost": float(shares @ costs[truth, predicted]),
+        "baseline_mean_cost": float(constant.min()),
+        "cheapest_guess": model.classes_.tolist()[constant.argmin()],
+    }
 
 
 def _scaled_r_squared(

@@ -1,18 +1,21 @@
 """Loading a saved model, and what `train` and `show` say of one."""
 
-from pathlib import Path
+from argparse import Namespace
 from typing import Any
 
 import fasttree
-from fasttree._cli.messages import UserError
+from fasttree._cli.decisions import choose_focus, replace_costs
+from fasttree._cli.flags import DEFAULT_SHOW_CATEGORIES
+from fasttree._cli.messages import UserError, note
 from fasttree._cli.reading.options import CsvDialect
 from fasttree._data.schema import MAX_LISTED_COLUMNS
 from fasttree._estimators.forest import BaseForest
+from fasttree._export.outcomes import is_weighted
 from fasttree._export.subject import list_classes, read_labels
 from fasttree._export.tables import align
 from fasttree._phrases import counted
 
-MAX_LISTED_IMPORTANCES = 10
+MAX_LISTED_IMPORTANCES = 10  # Unless all are no more than twice as many.
 
 
 def record_model(model: Any) -> dict[str, Any]:
@@ -27,7 +30,18 @@ def record_model(model: Any) -> dict[str, Any]:
         "depth": None if is_forest else int(model.get_depth()),
         "n_leaves": None if is_forest else int(model.get_n_leaves()),
         "importances": _rank_importances(model),
+        "costs": None if (costs := model._read_costs()) is None else costs.tolist(),
+        "is_weighted": is_weighted(model),
     }
+
+
+def write_words(export: Any, model: Any, arguments: Namespace, is_folded: bool, **options: Any) -> str:
+    """Text or rules. A note tells of lists that were folded without being asked."""
+    most = getattr(arguments, "show_categories", DEFAULT_SHOW_CATEGORIES if is_folded else None)
+    text: str = export(model, focus=choose_focus(model, arguments), max_categories=most, **options)
+    if most and "show_categories" not in arguments and " more}" in text:
+        note("Long lists of categories are folded (--show-categories all shows them).")
+    return text
 
 
 def describe_size(model: Any) -> str:
@@ -40,8 +54,8 @@ def describe_importances(model: Any) -> str:
     used = [(name, f"{share:.3f}") for name, share in _rank_importances(model).items() if share]
     if not used:
         return "No column is used."
-    text = align([("Column", "Importance"), *used[:MAX_LISTED_IMPORTANCES]], "<>")
-    n_more = len(used) - MAX_LISTED_IMPORTANCES
+    shown = used if len(used) <= 2 * MAX_LISTED_IMPORTANCES else used[:MAX_LISTED_IMPORTANCES]
+    text, n_more = align([("Column", "Importance"), *shown], "<>"), len(used) - len(shown)
     return f"{text}\nand {n_more:,} more (--json lists all)" if n_more > 0 else text
 
 
@@ -52,20 +66,23 @@ def _rank_importances(model: Any) -> dict[str, float]:
     return dict(sorted(shares, key=lambda pair: -pair[1]))
 
 
-def load_model(path: Path) -> Any:
+def load_model(arguments: Namespace) -> Any:
+    path = arguments.model
     try:
-        return fasttree.load(path)
+        model = fasttree.load(path)
     except OSError as error:
         raise UserError(f"cannot read the model {str(path)!r}: {error.strerror or error}.") from error
     except fasttree.ModelFileError as error:
         raise UserError(str(error)) from error
+    replace_costs(model, arguments.costs)
+    return model
 
 
-def load_predictor(path: Path, n_jobs: int | None) -> tuple[Any, CsvDialect]:
-    model = load_model(path)
+def load_predictor(arguments: Namespace) -> tuple[Any, CsvDialect]:
+    model = load_model(arguments)
     if model.n_outputs_ != 1:
         raise UserError(
             f"the model has {model.n_outputs_} outputs, and the command takes one. Use it in Python."
         )
-    model.n_jobs = n_jobs
+    model.n_jobs = arguments.threads
     return model, CsvDialect.from_saved(getattr(model, "_file_reading", None))

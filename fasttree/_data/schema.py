@@ -1,5 +1,6 @@
 """What a model remembers of its training table, and a table in the form that the kernels read."""
 
+import copy
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -89,6 +90,8 @@ class Schema:
     names: tuple[str, ...] | None = None
     # The text of pandas labels that are not strings, such as 0, 1, 2: no names, yet they reveal a reordering.
     labels: tuple[str, ...] | None = None
+    # By column, whether training had a missing value. Only a fitted model knows, and none of format 1.
+    has_missing: NDArray[np.bool_] | None = field(default=None, compare=False)
 
     @cached_property
     def non_numeric_columns(self) -> list[int]:
@@ -128,6 +131,11 @@ class Schema:
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
+
+    def with_missing(self, has_missing: NDArray[np.bool_] | None) -> "Schema":
+        twin = copy.copy(self)  # It keeps what is cached.
+        vars(twin)["has_missing"] = has_missing
+        return twin
 
     def without_cuts(self, columns: Collection[int] | None = None) -> "Schema":
         """For splits that give each category a branch, in these columns or in all."""

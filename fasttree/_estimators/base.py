@@ -96,6 +96,7 @@ class BaseDecisionTree(BaseModel):
             Keep the smallest of the subtrees with the least error on these rows. `class_weight` applies.
         scoring : "brier", "accuracy" or "log_loss", optional
             A classifier's error on those rows. By default its `ccp_scoring`, or "brier" if it has none.
+            Under `costs`, "accuracy" is the mean cost.
         max_leaf_nodes : int, optional
             Keep the subtree of least training impurity among those with at most this many leaves. Where the
             leaves held times the leaves wanted pass 250 million, only subtrees that contain the largest
@@ -119,7 +120,7 @@ class BaseDecisionTree(BaseModel):
         if max_leaf_nodes is not None:
             tree = rules.prune_to_leaves(tree, int(max_leaf_nodes))
         if merge_leaves:
-            tree = rules.merge_equal_leaves(tree, is_classifier)
+            tree = rules.merge_equal_leaves(tree, is_classifier, self._read_costs())
 
         # The memo puts the new tree in the old one's place. The folds are shared: a generator has no copy.
         pruned, folds = copy.copy(self), getattr(self, "ccp_cv", None)
@@ -173,7 +174,7 @@ class BaseDecisionTree(BaseModel):
             # class loses the same in every node, so any weight will do for it.
             target = Target(np.maximum(truth, 0), tuple(self._list_classes()))
         weights = weigh_rows(sample_weight, class_weight, target)
-        return HeldOut(leaves, truth, scale_weights(weights, len(leaves)))
+        return HeldOut(leaves, truth, scale_weights(weights, len(leaves)), self._read_costs())
 
 
 def get_unpruned_parameters(model: BaseDecisionTree) -> Parameters:

@@ -81,7 +81,8 @@ class C45Training(Training):
         return tree
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"_schema": self.declared}
+        fitted = super().describe()
+        return fitted | {"_schema": self.declared.with_missing(fitted["_schema"].has_missing)}
 
 
 class C45Classifier(BaseTreeClassifier):
@@ -106,6 +107,8 @@ class C45Classifier(BaseTreeClassifier):
     min_gap : float
         Neighbouring values that are no further apart than this have no cut between them. J48's is 1e-5, and
         that value also keeps J48's limits for nodes of over a million cases, or of a few heavy rows.
+    costs : matrix or dict, optional
+        As in `DecisionTreeClassifier`. They choose each row's class, and leave the tree as it is.
     max_bins : int, None or "auto"
         The most bins for a numeric column. None searches every threshold, as J48 does. So does "auto", except
         that it takes a `Dataset` with the bins that it has.
@@ -142,6 +145,7 @@ class C45Classifier(BaseTreeClassifier):
         prune: bool = True,
         subtree_raising: bool = True,
         min_gap: float = 0.0,
+        costs: Any = None,
         max_bins: MaxBins = None,
         categorical_features: Any = "auto",
         n_jobs: int | None = None,
@@ -153,7 +157,7 @@ class C45Classifier(BaseTreeClassifier):
         return {**super().get_params(deep), "prune": vars(self)["prune"]}
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """The most probable class of each row; among equals, the first declared."""
+        """The most probable class or, under `costs`, the least costly; among equals, the first declared."""
         numbers = self._predict_numbers(X)
         return self.classes_.take(numbers[:, 0])  # type: ignore[no-any-return]
 
@@ -173,9 +177,10 @@ class C45Classifier(BaseTreeClassifier):
     def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
         tree, table = self._fitted_tree(), self._conform(X)
         ends = look_up(tree, table, None, self.n_jobs)
-        numbers: NDArray[np.intp] = tree._majority[:, 0].take(ends)
+        decision = self._decision()
+        numbers: NDArray[np.intp] = tree._decide(decision.costs)[:, 0].take(ends)
         if len(stopped := find_stopped(tree, ends)):
-            numbers[stopped] = tree._choose_classes(blend_rows(tree, table.cells, stopped, self.n_jobs))
+            numbers[stopped] = decision.choose(blend_rows(tree, table.cells, stopped, self.n_jobs))
         return numbers[:, None]
 
     def _read_target(self, y: Any) -> Target:
@@ -233,4 +238,5 @@ class C45Classifier(BaseTreeClassifier):
             np.append(np.delete(rows.leaves, stopped), leaves),
             np.append(np.delete(labels, stopped), arriving)[:, None] - 1,
             np.append(np.delete(rows.weights, stopped), arrivals[leaves, arriving]),
+            rows.costs,
         )

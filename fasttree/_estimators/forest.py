@@ -65,6 +65,8 @@ class BaseForest(BaseModel):
     def estimators_(self) -> Members:
         """The trees, as a read-only sequence."""
         self._fitted_forest()
+        if self._members.costs is not (costs := getattr(self, "costs", None)):
+            self._members = Members(self._members._members, self._members._origins, costs)
         return self._members
 
     @property
@@ -119,7 +121,7 @@ class BaseForest(BaseModel):
 
     def _make_template(self) -> BaseDecisionTree:
         """An unfitted tree with the forest's parameters. Class weights are in the rows' weights already."""
-        names = set(inspect.signature(self._TREE).parameters) - {"class_weight", "random_state"}
+        names = set(inspect.signature(self._TREE).parameters) - {"class_weight", "costs", "random_state"}
         return self._TREE(**{name: getattr(self, name) for name in names if hasattr(self, name)})
 
     def _average(self, X: Any) -> NDArray[np.float64]:
@@ -146,7 +148,8 @@ def keep_forest(model: BaseForest, fit: ForestFit) -> None:
     origins = list(model._members._origins) if model._is_warm() else []
     pruning = {"ccp_alpha_": float(model.ccp_alpha), "ccp_table_": None}
     n_new = len(fit.forest.members) - len(origins)
-    origins += [Origin(model._make_template(), fit.described | pruning)] * n_new
+    described = _join_fits(model, fit.described) if origins else fit.described
+    origins += [Origin(model._make_template(), described | pruning)] * n_new
     fitted = {
         "estimator_": model._make_template(),
         "_forest": fit.forest,
@@ -156,4 +159,13 @@ def keep_forest(model: BaseForest, fit: ForestFit) -> None:
     }
     if isinstance(model, BaseRegressor):
         fitted["_leaf_targets"] = None
-    keep_fit(model, fit.described | fitted | fit.studied)
+    keep_fit(model, described | fitted | fit.studied)
+
+
+def _join_fits(earlier: BaseForest, described: dict[str, Any]) -> dict[str, Any]:
+    """The forest has met the missing values and the weights of every fit that added trees."""
+    schema, had_missing = described["_schema"], earlier._schema.has_missing
+    return described | {
+        "_schema": schema.with_missing(None if had_missing is None else had_missing | schema.has_missing),
+        "_is_weighted": described["_is_weighted"] or earlier._is_weighted,
+    }

@@ -21,15 +21,16 @@ class Origin(NamedTuple):
 class Members(Sequence[BaseDecisionTree]):
     """A forest's trees as estimators. Each is built when it is asked for, as all at once take much memory."""
 
-    def __init__(self, members: Sequence[Member], origins: Sequence[Origin]) -> None:
+    def __init__(self, members: Sequence[Member], origins: Sequence[Origin], costs: Any = None) -> None:
         self._members, self._origins = members, origins
+        self.costs = costs  # The forest's, which may have changed since the trees were grown.
         self._in_use: WeakValueDictionary[int, BaseDecisionTree] = WeakValueDictionary()
         self._latest: BaseDecisionTree | None = (
             None  # So that a loop over estimators_[i].tree_ builds it once.
         )
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Members, (self._members, self._origins)
+        return Members, (self._members, self._origins, self.costs)
 
     def __repr__(self) -> str:
         return f"<{len(self)} fitted {type(self._origins[0].template).__name__}>"
@@ -57,6 +58,8 @@ class Members(Sequence[BaseDecisionTree]):
         if (model := self._in_use.get(number)) is None:
             model = copy.copy(template)
             vars(model).update(fitted, random_state=member.seed, tree_=member.rebuild_tree())
+            if self.costs is not None:
+                model.set_params(costs=self.costs)
             self._in_use[number] = model
         self._latest = model
         return model

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.costs import read_costs
 from fasttree._data.dataset import Dataset
 from fasttree._data.limits import check_length
 from fasttree._data.reading.tables import conform_table
@@ -24,6 +25,7 @@ from fasttree._fitting.parameters import (
 )
 from fasttree._fitting.scores import r_squared
 from fasttree._growth.params import CLASS_CRITERIA, NUMERIC_CRITERIA, Criterion
+from fasttree._tree.decision import Decision
 
 if TYPE_CHECKING:
     from fasttree._explanation.explanation import Explanation
@@ -48,6 +50,9 @@ class BaseModel(BaseEstimator, ABC):
     max_features_: int
     max_bins_: int | None
     _schema: Schema
+    # Whether the rows' weights differed, and which of two classes had fewer rows. None if that is not known.
+    _is_weighted: bool | None = None
+    _rarer_class: int | None = None
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         vars(self).update((name, value) for name, value in arguments.items() if name != "self")
@@ -149,6 +154,12 @@ class BaseModel(BaseEstimator, ABC):
         warn_if_reordered({"X": X, "y": y, "sample_weight": sample_weight})
         return read_truth(self, y, n_rows), read_weights(sample_weight, n_rows)
 
+    def _read_costs(self) -> NDArray[np.float64] | None:
+        return None
+
+    def _decision(self) -> Decision:
+        return Decision(getattr(vars(self).get("tree_"), "class_order", None), self._read_costs())
+
     def _conform(self, X: Any) -> Table:
         if type(X) is Dataset:
             raise TypeError("A Dataset holds only bins, and is for fit. Predict from the table itself.")
@@ -160,6 +171,8 @@ class BaseModel(BaseEstimator, ABC):
 
 class BaseClassifier(ClassifierMixin, BaseModel):
     _CRITERIA: ClassVar[Mapping[str, Criterion]] = CLASS_CRITERIA
+
+    costs: Any = None
 
     # With several outputs, a list of arrays and an array of counts.
     classes_: Any
@@ -183,6 +196,10 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _read_costs(self) -> NDArray[np.float64] | None:
+        """At each use, so that a fitted model follows a change of the parameter."""
+        return None if self.costs is None else read_costs(self.costs, self._list_classes())
 
     def _list_classes(self) -> Sequence[NDArray[Any]]:
         return [self.classes_] if self.n_outputs_ == 1 else self.classes_

@@ -42,6 +42,7 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
         verbose: int = 0,
         warm_start: bool = False,
         class_weight: Any = None,
+        costs: Any = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: Any = None,
@@ -57,7 +58,7 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
         self._keep_parameters(locals())
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class that `predict_proba` puts highest; among equals, the first in `classes_`."""
+        """The most probable class or, under `costs`, that of least expected cost; among equals, the first."""
         numbers = self._predict_numbers(X)
         return name_classes(self._list_classes(), numbers)
 
@@ -69,7 +70,8 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
         return [shares[:, output, :n_classes].copy() for output, n_classes in enumerate(self.n_classes_)]
 
     def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
-        return self._average(X).argmax(axis=2)
+        shares = self._average(X)
+        return self._decision().choose(shares)
 
 
 class RandomForestClassifier(BaseForestClassifier):
@@ -105,7 +107,7 @@ class RandomForestClassifier(BaseForestClassifier):
     n_jobs : int, optional
         Threads. None is every core that the process may use. The forest does not depend on it.
     criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features,
-    max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, categorical_features,
+    max_leaf_nodes, min_impurity_decrease, costs, ccp_alpha, monotonic_cst, categorical_features,
     categorical_split, numeric_split, max_branches, category_penalty
         As in `DecisionTreeClassifier`, except that `ccp_alpha` must be a number.
 
@@ -115,7 +117,8 @@ class RandomForestClassifier(BaseForestClassifier):
     feature_names_in_, feature_importances_, oob_score_, oob_decision_function_
         As in scikit-learn. `estimators_` is read-only, and builds each tree when it is asked for.
     oob_importances_ : array
-        With `oob_importance`, each column's mean rise in the share of rows that a tree gets wrong.
+        With `oob_importance`, each column's mean rise in the share of rows that a tree gets wrong or, under
+        `costs`, in its mean cost.
     max_features_, max_bins_, categories_
         As in `DecisionTreeClassifier`.
     """

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.dataset import MaxBins
+from fasttree._data.schema import Table
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.model import BaseClassifier, BaseRegressor
 from fasttree._estimators.sklearn_bases import UNUSED
@@ -13,20 +14,19 @@ from fasttree._fitting.parameters import RandomState, Scoring
 from fasttree._fitting.scores import name_classes
 from fasttree._growth.params import CategoricalSplit, NumericSplit
 from fasttree._tree.prediction import look_up
+from fasttree._tree.tree import Tree
 
 
 class BaseTreeClassifier(BaseClassifier, BaseDecisionTree):
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """The class with the most weight in each row's leaf; among equals, the first in `classes_`."""
-        tree = self._fitted_tree()
-        table = self._conform(X)
-        if self.n_outputs_ > 1:
-            return name_classes(self.classes_, look_up(tree, table, tree._majority, self.n_jobs))
-        if table.n_rows > tree.node_count:
-            return look_up(tree, table, self.classes_.take(tree._majority[:, 0]), self.n_jobs)
-        return self.classes_.take(look_up(tree, table, tree._majority, self.n_jobs).ravel())  # type: ignore[no-any-return]
+        """The most probable class or, under `costs`, that of least expected cost; among equals, the first."""
+        tree, table = self._fitted_tree(), self._conform(X)
+        if self.n_outputs_ == 1 and table.n_rows > tree.node_count:
+            by_node = self.classes_.take(tree._decide(self._read_costs())[:, 0])
+            return look_up(tree, table, by_node, self.n_jobs)
+        return name_classes(self._list_classes(), self._look_up_numbers(tree, table))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each class's share of the weight in each row's leaf, in the order of `classes_`.
@@ -40,8 +40,12 @@ class BaseTreeClassifier(BaseClassifier, BaseDecisionTree):
         return [tree.value[leaves, output, :n_classes] for output, n_classes in enumerate(tree.n_classes)]
 
     def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
-        tree = self._fitted_tree()
-        return look_up(tree, self._conform(X), tree._majority, self.n_jobs)
+        return self._look_up_numbers(self._fitted_tree(), self._conform(X))
+
+    def _look_up_numbers(self, tree: Tree, table: Table) -> NDArray[np.intp]:
+        if self.costs is not None and table.n_rows < tree.node_count:
+            return self._decision().choose(look_up(tree, table, tree.value, self.n_jobs))
+        return look_up(tree, table, tree._decide(self._read_costs()), self.n_jobs)
 
 
 class DecisionTreeClassifier(BaseTreeClassifier):
@@ -63,6 +67,10 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         Seeds drawn columns, random splits and folds. Without those, nothing is random.
     class_weight : dict, "balanced" or, with several outputs, a list of dicts, optional
         Multiplies `sample_weight`.
+    costs : matrix or dict, optional
+        What each answer costs, as [true class, predicted class] in the order of `classes_`, or by such pairs.
+        A mistake that a dict leaves out costs 1, and a right answer 0. `predict` then gives the class of
+        least expected cost. Probabilities do not change, and `set_params(costs=...)` needs no new fit.
     monotonic_cst : list or dict by name of 1, -1 or 0, optional
         Whether a column may only raise, only lower, or freely move the second of two classes' probability.
     ccp_alpha : float or "cv"
@@ -72,8 +80,9 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     ccp_rule : "min" or "1se"
         Take the tree of least held-out error, or the smallest within one standard error of it.
     ccp_scoring : "brier", "accuracy" or "log_loss"
-        That error, which `prune(validation=...)` uses too. "accuracy" counts wrong labels. The others judge
-        the probabilities, and so keep a split that finds a rare class without making it a leaf's majority.
+        That error, which `prune(validation=...)` uses too. "accuracy" counts wrong labels, or adds up
+        their `costs`. The others judge the probabilities, and so keep a split that finds a rare class without
+        making it a leaf's majority.
     max_bins : int, None or "auto"
         The most bins for a numeric column. None searches every threshold. So does "auto", except that a
         `Dataset` keeps its own bins.
@@ -120,6 +129,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
+        costs: Any = None,
         ccp_alpha: float | Literal["cv"] = 0.0,
         monotonic_cst: Any = None,
         max_bins: MaxBins = "auto",
@@ -191,7 +201,7 @@ class ID3Classifier(BaseTreeClassifier):
     min_gain : float
         A node stays a leaf unless its split gains at least this many bits.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes,
-    min_impurity_decrease, class_weight, ccp_alpha, ccp_cv, ccp_rule, ccp_scoring, max_bins,
+    min_impurity_decrease, class_weight, costs, ccp_alpha, ccp_cv, ccp_rule, ccp_scoring, max_bins,
     categorical_features, n_jobs
         As in `DecisionTreeClassifier`, which also lists the attributes.
     random_state : int, RandomState or Generator, optional
@@ -216,6 +226,7 @@ class ID3Classifier(BaseTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
+        costs: Any = None,
         ccp_alpha: float | Literal["cv"] = 0.0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",

@@ -15,7 +15,7 @@ from fasttree._estimators.model import BaseModel
 from fasttree._explanation.contributions import Source, cut_into_runs, explain_paths
 from fasttree._explanation.shapley import explain_shap
 from fasttree._explanation.words import KeptRows, Row, Step, arrange, trace_path, write_report
-from fasttree._export.names import Originals
+from fasttree._export.outcomes import read_outcomes
 from fasttree._export.subject import read_labels
 from fasttree._forest.forest import Forest
 from fasttree._tree.tree import Tree
@@ -53,7 +53,8 @@ class Explanation(Sequence["RowExplanation"]):
         assert isinstance(model, BaseForest | BaseDecisionTree)
         source = model._fitted_forest() if isinstance(model, BaseForest) else model._fitted_tree()
         self._source: Source = source
-        self._focus, table = _find_focus(model, focus), model._conform(X)
+        self._outcomes, table = read_outcomes(model, focus), model._conform(X)
+        self._focus = self._outcomes.focus
         if method == "shap":
             self._arrays = explain_shap(source, table, model.n_jobs, progress)
         else:
@@ -171,16 +172,6 @@ class Explanation(Sequence["RowExplanation"]):
         return [member.rebuild_tree() for member in self._source.members]
 
 
-def _find_focus(model: Any, focus: Any) -> int | None:
-    if focus is None:
-        return None
-    if not hasattr(model, "classes_") or model.n_outputs_ > 1:
-        raise ValueError("focus names a class, so it needs a classifier with one output.")
-    if (number := Originals(model.classes_).find(focus)) is None:
-        raise ValueError(f"focus must be one of the model's classes, got {focus!r}.")
-    return number
-
-
 class RowExplanation:
     """The reasons for one prediction. Print it to read them.
 
@@ -221,30 +212,23 @@ class RowExplanation:
             whole._arrays.baseline,
             whole._arrays.read(self._rows)[0],
             whole._arrays.prediction[self._number],
-            self._chosen,
+            whole._outcomes,
             self._row,
             whole._labels,
             (whole._source, self.path) if isinstance(whole._source, Tree) else None,
-            whole._focus,
             whole.method,
         )
 
     def _list_largest(self, n: int) -> list[tuple[str, str, float]]:
         """The names, values and amounts of the largest contributions to the first output's shown class."""
         whole, row = self._whole, self._row
-        shown = self._chosen[0] if whole._focus is None else whole._focus
+        shown = whole._outcomes.shown(whole._arrays.prediction[self._number])[0]
         amounts = whole._arrays.read(self._rows)[0, :, 0, shown]
         slots = [slot for slot in np.argsort(-np.abs(amounts), kind="stable")[:n] if amounts[slot]]
         columns = row.columns[slots].tolist()
         return [
             (whole._labels.columns[j], row.words[j], amounts[i]) for i, j in zip(slots, columns, strict=True)
         ]
-
-    @property
-    def _chosen(self) -> NDArray[np.intp]:
-        """The predicted class of each output."""
-        source, prediction = self._whole._source, self._whole._arrays.prediction[self._number]
-        return source._choose_classes(prediction) if isinstance(source, Tree) else prediction.argmax(axis=1)
 
     @cached_property
     def _row(self) -> Row:

@@ -13,6 +13,7 @@ from fasttree._data.cells import read_block, take_rows
 from fasttree._data.reading.tables import read_own_categories
 from fasttree._data.schema import UNSEEN_CATEGORY, ColumnType, SparseCells, Table
 from fasttree._export.conditions import describe_split
+from fasttree._export.outcomes import Outcomes
 from fasttree._export.subject import Labels
 from fasttree._export.values import (
     SECONDS_PER_DAY,
@@ -217,21 +218,20 @@ def write_report(
     baseline: NDArray[np.float64],
     contributions: NDArray[np.float64],
     prediction: NDArray[np.float64],
-    chosen: NDArray[np.intp],
+    outcomes: Outcomes,
     row: Row,
     labels: Labels,
     way: tuple[Tree, list[Step]] | None,
-    focus: int | None,
     method: str,
 ) -> str:
-    """For each output, the figures of the class in `focus` or else the `chosen` one.
+    """For each output, the figures of the class in focus or else the predicted one.
 
     The contributions are those of the row's `columns`. A forest has no single `way` to show.
     Numbers come first on a line, so that columns align in any script.
     """
-    blocks = []
+    blocks, chosen = [], outcomes.decision.choose(prediction)
     for output, predicted in enumerate(chosen.tolist()):
-        number = predicted if focus is None else focus
+        number = predicted if outcomes.focus is None else outcomes.focus
         start, end = float(baseline[output, number]), float(prediction[output, number])
         changes = contributions[:, output, number]
         title = "Prediction" if len(chosen) == 1 else f"Prediction of output {output}"
@@ -240,12 +240,16 @@ def write_report(
             blocks.append(f"{title}: {show(end)}")
         else:
             label = mark_class(show_text(labels.classes[output][number]))
-            show, quantity = f"{{:z.{PROBABILITY_DECIMALS}f}}".format, f"probability of {label}"
+            show, quantity = (
+                f"{{:z.{PROBABILITY_DECIMALS}f}}".format,
+                outcomes.qualify(f"probability of {label}"),
+            )
             if number == predicted:
-                blocks.append(f"{title}: {label}, with probability {show(end)}")
+                blocks.append(f"{title}: {label}, with {outcomes.qualify('probability')} {show(end)}")
             else:
                 answer = mark_class(show_text(labels.classes[output][predicted]))
                 blocks.append(f"{title}: {answer}. The {quantity} is {show(end)}")
+            blocks[-1] = "\n".join([blocks[-1], *outcomes.list_notes(labels.classes)])
         if way is not None:
             tree, steps = way
             lines = _list_steps(tree, steps, tree.value[:, output, number], show)

@@ -1,7 +1,7 @@
 """A split in words, with the column's own name and units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from fasttree._data.schema import ColumnType
 from fasttree._export.partitions import Region
@@ -9,14 +9,27 @@ from fasttree._export.values import quote_category, show_text, show_threshold
 from fasttree._tree.splits import Branch, list_branches, list_ranks
 from fasttree._tree.tree import Tree
 
+FOLDED_CATEGORIES = 5  # So many of a list are left when it is folded.
+
 
 def describe_split(
-    tree: Tree, node: int, names: Sequence[str], types: Sequence[ColumnType]
+    tree: Tree,
+    node: int,
+    names: Sequence[str],
+    types: Sequence[ColumnType],
+    gapless: Container[int] = (),
+    max_categories: int | None = None,
 ) -> dict[int, str]:
-    return describe_branches(list_branches(tree, node), names[tree.feature[node]], types[tree.feature[node]])
+    """It does not say where missing values go in the `gapless` columns."""
+    branches, column = list_branches(tree, node), int(tree.feature[node])
+    if column in gapless:
+        branches = [branch._replace(takes_missing=False) for branch in branches]
+    return describe_branches(branches, names[column], types[column], max_categories)
 
 
-def describe_branches(branches: list[Branch], name: str, column: ColumnType) -> dict[int, str]:
+def describe_branches(
+    branches: list[Branch], name: str, column: ColumnType, max_categories: int | None = None
+) -> dict[int, str]:
     """Each child's condition. No row meets two, and a branch for all other categories comes last."""
     name = show_text(name)
     conditions: dict[int, str] = {}
@@ -27,22 +40,28 @@ def describe_branches(branches: list[Branch], name: str, column: ColumnType) -> 
             condition = _describe_range(name, column, lower, upper)
         elif takes_others and len(branches) == 2 and not codes:
             listed = branches[0].categories + branches[1].categories
-            condition = _describe_categories(name, column, listed, False)
+            condition = _describe_categories(name, column, listed, False, max_categories)
         else:
-            condition = _describe_categories(name, column, codes, True)
+            condition = _describe_categories(name, column, codes, True, max_categories)
             if takes_others:
                 condition, listing = _or(name, condition, "is another level"), last
         listing[child] = _or(name, condition, "is missing") if takes_missing else condition
     return conditions | last
 
 
-def describe_region(name: str, column: ColumnType, region: Region) -> list[str]:
+def describe_region(
+    name: str, column: ColumnType, region: Region, max_categories: int | None = None
+) -> list[str]:
     """Its alternatives, to be joined by "or". There are none if the column can hold none of its values."""
     name = show_text(name)
     if column.is_cut:
         parts = [_describe_range(name, column, *limits) for limits in _list_runs(region, len(column.levels))]
     elif column.kind == "category":
-        parts = [_describe_categories(name, column, sorted(region.categories), not region.is_inverted)]
+        parts = [
+            _describe_categories(
+                name, column, sorted(region.categories), not region.is_inverted, max_categories
+            )
+        ]
         if region.is_inverted and not region.categories:
             parts = [f"{name} is not missing"]
     elif column.kind == "boolean":
@@ -92,8 +111,13 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
     return f"{low} < {name} <= {high}" if lower < upper else f"{name} <= {high} or {name} > {low}"
 
 
-def _describe_categories(name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool) -> str:
-    categories = ", ".join(quote_category(column.levels[code]) for code in codes)
+def _describe_categories(
+    name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool, most: int | None = None
+) -> str:
+    listed = codes if most is None or len(codes) <= most else codes[: max(min(most, FOLDED_CATEGORIES), 1)]
+    categories = ", ".join(quote_category(column.levels[code]) for code in listed)
+    if len(listed) < len(codes):
+        categories += f", ... {len(codes) - len(listed):,} more"
     if len(codes) == 1:
         return f"{name} {'==' if is_wanted else '!='} {categories}"
     return f"{name} {'in' if is_wanted else 'not in'} {{{categories}}}" if len(codes) else ""

@@ -1,19 +1,24 @@
 """A tree as nested if/else."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_split
+from fasttree._export.gaps import find_gapless
 from fasttree._export.names import Names
+from fasttree._export.outcomes import Outcomes, read_outcomes
 from fasttree._export.subject import as_model, check_count, read_labels, read_tree
 from fasttree._export.values import round_number, show_outputs, show_text
+from fasttree._phrases import counted
 from fasttree._tree.tree import Tree
 
 UNMATCHED_NOTES = {
-    "stop": "# A row that meets none of a split's conditions gets the class shares of all that split's rows.",
-    "blend": "# A row that meets none of a split's conditions takes all its branches, by their weights.",
+    "stop": "A row that meets none of a split's conditions gets the class shares of all that split's rows.",
+    "blend": "A row that meets none of a split's conditions takes all its branches, by their weights.",
 }
 
 
@@ -26,6 +31,8 @@ def export_text(
     spacing: int = 4,
     decimals: int = 4,
     show_weights: bool = False,
+    focus: Any = None,
+    max_categories: int | None = None,
 ) -> str:
     """The tree as nested if/else, with its columns' names and categories and the way that missing values go.
 
@@ -43,14 +50,22 @@ def export_text(
         are never rounded, so that the text says what `predict` does.
     show_weights : bool
         Also show each class's weight in a leaf.
+    focus : one of `classes_`, optional
+        Show this class's probability in every leaf, in place of the predicted class's.
+    max_categories : int, optional
+        Fold a longer list of categories to its first few and a count.
     """
     model = as_model(model)
     tree = read_tree(model, "export_text")
     max_depth = tree.max_depth if max_depth is None else max_depth
     for name, number in {"max_depth": max_depth, "spacing": spacing, "decimals": decimals}.items():
         check_count(name, number)
+    if max_categories is not None:
+        check_count("max_categories", max_categories)
     names, types, classes = read_labels(model, feature_names, class_names)
-    is_weighted = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
+    outcomes, gapless = read_outcomes(model, focus), find_gapless(tree, model._schema)
+    has_weights = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
+    chosen = tree._decide(outcomes.decision.costs)
 
     lines = []
     stack: list[tuple[int, int, str | None]] = [(0, 0, None)]
@@ -59,41 +74,56 @@ def export_text(
         if heading is not None:
             lines.append(" " * (spacing * (depth - 1)) + heading)
         if not tree.is_leaf[node] and depth < max_depth:
-            children, conditions = zip(*describe_split(tree, node, names, types).items(), strict=True)
+            described = describe_split(tree, node, names, types, gapless.columns, max_categories)
+            children, conditions = zip(*described.items(), strict=True)
             headings = [f"{'elif' if i else 'if'} {condition}:" for i, condition in enumerate(conditions)]
             if tree.unmatched == "missing":
                 headings[-1] = f"else:  # {conditions[-1]}"
             stack += [(child, depth + 1, text) for child, text in zip(children, headings, strict=True)][::-1]
         else:
-            lines.append(
-                " " * (spacing * depth)
-                + _describe_node(tree, node, classes, is_weighted, decimals, show_weights)
+            text = _describe_node(
+                tree, node, chosen[node], classes, outcomes, has_weights, decimals, show_weights
             )
-    if len(lines) > 1 and tree.unmatched in UNMATCHED_NOTES:
-        lines.append(UNMATCHED_NOTES[tree.unmatched])
-    return "\n".join(lines) + "\n"
+            lines.append(" " * (spacing * depth) + text)
+    notes = outcomes.list_notes(classes)
+    if len(lines) > 1:
+        notes += gapless.notes if tree.unmatched == "missing" else [UNMATCHED_NOTES[tree.unmatched]]
+    return "\n".join([*lines, *(f"# {note}" for note in notes)]) + "\n"
+
+
+def _show_probability(share: float) -> str:
+    """A rare class keeps two digits."""
+    return f"{share:.2g}" if 0 < share < 0.01 else f"{share:.3f}"
 
 
 def _describe_node(
     tree: Tree,
     node: int,
+    chosen: NDArray[np.intp],
     classes: list[list[str]] | None,
-    is_weighted: bool,
+    outcomes: Outcomes,
+    has_weights: bool,
     decimals: int,
     show_weights: bool,
 ) -> str:
     rounded = partial(round_number, decimals=decimals)
     value, weight, n_rows = tree.value[node], tree.weighted_n_node_samples[node], tree.n_node_samples[node]
-    facts = [f"{n_rows:,} row{'s' * int(n_rows != 1)}"]
-    if is_weighted:
+    facts = [counted(n_rows, "row")]
+    if has_weights:
         facts.append(f"weight {rounded(weight)}")
     if classes is None:
         outcome = f"value = {show_outputs(map(rounded, value[:, 0]))}"
     else:
         outputs = list(zip(classes, value, strict=True))
-        labels = (names[number] for names, number in zip(classes, tree._majority[node], strict=True))
+        labels = (names[number] for names, number in zip(classes, chosen, strict=True))
         outcome = f"class = {show_outputs(map(show_text, labels))}"
-        facts.append(f"probability {show_outputs(f'{share:.3f}' for share in value.max(axis=1))}")
+        if (focus := outcomes.focus) is None:
+            shown = (f"{shares[number]:.3f}" for shares, number in zip(value, chosen, strict=True))
+            facts.append(f"{outcomes.qualify('probability')} {show_outputs(shown)}")
+        else:
+            facts.append(
+                f"{outcomes.name_probability(classes[0][focus])}: {_show_probability(value[0, focus])}"
+            )
         if show_weights:
             lists = (", ".join(map(rounded, shares[: len(names)] * weight)) for names, shares in outputs)
             facts.append(f"weights {show_outputs(f'[{weights}]' for weights in lists)}")

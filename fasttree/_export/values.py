@@ -16,6 +16,7 @@ SECONDS_PER_DAY = 86_400
 MICROSECONDS = 10**6
 NANOSECONDS = 10**9
 EPOCH = datetime(1970, 1, 1)
+FINEST_SHARE = 1e-9  # Closer to none or all than this, a share may be only rounding.
 NUMBER = re.compile(r"-?[\d.]+")
 
 
@@ -36,6 +37,14 @@ def show_share(share: float) -> str:
     if text == "100%" and not math.isclose(share, 1):
         return ">99%"
     return "<1%" if text == "0%" and share > 0 else text
+
+
+def show_fine_share(share: float) -> str:
+    """To a tenth of a percent or, near none and all, to two digits of what is rare."""
+    rare = min(share, 1 - share)
+    if not FINEST_SHARE <= rare < 0.01:
+        return f"{share:.1%}".replace(".0%", "%") if rare >= 0.01 else show_share(share)
+    return f"{share:.{-1 - math.floor(math.log10(rare))}%}"
 
 
 def mark_class(label: str) -> str:

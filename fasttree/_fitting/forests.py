@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._data.costs import read_costs
 from fasttree._data.reading.tables import categorical_positions, name_column, read_table
 from fasttree._data.schema import Schema, Table
 from fasttree._fitting.parameters import Parameters
@@ -21,6 +22,7 @@ from fasttree._forest.out_of_bag import explains_trees, permute_out_of_bag, pred
 from fasttree._forest.quantiles import calibrate, collect_targets
 from fasttree._forest.sampling import Sampler, plan_bootstrap
 from fasttree._kernels.forest.sampling import seed_of_tree
+from fasttree._tree.decision import Decision
 
 SAME_COLUMNS = "warm_start needs X to have the columns and categories of the earlier fit"
 
@@ -85,6 +87,7 @@ def study_forest(data: TrainingData, plan: Plan, forest: Forest) -> dict[str, An
     """The fitted attributes that those options ask for."""
     parameters, table, _, target, weights = data
     n_jobs, found = parameters.n_jobs, dict[str, Any]()
+    decision = Decision(costs=read_costs(parameters.costs, target.classes))
     if parameters.quantiles:
         calibration = calibrate(
             forest, plan, table, target, weights, parameters.max_samples, n_jobs, bool(parameters.verbose)
@@ -92,14 +95,16 @@ def study_forest(data: TrainingData, plan: Plan, forest: Forest) -> dict[str, An
         kept = collect_targets(forest, table, target.values[:, 0], weights, n_jobs)
         found["_leaf_targets"] = replace(kept, calibration=calibration)
     if parameters.oob_score:
-        found |= _score_out_of_bag(data, plan.sampler, forest)
+        found |= _score_out_of_bag(data, plan.sampler, forest, decision)
     if parameters.oob_importance:
-        rises = permute_out_of_bag(forest, plan.sampler, table, target.values, weights, n_jobs)
+        rises = permute_out_of_bag(forest, plan.sampler, table, target.values, weights, decision, n_jobs)
         found["oob_importances_"] = rises
     return found
 
 
-def _score_out_of_bag(data: TrainingData, sampler: Sampler, forest: Forest) -> dict[str, Any]:
+def _score_out_of_bag(
+    data: TrainingData, sampler: Sampler, forest: Forest, decision: Decision
+) -> dict[str, Any]:
     values, has_votes = predict_out_of_bag(forest, sampler, data.table, data.parameters.n_jobs)
     if n_lacking := np.count_nonzero(~has_votes):
         warnings.warn(
@@ -114,7 +119,7 @@ def _score_out_of_bag(data: TrainingData, sampler: Sampler, forest: Forest) -> d
         predicted: NDArray[Any] = values[has_votes, :, 0]
     else:
         found = {"oob_decision_function_": values[:, 0] if is_single else values.transpose(0, 2, 1)}
-        predicted = values[has_votes].argmax(axis=2)
+        predicted = decision.choose(values[has_votes])
 
     if not len(truth):
         score = math.nan

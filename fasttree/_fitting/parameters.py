@@ -53,6 +53,7 @@ class Parameters(NamedTuple):
     max_features: float | str | None = None
     random_state: RandomState = None
     class_weight: Any = None
+    costs: Any = None
     monotonic_cst: Any = None
     max_bins: MaxBins = "auto"
     categorical_features: Any = "auto"

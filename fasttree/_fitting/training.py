@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import DECODED_CELLS, BinnedTable, bin_table
 from fasttree._data.cells import take_rows
+from fasttree._data.costs import read_costs
 from fasttree._data.dataset import Dataset, resolve_max_bins
 from fasttree._data.limits import ALWAYS_FITS, SHARE_BYTES, check_length, check_room_for_shares
 from fasttree._data.reading.tables import categorical_positions, read_table
@@ -70,7 +71,16 @@ class Training:
         return tree
 
     def describe(self) -> dict[str, Any]:
-        return describe_fit(self.parameters, self.table.schema, self.max_bins, self.target)
+        schema, weights = self.table.schema.with_missing(self.table.has_missing.copy()), self.weights
+        is_uneven = weights is not None and weights.min(initial=np.inf, where=weights > 0) < weights.max()
+        is_weighted = bool(is_uneven or self.parameters.balances_samples)
+        return describe_fit(self.parameters, schema, self.max_bins, self.target) | {
+            "_is_weighted": is_weighted
+        }
+
+    @property
+    def costs(self) -> NDArray[np.float64] | None:
+        return read_costs(self.parameters.costs, self.target.classes)
 
     def check_room(self, n_rows: int) -> None:
         """A tree on so many rows gives each class a leaf, unless its limits or its columns forbid it."""
@@ -110,7 +120,11 @@ def describe_fit(
         "max_features_": count_features(parameters.max_features, len(schema.types)),
         "max_bins_": max_bins,
         "_schema": schema,
+        "_is_weighted": None,
+        "_rarer_class": None,
     }
+    if len(target.values) and list(map(len, classes or ())) == [2]:
+        fitted["_rarer_class"] = int(2 * np.count_nonzero(target.values) <= len(target.values))
     if classes is not None and len(classes) == 1:
         fitted.update(classes_=classes[0], n_classes_=len(classes[0]))
     elif classes is not None:
@@ -179,6 +193,7 @@ def weigh_and_check(parameters: Parameters, target: Target, sample_weight: Any) 
     """Each row's sample weight times its class weight, if the target suits the parameters."""
     if parameters.quantiles and (n_outputs := target.values.shape[1]) > 1:
         raise ValueError(f"quantiles=True needs one output, but y has {n_outputs}.")
+    read_costs(parameters.costs, target.classes)
     class_weight = parameters.class_weight
     if parameters.algorithm != "forest" or not isinstance(class_weight, str):
         weights = weigh_rows(sample_weight, class_weight, target)

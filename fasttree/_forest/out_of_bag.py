@@ -13,6 +13,7 @@ from fasttree._forest.sampling import Sampler
 from fasttree._kernels.forest.sampling import shuffle_rows
 from fasttree._kernels.predict.forest import PermutationScorer
 from fasttree._threads import TaskQueue, count_threads, map_tasks
+from fasttree._tree.decision import COST_TIE, Decision
 
 # Between looks at whether to stop. A row takes at most the square of the tree's depth.
 STEPS_PER_RUN = 1 << 25
@@ -65,15 +66,18 @@ def permute_out_of_bag(
     table: Table | BinnedTable,
     truth: NDArray[Any],
     weights: NDArray[np.float64] | None,
+    decision: Decision,
     n_jobs: int | None,
 ) -> NDArray[np.float64]:
-    """For each feature, the mean over trees of the rise in out-of-bag error when it is shuffled."""
+    """For each feature, the mean over trees of the rise in out-of-bag error or cost when it is shuffled."""
     n_features, members = len(table.schema.types), forest.members
     if weights is not None:
         # A heavy row is left out less often, so it counts for more when it is.
         weights = weights / weights.max() / np.maximum(sampler.find_out_of_bag_chances(), 1 / len(members))
     whole = table if isinstance(table, Table) else table.decode(np.arange(table.n_rows))
-    scorer = PermutationScorer(forest.predictor, whole.cells, np.ascontiguousarray(truth), weights)
+    scorer = PermutationScorer(
+        forest.predictor, whole.cells, np.ascontiguousarray(truth), weights, decision.regrets, COST_TIE
+    )
     found: dict[int, NDArray[np.float64]] = {}  # By tree, for the features that it tests.
     stops: list[bool] = []
 

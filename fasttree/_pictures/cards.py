@@ -8,12 +8,22 @@ import numpy as np
 
 from fasttree._data.schema import ColumnType
 from fasttree._export.conditions import describe_split
+from fasttree._export.gaps import Gapless, find_gapless
 from fasttree._export.names import Names
+from fasttree._export.outcomes import read_outcomes
+from fasttree._export.partitions import Region, list_regions
 from fasttree._export.subject import as_model, check_count, read_labels, read_tree
 from fasttree._export.values import show_share
 from fasttree._phrases import counted
 from fasttree._pictures.colours import BACKGROUND, OUTLINE, read_fill_colors, tint
-from fasttree._pictures.predictions import Bar, LegendEntry, Prediction, describe_classes, describe_values
+from fasttree._pictures.predictions import (
+    Bar,
+    LegendEntry,
+    Prediction,
+    describe_classes,
+    describe_risks,
+    describe_values,
+)
 from fasttree._pictures.text import Line, label_branch, show_name, show_rounded
 from fasttree._tree.splits import Branch, list_branches
 from fasttree._tree.tree import Tree
@@ -28,8 +38,10 @@ SPLIT_SHARE = 1 / 4
 
 MAX_OUTPUTS = 4
 MAX_TOOLTIP_LENGTH = 1000
-MAX_NAMED_OTHERS, MAX_TRACKED_CATEGORIES = 6, 256
-LEAF_TINT, RIBBON_TINT = 0.16, 0.38
+MAX_NAMED_OTHERS = 100  # More than a label could hold.
+# Of a leaf and of a ribbon. Where colour stands for an amount, it is stronger.
+TINTS, RISK_TINTS = (0.16, 0.38), (0.42, 0.62)
+NEW_CATEGORY_NOTE = "A category that training did not see counts as missing."
 UNMATCHED_NOTES = {
     "stop": "A value with no branch, missing or new, stops at the split and gets its class shares.",
     "blend": "A value with no branch, missing or new, takes all the split's branches, by their weights.",
@@ -43,6 +55,7 @@ class Options(TypedDict, total=False):
     max_nodes: int | None
     feature_names: Names | None
     class_names: Names | bool | None
+    focus: Any
     title: str | None
     label: Literal["all", "root", "none"]
     filled: bool
@@ -59,6 +72,7 @@ DEFAULTS: Options = {
     "max_nodes": None,
     "feature_names": None,
     "class_names": None,
+    "focus": None,
     "title": None,
     "label": "all",
     "filled": True,
@@ -169,22 +183,24 @@ def describe_tree(model: Any, caller: str, options: Options) -> Content:
     shown_nodes = _select_nodes(tree, options["max_depth"], options["max_nodes"])
 
     values = np.array([_pool_values(tree, shown.nodes) for shown in shown_nodes])[:, :MAX_OUTPUTS]
-    predicted = tree._choose_classes(values)
+    outcomes, gapless = read_outcomes(model, options["focus"]), find_gapless(tree, model._schema)
+    describe = describe_classes if outcomes.focus is None else describe_risks
     has_fills = options["filled"] and options["fill_colors"] is not None
     fills = {0: read_fill_colors(model, options["fill_colors"])} if has_fills else {}
     outputs = [
         describe_values(values[:, output, 0], options["precision"], fills.get(output))
         if classes is None
-        else describe_classes(classes[output], values[:, output], predicted[:, output], fills.get(output))
+        else describe(classes[output], values[:, output], outcomes, fills.get(output))
         for output in range(values.shape[1])
     ]
-    maker = _CardMaker(tree, names, types, options)
+    maker = _CardMaker(tree, names, types, gapless.columns, options)
     cards = [maker.make(shown, [own[index] for own, _ in outputs]) for index, shown in enumerate(shown_nodes)]
     legend = [entries for _, entries in outputs]
     if len(legend) > 1:
         legend = [[LegendEntry(None, f"Output {i + 1}:"), *own] for i, own in enumerate(legend) if own]
     title = show_name(options["title"]) if options["title"] else ""
-    return Content(title, cards, legend, _list_notes(tree, shown_nodes), options["rounded"])
+    notes = outcomes.list_notes(classes) + _list_notes(tree, shown_nodes, types, gapless)
+    return Content(title, cards, legend, [*map(show_name, notes)], options["rounded"])
 
 
 def _pool_values(tree: Tree, nodes: list[int]) -> Any:
@@ -198,13 +214,19 @@ class _CardMaker:
     """Takes the shown nodes in preorder, so that a split labels its branches before their cards are made."""
 
     def __init__(
-        self, tree: Tree, names: Sequence[str], types: Sequence[ColumnType], options: Options
+        self,
+        tree: Tree,
+        names: Sequence[str],
+        types: Sequence[ColumnType],
+        gapless: frozenset[int],
+        options: Options,
     ) -> None:
         self.tree, self.names, self.types, self.options = tree, names, types, options
+        self.gapless = gapless
         self.leaves_before = np.append(0, np.cumsum(tree.children_left < 0))
         self.branches: dict[int, tuple[list[str], str, str]] = {}
         # By node and column, the categories that the splits above let through.
-        self.reachable: dict[int, dict[int, set[int]]] = {}
+        self.reachable: dict[int, dict[int, Region]] = {}
 
     def make(self, shown: ShownNode, predictions: list[Prediction]) -> Card:
         tree, node = self.tree, shown.nodes[0]
@@ -237,6 +259,7 @@ class _CardMaker:
             tooltip.append(f"Splits on {heading}")
 
         colour = predictions[0].colour if self.options["filled"] and tree.n_outputs == 1 else OUTLINE
+        leaf_tint, ribbon_tint = TINTS if self.options["focus"] is None else RISK_TINTS
         return Card(
             node,
             shown.parent,
@@ -246,33 +269,29 @@ class _CardMaker:
             rows,
             "\n".join(text[:MAX_TOOLTIP_LENGTH] + "…" * (len(text) > MAX_TOOLTIP_LENGTH) for text in tooltip),
             weight_share=float(weight / tree.weighted_n_node_samples[0]),
-            fill=tint(colour, LEAF_TINT) if is_leaf else BACKGROUND,
+            fill=tint(colour, leaf_tint) if is_leaf else BACKGROUND,
             outline=OUTLINE if shown.is_open else colour,
-            ribbon=tint(colour, RIBBON_TINT) if colour != OUTLINE else OUTLINE,
+            ribbon=tint(colour, ribbon_tint) if colour != OUTLINE else OUTLINE,
             is_truncated=is_truncated,
         )
 
     def _label_branches(self, node: int) -> None:
-        conditions = describe_split(self.tree, node, self.names, self.types)
-        column = self.types[self.tree.feature[node]]
-        for branch in self._name_other_categories(node):
-            values, remark = label_branch(branch, column, self.options["precision"])
+        """A tree lists only one side of a split of categories. The other has all the rest that reach it."""
+        tree, index = self.tree, int(self.tree.feature[node])
+        column, above = self.types[index], self.reachable.pop(node, {})
+        conditions = describe_split(tree, node, self.names, self.types, self.gapless)
+        regions = list_regions(tree, node, self.types) if column.is_nominal else {}
+        for branch in list_branches(tree, node):
+            self.reachable[branch.child], n_unnamed = above, 0
+            if (region := regions.get(branch.child)) is not None:
+                region = region.intersect(above[index]) if index in above else region
+                self.reachable[branch.child] = above | {index: region}
+                if branch.takes_other_categories:
+                    branch, n_unnamed = _name_others(branch, region, len(column.levels), len(regions) == 2)
+            if index in self.gapless:
+                branch = branch._replace(takes_missing=False)
+            values, remark = label_branch(branch, n_unnamed, column, self.options["precision"])
             self.branches[branch.child] = values, remark, show_name(conditions[branch.child])
-
-    def _name_other_categories(self, node: int) -> list[Branch]:
-        """The split's branches. A tree lists one side's categories only; the other's are named if few."""
-        branches, column = list_branches(self.tree, node), int(self.tree.feature[node])
-        above = self.reachable.pop(node, {})
-        n_categories = len(self.types[column].levels)
-        is_tracked = 0 < n_categories <= MAX_TRACKED_CATEGORIES
-        others = above.get(column, set(range(n_categories))) if is_tracked else set()
-        others = others.difference(*(branch.categories for branch in branches))
-        for index, branch in enumerate(branches):
-            taken = {*branch.categories, *(others if branch.takes_other_categories else ())}
-            self.reachable[branch.child] = above | {column: taken} if is_tracked else above
-            if len(branches) == 2 and not branch.categories and len(taken) <= MAX_NAMED_OTHERS:
-                branches[index] = branch._replace(categories=tuple(sorted(taken)))
-        return branches
 
     def _show_size(self, n_rows: int, is_named: bool) -> str:
         if self.options["proportion"]:
@@ -293,7 +312,19 @@ class _CardMaker:
         return int(self.leaves_before[self.tree._last_below(node) + 1] - self.leaves_before[node])
 
 
-def _list_notes(tree: Tree, shown_nodes: list[ShownNode]) -> list[str]:
+def _name_others(branch: Branch, region: Region, n_categories: int, is_two_way: bool) -> tuple[Branch, int]:
+    """The branch with the names of the categories that it takes, and the number that stay unnamed."""
+    n_taken = n_categories - len(region.categories) if region.is_inverted else len(region.categories)
+    # A branch of its own category, or of missing values, is only a default for those that no row brought.
+    if branch.categories or not is_two_way or n_taken > MAX_NAMED_OTHERS:
+        return branch, max(n_taken - len(branch.categories), 0)
+    taken = set(range(n_categories)) - region.categories if region.is_inverted else region.categories
+    return branch._replace(categories=tuple(sorted(taken))), 0
+
+
+def _list_notes(
+    tree: Tree, shown_nodes: list[ShownNode], types: Sequence[ColumnType], gapless: Gapless
+) -> list[str]:
     notes = []
     n_shown = sum(len(shown.nodes) == 1 for shown in shown_nodes)
     if n_shown < tree.node_count:
@@ -304,9 +335,12 @@ def _list_notes(tree: Tree, shown_nodes: list[ShownNode]) -> list[str]:
         )
     if tree.n_outputs > MAX_OUTPUTS:
         notes.append(f"Showing the first {MAX_OUTPUTS} of {tree.n_outputs:,} outputs.")
-    if len(shown_nodes) > 1 and tree.unmatched in UNMATCHED_NOTES:
-        notes.append(UNMATCHED_NOTES[tree.unmatched])
-    return notes
+    tested = {int(tree.feature[shown.nodes[0]]) for shown in shown_nodes if shown.is_open}
+    if tested and tree.unmatched in UNMATCHED_NOTES:
+        return [*notes, UNMATCHED_NOTES[tree.unmatched]]
+    if tested & gapless.columns:
+        notes += gapless.notes
+    return notes + [NEW_CATEGORY_NOTE] * any(types[column].kind == "category" for column in tested)
 
 
 def _arrange(
@@ -314,14 +348,11 @@ def _arrange(
 ) -> list[Line | Bar]:
     """A split is headed by its column, and any other card by its prediction."""
     if len(predictions) == 1:
-        text, share, _, bar, _ = predictions[0]
-        detail = share if column is None else f"{share or 'value' * is_named} {text}".lstrip()
-        return [
-            Line(column or text, "heading"),
-            bar,
-            Line(f"{size} · {detail}" if detail else size, "fact"),
-        ]
+        heading, detail, summary, _, bar, _ = predictions[0]
+        if column is not None:
+            heading, detail = column, "value " * (is_named and not detail) + summary
+        return [Line(heading, "heading"), bar, Line(f"{size} · {detail}" if detail else size, "fact")]
     rows: list[Line | Bar] = [] if column is None else [Line(column, "heading")]
-    for text, share, _, bar, _ in predictions:
-        rows += [Line(f"{share} {text}".lstrip(), "plain"), bar]
+    for prediction in predictions:
+        rows += [Line(prediction.summary, "plain"), prediction.bar]
     return [*rows, Line(size, "fact")]

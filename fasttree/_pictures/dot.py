@@ -78,7 +78,8 @@ def _write_heading(content: Content) -> list[str]:
     rows = [_write_line(line) for line in wrap(Line(content.title, "title"), NOTE_WIDTH, estimate_width)]
     for entries in filter(None, content.legend):
         rows.append("   ".join(_write_legend_entry(*entry) for entry in entries))
-    rows += [_write_line(Line(note, "fact")) for note in content.notes]
+    for note in content.notes:
+        rows += map(_write_line, wrap(Line(note, "fact"), NOTE_WIDTH, estimate_width))
     return [f"graph [labelloc=t, label=<{_stack(rows, padding=3)}>];"] if rows else []
 
 

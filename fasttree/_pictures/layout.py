@@ -12,6 +12,7 @@ from fasttree._pictures.text import FONTS, MAX_LETTERS, MAX_LINES, Line, Measure
 
 CARD_TEXT_WIDTH, LABEL_TEXT_WIDTH = 190, 170
 MAX_RANGE_LINES = 5  # Enough for two timestamps with their time zones.
+MAX_LIST_LINES = 12  # Enough for the states of the USA by their two letters.
 CARD_PADDING, LABEL_PADDING = (10, 7), (7, 3)
 NARROWEST_CARD = 84
 BAR_HEIGHT, BAR_MARGIN = 7, 3
@@ -93,21 +94,29 @@ def wrap_rows(card: Card, measure: Measure) -> list[Line | Bar]:
 
 
 def wrap_label(card: Card, measure: Measure) -> list[Line]:
-    """As many whole categories as fit, and the number of the rest."""
+    """A list of categories is whole if it fits. If not, it is a few lines and the number of the rest."""
+    lines, n_listed = _list_values(card.values, MAX_LIST_LINES, measure)
+    if n_listed < len(card.values):
+        lines, n_listed = _list_values(card.values, MAX_LINES, measure)
+        lines.append(Line(f"and {len(card.values) - n_listed:,} more", "remark"))
+    return [*lines, *wrap(Line(card.remark, "remark"), LABEL_TEXT_WIDTH, measure)]
+
+
+def _list_values(values: list[str], max_lines: int, measure: Measure) -> tuple[list[Line], int]:
+    """The lines of as many whole values as fit, and their number."""
     lines: list[Line] = []
-    max_lines = MAX_LINES if len(card.values) > 1 else MAX_RANGE_LINES
-    for n_listed, value in enumerate(card.values):
-        text = value + "," * (n_listed + 1 < len(card.values))
+    lines_each = MAX_LINES if len(values) > 1 else MAX_RANGE_LINES
+    for n_listed, value in enumerate(values):
+        text = value + "," * (n_listed + 1 < len(values))
         joined = f"{lines[-1].text} {text}"[:MAX_LETTERS] if lines else ""
         if joined and measure(joined, "plain") <= LABEL_TEXT_WIDTH:
             lines[-1] = Line(joined, "plain")
         else:
-            more = wrap(Line(text, "plain"), LABEL_TEXT_WIDTH, measure, max_lines)
+            more = wrap(Line(text, "plain"), LABEL_TEXT_WIDTH, measure, lines_each)
             if len(lines) + len(more) > max_lines:
-                lines.append(Line(f"and {len(card.values) - n_listed:,} more", "remark"))
-                break
+                return lines, n_listed
             lines += more
-    return [*lines, Line(card.remark, "remark")] if card.remark else lines
+    return lines, len(values)
 
 
 def draw_heading(content: Content, room: float, measure: Measure) -> Panel:

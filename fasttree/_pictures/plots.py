@@ -16,6 +16,7 @@ from fasttree._data.targets import read_classes, read_numbers
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.names import Names
+from fasttree._export.outcomes import read_outcomes
 from fasttree._export.subject import as_model, read_labels, read_tree
 from fasttree._export.values import EPOCH, SECONDS_PER_DAY, in_zone, show_share
 from fasttree._fitting.parameters import check_criterion
@@ -122,10 +123,12 @@ def _turn_to_fit(content: Content, ax: Any, measure: Measure) -> Scene:
 
 def _list_texts(content: Content) -> Iterator[str]:
     yield content.title + "…"
+    yield from content.notes
     for entries in content.legend:
         yield from (entry.text for entry in entries)
     for card in content.cards:
         yield from card.values
+        yield card.remark
         yield from (row.text for row in card.rows if isinstance(row, Line))
 
 
@@ -202,8 +205,13 @@ def _read_importances(model: Any, kind: str, X: Any, focus: Any) -> tuple[Any, s
         raise ValueError("kind='permutation' needs a forest that was fitted with oob_importance=True.")
     if np.isnan(by_permutation).any():
         raise ValueError("oob_importances_ is NaN: no tree of this forest left out two rows.")
-    error = "error rate" if hasattr(model, "classes_") else "mean squared error"
+    error = _name_error(model, "misclassification" if hasattr(model, "classes_") else "squared_error")
     return by_permutation, f"Rise in out-of-bag {error} when the column is shuffled"
+
+
+def _name_error(model: Any, loss: str) -> str:
+    has_costs = loss == "misclassification" and model.costs is not None
+    return read_outcomes(model).qualify("mean cost" if has_costs else ERROR_NAMES[loss])
 
 
 def plot_pruning_curve(model: BaseDecisionTree | Tree, *, ax: Any = None) -> Any:
@@ -224,7 +232,7 @@ def plot_pruning_curve(model: BaseDecisionTree | Tree, *, ax: Any = None) -> Any
         n_leaves, errors, meaning = path.n_leaves, path.impurities, "Training impurity"
     else:
         n_leaves, errors, spread = table["n_leaves"], table["cv_error"], table["cv_standard_error"]
-        meaning = f"Cross-validated {ERROR_NAMES[model._name_loss()]}"
+        meaning = f"Cross-validated {_name_error(model, model._name_loss())}"
         band = {"color": MAIN, "alpha": 0.15, "linewidth": 0, "label": "± 1 standard error"}
         ax.fill_between(n_leaves, errors - spread, errors + spread, **band)
         # A copy that was pruned further may be off the path.

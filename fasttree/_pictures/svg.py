@@ -40,6 +40,8 @@ def export_svg(
         The most levels of splits, and the most nodes, to show. With neither, they are 8 and 40.
     feature_names, class_names : list or dict, optional
         Names to show in place of the model's own. With several outputs, `class_names` has one for each.
+    focus : one of `classes_`, optional
+        Show this class's probability on every card, and colour the cards by it.
     title : str, optional
     filled, rounded : bool, default True
         Colour leaves and branches by their prediction; round the corners.

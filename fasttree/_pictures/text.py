@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from fasttree._data.schema import ColumnType
 from fasttree._export.values import find_last_category, show_category, show_number, show_threshold
+from fasttree._phrases import counted
 from fasttree._pictures.colours import INK, MUTED
 from fasttree._tree.splits import Branch
 
@@ -60,8 +61,8 @@ def _cut_digits(start: str, digits: str, precision: int) -> str:
     return start + (digits if len(digits) <= precision + 1 else f"{digits[:precision]}…")
 
 
-def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[list[str], str]:
-    """The values that take the branch, and a remark on those that have no name: missing, other categories."""
+def label_branch(branch: Branch, n_unnamed: int, column: ColumnType, precision: int) -> tuple[list[str], str]:
+    """The values that take the branch, and a remark on the rest: unnamed categories, and missing values."""
     if column.is_nominal:
         values = [_show_category(column.levels[code]) for code in branch.categories]
     elif math.isnan(branch.upper):
@@ -70,11 +71,9 @@ def label_branch(branch: Branch, column: ColumnType, precision: int) -> tuple[li
         return [], "not missing"
     else:
         values = [_show_range(branch.lower, branch.upper, column, precision)]
-    if branch.takes_other_categories:
-        return values, "or other/missing" if values else "other/missing"
-    if branch.takes_missing:
-        return values, "or missing" if values else "missing"
-    return values, ""
+    others = [counted(n_unnamed, "other category", "other categories")] if n_unnamed else []
+    remark = " or ".join(others + ["missing"] * branch.takes_missing)
+    return values, f"or {remark}" if values and remark else remark
 
 
 def _show_category(category: Any) -> str:

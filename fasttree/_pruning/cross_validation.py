@@ -109,6 +109,9 @@ class Grower(Protocol):
     @property
     def weights(self) -> NDArray[np.float64] | None: ...
 
+    @property
+    def costs(self) -> NDArray[np.float64] | None: ...
+
     def grow(self, included: NDArray[np.bool_] | None = None) -> Tree: ...
 
     def find_leaves(self, tree: Tree, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]: ...
@@ -130,7 +133,9 @@ def prune_by_folds(grower: Grower, folds: Iterable[Fold], loss: str, rule: Liter
     root_alpha = path.alphas[-1]
     for fold in folds:
         fold_tree, rows = grower.grow(fold.train), np.flatnonzero(fold.test)
-        held_out = HeldOut(grower.find_leaves(fold_tree, rows), grower.target.values[rows], weights[rows])
+        held_out = HeldOut(
+            grower.find_leaves(fold_tree, rows), grower.target.values[rows], weights[rows], grower.costs
+        )
         fold_path, by_step = _score_path(fold_tree, held_out, loss, unit)
         sums += by_step[:, fold_path.step_at(alphas)]
         times_tested += fold.test

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._kernels.prune.pruning import sum_losses
+from fasttree._tree.decision import Decision
 from fasttree._tree.tree import Tree
 
 MISCLASSIFICATION = "misclassification"
@@ -17,6 +18,7 @@ class HeldOut(NamedTuple):
     leaves: NDArray[np.int64]
     truth: NDArray[Any]  # [row, output]: numbers, or class numbers.
     weights: NDArray[np.float64]
+    costs: NDArray[np.float64] | None = None  # A classifier's. They take the place of 1 for each mistake.
 
 
 def choose_unit(tree: Tree, loss: str) -> float:
@@ -33,6 +35,9 @@ def measure_nodes(tree: Tree, rows: HeldOut, loss: str, unit: float) -> NDArray[
 
     The node answers for the first if it is a leaf, and for the second even if it is a split.
     """
-    predictions = tree._majority[:, :, None] if loss == MISCLASSIFICATION else tree.value
+    predictions: NDArray[Any] = tree.value
+    if loss == MISCLASSIFICATION:
+        classes, regrets = tree._decide(rows.costs), Decision(costs=rows.costs).regrets
+        predictions, loss = (classes[:, :, None], loss) if regrets is None else (regrets.T[classes], "cost")
     values, truth = (np.ascontiguousarray(array, np.float64) for array in (predictions, rows.truth))
     return sum_losses(tree.parent, values, tree.n_node_samples, rows.leaves, truth, rows.weights, loss, unit)

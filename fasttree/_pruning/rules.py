@@ -72,9 +72,9 @@ def prune_to_rows(tree: Tree, rows: HeldOut, loss: str) -> Tree:
     return keep_splits(tree, find_helpful_splits(tree.parent, losses, own_losses, TIE_TOLERANCE))
 
 
-def merge_equal_leaves(tree: Tree, is_classifier: bool) -> Tree:
+def merge_equal_leaves(tree: Tree, is_classifier: bool, costs: NDArray[np.float64] | None = None) -> Tree:
     """Make a leaf of every subtree whose leaves all predict the same. No prediction changes."""
-    parents, predictions = tree.parent, tree._majority if is_classifier else tree.value[:, :, 0]
+    parents, predictions = tree.parent, tree._decide(costs) if is_classifier else tree.value[:, :, 0]
     is_leaf = tree.is_leaf
     by_leaf = predictions[is_leaf]
     # A subtree's leaves are a run of all the leaves, so they agree if no change falls between its ends.

@@ -70,7 +70,7 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
         "time_zones": [column.time_zone for column in special if column.kind == "datetime"],
         "category_zones": [column.time_zone for column in special if column.kind == "category"],
         "traits": condense(schema.tabulate(_read_traits, np.uint8)),
-    }
+    } | ({} if schema.has_missing is None else {"has_missing": condense(schema.has_missing.view(np.uint8))})
 
 
 def _read_traits(column: ColumnType) -> int:
@@ -79,9 +79,11 @@ def _read_traits(column: ColumnType) -> int:
 
 def describe_target(attributes: dict[str, Any], n_classes: NDArray[np.intp]) -> dict[str, Any]:
     classes = attributes.get("classes_")
+    facts = {name: attributes.get(f"_{name}") for name in ("is_weighted", "rarer_class")}
     return {
         "n_classes": n_classes.astype(np.int64),
         "classes": [classes] if len(n_classes) == 1 and classes is not None else classes,
+        **{name: fact for name, fact in facts.items() if fact is not None},
     }
 
 
@@ -97,6 +99,8 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
         "n_features_in_": len(codes),
         "n_outputs_": len(n_classes),
         "_schema": schema,
+        "_is_weighted": target.get("is_weighted", bool) if target.has("is_weighted") else None,
+        "_rarer_class": target.integer("rarer_class", 0, 1) if target.has("rarer_class") else None,
     }
     if schema.names is not None:
         attributes["feature_names_in_"] = np.array(schema.names, dtype=object)
@@ -146,7 +150,10 @@ def restore_columns(columns: Record) -> Schema:
         require(zone is None or type(zone) is str, f"column {column} has an impossible time zone")
         types[column] = replace(types[column], time_zone=zone)
     names, labels = (_restore_names(columns, field, len(codes)) for field in ("names", "labels"))
-    schema = Schema(tuple(types), names, labels)
+    has_missing = (
+        columns.integers("has_missing", 0, 1, len(codes)) > 0 if columns.has("has_missing") else None
+    )
+    schema = Schema(tuple(types), names, labels, has_missing)
     is_sound = schema.tabulate(_is_sound, np.bool_)
     require(is_sound.all(), f"column {is_sound.argmin()} has traits that do not suit its kind")
     return schema

@@ -33,6 +33,7 @@ def save(model: BaseModel, path: str | os.PathLike[str]) -> None:
     if not is_fitted(attributes):
         raise model._not_fitted()
     check_values(get_parameters(model))
+    model._read_costs()
     try:
         content = encode_file(describe_model(name, attributes))
     except Flaw as flaw:
@@ -60,6 +61,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         for estimator in (model, *dict.fromkeys(origin.template for origin in origins)):
             try:
                 check_values(get_parameters(estimator))
+                model._read_costs()
             except (ValueError, OverflowError) as error:
                 raise Flaw(str(error).removesuffix(".")) from error
     except Flaw as flaw:

@@ -70,9 +70,8 @@ def list_described(description: dict[str, Any]) -> set[str]:
     """The attributes that a description stands for. It also implies some, such as `n_features_in_`."""
     names, fit = {*description["parameters"], "_file_reading"}, description["fit"]
     if fit is not None:
-        names.update(
-            fit["results"], ("_schema", "classes_"), FOREST_ATTRIBUTES if "forest" in fit else ["tree_"]
-        )
+        names.update(("_schema", "classes_", "_is_weighted", "_rarer_class"))
+        names.update(fit["results"], FOREST_ATTRIBUTES if "forest" in fit else ["tree_"])
     return names
 
 

@@ -17,13 +17,12 @@ from fasttree._kernels.predict.walks import (
     trace_paths,
 )
 from fasttree._threads import shared_property
+from fasttree._tree.decision import Decision
 from fasttree._tree.prediction import blend_values
 
 # scikit-learn's markers: for a child or parent that is not there, and for a leaf's feature and threshold.
 NO_NODE = -1
 UNDEFINED = -2
-# Under a `class_order`, a share must exceed the best before it by this much.
-CLASS_TIE = 1e-6
 
 # A value that no branch takes: it counts as "missing"; or the row will "stop" and get the split's own value;
 # or it stops and gets a "blend" of the branches' answers, by their weights.
@@ -212,17 +211,11 @@ class Tree:
     @shared_property
     def _majority(self) -> NDArray[np.intp]:
         """[node, output]"""
-        return self._choose_classes(self.value)
+        return Decision(self.class_order).choose(self.value)
 
-    def _choose_classes(self, shares: NDArray[np.float64]) -> NDArray[np.intp]:
-        """The best class along the last axis."""
-        if self.class_order is None:
-            return np.asarray(np.argmax(shares, axis=-1))
-        best, record = np.full(shares.shape[:-1], self.class_order[0]), np.zeros(shares.shape[:-1])
-        for number in self.class_order.tolist():
-            is_better = shares[..., number] - record > CLASS_TIE
-            best, record = np.where(is_better, number, best), np.where(is_better, shares[..., number], record)
-        return best
+    def _decide(self, costs: NDArray[np.float64] | None) -> NDArray[np.intp]:
+        """[node, output]: the class that each predicts."""
+        return self._majority if costs is None else Decision(self.class_order, costs).choose(self.value)
 
     def _read_cells(self, X: ArrayLike) -> NDArray[np.float64] | SparseCells:
         matrix: Any = X if is_sparse(X) else np.require(X, np.float64, "A")

@@ -41,11 +41,13 @@ def fit_tree(parameters: Parameters, X: Any, y: Any, sample_weight: Any) -> dict
         training = bin_data(blank)
         if is_whole:
             data = _gather(cluster, binned, training)
-            (pruned,) = cluster.fetch([cluster.submit(_grow_pruned, data)], "tree")
+            (fitted,) = cluster.fetch([cluster.submit(_grow_pruned, data)], "tree")
         else:
             tree = ShardedTable(cluster, binned, training, sample_weight is not None).grow_tree()
-            pruned = prune_grown(tree, float(parameters.ccp_alpha))
-    return {**training.describe(), **pruned}
+            fitted = _describe_shards(training, sample_weight) | prune_grown(
+                tree, float(parameters.ccp_alpha)
+            )
+    return fitted
 
 
 def fit_forest(
@@ -61,19 +63,28 @@ def fit_forest(
             if is_whole:
                 data = _gather(cluster, binned, training)
                 own_sampler = cluster.submit(forests.make_sampler, data)
-                plan = cluster.submit(_plan_forest, data, own_sampler)
+                whole = cluster.submit(bin_data, data)
+                plan = cluster.submit(forests.plan_forest, whole, own_sampler)
+                description = cluster.submit(Training.describe, whole)
                 common_sampler = cluster.submit(forests.find_common_sampler, data, own_sampler, forest)
                 grown, sampler = _spread_trees(cluster, plan, common_sampler, seeds, show)
+                (described,) = cluster.fetch([description], "columns")
             else:
                 sharded = ShardedTable(cluster, binned, training, sample_weight is not None)
-                grown, sampler = [], None
+                grown, sampler, described = [], None, _describe_shards(training, sample_weight)
                 for seed in seeds:
                     grown.append(sharded.grow_member(seed))
                     show(len(grown))
         forest, studied = gather_forest(forest, grown), {}
         if forests.list_studies(parameters):  # Then the table is whole.
             (studied,) = cluster.fetch([cluster.submit(forests.study_forest, data, plan, forest)], "study")
-    return ForestFit(training.describe(), forest, sampler, training.seed, studied)
+    return ForestFit(described, forest, sampler, training.seed, studied)
+
+
+def _describe_shards(blank: Training, sample_weight: Any) -> dict[str, Any]:
+    """`blank` has no rows, and so no weights."""
+    is_weighted = sample_weight is not None or blank.parameters.class_weight is not None
+    return blank.describe() | {"_is_weighted": is_weighted}
 
 
 def _bin_partitions(
@@ -159,11 +170,8 @@ def _read_whole(
 
 
 def _grow_pruned(data: TrainingData) -> dict[str, Any]:
-    return grow_pruned(bin_data(data))
-
-
-def _plan_forest(data: TrainingData, sampler: Sampler) -> Plan:
-    return forests.plan_forest(bin_data(data), sampler)
+    training = bin_data(data)
+    return training.describe() | grow_pruned(training)
 
 
 def _spread_trees(

@@ -111,7 +111,7 @@ def grow(
         tree = bin_data(TrainingData(parameters, table, None, target, weights)).grow()
     if leaves is not None:
         _fill_leaves(table, tree, leaves, n_jobs)
-    return GrownTree._from_tree(tree, table.schema, parameters)
+    return GrownTree._from_tree(tree, table.schema.with_missing(table.has_missing), parameters)
 
 
 def _check_values(given: RowTargets) -> Target:

@@ -162,7 +162,7 @@ def test_reasons(model_of, predict, succeed, write, tmp_path):
     text = "x,z,y\n" + "1,0,low\n3,0,high\n" * 20
     assert predict(model_of(text), "x,z\n0.5,0\n", "--explain") == ["x <= 2 (it is 0.5)"]
     (reason,) = predict(model_of(text, "--algorithm", "forest", "--trees", 5), "x,z\n7,0\n", "--explain")
-    assert reason.startswith("x is 7 (+0.")
+    assert reason.startswith("x is 7 (-0.") and reason.endswith(" towards low)")
     assert "z" not in reason
 
 

@@ -2,6 +2,7 @@ import asyncio
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import dask
 import dask.array as da
@@ -36,6 +37,20 @@ def test_predictions_are_lazy_and_partitioned(client):
     lazy = model.predict(table)
     model.fit(MATRIX, NUMBER > 5)
     np.testing.assert_array_equal(lazy.compute(), local.predict(MATRIX))
+
+
+@pytest.mark.parametrize("max_bins", [16, None])
+@pytest.mark.parametrize("make", [DecisionTreeClassifier, partial(RandomForestClassifier, 2)])
+def test_costs_gaps_and_weights_are_as_in_a_local_fit(client, make, max_bins):
+    table, y = X.assign(late=["a", "b"] * 499 + ["a", None]), (np.quantile(NUMBER, 0.8) < NUMBER) * 1
+    options = {"max_depth": 3, "max_bins": max_bins, "costs": {(1, 0): 6}, "random_state": 0}
+    model = make(**options).fit(as_dask(table, ENDS), as_dask(y, ENDS), as_dask(1.0 + y, ENDS))
+    np.testing.assert_array_equal(model._schema.has_missing, table.isna().any())
+    assert model._is_weighted
+    found = model.predict(as_dask(table, ENDS)).compute()
+    np.testing.assert_array_equal(found, model.predict_proba(table)[:, 1] > 1 / 7 + 1e-9)
+    with pytest.raises(ValueError, match="costs names 2"):
+        make(costs={(2, 0): 6}).fit(as_dask(table, ENDS), as_dask(y, ENDS))
 
 
 def test_a_frame_gets_a_series_or_frame_with_its_index(client):

@@ -80,7 +80,7 @@ def test_the_model_is_that_of_the_ranks(model):
 def test_cuts_are_printed_by_name():
     X, y = ordered(SIZES * 5 + ["m"]), [0, 1, 2, 2] * 5 + [1]
     model = ft.DecisionTreeClassifier().fit(X, y)
-    assert ft.export_text(model).startswith("if size <= 'm' or is missing:\n")
+    assert ft.export_text(model).startswith("if size <= 'm':\n")
     rules = [rule["text"] for rule in ft.export_rules(model, as_records=True)]
     assert rules == [
         "if size <= 's' then class = 0",

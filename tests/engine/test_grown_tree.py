@@ -73,9 +73,7 @@ def test_copies_keep_the_names(twins):
 def test_codes_several_outputs_and_classes_that_no_row_has():
     codes = np.array([[0, 0], [0, 1], [1, 2]])
     tree = engine.grow(codes, [0, 0, 3], n_classes=5)
-    assert fasttree.export_rules(tree, class_names=list("abcde")).startswith(
-        "if x0 <= 0.5 or is missing then class = a"
-    )
+    assert fasttree.export_rules(tree, class_names=list("abcde")).startswith("if x0 <= 0.5 then class = a")
     assert tree.to_sklearn().predict(codes).tolist() == [0, 0, 3]
     tree = engine.grow(
         engine.Bins.from_codes(codes, categorical_features=[0, 1]), codes * 1.0, category_penalty=0

@@ -53,7 +53,7 @@ def fit_on_decimals(model, seed=0):
     return model.fit(X[:120], y[:120]), X
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if not name.endswith("costs")])
 def test_the_pipeline_predicts_the_same_on_every_table(name):
     model, X = load_case(name).model, load_case(name).X
     pipeline = pickle.loads(pickle.dumps(model.to_sklearn(encode=True, blend=False)))

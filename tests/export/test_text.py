@@ -18,11 +18,12 @@ def test_names_levels_and_missing_values():
     assert export_text(model) == (
         "if job in {'clerk', 'nurse'}:\n"
         "    class = no  (2 rows, probability 1.000)\n"
-        "else:  # job not in {'clerk', 'nurse'} or is missing\n"
+        "else:  # job not in {'clerk', 'nurse'}\n"
         "    if age <= 40 or is missing:\n"
         "        class = yes  (3 rows, probability 1.000)\n"
         "    else:  # age > 40\n"
         "        class = maybe  (1 row, probability 1.000)\n"
+        "# In a column that had no gaps in training, a missing value follows the branch with the most rows.\n"
     )
     assert (
         export_text(model, max_depth=0) == "... 3 leaves; as one, class = yes  (6 rows, probability 0.500)\n"
@@ -60,6 +61,7 @@ def test_running_the_text_gives_the_predictions():
     X, y = mixed_table(np.random.default_rng(0), 150, 4, missing=0.2)
     model = DecisionTreeRegressor().fit(X, y)
     code = export_text(model, decimals=20)
+    has_gaps = np.isnan(X).any(axis=0)
     code = re.sub(r"(x\d) is not missing", r"\1 == \1", code)
     code = re.sub(r"if (x\d)(.*) or is missing:", r"if \1\2 or \1 != \1:", code)
     program = compile(re.sub(r"  \(.*", "", code), "tree", "exec")
@@ -72,7 +74,7 @@ def test_running_the_text_gives_the_predictions():
         queries[-1][:, tree.feature[node]] = (
             tree.threshold[node],
             np.nextafter(tree.threshold[node], np.inf),
-            np.nan,
+            np.nan if has_gaps[tree.feature[node]] else 0,
         )
     queries = np.vstack(queries)
     for row, expected in zip(queries, model.predict(queries), strict=True):
@@ -87,8 +89,8 @@ def test_rows_are_shown_apart_from_weights():
         model, feature_names=["a\nb"], class_names=["low", "high"], spacing=1, show_weights=True
     )
     assert text.splitlines()[:2] == [
-        "if 'a\\nb' <= 0.5 or is missing:",
-        " class = low  (3 rows, weight 2, probability 1.000, weights [2, 0])",
+        "if 'a\\nb' <= 0.5:",
+        " class = low  (3 rows, weight 2, weighted probability 1.000, weights [2, 0])",
     ]
 
 

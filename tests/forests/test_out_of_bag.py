@@ -152,6 +152,26 @@ def test_importance_is_that_of_predicting_from_shuffled_columns(n_classes, n_out
     np.testing.assert_allclose(model.oob_importances_, rises / 3, atol=1e-12)
 
 
+@pytest.mark.parametrize("costs", [[[0, 1], [4, 0]], [[0, 1, 2], [3, -1, 1], [2, 2, 0]]])
+def test_under_costs_the_figures_follow_the_decision(costs):
+    model, X, y = make_case(len(costs), 1, 25, oob_importance=True, oob_score=True, min_samples_leaf=5)
+    model.set_params(costs=costs).fit(X, y)
+    costs, rises = np.array(costs), np.zeros(5)
+    for tree, drawn in zip(model, model.estimators_samples_, strict=True):
+        rows = np.setdiff1d(np.arange(len(y)), drawn).astype(np.int64)
+        shuffle_rows(rows, tree.random_state)
+        for column in range(5):
+            shuffled = X[rows]
+            shuffled[:, column] = np.roll(shuffled[:, column], -1 - column)
+            changes = costs[y[rows], tree.predict(shuffled)] - costs[y[rows], tree.predict(X[rows])]
+            rises[column] += changes.mean()
+    np.testing.assert_allclose(model.oob_importances_, rises / 25, atol=1e-12)
+    decided = (model.oob_decision_function_ @ costs).round(10).argmin(axis=1)
+    assert (
+        model.oob_score_ == (decided == y).mean() != (model.oob_decision_function_.argmax(axis=1) == y).mean()
+    )
+
+
 def test_a_random_id_comes_last_where_impurity_puts_it_first():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.permutation(4000), rng.integers(0, 2, (4000, 3))])

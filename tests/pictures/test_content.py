@@ -77,7 +77,7 @@ def test_a_split_on_missing_values_says_so():
 
 def test_intervals_and_booleans():
     model = ft.DecisionTreeClassifier(numeric_split="interval").fit([[1], [2], [3]], [0, 1, 0])
-    assert labels(model) == [("> 1.5 and ≤ 2.5", ""), ("≤ 1.5 or > 2.5", "or missing")]
+    assert labels(model) == [("> 1.5 and ≤ 2.5", ""), ("≤ 1.5 or > 2.5", "")]
     model = ft.DecisionTreeClassifier().fit(pl.DataFrame({"paid": [True, False]}), [0, 1])
     assert [value for value, _ in labels(model)] == ["false", "true"]
 
@@ -123,7 +123,7 @@ def test_options():
     assert texts(cards[2]) == ["2004", "67% of rows", "impurity 1", "node 2"]
     plain = describe(load_tree("cart"), filled=False, class_names=True)
     assert not {card.outline for card in plain.cards} & set(CLASS_COLOURS)
-    assert describe(load_tree("nine_outputs")).notes == ["Showing the first 4 of 9 outputs."]
+    assert describe(load_tree("nine_outputs")).notes[0] == "Showing the first 4 of 9 outputs."
     assert "takes all the split's branches" in describe(load_tree("c45")).notes[-1]
 
 

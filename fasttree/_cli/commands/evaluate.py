@@ -9,7 +9,13 @@ import numpy as np
 import polars as pl
 
 from fasttree._cli.messages import UserError, as_user_errors, note
-from fasttree._cli.metrics import ProbabilityScorer, Weights, classification_metrics, regression_metrics
+from fasttree._cli.metrics import (
+    ProbabilityScorer,
+    Weights,
+    classification_metrics,
+    measure_costs,
+    regression_metrics,
+)
 from fasttree._cli.models import load_predictor
 from fasttree._cli.output import print_json, show_score
 from fasttree._cli.problem import check_finite
@@ -25,6 +31,8 @@ MAX_CLASSES = 2000
 TITLES = {
     "accuracy": "Accuracy",
     "baseline": "Baseline (the most common class)",
+    "mean_cost": "Mean cost",
+    "baseline_mean_cost": "Baseline (the cheapest single answer)",
     "balanced_accuracy": "Balanced accuracy",
     "macro_f1": "Macro F1",
     "roc_auc": "Area under the ROC curve",
@@ -33,10 +41,13 @@ TITLES = {
     "rmse": "Root mean squared error",
     "mae": "Mean absolute error",
 }
+HEADING = "Precision", "Recall", "F1", "Rows"
+WEIGHTED_HEADING = "Weighted precision", "Weighted recall", "Weighted F1", "Weight"
+AMOUNTS = ("rmse", "mae", "mean_cost", "baseline_mean_cost")  # They have the user's units, and so any size.
 
 
 def run(arguments: Namespace) -> None:
-    model, dialect = load_predictor(arguments.model, arguments.threads)
+    model, dialect = load_predictor(arguments)
     target = arguments.target or dialect.target
     if target is None:
         raise UserError("the model was fitted in Python, so name the column with the answers with --target.")
@@ -52,13 +63,16 @@ def run(arguments: Namespace) -> None:
         )
         return
     figures = [
-        (title, f"{result[key]:.6g}" if key in ("rmse", "mae") else show_score(result[key]))
+        (
+            title + ", weighted" * result["is_weighted"],
+            f"{result[key]:.6g}" if key in AMOUNTS else show_score(result[key]),
+        )
         for key, title in TITLES.items()
         if key in result
     ]
     print(align([("Rows", f"{result['n_rows']:,}"), *figures], "<>"))
     if is_classifier:
-        _print_classes(result["classes"], result["confusion_matrix"])
+        _print_classes(result["classes"], result["confusion_matrix"], result["is_weighted"])
 
 
 def _labelled_blocks(rows: NewRows) -> Iterator[tuple[pl.DataFrame, pl.Series, Weights]]:
@@ -88,17 +102,23 @@ def _evaluate_regression(model: Any, rows: NewRows) -> dict[str, Any]:
     ]
     truth, predicted, *weights = map(np.concatenate, zip(*blocks, strict=True))
     check_finite(truth, rows.target)
-    return {"n_rows": len(truth), **regression_metrics(truth, predicted, *weights)}
+    is_weighted = any((own != 1).any() for own in weights)
+    return {
+        "n_rows": len(truth),
+        "is_weighted": is_weighted,
+        **regression_metrics(truth, predicted, *weights),
+    }
 
 
 def _evaluate_classification(model: Any, rows: NewRows) -> dict[str, Any]:
     labels = {str(label): label for label in list_classes(model)[0]}  # The truth comes as this text.
     names = list(labels)
     counts: dict[tuple[str, str], float] = defaultdict(float)
-    scorer, n_rows = ProbabilityScorer(model), 0
+    scorer, n_rows, is_weighted = ProbabilityScorer(model), 0, False
     for features, truth, weights in _labelled_blocks(rows):
         predicted = pl.Series(names).gather(np.searchsorted(model.classes_, model.predict(features)))
         weighed = np.ones(len(truth)) if weights is None else weights
+        is_weighted |= bool((weighed != 1).any())
         pairs = pl.DataFrame({"truth": truth, "predicted": predicted, "weight": weighed})
         pairs, n_rows = pairs.group_by("truth", "predicted").sum(), n_rows + len(truth)
         for actual, guess, count in pairs.iter_rows():
@@ -117,16 +137,22 @@ def _evaluate_classification(model: Any, rows: NewRows) -> dict[str, Any]:
     confusion = np.zeros((len(labels), len(labels)), np.int64 if is_whole else np.float64)
     for (actual, guess), count in counts.items():
         confusion[position[actual], position[guess]] = count
-    return {"n_rows": n_rows, **scorer.measure(), **classification_metrics(confusion, list(labels.values()))}
+    known = confusion[: len(names)]
+    costs = measure_costs(model, *known.nonzero(), known[known.nonzero()].astype(np.float64))
+    if costs and len(labels) > len(names):
+        note("The mean cost leaves out the rows of classes that the model lacks.")
+    figures = scorer.measure() | costs | classification_metrics(confusion, list(labels.values()))
+    return {"n_rows": n_rows, "is_weighted": is_weighted, **figures}
 
 
-def _print_classes(classes: list[dict[str, Any]], confusion: list[list[int]]) -> None:
+def _print_classes(classes: list[dict[str, Any]], confusion: list[list[int]], is_weighted: bool) -> None:
     names = [str(entry["label"]) for entry in classes]
     scores = [
         (name, *(show_score(entry[key]) for key in ("precision", "recall", "f1")), f"{entry['n_rows']:,.12g}")
         for name, entry in zip(names, classes, strict=True)
     ]
-    print("\n" + align([("Class", "Precision", "Recall", "F1", "Rows"), *scores], "<>>>>"))
+    heading = WEIGHTED_HEADING if is_weighted else HEADING
+    print("\n" + align([("Class", *heading), *scores], "<>>>>"))
     if len(names) > MAX_PRINTED_CLASSES:
         note(f"The confusion matrix of {len(names):,} classes is too wide to print. --json gives it.")
         return

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from fasttree._cli.decisions import choose_focus
 from fasttree._cli.messages import UserError, as_user_errors, note
 from fasttree._cli.models import load_predictor
 from fasttree._cli.output import (
@@ -23,6 +24,7 @@ from fasttree._cli.reading.new_rows import NewRows, open_new_rows
 from fasttree._cli.reading.options import TextOptions
 from fasttree._cli.reading.roles import find_columns
 from fasttree._estimators.forest import BaseForest
+from fasttree._export.outcomes import is_weighted
 from fasttree._export.subject import list_classes
 from fasttree._phrases import counted
 
@@ -39,9 +41,11 @@ def run(arguments: Namespace) -> None:
     if output:
         check_output("--output", output, [arguments.model, arguments.file])
         check_table_name(output)
-    model, dialect = load_predictor(arguments.model, arguments.threads)
+    model, dialect = load_predictor(arguments)
     if arguments.probabilities and not hasattr(model, "classes_"):
         raise UserError("--probabilities: the model predicts amounts, not classes.")
+    if arguments.probabilities and is_weighted(model):
+        note("The model was trained with weights, so its probabilities are weighted.")
 
     with open_new_rows(arguments.file, model, dialect, TextOptions.from_flags(arguments)) as rows:
         blocks = _predict(model, rows, arguments)
@@ -58,6 +62,7 @@ def run(arguments: Namespace) -> None:
 def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.DataFrame]:
     classes = list_classes(model)[0] if arguments.probabilities else []
     method = "shap" if arguments.shap else "path" if arguments.explain else None
+    focus = choose_focus(model, arguments)
     added = [
         "prediction",
         *(f"probability_{_name(label)}" for label in classes),
@@ -81,7 +86,7 @@ def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.Dat
                 if classes:
                     columns += map(pl.Series, model.predict_proba(features).T)
                 if method:
-                    columns.append(pl.Series(_give_reasons(model, features, method, None), dtype=pl.String))
+                    columns.append(pl.Series(_give_reasons(model, features, method, focus), dtype=pl.String))
             named = (column.alias(name) for column, name in zip(columns, added, strict=True))
             yield pl.DataFrame([*(column.slice(start, step) for column in block.kept), *named])
 

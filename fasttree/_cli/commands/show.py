@@ -5,21 +5,23 @@ from argparse import Namespace
 from typing import Any
 
 import fasttree
+from fasttree._cli.decisions import choose_focus
 from fasttree._cli.flags import FORMATS
 from fasttree._cli.messages import UserError, as_user_errors, note
-from fasttree._cli.models import describe_importances, describe_size, load_model, record_model
+from fasttree._cli.models import describe_importances, describe_size, load_model, record_model, write_words
 from fasttree._cli.output import check_output, print_json, writing
 from fasttree._estimators.forest import BaseForest
 from fasttree._files import write_atomically
 from fasttree._phrases import counted
 
-EXPORTS = {"text": "export_text", "dot": "export_graphviz", "svg": "export_svg", "html": "export_html"}
+PICTURES = {"dot": "export_graphviz", "svg": "export_svg", "html": "export_html"}
 
 
 def run(arguments: Namespace) -> None:
     for path in arguments.output:
         check_output("--output", path, [arguments.model])
-    model = _choose_tree(load_model(arguments.model), arguments.tree)
+    model = _choose_tree(load_model(arguments), arguments.tree)
+    focus = choose_focus(model, arguments)
 
     # Every format is made before any is written, so that a refusal leaves no files of two models.
     with as_user_errors():
@@ -34,7 +36,11 @@ def run(arguments: Namespace) -> None:
 
     with as_user_errors():
         if arguments.json:
-            rules = None if isinstance(model, BaseForest) else fasttree.export_rules(model, as_records=True)
+            rules = (
+                None
+                if isinstance(model, BaseForest)
+                else fasttree.export_rules(model, as_records=True, focus=focus)
+            )
             print_json({**record_model(model), "rules": rules, "outputs": list(contents)})
         elif arguments.format in (None, "text", "rules") and not contents:
             print(_export(model, arguments.format or "text", arguments), end="")
@@ -63,9 +69,13 @@ def _export(model: Any, format: str, arguments: Namespace) -> Any:
         if format != "text":
             raise UserError(f"the model is a forest, and the format {format} is for one tree. Give --tree 1.")
         return f"{describe_importances(model)}\n\n{describe_size(model)} (--tree 1 shows the first)\n"
+    is_folded = not arguments.output and (arguments.format is None or sys.stdout.isatty())
     if format == "rules":
-        return fasttree.export_rules(model)
+        return write_words(fasttree.export_rules, model, arguments, is_folded)
     depth = getattr(arguments, "show_depth", None)
     if depth is None and "show_depth" in arguments:  # Without a limit, a picture would choose its own.
         depth = model.get_depth()
-    return getattr(fasttree, EXPORTS[format])(model, max_depth=depth).rstrip("\n") + "\n"
+    if format == "text":
+        return write_words(fasttree.export_text, model, arguments, is_folded, max_depth=depth)
+    draw = getattr(fasttree, PICTURES[format])
+    return draw(model, max_depth=depth, focus=choose_focus(model, arguments)).rstrip("\n") + "\n"

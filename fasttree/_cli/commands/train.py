@@ -10,7 +10,7 @@ import fasttree
 from fasttree._cli.fitting import train_model
 from fasttree._cli.messages import as_user_errors, note
 from fasttree._cli.metrics import HeldOutScore
-from fasttree._cli.models import describe_importances, describe_size, record_model
+from fasttree._cli.models import describe_importances, describe_size, record_model, write_words
 from fasttree._cli.output import check_output, print_json, show_score, writing
 from fasttree._cli.problem import read_problem
 from fasttree._estimators.forest import BaseForest
@@ -56,29 +56,37 @@ def run(arguments: Namespace) -> None:
     else:
         if trace:
             print(trace, end="\n\n")
-        _print_report(model, score, len(problem), arguments.show_depth)
+        _print_report(model, score, len(problem), arguments)
 
 
-def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, show_depth: int | None) -> None:
-    size = f"{describe_size(model)}, trained on {counted(n_rows, 'row')}"
+def _print_report(model: Any, score: HeldOutScore | None, n_rows: int, arguments: Namespace) -> None:
+    size, show_depth = f"{describe_size(model)}, trained on {counted(n_rows, 'row')}", arguments.show_depth
     if not isinstance(model, BaseForest):
-        print(fasttree.export_text(model, max_depth=show_depth))
+        print(write_words(fasttree.export_text, model, arguments, True, max_depth=show_depth))
         if show_depth is not None and show_depth < model.get_depth():
             size += f" (shown to depth {show_depth}; --show-depth all shows the rest)"
     print(describe_importances(model), size, sep="\n\n")
     if score is None:
         return
     metric, rows = "R²" if score.metric == "r2" else score.metric, counted(score.n_rows, "row")
+    held_out, baseline = (
+        f"{title} weighted" if score.is_weighted else title for title in ("Held-out", "Baseline")
+    )
     if score.score is None:
-        print(f"Held-out {metric}: undefined on {rows} with a single value of the target")
+        print(f"{held_out} {metric}: undefined on {rows} with a single value of the target")
         return
     guess = f"the mean, {score.guess:.6g}" if score.metric == "r2" else show_text(score.guess)
-    print(f"Held-out {metric}: {show_score(score.score)} on {rows}")
-    print(f"Baseline {metric}: {show_score(score.baseline)} (always {guess})")
+    print(f"{held_out} {metric}: {show_score(score.score)} on {rows}")
+    print(f"{baseline} {metric}: {show_score(score.baseline)} (always {guess})")
     if score.log_loss is not None:
-        print(f"Held-out ROC AUC: {show_score(score.roc_auc)}")
-        print(f"Held-out log loss: {show_score(score.log_loss)}")
-        print(f"Baseline log loss: {show_score(score.baseline_log_loss)} (always the classes' shares)")
+        print(f"{held_out} ROC AUC: {show_score(score.roc_auc)}")
+        print(f"{held_out} log loss: {show_score(score.log_loss)}")
+        print(f"{baseline} log loss: {show_score(score.baseline_log_loss)} (always the classes' shares)")
+    if score.mean_cost is not None:
+        print(f"{held_out} mean cost: {score.mean_cost:.4g}")
+        print(
+            f"{baseline} mean cost: {score.baseline_mean_cost:.4g} (always {show_text(score.cheapest_guess)})"
+        )
 
 
 def _accept_text(model: Any, names: Container[str]) -> None:

@@ -25,7 +25,8 @@ from fasttree._export.literals import (
 from fasttree._export.names import Names
 from fasttree._export.partitions import Place, Spans, list_spans, place_at_number, place_at_values
 from fasttree._export.subject import Labels, as_model, count_nodes, read_labels, read_trees
-from fasttree._tree.tree import CLASS_TIE, Tree
+from fasttree._tree.decision import CLASS_TIE, COST_TIE, Decision
+from fasttree._tree.tree import Tree
 
 # A compiler takes gigabytes for this many.
 MAX_NODES = 5_000_000
@@ -178,7 +179,7 @@ def export_c(
         *_write_walk(tables),
         *_write_categories(tables),
         *(_write_blends(tables, first) if tables.blends else [_write_average(model, trees)]),
-        *([] if labels.classes is None else _write_classes(labels.classes, first)),
+        *([] if labels.classes is None else _write_classes(labels.classes, model._decision())),
         *(f"{signature}\n{{\n    {body}\n}}\n" for signature, body in functions.items()),
     ]
     return "\n".join(parts).replace("@", prefix)
@@ -290,13 +291,15 @@ def _write_blends(tables: _Tables, tree: Tree) -> list[str]:
     ]
 
 
-def _write_classes(classes: list[list[str]], tree: Tree) -> list[str]:
+def _write_classes(classes: list[list[str]], decision: Decision) -> list[str]:
     names = (_brace(*map(_write_text, own)) for own in classes)
-    order = range(tree.max_n_classes) if tree.class_order is None else tree.class_order.tolist()
-    return [
+    parts = [
         _write_array("char *const @_class_names[][@_N_CLASSES]", names),
-        _write_array("int @_class_order[]", order),
-        Template(templates.CHOOSE).substitute(
-            tie=_write_real(0.0 if tree.class_order is None else CLASS_TIE)
-        ),
+        _write_array("int @_class_order[]", decision.list_order(max(map(len, classes)))),
     ]
+    choose, tie = templates.CHOOSE, 0.0 if decision.order is None else CLASS_TIE
+    if (regrets := decision.regrets) is not None:
+        rows = (_brace(*map(_write_real, row)) for row in regrets.tolist())
+        parts.append(_write_array("double @_costs[][@_N_CLASSES]", rows))
+        choose, tie = templates.CHOOSE_BY_COSTS, COST_TIE
+    return [*parts, Template(choose).substitute(tie=_write_real(tie))]

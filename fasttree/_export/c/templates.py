@@ -176,6 +176,25 @@ static int @_choose(const double *shares)
 }
 """
 
+CHOOSE_BY_COSTS = """\
+/* The class of least expected cost. Among those within rounding of it, the first in @_class_order.
+   @_costs is [true class][predicted class], less the least of each row. */
+static int @_choose(const double *shares)
+{
+    double expected[@_N_CLASSES], least = INFINITY;
+    int truth, k;
+    for (k = 0; k < @_N_CLASSES; k++) {
+        expected[k] = 0;
+        for (truth = 0; truth < @_N_CLASSES; truth++)
+            expected[k] += shares[truth] * @_costs[truth][@_class_order[k]];
+        least = expected[k] < least ? expected[k] : least;
+    }
+    for (k = 0; k + 1 < @_N_CLASSES && expected[k] > least * $tie; k++)
+        continue;
+    return @_class_order[k];
+}
+"""
+
 # The public functions, by signature.
 PROBABILITIES = {"void @_predict_proba(const double *row, double *shares)": "@_find_values(row, shares);"}
 CLASSIFIER = PROBABILITIES | {

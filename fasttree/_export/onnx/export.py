@@ -95,7 +95,7 @@ def export_onnx(
     if (classes := getattr(model, "classes_", None)) is None:
         add_numbers(graph, values, model.n_outputs_)
     else:
-        add_classes(graph, values, trees[0], [classes] if model.n_outputs_ == 1 else classes)
+        add_classes(graph, values, model._decision(), [classes] if model.n_outputs_ == 1 else classes)
     if path is not None:
         write_atomically(Path(path), graph.model.SerializeToString())
     return graph.model

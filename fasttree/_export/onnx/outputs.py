@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from fasttree._export.onnx.graph import FIRST_CATEGORY, Graph
 from fasttree._export.onnx.trees import add_tree
-from fasttree._tree.tree import CLASS_TIE, Tree
+from fasttree._tree.decision import CLASS_TIE, COST_TIE, Decision
+from fasttree._tree.tree import Tree
 
 
 def add_values(graph: Graph, matrix: str, trees: list[Tree], is_forest: bool) -> str:
@@ -35,18 +36,21 @@ def add_numbers(graph: Graph, values: str, n_outputs: int) -> None:
         graph.add_output("prediction", values, np.float64, [n_outputs])
 
 
-def add_classes(graph: Graph, values: str, tree: Tree, classes: list[NDArray[Any]]) -> None:
+def add_classes(graph: Graph, values: str, decision: Decision, classes: list[NDArray[Any]]) -> None:
+    width, regrets = max(map(len, classes)), decision.regrets
     for output, own in enumerate(classes):
         suffix, shares = "", values
         if len(classes) > 1:
             suffix, shares = (
                 f"_{output}",
-                graph.take_columns(values, output * tree.max_n_classes + np.arange(len(own))),
+                graph.take_columns(values, output * width + np.arange(len(own))),
             )
-        if tree.class_order is None:
+        if regrets is not None:
+            numbers = _choose_by_costs(graph, shares, regrets, decision.list_order(width))
+        elif decision.order is None:
             numbers = graph.apply("ArgMax", shares, axis=1, keepdims=0)
         else:
-            numbers = _choose_in_order(graph, shares, tree.class_order.tolist())
+            numbers = _choose_in_order(graph, shares, decision.order.tolist())
         labels = _as_tensor(own)
         graph.add_output(
             f"label{suffix}", graph.apply("Gather", graph.constant(labels), numbers), labels.dtype, []
@@ -94,6 +98,15 @@ def _add_blending_tree(graph: Graph, matrix: str, tree: Tree) -> str:
             total = graph.apply("Add", total, part) if total else part
         reached, above = shares, nodes
     return total
+
+
+def _choose_by_costs(graph: Graph, shares: str, regrets: NDArray[np.float64], order: list[int]) -> str:
+    expected = graph.apply("MatMul", shares, graph.constant(regrets[:, order]))
+    least = graph.apply("ReduceMin", expected, graph.constant([1], np.int64))
+    # With all that are within rounding of the least made equal, ArgMin takes the first.
+    levelled = graph.apply("Max", expected, graph.apply("Mul", least, graph.constant(COST_TIE)))
+    places = graph.apply("ArgMin", levelled, axis=1, keepdims=0)
+    return graph.apply("Gather", graph.constant(order, np.int64), places)
 
 
 def _choose_in_order(graph: Graph, shares: str, order: list[int]) -> str:

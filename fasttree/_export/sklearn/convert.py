@@ -12,6 +12,11 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
         if flag not in (True, False):
             raise ValueError(f"{name} must be True or False, got {flag!r}.")
     trees, schema = read_trees(model, "to_sklearn"), model._schema
+    if model._read_costs() is not None:
+        raise ValueError(
+            "scikit-learn's trees predict the most probable class, and cannot follow costs. For their "
+            "probabilities, convert copy.copy(model).set_params(costs=None)."
+        )
     if blend and trees[0]._blends:
         raise ValueError(
             "C4.5 blends the branches of a split where a value is missing or new, but a scikit-learn tree "

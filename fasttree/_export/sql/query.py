@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttree._estimators.forest import BaseForest
 from fasttree._estimators.model import BaseModel
@@ -13,7 +14,8 @@ from fasttree._export.partitions import list_regions
 from fasttree._export.sql.dialects import DIALECTS, Dialect
 from fasttree._export.sql.predicates import Predicates, join_terms
 from fasttree._export.subject import as_model, check_count, count_nodes, list_classes, read_labels, read_trees
-from fasttree._tree.tree import CLASS_TIE, Tree
+from fasttree._tree.decision import CLASS_TIE, COST_TIE, Decision
+from fasttree._tree.tree import Tree
 
 # Trees are added up in one run, as `predict` adds them, and a run is as deep as it is long.
 MAX_TREES = 800
@@ -60,13 +62,13 @@ def export_sql(
         shown = classes if class_names is None else labels.classes[output]
         names = [DIALECTS[dialect].write_value(label) for label in shown]
 
-    predicates = Predicates(DIALECTS[dialect], labels)
+    predicates, decision = Predicates(DIALECTS[dialect], labels), model._decision()
     if isinstance(model, BaseForest):
         _check_size(n_nodes, len(names) if len(names) > 2 else 1)
-        return _write_forest(read_trees(model, "export_sql"), predicates, output, wanted, names)
+        return _write_forest(read_trees(model, "export_sql"), predicates, output, wanted, names, decision)
     (tree,) = read_trees(model, "export_sql")
     _check_size(n_nodes, 1 + max(len(names), 1) * (tree.unmatched == "blend"))
-    return _write_tree(tree, predicates, output, wanted or 0, names)
+    return _write_tree(tree, predicates, output, wanted or 0, names, decision)
 
 
 def _choose_output(model: BaseModel, output: int | None) -> int:
@@ -98,27 +100,34 @@ def _check_size(n_nodes: int, n_copies: int) -> None:
         )
 
 
-def _write_tree(tree: Tree, predicates: Predicates, output: int, wanted: int, names: list[str]) -> str:
+def _write_tree(
+    tree: Tree, predicates: Predicates, output: int, wanted: int, names: list[str], decision: Decision
+) -> str:
     """With `names` the label, and otherwise the `wanted` value."""
     dialect, writer = predicates.dialect, _CaseWriter(tree, predicates)
     blends = _BlendWriter(tree, predicates) if tree._blends else None
     if names:
-        plain = writer.write(tree._majority[:, output].tolist(), names.__getitem__)
+        plain = writer.write(tree._decide(decision.costs)[:, output].tolist(), names.__getitem__)
     else:
         plain = writer.write(tree.value[:, output, wanted].tolist(), cache(dialect.write_real))
     if blends is None:
         return plain
     if names:
-        order = range(len(names)) if tree.class_order is None else tree.class_order.tolist()
-        votes = [(names[number], blends.write_share(number)) for number in order]
-        blend = _write_vote(dialect, votes, CLASS_TIE)
+        merits = _find_merits(tree, output, decision)
+        votes = [(names[k], blends.write_mean(merits[:, k])) for k in decision.list_order(len(names))]
+        blend = _write_vote(dialect, votes, decision)
     else:
-        blend = blends.write_share(wanted)
+        blend = blends.write_mean(tree.value[:, output, wanted])
     return f"CASE WHEN {blends.is_needed} THEN {blend}\nELSE {plain} END"
 
 
 def _write_forest(
-    trees: list[Tree], predicates: Predicates, output: int, wanted: int | None, names: list[str]
+    trees: list[Tree],
+    predicates: Predicates,
+    output: int,
+    wanted: int | None,
+    names: list[str],
+    decision: Decision,
 ) -> str:
     """The arithmetic is that of `Forest.average`, so that ties fall the same way."""
     if len(trees) > MAX_TREES:
@@ -129,25 +138,42 @@ def _write_forest(
     dialect, writers = predicates.dialect, [_CaseWriter(tree, predicates) for tree in trees]
     write_real, n_trees = cache(dialect.write_real), len(trees)
 
-    def add_up(number: int) -> str:
+    has_two_classes = trees[0].n_classes.tolist() == [2]
+    is_vote = names and not has_two_classes
+    values = [_find_merits(tree, output, decision) if is_vote else tree.value[:, output] for tree in trees]
+
+    def add_up(k: int) -> str:
         terms = (
-            writer.write(writer.tree.value[:, output, number].tolist(), write_real) for writer in writers
+            own.write(by_node[:, k].tolist(), write_real)
+            for own, by_node in zip(writers, values, strict=True)
         )
         return f"({' + '.join(terms)})"
 
-    has_two_classes = trees[0].n_classes.tolist() == [2]
-    if names and has_two_classes:
-        return f"CASE WHEN {add_up(1)} > {write_real(n_trees / 2)} THEN {names[1]} ELSE {names[0]} END"
+    if is_vote:
+        votes = [(name, f"{add_up(k)} / {n_trees}") for k, name in enumerate(names)]
+        return _write_vote(dialect, votes, decision)
     if names:
-        return _write_vote(dialect, [(name, f"{add_up(k)} / {n_trees}") for k, name in enumerate(names)], 0)
+        limit, below, above = decision.find_turn()
+        test = f"{add_up(1)} > {write_real(n_trees * limit)}"
+        return f"CASE WHEN {test} THEN {names[above]} ELSE {names[below]} END"
     total = f"({n_trees} - {add_up(1)})" if has_two_classes and wanted == 0 else add_up(wanted or 0)
     return f"({total} / {n_trees})"
 
 
-def _write_vote(dialect: Dialect, votes: list[tuple[str, str]], tie: float) -> str:
-    """The first label whose share is the greatest, or within `tie` of it. Each share is written once."""
+def _find_merits(tree: Tree, output: int, decision: Decision) -> NDArray[np.float64]:
+    """[node, class]: the share or, under costs, the expected regret. Either can be averaged over leaves."""
+    regrets = decision.regrets
+    return tree.value[:, output] if regrets is None else tree.value[:, output] @ regrets
+
+
+def _write_vote(dialect: Dialect, votes: list[tuple[str, str]], decision: Decision) -> str:
+    """The first label whose merit is the best, or ties with it. Each merit is written once."""
     rows = ",\n".join(f"({place}, {label}, {share})" for place, (label, share) in enumerate(votes))
-    merit = f"max(column3) OVER () - column3 <= {dialect.write_real(tie)}" if tie else "column3"
+    merit = "column3"
+    if decision.costs is not None:
+        merit = f"column3 <= min(column3) OVER () * {dialect.write_real(COST_TIE)}"
+    elif decision.order is not None:
+        merit = f"max(column3) OVER () - column3 <= {dialect.write_real(CLASS_TIE)}"
     table = f"(VALUES\n{rows}\n) AS {dialect.votes_alias}"
     return f"(SELECT column2 FROM {table} ORDER BY {merit} DESC, column1 LIMIT 1)"
 
@@ -247,10 +273,10 @@ class _BlendWriter:
         # True for every row that needs a blend. For any other, the blend is its one leaf.
         self.is_needed = join_terms(" OR ", list(dict.fromkeys(gaps)))
 
-    def write_share(self, number: int) -> str:
-        """One class's. Subtrees go in brackets as far as the engine allows, and below are multiplied out."""
+    def write_mean(self, by_node: NDArray[np.float64]) -> str:
+        """Subtrees go in brackets as far as the engine allows, and below are multiplied out."""
         tree, write_real = self.tree, self.dialect.write_real
-        depths, values = tree.compute_node_depths() - 1, tree.value[:, 0, number].tolist()
+        depths, values = tree.compute_node_depths() - 1, by_node.tolist()
         terms: dict[int, list[str]] = {}
         for node in range(tree.node_count - 1, 0, -1):
             own = self._gather(node, terms)

@@ -21,7 +21,13 @@ class ForestPredictor:
 
 class PermutationScorer:
     def __init__(
-        self, forest: ForestPredictor, cells: Cells, truth: Any, weights: _Floats | None
+        self,
+        forest: ForestPredictor,
+        cells: Cells,
+        truth: Any,
+        weights: _Floats | None,
+        regrets: _Floats | None,
+        tie: float,
     ) -> None: ...
     def add_rises(
         self, tree: int, max_depth: int, shuffled_rows: _Ints, start: int, stop: int, sums: _Floats

@@ -178,6 +178,9 @@ cdef struct TrainingRows:
     const double* weights  # NULL if all are 1.
     int64_t n_outputs
     int64_t width
+    const double* regrets  # [true class, predicted class], or NULL if there are no costs.
+    int64_t n_classes  # Of `regrets`.
+    double tie  # An expected regret of so many times the least is as good.
 
 
 cdef struct Deviation:
@@ -221,17 +224,41 @@ cdef inline void follow_deviations(
             is_moving |= is_split(node)
 
 
+cdef double regret_at(const TrainingRows* data, const double* shares, int64_t label) noexcept nogil:
+    """That of the first class whose expected regret is the least."""
+    cdef int64_t k, best = 0
+    cdef double least = expect_regret(data, shares, 0)
+    for k in range(1, data.n_classes):
+        least = min(least, expect_regret(data, shares, k))
+    while best + 1 < data.n_classes and expect_regret(data, shares, best) > least * data.tie:
+        best += 1
+    return data.regrets[label * data.n_classes + best]
+
+
+cdef inline double expect_regret(const TrainingRows* data, const double* shares, int64_t predicted) noexcept nogil:
+    cdef double total = 0
+    cdef int64_t k
+    for k in range(data.n_classes):
+        total += shares[k] * data.regrets[k * data.n_classes + predicted]
+    return total
+
+
 cdef double error_at(
     const TrainingRows* data, const ForestTree* member, const PackedNode* leaf, int64_t row
 ) noexcept nogil:
-    """The share of outputs whose class is wrong, or the mean squared error."""
+    """The share of outputs whose class is wrong, or the regret, or the mean squared error."""
     cdef const double* values = &leaf.threshold
     cdef int64_t output, k, best, n_classes = data.width // data.n_outputs
     cdef double miss, error = 0
+    cdef double[2] two_shares = [1 - leaf.threshold, leaf.threshold]
     if member.table != NULL:
         values = member.table + <int64_t>leaf.threshold * data.width
+    elif data.regrets != NULL:
+        values = two_shares
     elif data.labels != NULL:
         return (leaf.threshold > 0.5) != data.labels[row]
+    if data.regrets != NULL:
+        return regret_at(data, values, data.labels[row])
     for output in range(data.n_outputs):
         if data.labels == NULL:
             miss = values[output] - data.targets[row * data.n_outputs + output]
@@ -256,14 +283,16 @@ cdef class PermutationScorer:
     cdef ForestPredictor forest
     cdef object owners
 
-    def __init__(self, ForestPredictor forest not None, cells, truth, weights):
+    def __init__(self, ForestPredictor forest not None, cells, truth, weights, regrets, double tie):
         memory = new_array(forest.n_features * sizeof(Column), cnp.NPY_UINT8)
         cdef Column* columns = <Column*>cnp.PyArray_DATA(memory)
         cdef int64_t feature
         for feature in forest.features.tolist():
             find_column(cells, feature, &columns[feature])
-        self.forest, self.owners = forest, (memory, cells, truth, weights)
-        self.data = TrainingRows(columns, NULL, NULL, NULL, truth.shape[1], forest.width)
+        self.forest, self.owners = forest, (memory, cells, truth, weights, regrets)
+        self.data = TrainingRows(columns, NULL, NULL, NULL, truth.shape[1], forest.width, NULL, 0, tie)
+        if regrets is not None:
+            self.data.regrets, self.data.n_classes = <double*>data_of(regrets, cnp.NPY_FLOAT64), len(regrets)
         if truth.dtype == np.int32:
             self.data.labels = <int32_t*>data_of(truth, cnp.NPY_INT32)
         else:

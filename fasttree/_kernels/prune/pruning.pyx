@@ -182,6 +182,7 @@ def spend_budget(parents, gains, prices, int64_t budget, double tolerance):
 
 cdef enum Loss:
     MISCLASSIFICATION
+    COST
     BRIER
     LOG_LOSS
     SQUARED_ERROR
@@ -191,6 +192,7 @@ cdef enum Loss:
 
 cdef dict LOSSES = {
     "misclassification": MISCLASSIFICATION,
+    "cost": COST,
     "brier": BRIER,
     "log_loss": LOG_LOSS,
     "squared_error": SQUARED_ERROR,
@@ -200,7 +202,7 @@ cdef dict LOSSES = {
 
 
 cdef struct Predictions:
-    const double* values  # [node, output, width]: class shares, or one number.
+    const double* values  # [node, output, width]: class shares, a cost for each true class, or one number.
     const double* squares  # [node, output]: the sum of the squared values.
     const int64_t* n_rows  # By node.
     int64_t n_outputs
@@ -212,10 +214,12 @@ cdef inline double loss_of(
 ) noexcept nogil:
     cdef int64_t at = node * predictions.n_outputs + output
     cdef double share, prior, predicted = predictions.values[at * predictions.width]
-    if loss == BRIER or loss == LOG_LOSS:
+    if loss == COST or loss == BRIER or loss == LOG_LOSS:
         if actual < 0:  # A class that the tree does not know favours no node.
             return 0
         share = predictions.values[at * predictions.width + <int64_t>actual]
+        if loss == COST:
+            return share
         if loss == BRIER:
             return max(1 - 2 * share + predictions.squares[at], 0)
         # A share of 0 would lose infinitely much. So the node gets one more row, divided as the root's are, and
@@ -238,7 +242,7 @@ def sum_losses(parents, values, node_rows, leaves, truth, weights, str loss_name
     """[2, 2, node]: the weighted sums of the loss and of its square, over the rows that reach a node and over
     those that end there.
 
-    `values` is [node, output, class] for the losses of class shares, and [node, output, 1] for the others.
+    `values` is [node, output, class] for costs and the losses of class shares, and [node, output, 1] for the others.
     `truth` is [row, output]. A row's loss is its mean over outputs, in `unit`s.
     """
     cdef const int64_t* parent = <int64_t*>data_of(parents, cnp.NPY_INT64)
