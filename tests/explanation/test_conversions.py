@@ -78,7 +78,7 @@ def fit_narrow_and_wide(kind):
 @pytest.mark.parametrize("kind", [ft.DecisionTreeClassifier, ft.RandomForestClassifier])
 def test_very_many_columns_cost_what_the_tested_ones_do(kind, method):
     model, wide, narrow = fit_narrow_and_wide(kind)
-    model.predict(wide)
+    model.explain(wide[:1], method)  # Imports are not to be counted.
     tracemalloc.start()
     found = model.explain(wide, method, focus=True)
     matrix, report, values = found.to_sparse(), str(found[3]), found[3].values
