@@ -75,8 +75,9 @@ def time_calls(
 
 def compare(frame: pd.DataFrame, y: NDArray[Any], depth: int | None, arguments: argparse.Namespace) -> str:
     X, n = as_ordinal_codes(frame), min(int(len(y) * TRAINING_SHARE), arguments.rows or len(y))
+    n_trees = arguments.trees if depth else arguments.full_trees
     settings = {"max_depth": depth, "n_jobs": arguments.threads, "random_state": 0}
-    model = fasttree.RandomForestRegressor(arguments.trees, **settings).fit(X[:n], y[:n])
+    model = fasttree.RandomForestRegressor(n_trees, **settings).fit(X[:n], y[:n])
     row, converted = X[n : n + 1], model.to_sklearn() if arguments.peers else None
     calls = {"fasttree": lambda rows: model.explain(rows, "shap", progress=False).contributions}
     if "xgboost" in arguments.peers:
@@ -90,13 +91,18 @@ def compare(frame: pd.DataFrame, y: NDArray[Any], depth: int | None, arguments: 
     later = statistics.median(seconds_for(lambda: calls["fasttree"](row)) for _ in range(5))
     answers = {name: call(row) for name, call in calls.items()}
     times = time_calls(calls, X[n:], count_nodes(model), arguments.rounds)
-    cells = [str(depth or "Full"), f"{count_nodes(model):,}", f"{model.score(X[n:], y[n:]):.3f}"]
+    cells = [
+        str(depth or "Full"),
+        str(n_trees),
+        f"{count_nodes(model):,}",
+        f"{model.score(X[n:], y[n:]):.3f}",
+    ]
     cells.append(f"{times['fasttree']:.2f}")
     for peer in arguments.peers:
         gap = np.abs(answers[peer] - answers["fasttree"]).max()
         cells += [f"{times[peer]:.1f}", f"{times[peer] / times['fasttree']:.0f}", f"{gap:.0e}"]
 
-    raw = fasttree.RandomForestRegressor(arguments.trees, **settings).fit(frame[:n], y[:n])
+    raw = fasttree.RandomForestRegressor(n_trees, **settings).fit(frame[:n], y[:n])
     raw.explain(frame[:1], "shap")
     calls = {"fasttree": lambda rows: raw.explain(rows, "shap", progress=False).contributions}
     on_frame = time_calls(calls, frame[n:], count_nodes(raw), arguments.rounds)["fasttree"]
@@ -109,6 +115,7 @@ def main() -> None:
     parser.add_argument("--depths", type=int, nargs="+", default=[6, 12, 0], help="0 is fully grown")
     parser.add_argument("--rows", type=int, help="the most to train on; default: four fifths of the table")
     parser.add_argument("--trees", type=int, default=20, help="default: %(default)s")
+    parser.add_argument("--full-trees", type=int, default=4, help="where fully grown; default: %(default)s")
     parser.add_argument("--peers", nargs="*", choices=["xgboost", "shap"], default=["xgboost", "shap"])
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
@@ -121,8 +128,18 @@ def main() -> None:
     y = frame.pop(frame.columns[-1]).to_numpy(float)
     frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
     peers = [title for peer in arguments.peers for title in (peer, "Ratio", "Largest difference")]
-    titles = ["Depth", "Nodes", "R²", "fasttree", *peers, "With categories", "First row", "A later row"]
-    print(f"Nanoseconds for each row and node, {arguments.trees} trees, {arguments.threads} thread(s)\n")
+    titles = [
+        "Depth",
+        "Trees",
+        "Nodes",
+        "R²",
+        "fasttree",
+        *peers,
+        "With categories",
+        "First row",
+        "A later row",
+    ]
+    print(f"Nanoseconds for each row and node, on {arguments.threads} thread(s)\n")
     print(f"| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
     for depth in arguments.depths:
         print(f"| {compare(frame, y, depth or None, arguments)} |", flush=True)

@@ -114,13 +114,13 @@ class Explanation(Sequence["RowExplanation"]):
             raise ImportError("to_shap returns a shap.Explanation: pip install shap") from error
         arrays, columns = self._arrays, self._listed_columns
         values = arrays.spread(slice(None), len(columns))
-        data, names = self._rows.tabulate(columns), [self._labels.columns[j] for j in columns.tolist()]
+        tables, names = self._rows.tabulate(columns), [self._labels.columns[j] for j in columns.tolist()]
 
         def convert(values: Any, baseline: Any, classes: list[str] | None) -> Any:
             if values.ndim == 2:
                 classes = None
             starts = np.repeat(np.asarray(baseline)[None], len(self), axis=0)
-            return shap.Explanation(values.copy(), starts, data, feature_names=names, output_names=classes)
+            return shap.Explanation(values.copy(), starts, *tables, feature_names=names, output_names=classes)
 
         parts, classes = (self._select(values), self._select(arrays.baseline)), self._labels.classes
         if classes is not None and len(classes) > 1:

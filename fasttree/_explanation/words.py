@@ -71,17 +71,21 @@ class KeptRows:
         cells[columns] = read_block(self.table.cells, np.array([row]), columns)[0]
         return Row(columns, cells, Words(partial(self._show, row, cells)))
 
-    def tabulate(self, columns: NDArray[np.int64]) -> NDArray[Any]:
-        """[row, column]: numbers as they are, and categories and times as text."""
+    def tabulate(self, columns: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[Any] | None]:
+        """[row, column] as numbers to plot and, if there are categories or times, with those as text."""
         numbers = read_block(self.table.cells, np.arange(self.table.n_rows), columns)
         others = np.flatnonzero(np.isin(columns, self.table.schema.non_numeric_columns))
-        table = numbers.astype(object) if len(others) else numbers
+        if not len(others):
+            return numbers, None
+        table = numbers.astype(object)
         for place, index in zip(others.tolist(), columns[others].tolist(), strict=True):
             keys = self.own_categories[index][1] if index in self.own_categories else numbers[:, place]
             _, rows, inverse = np.unique(keys, return_index=True, return_inverse=True)
             words = [self._show(row, {index: numbers[row, place]}, index, show_text) for row in rows.tolist()]
             table[:, place] = np.array(words, object)[inverse]
-        return table
+            if self.table.schema.types[index].is_nominal:  # So that missing and new values get a place too.
+                numbers[:, place] = inverse
+        return numbers, table
 
     def _has_unseen_categories(self, index: int) -> bool:
         cells = self.table.cells

@@ -143,7 +143,9 @@ def test_shap_gets_the_values_as_people_know_them():
     pytest.importorskip("shap")
     model, X = customers()
     rows = X[:4].assign(plan=["pro", None, "gold", "tin"], visits=[1, 2, 3, 4.5], is_new=True)
-    data = model.explain(rows, "shap").to_shap().data
+    converted = model.explain(rows, "shap").to_shap()
+    assert (len(set(converted.data[:, 0])), converted.data[:, 1].tolist()) == (4, [1, 2, 3, 4.5])
+    data = converted.display_data
     assert data[:, :2].tolist() == [["pro", 1], ["missing", 2], ["gold", 3], ["tin", 4.5]]
     assert data[:, 2].tolist() == rows.joined.dt.strftime("%Y-%m-%d").tolist()
 
@@ -159,6 +161,7 @@ def test_shap_draws_it(pyplot):
     for plot in (plots.beeswarm, plots.bar):
         pyplot.figure()
         assert {label.get_text() for label in plot(values, show=False).get_yticklabels()} == set(X)
+    plots.violin(values, show=False)
     assert plots.scatter(values[:, "visits"], color=values, show=False).get_xlabel() == "visits"
 
 
