@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.reading.sparse import as_sparse_cells
+from fasttree._data.reading.sparse import as_sparse_cells, to_scipy
 from fasttree._data.schema import Cells, SparseCells, Table
 
 
 def take_rows(table: Table, rows: NDArray[np.integer[Any]]) -> Table:
     cells = table.cells
     if isinstance(cells, SparseCells):
-        from scipy.sparse import csc_array, csr_array
-
-        container = csr_array if cells.by_rows else csc_array
-        taken = container((cells.values, cells.indices, cells.offsets), cells.shape)[rows]
+        taken = to_scipy(cells)[rows]
         taken.sort_indices()
         cells = as_sparse_cells(taken, cells.fills)
     else:
@@ -54,5 +51,6 @@ def copy_columns(cells: Cells, wanted: Collection[int]) -> Cells:
         return replace(cells, values=cells.values[kept], indices=cells.indices[kept], offsets=offsets)
     if isinstance(cells, list) or 2 * len(wanted) < cells.shape[1]:
         columns = cells if isinstance(cells, list) else list(cells.T)
-        return [column.copy() if j in wanted else column[:0].copy() for j, column in enumerate(columns)]
+        blank = np.empty(0)
+        return [column.copy() if j in wanted else blank for j, column in enumerate(columns)]
     return cells.copy("K")

@@ -110,8 +110,8 @@ class Dataset:
         else:
             self._max_bins = resolve_max_bins(max_bins)
             binned = bin_table(source, self._max_bins, n_jobs)
-            if coarse := binned.coarse_features:
-                binned = replace(binned, values=copy_columns(source.cells, coarse))
+            if binned.values is not None:
+                binned = replace(binned, values=copy_columns(binned.values, binned.coarse_features))
         self._binned, self._declarations = binned, read_declarations(X, binned.schema)
         if (index := find_index(X)) is not None:
             self._index = index.copy(deep=True)
@@ -242,8 +242,7 @@ class Dataset:
         if max_bins == self._max_bins:
             return self._binned
         if self._max_bins is None and max_bins == COARSE_BINS:
-            groups = [group._replace(is_coarse=False) for group in self._binned.groups]
-            return replace(self._binned, groups=groups, values=None)
+            return self._binned.with_coarse_bins()
         raise ValueError(f"max_bins={max_bins}, but the Dataset was binned with max_bins={self._max_bins}.")
 
     @property

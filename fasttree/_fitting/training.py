@@ -90,7 +90,8 @@ class Training:
         params = self.params_under(self.weights)
         if params.min_decrease or params.min_gain or params.min_leaf_weight:
             return
-        bits = min(params.max_depth, np.log2(np.diff(self.table.bin_offsets)).sum(), np.log2(n_classes))
+        offsets = self.table.bin_offsets + (self.table.sparse.bin_offsets if self.table.sparse else 0)
+        bits = min(params.max_depth, np.log2(np.diff(offsets)).sum(), np.log2(n_classes))
         n_leaves = min(round(2**bits), params.max_leaves or n_rows, n_rows // (params.min_rows_to_split - 1))
         check_room_for_shares(n_leaves, n_outputs, n_classes)
 
@@ -101,7 +102,7 @@ class Training:
 
     def find_leaves(self, tree: Tree, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
         """Where some of the table's rows end. With a limit on bins, a row stands at its bin's top."""
-        step = max(DECODED_CELLS // tree.n_features, 1)
+        step = max(DECODED_CELLS // self.table.width, 1)
         leaves = np.empty(len(rows), np.int64)
         for start in range(0, len(rows), step):
             block = self.table.decode(rows[start : start + step])
@@ -208,6 +209,15 @@ def weigh_and_check(parameters: Parameters, target: Target, sample_weight: Any) 
     return weights
 
 
+def _searches_sparse(parameters: Parameters) -> bool:
+    """Whether the search can leave out the zeros of sparse features. Any other reads every row's code."""
+    return (
+        parameters.algorithm != "c45"
+        and parameters.numeric_split == "threshold"
+        and parameters.criterion != "absolute_error"
+    )
+
+
 def bin_data(data: TrainingData) -> Training:
     (parameters, table, max_bins, target, weights), kept = data, None
     if isinstance(table, Table):
@@ -216,7 +226,9 @@ def bin_data(data: TrainingData) -> Training:
             kept = weights > 0
             table, weights = take_rows(table, np.flatnonzero(kept)), weights[kept]
             target = target._replace(values=target.values[kept])
-        table = bin_table(table, max_bins, parameters.n_jobs)
+        table = bin_table(table, max_bins, parameters.n_jobs, may_be_sparse=_searches_sparse(parameters))
+    elif not _searches_sparse(parameters):
+        table = table.to_dense()
     seed = draw_seed(parameters.random_state) if parameters.is_random(len(table.schema.types)) else 0
     params_for = plan_params(parameters, table, target)
     return Training(parameters, table, max_bins, target, weights, kept, params_for, seed)

@@ -91,6 +91,6 @@ def read_in_blocks(table: Table | BinnedTable) -> Iterator[tuple[int, Table]]:
     if isinstance(table, Table):
         yield 0, table
         return
-    step = max(DECODED_CELLS // len(table.schema.types), 1)
+    step = max(DECODED_CELLS // table.width, 1)
     for start in range(0, table.n_rows, step):
         yield start, table.decode(np.arange(start, min(start + step, table.n_rows)))

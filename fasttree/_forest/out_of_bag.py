@@ -74,7 +74,7 @@ def permute_out_of_bag(
     if weights is not None:
         # A heavy row is left out less often, so it counts for more when it is.
         weights = weights / weights.max() / np.maximum(sampler.find_out_of_bag_chances(), 1 / len(members))
-    whole = table if isinstance(table, Table) else table.decode(np.arange(table.n_rows))
+    whole = table if isinstance(table, Table) else table.decode(np.arange(table.n_rows), by_rows=False)
     scorer = PermutationScorer(
         forest.predictor, whole.cells, np.ascontiguousarray(truth), weights, decision.regrets, COST_TIE
     )

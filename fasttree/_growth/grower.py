@@ -28,6 +28,8 @@ MIN_STORED_ROWS = 128
 MIN_SHARE_TO_STORE = 0.4
 # A node is shared out only if it is too large to wait for the other threads to find work of their own.
 MIN_SHARED_CELLS = 1 << 16
+# The sparse columns of small nodes take the most memory for a row, so few on a frontier keep theirs.
+MAX_HOLDING_NODES = 32
 # Each scorer's histogram. It holds 4,096 bins of 500 classes; past that, every search counts for itself.
 MAX_SCORER_BYTES = 1 << 26
 # The slower choices give the same trees: "histogram", "comparison" or "sorting" in every node, and no bounds.
@@ -67,8 +69,8 @@ class Grower:
         previous: "Grower | None" = None,
     ) -> None:
         """The grower of a finished tree on the same table can hand over its workers and its memory."""
-        self.n_features, self.token = len(table.schema.types), CancelToken(parent_token)
-        stores = params.max_features >= MIN_SHARE_TO_STORE * self.n_features
+        self.n_features, self.token = table.width, CancelToken(parent_token)
+        stores = params.max_features >= MIN_SHARE_TO_STORE * len(table.schema.types)
         self.problem: Problem = open_problem(
             table, targets, params, MAX_STORED_CODES if stores else 0, previous.problem if previous else None
         )
@@ -82,6 +84,11 @@ class Grower:
             for i in range(len(self.workers), self.n_threads)
         ]
 
+        # Threads can share only a node's dense features.
+        self._shares_nodes = 2 * len(table.groups) * GROUP_SIZE >= table.width
+        if params.max_leaves is not None:
+            problem.min_held_rows = problem.n_rows // MAX_HOLDING_NODES
+
         size = problem.histogram_bytes
         if 0 < size <= HISTOGRAM_BUDGET:
             n_cells = len(table.groups) * GROUP_SIZE
@@ -93,8 +100,10 @@ class Grower:
         return NodeHandle(self.problem.n_rows, seed)
 
     def is_shared(self, node: NodeHandle) -> bool:
-        return (
-            node.n_rows * self.n_threads > self.problem.n_rows
+        """The root always is, since it must open the first worker's log."""
+        return node.n_rows == self.problem.n_rows or (
+            self._shares_nodes
+            and node.n_rows * self.n_threads > self.problem.n_rows
             and node.n_rows * self.n_features >= MIN_SHARED_CELLS
         )
 

@@ -105,13 +105,14 @@ def search_features(
     def search_group(thread: int, g: int) -> None:
         if thread not in scorers:
             scorers[thread] = make_scorer()
-        scorers[thread].load_group(g)
-        for column in table.groups[g].features:
+        if g < len(table.groups):
+            scorers[thread].load_group(g)
+        for column in table.groups[g].features if g < len(table.groups) else table.list_sparse_features():
             if stump := scorers[thread].split_by(column):
                 stumps[column] = stump
 
-    n_threads = count_threads(training.parameters.n_jobs, table.n_rows * len(table.schema.types))
-    map_tasks(search_group, range(len(table.groups)), n_threads)
+    n_threads = count_threads(training.parameters.n_jobs, table.n_rows * table.width)
+    map_tasks(search_group, range(len(table.groups) + (table.sparse is not None)), n_threads)
     return stumps, next(iter(scorers.values())).tie
 
 

@@ -12,7 +12,7 @@ import weakref
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ from fasttree._data.binning.layout import (
     Layout,
     place_groups,
 )
-from fasttree._data.binning.table import BinnedTable
+from fasttree._data.binning.table import NO_VALUES, BinnedTable, join_sparse
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.out_of_core.batches import DatasetContents
 from fasttree._data.reading.categories import as_categorical, to_categories, to_category
@@ -38,18 +38,17 @@ from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._kernels.common.columns import read_column
 from fasttree._storage.attributes import CATEGORY_TYPES, describe_columns, restore_columns
 from fasttree._storage.records import Flaw, Record, require
+from fasttree._storage.sparse_codes import Take, describe_sparse, restore_sparse
 from fasttree._storage.values import Decoder, Encoder
 
 SIGNATURE = b"\x89FTBIN\r\n"
-FORMAT_VERSION = 2  # Format 1 lacks the columns' traits, which are then all false.
+FORMAT_VERSION = 2  # Format 1 lacks the columns' traits, which are then all false, and sparse features.
 # The signature, the version, the file's size, and the sizes of the JSON and of its small arrays.
 OPENING = struct.Struct("<8sIQQQ")
 CHECKSUM = struct.Struct("<I")
 # Values are compared with their bins in runs, so that the copies stay in cache.
 ROWS_PER_CHECK = 1 << 15
 _TARGET_TYPES = {dtype.name: dtype for dtype in CELL_DTYPES}
-
-Take: TypeAlias = Callable[[np.dtype[Any], tuple[int, ...]], NDArray[Any]]  # The file's next large array.
 
 
 def save_dataset(contents: DatasetContents, path: Path) -> None:
@@ -146,16 +145,24 @@ def describe_dataset(contents: DatasetContents) -> tuple[dict[str, Any], list[ND
     """The description, and the large arrays in their order."""
     table, y = contents.table, contents.y
     targets = [] if y is None else [_to_plain_column(column) for column in y.columns]
+    sparse, first_arrays = (None, []) if table.sparse is None else describe_sparse(table.sparse)
+    dense = slice(None) if table.sparse is None else table.sparse.dense_features
     description = {
         "n_rows": table.n_rows,
         "max_bins": contents.max_bins,
         "columns": describe_columns(table.schema),
-        "n_bins": np.diff(table.bin_offsets),
+        "sparse": sparse,
+        # From here to the groups, dense features are numbered as if there were no others.
+        "n_bins": np.diff(table.bin_offsets)[dense],
         "lowest": table.bin_lowest,
         "highest": table.bin_highest,
-        "has_missing": table.has_missing,
+        "has_missing": table.has_missing[dense],
         "groups": [
-            {"features": np.array(group.features), "is_wide": group.is_wide, "is_coarse": group.is_coarse}
+            {
+                "features": np.array(list(map(table.find_dense_number, group.features))),
+                "is_wide": group.is_wide,
+                "is_coarse": group.is_coarse,
+            }
             for group in table.groups
         ],
         "declared": {str(column): list(to_categories(own)) for column, own in contents.declarations.items()},
@@ -165,7 +172,7 @@ def describe_dataset(contents: DatasetContents) -> tuple[dict[str, Any], list[ND
     }
     cells = [] if table.values is None else table.values
     values = [read_column(cells, feature, table.n_rows) for feature in sorted(table.coarse_features)]
-    return description, [table.narrow, table.wide, *values, *(own.values for own in targets)]
+    return description, [*first_arrays, table.narrow, table.wide, *values, *(own.values for own in targets)]
 
 
 def _restore_dataset(record: Record, take: Take) -> DatasetContents:
@@ -173,6 +180,27 @@ def _restore_dataset(record: Record, take: Take) -> DatasetContents:
     n_rows = record.integer("n_rows", 1, MAX_ROWS)
     max_bins = record.integer("max_bins", 2, MAX_BINS) if record.has("max_bins") else None
     schema = restore_columns(record.record("columns"))
+    if record.has("sparse"):
+        sparse, has_missing = restore_sparse(record.record("sparse"), take, schema, n_rows, max_bins is None)
+        dense = Schema(tuple(schema.types[feature] for feature in sparse.dense_features))
+        table = join_sparse(schema, _restore_table(record, take, dense, n_rows), sparse, has_missing)
+    else:
+        table = _restore_table(record, take, schema, n_rows)
+    targets = [_restore_target(own, n_rows, take) for own in record.records("targets")]
+    is_shuffled = record.has("is_shuffled") and record.get("is_shuffled", bool)
+    y = Vectors(targets, _read_categories(record, "declared_classes"), is_shuffled) if targets else None
+    declared = record.record("declared")
+    declarations = {
+        column: _read_categories(declared, str(column))
+        for column in schema.non_numeric_columns
+        if declared.has(str(column)) and schema.types[column].kind == "category"
+    }
+    for column, categories in declarations.items():
+        require(set(categories) >= set(schema.types[column].levels), f"column {column} has undeclared levels")
+    return DatasetContents(table, y, declarations, max_bins)
+
+
+def _restore_table(record: Record, take: Take, schema: Schema, n_rows: int) -> BinnedTable:
     bins = _restore_bins(record, schema)
     groups = _restore_groups(record, schema, bins)
     narrow_bytes, wide_bytes = count_row_bytes(groups)
@@ -183,23 +211,12 @@ def _restore_dataset(record: Record, take: Take) -> DatasetContents:
         require(highest < bins[feature].n_codes, f"column {feature} has a code beyond its bins")
 
     coarse = {feature for group in groups if group.is_coarse for feature in group.features}
-    values = [take(np.dtype(float), (n_rows,)) if j in coarse else np.empty(0) for j in range(len(bins))]
+    values = [take(np.dtype(float), (n_rows,)) if j in coarse else NO_VALUES for j in range(len(bins))]
     table = BinnedTable.from_codes(Layout(schema, bins, groups), codes, values if coarse else None)
     for group in groups:
         for lane, feature in enumerate(group.features if group.is_coarse else ()):
             _check_values(feature, values[feature], table.view_codes(group, lane), bins[feature])
-    targets = [_restore_target(own, n_rows, take) for own in record.records("targets")]
-    is_shuffled = record.has("is_shuffled") and record.get("is_shuffled", bool)
-    y = Vectors(targets, _read_categories(record, "declared_classes"), is_shuffled) if targets else None
-    declared = record.record("declared")
-    declarations = {
-        column: _read_categories(declared, str(column))
-        for column in range(len(bins))
-        if declared.has(str(column)) and schema.types[column].kind == "category"
-    }
-    for column, categories in declarations.items():
-        require(set(categories) >= set(schema.types[column].levels), f"column {column} has undeclared levels")
-    return DatasetContents(table, y, declarations, max_bins)
+    return table
 
 
 def _to_plain_column(column: Column) -> Column:
@@ -232,6 +249,8 @@ def _restore_target(record: Record, n_rows: int, take: Take) -> Column:
 
 
 def _restore_bins(record: Record, schema: Schema) -> list[Bins]:
+    if not schema.types:
+        return []
     n_bins = record.integers("n_bins", 1, MAX_ROWS, len(schema.types)).astype(np.int64)
     has_missing = record.flags("has_missing")
     record.require(len(has_missing) == len(n_bins), "has_missing", "does not match the columns")

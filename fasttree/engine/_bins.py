@@ -12,7 +12,6 @@ from fasttree._data.binning import BinnedTable, lay_out_codes, layout, split_coa
 from fasttree._data.binning.codes import allocate_codes, encode
 from fasttree._data.dataset import AUTO_BINS, Dataset, MaxBins
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
-from fasttree._data.reading.sparse import is_sparse
 from fasttree._data.reading.tables import categorical_positions, conform_table
 from fasttree._data.schema import UNSEEN_CATEGORY, ColumnType, Schema, Table
 from fasttree._kernels.capi.functions import TableHandle
@@ -176,7 +175,7 @@ class Bins:
         if isinstance(X, Dataset | Bins):
             raise TypeError(f"A {type(X).__name__} holds only codes of its own. Pass the table itself.")
         schema = self._binned.schema
-        table = conform_table(X.toarray() if is_sparse(X) else X, schema, "Bins")
+        table = conform_table(X, schema, "Bins", is_dense=True)
         if schema.is_numeric:
             return table
         cells = [read_column(table.cells, feature, table.n_rows) for feature in range(self.shape[1])]
@@ -202,7 +201,7 @@ class Bins:
         """The table with no bin to look inside. Growing a tree does without, so it is made on first use."""
         self._check_file()
         if not self._opened:
-            table = self._binned
+            table = self._binned.to_dense()
             if table.coarse_features:
                 table = split_coarse_bins(table, None)
                 table = lay_out_codes(table.schema, table.list_bins(), _gather_codes(table))

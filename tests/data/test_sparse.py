@@ -246,20 +246,28 @@ def test_no_dense_copy_is_made(categorical):
     X = sparse.csr_array(mostly_zeros(10_000, 400, 0.005).astype(np.float32))
     model = DecisionTreeClassifier(max_bins=255, max_depth=3, categorical_features=categorical)
     n_cells, weights = 10_000 * 400, np.arange(10_000) % 50
-    assert peak_bytes(lambda: model.fit(X, labels(10_000), weights)) < 3 * n_cells  # The codes take two.
+    assert peak_bytes(lambda: model.fit(X, labels(10_000), weights)) < n_cells / 2
     assert peak_bytes(lambda: model.predict(X)) < n_cells / 4
 
 
+def test_memory_follows_the_stored_values():
+    n = 300_000
+    X, y = sparse.eye_array(n, format="csr"), np.arange(n) == 7
+    model = DecisionTreeClassifier()
+    assert peak_bytes(lambda: model.fit(Dataset(X, y))) < 200 * n
+    assert model.tree_.feature[0] == 7
+
+
 def test_codes_that_cannot_fit_are_refused_at_once():
-    with pytest.raises(MemoryError, match="100,000,000 rows and 100,000,000 columns"):
-        Dataset(sparse.coo_array((10**8, 10**8)))
+    with pytest.raises(MemoryError, match="1,000,000 rows and 1,000,000 columns"):
+        DecisionTreeClassifier(numeric_split="interval").fit(sparse.coo_array((10**6, 10**6)), labels(10**6))
 
 
 def test_a_container_limit_counts(monkeypatch):
     monkeypatch.setattr(limits, "read_memory_limit", lambda: 100_000_000)
-    read_table(sparse.coo_array((10_000, 4_000)))
+    read_table(np.broadcast_to(0.0, (10_000, 4_000)))
     with pytest.raises(MemoryError, match=r"0\.2 GB"):
-        read_table(sparse.coo_array((10_000, 10_000)))
+        read_table(np.broadcast_to(0.0, (10_000, 10_000)))
 
 
 @pytest.mark.parametrize(

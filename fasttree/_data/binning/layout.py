@@ -88,8 +88,8 @@ class Layout:
         """Where each feature's bins start, and all bins' lowest and highest values."""
         return (
             np.array([0, *accumulate(len(column.highest) for column in self.bins)], np.int64),
-            np.concatenate([column.lowest for column in self.bins]),
-            np.concatenate([column.highest for column in self.bins]),
+            np.concatenate([column.lowest for column in self.bins] or [[]]),
+            np.concatenate([column.highest for column in self.bins] or [[]]),
         )
 
 
@@ -122,20 +122,35 @@ def plan_bins(sample: Sample, column: int, unseen: NDArray[np.float64] | None = 
     values, counts = count_distinct(values)
     if n_zeros_left_out:
         counts[values.searchsorted(0.0)] += n_zeros_left_out
+    bins = choose_bins(values, counts, n_read, table.n_rows, max_bins, unseen, rows is not None)
+    bins.has_missing = has_missing
+    return bins
+
+
+def choose_bins(
+    values: NDArray[np.float64],
+    counts: NDArray[np.float64],
+    n_read: int,
+    n_rows: int,
+    max_bins: int,
+    unseen: NDArray[np.float64] | None,
+    is_sampled: bool,
+) -> Bins:
+    """From the distinct values of `n_read` of a column's rows."""
     if unseen is not None:
-        values, counts = _add_unseen(values, counts, unseen, n_read / table.n_rows)
-    may_miss_values = rows is not None and unseen is None
+        values, counts = _add_unseen(values, counts, unseen, n_read / n_rows)
+    may_miss_values = is_sampled and unseen is None
 
     if not len(values):
-        return Bins(np.array([np.inf]), np.array([-np.inf]), has_missing, may_miss_values)
+        return Bins(np.array([np.inf]), np.array([-np.inf]), False, may_miss_values)
     if len(values) <= max_bins:
         values = values.copy()  # Lets go of the whole sample.
-        return Bins(values, values, has_missing, may_miss_values)
+        return Bins(values, values, False, may_miss_values)
     is_even = unseen is None and len(values) == n_read
     firsts, lasts = _span_even_bins(n_read, max_bins) if is_even else _span_bins(counts, max_bins)
     lowest, highest = values[firsts], values[lasts]
     single_valued = (lowest == highest) & (counts[lasts] * max_bins >= n_read) if may_miss_values else False
-    return Bins(lowest, highest, has_missing, single_valued)
+    return Bins(lowest, highest, False, single_valued)
 
 
 def _add_unseen(

@@ -21,13 +21,22 @@ from fasttree._data.binning.layout import (
     revise_layout,
     sample_rows,
 )
-from fasttree._data.schema import Cells, Schema, Table
+from fasttree._data.binning.sparse import (
+    STORED_CELLS,
+    SparseCodes,
+    choose_sparse_columns,
+    encode_sparse,
+    limit_bins,
+)
+from fasttree._data.limits import check_room_for_codes
+from fasttree._data.schema import Cells, Schema, SparseCells, Table
 from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._kernels.common.columns import read_column
 from fasttree._threads import count_threads, map_tasks
 
 # Cells turned back into values at a time: 32 MB of float64.
 DECODED_CELLS = 1 << 22
+NO_VALUES = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class BinnedTable:
     """A table's `Codes`, and their bins.
 
     Feature f has the bins from bin_offsets[f] to bin_offsets[f + 1], and the next code means missing.
+    Those in `sparse` have no group, no bins here and no place in `columns`. `to_dense` gives them all three.
     """
 
     schema: Schema
@@ -48,10 +58,11 @@ class BinnedTable:
     bin_highest: NDArray[np.float64]
     has_missing: NDArray[np.bool_]
     values: Cells | None  # The table itself if any group is coarse. Only their columns are read.
+    sparse: SparseCodes | None = None
 
     @classmethod
     def from_codes(cls, layout: Layout, codes: Codes, values: Cells | None = None) -> "BinnedTable":
-        has_missing = np.array([column.has_missing for column in layout.bins])
+        has_missing = np.array([column.has_missing for column in layout.bins], np.bool_)
         return cls(
             layout.schema, len(codes.narrow), layout.groups, *codes, *layout.flatten(), has_missing, values
         )
@@ -59,6 +70,49 @@ class BinnedTable:
     @property
     def coarse_features(self) -> set[int]:
         return {feature for group in self.groups if group.is_coarse for feature in group.features}
+
+    @property
+    def width(self) -> int:
+        """What a row costs a search, as a number of dense features."""
+        if self.sparse is None:
+            return len(self.has_missing)
+        return len(self.sparse.dense_features) + STORED_CELLS * len(self.sparse.stored) // self.n_rows + 1
+
+    def list_sparse_features(self) -> list[int]:
+        return np.flatnonzero(np.diff(self.bin_offsets) == 0).tolist()
+
+    def find_dense_number(self, feature: int) -> int:
+        return feature if self.sparse is None else int(self.sparse.dense_features.searchsorted(feature))
+
+    def to_dense(self) -> "BinnedTable":
+        """The table as it would be if no feature were sparse, for what reads every row's code."""
+        if self.sparse is None:
+            return self
+        check_room_for_codes(self.n_rows, len(self.has_missing))
+        exact, bins = self.sparse if self.sparse.is_exact else None, self.list_bins()
+        sparse = self.sparse if exact is None else limit_bins(exact, COARSE_BINS)
+        for feature in self.list_sparse_features():
+            bins[feature] = sparse.get_bins(feature, bins[feature].has_missing)
+        code_type = np.min_scalar_type(max(own.n_codes for own in bins) - 1)
+        matrix = np.empty((self.n_rows, len(bins)), code_type, order="F")
+        matrix[:] = sparse.zero_codes
+        matrix[sparse.list_rows(), sparse.stored[:, 0]] = sparse.stored[:, 1]
+        for group in self.groups:
+            for lane, feature in enumerate(group.features):
+                matrix[:, feature] = self.view_codes(group, lane)
+        groups = form_groups(self.schema, bins, exact is not None)
+        table = BinnedTable.from_codes(Layout(self.schema, bins, groups), copy_codes(matrix, groups))
+        if not (coarse := table.coarse_features):
+            return table
+        cells = self.decode(np.arange(self.n_rows), by_rows=False).cells
+        return replace(table, values=_expand_columns(cells, coarse, self.n_rows))
+
+    def with_coarse_bins(self) -> "BinnedTable":
+        """An exact table as it would be under a limit of COARSE_BINS."""
+        groups = [group._replace(is_coarse=False) for group in self.groups]
+        return replace(
+            self, groups=groups, values=None, sparse=self.sparse and limit_bins(self.sparse, COARSE_BINS)
+        )
 
     def without_cuts(self, features: Collection[int] | None = None) -> "BinnedTable":
         """As `Schema.without_cuts`. Features that share a group with these go with them."""
@@ -81,7 +135,7 @@ class BinnedTable:
     def view_codes(self, group: Group, lane: int) -> NDArray[Any]:
         if group.is_wide or self.columns is None:
             return (self.wide if group.is_wide else self.narrow)[: self.n_rows, group.position + lane]
-        return self.columns[group.features[lane], :]
+        return self.columns[self.find_dense_number(group.features[lane]), :]
 
     def find_ranges(self) -> NDArray[np.float64]:
         """[feature, low or high] of the finite values or, outside coarse groups, of the bins' limits."""
@@ -96,8 +150,11 @@ class BinnedTable:
             ranges[feature] = values.min(initial=np.inf), values.max(initial=-np.inf)
         return ranges
 
-    def decode(self, rows: NDArray[np.integer[Any]]) -> Table:
-        """Some rows as values again. Outside coarse groups, each is the highest of its bin."""
+    def decode(self, rows: NDArray[np.integer[Any]], *, by_rows: bool = True) -> Table:
+        """Some rows as values again. Outside coarse groups, each is the highest of its bin.
+
+        If any feature is sparse, so are the cells: by rows to predict from, or else by columns.
+        """
         cells: dict[int, NDArray[np.float64]] = {}
         for group in self.groups:
             for lane, feature in enumerate(group.features):
@@ -107,12 +164,66 @@ class BinnedTable:
                 codes = self.view_codes(group, lane)[rows]
                 highest = self.bin_highest[self.bin_offsets[feature] : self.bin_offsets[feature + 1]]
                 cells[feature] = np.append(highest, np.nan)[codes]
+        if self.sparse is not None:
+            return Table(self.sparse.take_rows(rows).decode(cells, by_rows), len(rows), self.schema)
         return Table([cells[feature] for feature in range(len(cells))], len(rows), self.schema)
 
 
-def bin_table(table: Table, max_bins: int | None, n_jobs: int | None) -> BinnedTable:
+def bin_table(
+    table: Table, max_bins: int | None, n_jobs: int | None, *, may_be_sparse: bool = True
+) -> BinnedTable:
+    if may_be_sparse and (is_sparse := choose_sparse_columns(table)) is not None:
+        features = np.flatnonzero(~is_sparse).tolist()
+        check_room_for_codes(table.n_rows, len(features))
+        sparse, has_missing = encode_sparse(table, is_sparse)
+        sparse = sparse if max_bins is None else limit_bins(sparse, max_bins)
+        dense = _bin_columns(table, features, max_bins, n_jobs)
+        return join_sparse(table.schema, dense, sparse, has_missing)
+    check_room_for_codes(table.n_rows, len(table.schema.types))
     sample = Sample(table, sample_rows(table.n_rows, max_bins or COARSE_BINS), max_bins)
     return bin_from_sample(sample, lambda: [table], n_jobs, aligned_matrix, keeps_columns=True)
+
+
+def _bin_columns(table: Table, features: list[int], max_bins: int | None, n_jobs: int | None) -> BinnedTable:
+    """As a table of their own. There may be none."""
+    schema, cells = Schema(tuple(table.schema.types[j] for j in features)), table.cells
+    if not features:
+        return BinnedTable.from_codes(Layout(schema, [], []), allocate_codes([], table.n_rows))
+    if isinstance(cells, SparseCells):
+        cells = _expand_columns(cells, features, table.n_rows)
+    columns = [cells[j] if isinstance(cells, list) else cells[:, j] for j in features]
+    return bin_table(Table(columns, table.n_rows, schema), max_bins, n_jobs, may_be_sparse=False)
+
+
+def _expand_columns(cells: Cells, features: Collection[int], n_rows: int) -> list[NDArray[Any]]:
+    """Some columns of sparse cells as arrays, in a list that has a place for each."""
+    assert isinstance(cells, SparseCells)
+    columns = [NO_VALUES] * cells.shape[1]
+    for feature in features:
+        columns[feature] = read_column(cells, feature, n_rows).astype(cells.values.dtype, copy=False)
+    return columns
+
+
+def join_sparse(
+    schema: Schema, dense: BinnedTable, sparse: SparseCodes, has_missing: NDArray[np.bool_]
+) -> BinnedTable:
+    """`dense` is a table of the other features alone. `has_missing` is of all, and is completed from it."""
+    features, n_bins = sparse.dense_features, np.zeros(len(schema.types) + 1, np.int64)
+    n_bins[features + 1], has_missing[features] = np.diff(dense.bin_offsets), dense.has_missing
+    values = None
+    if isinstance(dense.values, list):
+        values = [NO_VALUES] * len(schema.types)
+        for number in dense.coarse_features:
+            values[features[number]] = dense.values[number]
+    return replace(
+        dense,
+        schema=schema,
+        groups=[own._replace(features=tuple(features.take(own.features).tolist())) for own in dense.groups],
+        bin_offsets=n_bins.cumsum(),
+        has_missing=has_missing,
+        values=values,
+        sparse=sparse,
+    )
 
 
 def bin_from_sample(

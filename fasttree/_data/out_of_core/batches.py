@@ -1,6 +1,7 @@
 """Bin a table a batch at a time, from a caller's source or a mapped array, without holding it whole."""
 
 import mmap
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -11,6 +12,7 @@ import numpy as np
 
 from fasttree._data.binning.codes import Allocator
 from fasttree._data.binning.layout import COARSE_BINS, Sample, sample_rows
+from fasttree._data.binning.sparse import MIN_SPARED_CELLS, STORED_CELLS
 from fasttree._data.binning.table import BinnedTable, bin_from_sample, bin_table
 from fasttree._data.limits import check_length, check_size
 from fasttree._data.out_of_core.parts import (
@@ -27,11 +29,18 @@ from fasttree._data.out_of_core.parts import (
 from fasttree._data.reading.columns import Vectors
 from fasttree._data.reading.declared import Declarations, read_declarations
 from fasttree._data.reading.records import open_records
+from fasttree._data.reading.sparse import is_sparse, read_sparse, to_scipy
+from fasttree._data.reading.tables import read_table
 from fasttree._data.reading.vectors import join_vectors, read_vectors, warn_if_reordered
 from fasttree._data.schema import UNSEEN_CATEGORY, Table
 
 # Up to 270 MB as float64. Smaller batches would have a Parquet row group decoded several times.
 BATCH_CELLS = 1 << 25
+MIXED_TARGETS = "Some batches have a y, and others have none."
+UNPAIRED_ROWS = (
+    "The batches changed from one reading to the next, so no y could be paired with their rows. "
+    "Give the same rows in the same order each time, or give pairs (X, y)."
+)
 
 
 class Batches(NamedTuple):
@@ -128,6 +137,9 @@ def bin_batches(
     declared, has_targets = [], set()
     sampled = sample_rows(n_rows, max_bins or COARSE_BINS)
     for start, X, y in _reread(batches):
+        if not start and is_sparse(X) and X.shape[-1] - STORED_CELLS * X.nnz / X.shape[0] >= MIN_SPARED_CELLS:
+            del X, y
+            return _bin_sparse_batches(batches, max_bins, categorical_features, n_jobs)
         for run in cut_into_runs(X, summaries[-1].schema if summaries else None):
             rows = share_sample(sampled, start, count_rows(run))
             summaries.append(summarize_part(run, categorical_features, rows))
@@ -140,7 +152,7 @@ def bin_batches(
         warn_if_reordered({"X": X, "y": y})
         del X, y, run
     if len(has_targets) > 1:
-        raise ValueError("Some batches have a y, and others have none.")
+        raise ValueError(MIXED_TARGETS)
     sample = agree_on_sample(summaries, n_rows, max_bins or COARSE_BINS)
     schema, reader = sample.table.schema, _Reader(batches, sample, sampled)
     del summaries
@@ -159,6 +171,54 @@ def bin_batches(
         if all(name in own for own in declared)
     }
     return DatasetContents(table, y, declarations, max_bins)
+
+
+def _bin_sparse_batches(
+    batches: Batches, max_bins: int | None, categorical_features: Any, n_jobs: int | None
+) -> DatasetContents:
+    """Their stored values take no more room than their codes will, so they are brought together."""
+    from scipy.sparse import csr_array, vstack
+
+    def read_matrix(X: Any) -> Any:
+        if not is_sparse(X):
+            table = read_table(X)
+            if not table.schema.is_numeric:
+                raise ValueError("The first batch is a sparse matrix, so all must hold only numbers.")
+            X = csr_array(read_sampled_rows(table, None).T)
+        if X.ndim != 2:
+            raise ValueError(f"X must be 2-D, but a batch has the shape {X.shape}.")
+        return to_scipy(read_sparse(X, by_rows=True))
+
+    parts, targets = [], []
+    for _, X, y in _reread(batches):
+        parts.append(read_matrix(X))
+        if parts[-1].shape[1] != parts[0].shape[1]:
+            raise ValueError(
+                f"One part of X has {parts[0].shape[1]} columns, and another {parts[-1].shape[1]}."
+            )
+        if y is not None:
+            targets.append(read_vectors("y", y))
+            check_length(targets[-1].shape[0], count_rows(X))
+    if 0 < len(targets) < len(parts):
+        raise ValueError(MIXED_TARGETS)
+    is_shuffled = _digest(parts) != _digest(read_matrix(X) for _, X, _ in _reread(batches))
+    if is_shuffled and not targets:
+        raise ValueError(UNPAIRED_ROWS)
+    table = read_table(vstack(parts, format="csr"), categorical_features)
+    del parts
+    y = replace(join_vectors(targets), is_shuffled=is_shuffled) if targets else None
+    return DatasetContents(bin_table(table, max_bins, n_jobs), y, {}, max_bins)
+
+
+def _digest(matrices: Iterable[Any]) -> list[int]:
+    """Checksums of CSR matrices, which do not depend on where one ends and the next begins."""
+    sums = [0, 0, 0]
+    for matrix in matrices:
+        arrays = np.diff(matrix.indptr), matrix.indices, matrix.data
+        sums = [
+            zlib.crc32(own.astype(np.float64).data, before) for own, before in zip(arrays, sums, strict=True)
+        ]
+    return sums
 
 
 class _Reader:
@@ -182,10 +242,7 @@ class _Reader:
                 _refuse_new_categories(table)
                 self._is_shuffled = self._is_shuffled or not self._matches_sample(table, start)
                 if self._is_shuffled and y is None:
-                    raise ValueError(
-                        "The batches changed from one reading to the next, so no y could be paired with "
-                        "their rows. Give the same rows in the same order each time, or give pairs (X, y)."
-                    )
+                    raise ValueError(UNPAIRED_ROWS)
                 yield Table(table.cells, table.n_rows, schema)
                 start += table.n_rows
                 del table

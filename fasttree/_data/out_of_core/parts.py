@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning.layout import Sample
+from fasttree._data.limits import check_room_for_codes
 from fasttree._data.reading.arrays import WIDER_KIND
 from fasttree._data.reading.categories import category_order, name_kind
 from fasttree._data.reading.declared import join_orders
@@ -71,6 +72,7 @@ def read_sampled_rows(table: Table, rows: Rows) -> NDArray[np.float64]:
 def summarize_part(X: Any, categorical_features: Any, rows: Rows) -> PartSummary:
     table, texts = read_table_as_typed(X, categorical_features)
     types, cells = table.schema.types, table.cells
+    check_room_for_codes(table.n_rows, len(types))
     return PartSummary(
         table.schema,
         read_sampled_rows(table, rows),
@@ -103,7 +105,7 @@ def agree_on_sample(summaries: Sequence[PartSummary], n_rows: int, max_bins: int
 def read_part(X: Any, schema: Schema) -> Table:
     if is_sparse(X) and schema.is_numeric:  # Conforming would lay it out by rows.
         return Table(read_table(X).cells, X.shape[0], schema)
-    return conform_table(X.toarray() if is_sparse(X) else X, schema, "the table")
+    return conform_table(X, schema, "the table", is_dense=True)
 
 
 def join_tables(tables: Sequence[Table]) -> Table:

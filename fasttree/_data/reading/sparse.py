@@ -79,6 +79,15 @@ def as_sparse_cells(matrix: Any, fills: dict[int, float]) -> SparseCells:
     )
 
 
+def to_scipy(cells: SparseCells) -> Any:
+    """Without their fills."""
+    from scipy.sparse import csc_array, csr_array
+
+    return (csr_array if cells.by_rows else csc_array)(
+        (cells.values, cells.indices, cells.offsets), cells.shape
+    )
+
+
 def _as_integers(array: NDArray[Any], dtype: type[np.integer[Any]]) -> NDArray[Any]:
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.aligned else array.copy()

@@ -31,6 +31,7 @@ from fasttree._data.reading.declared import read_order
 from fasttree._data.reading.frames import Frame, as_frame, is_row
 from fasttree._data.reading.records import is_records, open_records, read_row
 from fasttree._data.reading.sparse import condense_columns, is_sparse, read_sparse, replace_columns
+from fasttree._data.reading.sparse_frames import condense_frame
 from fasttree._data.schema import ColumnType, Schema, Table
 from fasttree._data.spellings import count_rows_by_category, holds_numbers, may_hold_numbers, read_numerals
 
@@ -41,8 +42,9 @@ NAMES_SHOWN = 10  # In an error, so that a wide table does not flood the screen.
 
 def read_table(X: Any, categorical_features: Any = "auto") -> Table:
     """Read a training table and find its schema. The cells may share memory with X."""
-    table, texts = read_table_as_typed(X, categorical_features)
-    if not texts:
+    condensed = condense_frame(frame) if (frame := as_frame(X, "X")) else None
+    table, texts = read_table_as_typed(condensed.frame if condensed else X, categorical_features)
+    if not (texts or condensed):
         return table
     assert isinstance(table.cells, list)
     types, cells = list(table.schema.types), table.cells
@@ -52,15 +54,21 @@ def read_table(X: Any, categorical_features: Any = "auto") -> Table:
             title, categories, count_rows_by_category(categories, cells[column])
         ):
             types[column], cells[column] = NUMBER_AS_TEXT, read_numerals(title, categories, cells[column])
-    return Table(cells, table.n_rows, replace(table.schema, types=tuple(types)))
+    schema = replace(table.schema, types=tuple(types))
+    return Table(condensed.stack(cells, None, by_rows=False) if condensed else cells, table.n_rows, schema)
 
 
 def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[int]]:
-    """With all text as categories. Also the columns that are categories for no other reason."""
+    """With all text as categories. Also the columns that are categories for no other reason.
+
+    X may be the frame of a `Condensed`.
+    """
     if is_sparse(X):
         return _read_sparse_table(X, categorical_features), []
-    frame = _open(X)
+    frame = X if isinstance(X, Frame) else _open(X)
     _check_shape(frame.shape)
+    if frame is not X:
+        check_room_for_codes(*frame.shape)
     n_rows, n_columns = frame.shape
     names = labels = None
     if frame.keys:
@@ -93,8 +101,11 @@ def read_table_as_typed(X: Any, categorical_features: Any) -> tuple[Table, list[
     return Table(cells, n_rows, Schema(tuple(types), names, labels)), texts
 
 
-def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
-    """Read a table to predict from, with the columns and categories of the training table."""
+def conform_table(X: Any, schema: Schema, model_name: str, *, is_dense: bool = False) -> Table:
+    """Read a table to predict from, with the columns and categories of the training table.
+
+    Sparse input gives cells by rows, unless `is_dense` has its zeros filled in.
+    """
     n_columns = len(schema.types)
     # The whole cost of predicting one row is a few microseconds, so the commonest input comes first.
     if (
@@ -110,6 +121,8 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
     if type(row) is dict and (row_cells := read_row(row, schema)) is not None:
         return Table(row_cells, 1, schema)
     if is_sparse(X):
+        if is_dense:
+            return conform_table(X.toarray(), schema, model_name)
         return _conform_sparse_table(X, schema, model_name)
 
     frame = _open(X, schema)
@@ -118,11 +131,13 @@ def conform_table(X: Any, schema: Schema, model_name: str) -> Table:
         _check_width(frame.shape[1], n_columns, model_name)
     if schema.is_numeric and (block := frame.numeric_block()) is not None:
         return Table(block if positions is None else block[:, positions], n_rows, schema)
+    if condensed := None if is_dense else condense_frame(frame):
+        frame = condensed.frame
     cells = [
         _conform_column(frame.read_column(name_column(index, schema.names), position), schema.types[index])
         for index, position in enumerate(positions or range(n_columns))
     ]
-    return Table(cells, n_rows, schema)
+    return Table(condensed.stack(cells, positions, by_rows=True) if condensed else cells, n_rows, schema)
 
 
 def read_own_categories(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, ...], NDArray[Any]]:
@@ -195,7 +210,6 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         lacking = "feature" if shape[0] else "sample"
         raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
     check_size(*shape)
-    check_room_for_codes(*shape)
 
 
 def _check_width(found: int, expected: int, model_name: str) -> None:

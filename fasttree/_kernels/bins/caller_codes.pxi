@@ -61,7 +61,8 @@ cdef int64_t form_groups(
                 matrix.narrow_bytes += 0 if group.is_wide else LANES
             places[feature] = (group - groups) * LANES + group.n_lanes
             for lane in range(group.n_lanes, LANES):
-                group.features[lane], group.n_bins[lane] = feature, source.n_bins[feature]
+                group.features[lane] = group.column_of[lane] = feature
+                group.n_bins[lane] = source.n_bins[feature]
             group.n_lanes += 1
             group.n_codes, most_codes = max(group.n_codes, n_codes), max(most_codes, n_codes)
             group.has_missing |= has_missing[feature]

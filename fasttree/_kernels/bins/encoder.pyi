@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.schema import Cells
+from fasttree._data.schema import Cells, SparseCells
 
 ROWS_PER_TILE: int
 
@@ -33,3 +33,6 @@ class Encoder:
 def check_compressed(
     offsets: NDArray[np.int64], indices: NDArray[np.int32] | NDArray[np.int64], line_length: int
 ) -> tuple[bool, bool]: ...
+def rank_columns(
+    cells: SparseCells, is_sparse: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.int64], NDArray[np.uint32], NDArray[Any]]: ...

@@ -5,8 +5,9 @@ passes on the values that it cannot resolve.
 """
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -24,14 +25,17 @@ from fasttree._kernels.common.columns cimport (
     read_stored,
 )
 from fasttree._kernels.common.compiler cimport is_rare, prefetch
+from fasttree._kernels.common.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.common.types cimport LANES, code_t
 from fasttree._kernels.bins.encoder_vector cimport NEIGHBOURS, TILE_ROWS, TableEncoder
 from fasttree._kernels.bins.hash_encoder cimport HashEncoder, build_hash_encoder, encode_by_hash
+from fasttree._kernels.bins.matrix cimport StoredCode
 from fasttree._kernels.bins.search_encoder cimport SearchEncoder, build_search_encoder, encode_by_search
 from fasttree._kernels.bins.table_encoder cimport build_table_encoder
 from fasttree._kernels.bins.gather cimport encoder_loops
 
 include "compressed.pxi"
+include "ranks.pxi"
 
 cnp.import_array()
 

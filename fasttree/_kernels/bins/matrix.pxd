@@ -23,11 +23,27 @@ cdef struct FeatureGroup:
     const uint8_t* codes
     int64_t row_bytes
     bint is_wide  # uint32 codes, not uint8.
-    # The same codes by column, feature f's at columns + f * column_bytes. NULL where there is no such copy.
+    # The same codes by column, a lane's at columns + column_of[lane] * column_bytes. NULL if there is no such copy.
     const uint8_t* columns
+    int32_t column_of[LANES]
     int64_t column_bytes
     # For features that a node has picked out of several narrow groups: each lane's own `codes`. Else NULL.
     const uint8_t** lane_codes
+
+
+cdef struct StoredCode:
+    int32_t feature
+    uint32_t code
+
+
+cdef struct SparseCodes:
+    # As in _data/binning/sparse.py. sparse.pxd reads them.
+    const int64_t* row_offsets
+    const StoredCode* stored
+    const int64_t* bin_offsets
+    const uint32_t* zero_codes
+    Column lowest
+    Column highest
 
 
 cdef struct BinMatrix:
@@ -35,7 +51,7 @@ cdef struct BinMatrix:
     int64_t n_features
     const FeatureGroup* groups
     int64_t n_groups
-    const int32_t* places  # By feature: its group * LANES + its lane.
+    const int32_t* places  # By feature: its group * LANES + its lane. A sparse one's is a blank after the last group.
     bint has_categories
     bint has_coarse_groups
 
@@ -47,6 +63,7 @@ cdef struct BinMatrix:
     # Where coarse groups find their values: row i of feature f is in sources[f], at origins[i] or else at i.
     const Column* sources
     const row_t* origins
+    const SparseCodes* sparse  # NULL if no feature is sparse. Its rows go by the origins too.
 
 
 cdef struct PickedGroup:
@@ -68,6 +85,7 @@ cdef struct CodeArray:
 
 cdef class MatrixView:
     cdef BinMatrix matrix
+    cdef SparseCodes sparse
     cdef object table
     cdef object memory
 
@@ -129,4 +147,4 @@ cdef inline const uint8_t* closest_codes(const FeatureGroup* group, int64_t lane
         row_bytes[0] = group.row_bytes
         return codes_by_row(group, lane)
     row_bytes[0] = 1
-    return group.columns + group.features[lane] * group.column_bytes
+    return group.columns + group.column_of[lane] * group.column_bytes

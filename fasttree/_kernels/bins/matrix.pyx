@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.buffers cimport CACHE_LINE
-from fasttree._kernels.common.columns cimport find_column
+from fasttree._kernels.common.columns cimport find_column, view_array
 from fasttree._kernels.common.compiler cimport prefetch
 from fasttree._kernels.common.types cimport NARROW_CODES, PREFETCH_ROWS
 from fasttree._kernels.common.workspace cimport take, take_zeros
@@ -41,9 +41,20 @@ cdef int describe_group(const BinMatrix* matrix, table, layout, FeatureGroup* gr
         feature = layout.features[min(lane, group.n_lanes - 1)]
         group.features[lane], group.first_bins[lane] = feature, offsets[feature]
         group.n_bins[lane] = offsets[feature + 1] - offsets[feature]
+        group.column_of[lane] = feature if table.sparse is None else table.find_dense_number(feature)
         group.n_codes = max(group.n_codes, group.n_bins[lane] + has_missing[feature])
         group.has_missing |= has_missing[feature]
     return 0
+
+
+cdef const SparseCodes* view_sparse(codes, SparseCodes* sparse) except NULL:
+    sparse.row_offsets = <int64_t*>data_of(codes.row_offsets, cnp.NPY_INT64)
+    sparse.stored = <StoredCode*>data_of(codes.stored, cnp.NPY_UINT32)
+    sparse.bin_offsets = <int64_t*>data_of(codes.bin_offsets, cnp.NPY_INT64)
+    sparse.zero_codes = <uint32_t*>data_of(codes.zero_codes, cnp.NPY_UINT32)
+    view_array(codes.lowest, &sparse.lowest)
+    view_array(codes.highest, &sparse.highest)
+    return sparse
 
 
 cdef class MatrixView:
@@ -51,17 +62,22 @@ cdef class MatrixView:
 
     def __init__(self, table):
         cdef BinMatrix* matrix = &self.matrix
-        cdef int64_t g, lane, n_groups = len(table.groups), n_features = len(table.has_missing)
-        cdef int64_t size = n_groups * sizeof(FeatureGroup) + n_features * (sizeof(Column) + sizeof(int32_t))
+        cdef int64_t g, lane, feature, n_groups = len(table.groups), n_features = len(table.has_missing)
+        cdef int64_t size = (n_groups + 1) * sizeof(FeatureGroup) + n_features * (sizeof(Column) + sizeof(int32_t))
         self.table, self.memory = table, new_array(size, cnp.NPY_UINT8)
         cdef FeatureGroup* groups = <FeatureGroup*>data_of(self.memory, cnp.NPY_UINT8)
-        cdef Column* sources = <Column*>(groups + n_groups)
+        cdef Column* sources = <Column*>(groups + n_groups + 1)
         cdef int32_t* places = <int32_t*>(sources + n_features)
         matrix.n_rows, matrix.n_features, matrix.n_groups = table.n_rows, n_features, n_groups
         matrix.groups, matrix.sources, matrix.places = groups, sources, places
         matrix.narrow, matrix.narrow_bytes = <uint8_t*>data_of(table.narrow, cnp.NPY_UINT8), table.narrow.shape[1]
         matrix.wide = <uint8_t*>data_of(table.wide, cnp.NPY_UINT32)
         matrix.wide_bytes = table.wide.shape[1] * sizeof(uint32_t)
+        if table.sparse is not None:
+            matrix.sparse = view_sparse(table.sparse, &self.sparse)
+            memset(groups + n_groups, 0, sizeof(FeatureGroup))
+            for feature in range(n_features):
+                places[feature] = n_groups * LANES
         for g in range(n_groups):
             describe_group(matrix, table, table.groups[g], &groups[g])
             matrix.has_categories |= groups[g].is_categorical
@@ -101,18 +117,18 @@ cdef int take_rows(
     const BinMatrix* matrix, const row_t* rows, int64_t n, Scratch* scratch, BinMatrix* copy
 ) except -1 nogil:
     """A matrix of some rows, in their order."""
-    cdef FeatureGroup* groups = <FeatureGroup*>take(scratch, matrix.n_groups * sizeof(FeatureGroup))
-    cdef int64_t g
+    cdef int64_t g, n_groups = matrix.n_groups + (matrix.sparse != NULL)
+    cdef FeatureGroup* groups = <FeatureGroup*>take(scratch, n_groups * sizeof(FeatureGroup))
     copy[0] = matrix[0]
     copy.n_rows, copy.groups = n, groups
     copy.narrow = <uint8_t*>copy_rows(matrix.narrow, matrix.narrow_bytes, rows, n, scratch)
     copy.wide = <uint8_t*>copy_rows(matrix.wide, matrix.wide_bytes, rows, n, scratch)
     if matrix.origins != NULL:
         copy.origins = <row_t*>copy_rows(matrix.origins, sizeof(row_t), rows, n, scratch)
-    elif matrix.has_coarse_groups:
+    elif matrix.has_coarse_groups or matrix.sparse != NULL:
         copy.origins = <row_t*>memcpy(take(scratch, n * sizeof(row_t)), rows, n * sizeof(row_t))
+    memcpy(groups, matrix.groups, n_groups * sizeof(FeatureGroup))
     for g in range(matrix.n_groups):
-        groups[g] = matrix.groups[g]
         groups[g].columns = NULL
         if groups[g].is_wide:
             groups[g].codes = copy.wide + (groups[g].codes - matrix.wide)

@@ -33,6 +33,10 @@ cdef void cut_at(const BinMatrix* matrix, double threshold, Rule* rule) noexcept
 cdef int64_t partition(
     const BinMatrix* matrix, const Rule* rule, row_t* rows, row_t* spare, int64_t n, Scratch scratch, int64_t* sizes
 ) except -1 nogil
+cdef int64_t partition_by_codes(
+    const BinMatrix* matrix, const Rule* rule, const uint32_t* codes, row_t* rows, row_t* spare, int64_t n,
+    int64_t* sizes
+) noexcept nogil
 cdef int partition_weighted(
     const BinMatrix* matrix, const Rule* rule, const uint32_t* branch_of, row_t* rows, double* weights, int64_t n,
     Scratch scratch, int64_t* sizes

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from fasttree._kernels.bins.gather cimport FeatureValues, bin_loops, read_feature, read_open_bins, value_at
 from fasttree._kernels.bins.matrix cimport FeatureGroup, closest_codes, group_of, lane_of, merges_values, n_bins_of
+from fasttree._kernels.bins.sparse cimport highest_in, is_sparse, look_up_code, lowest_in, missing_code
 from fasttree._kernels.common.compiler cimport is_rare, prefetch
 from fasttree._kernels.common.types cimport NARROW_CODES, PREFETCH_ROWS, code_t
 from fasttree._kernels.common.workspace cimport (
@@ -36,15 +37,25 @@ cdef struct Partition:
     Block* blocks
 
 
+cdef inline int64_t count_bins(const BinMatrix* matrix, int64_t feature) noexcept nogil:
+    return missing_code(matrix, feature) if is_sparse(matrix, feature) else n_bins_of(matrix, feature)
+
+
+cdef inline double limit_of(const BinMatrix* matrix, int64_t feature, int64_t code, bint is_upper) noexcept nogil:
+    cdef const FeatureGroup* group = group_of(matrix, feature)
+    if is_sparse(matrix, feature):
+        return highest_in(matrix, feature, code) if is_upper else lowest_in(matrix, feature, code)
+    return (group.highest if is_upper else group.lowest)[group.first_bins[lane_of(matrix, feature)] + code]
+
+
 cdef void cut_at(const BinMatrix* matrix, double threshold, Rule* rule) noexcept nogil:
     """Make the rule send left those of read_feature's values that are not above the threshold."""
     cdef const FeatureGroup* group = group_of(matrix, rule.feature)
     cdef int lane = lane_of(matrix, rule.feature)
-    cdef const double* highest = group.highest + group.first_bins[lane]
-    cdef int64_t middle, n_left = 0, most = group.n_bins[lane]
+    cdef int64_t middle, n_left = 0, most = count_bins(matrix, rule.feature)
     while n_left < most:
         middle = (n_left + most) // 2
-        if highest[middle] <= threshold:
+        if limit_of(matrix, rule.feature, middle, True) <= threshold:
             n_left = middle + 1
         else:
             most = middle
@@ -167,11 +178,39 @@ cdef int partition_by_segments(const Partition* work, int64_t n, Scratch scratch
     return poll(scratch, n * SEGMENT_CELLS)
 
 
+cdef int64_t partition_by_codes(
+    const BinMatrix* matrix, const Rule* rule, const uint32_t* codes, row_t* rows, row_t* spare, int64_t n,
+    int64_t* sizes
+) noexcept nogil:
+    """As partition, given each row's code in a sparse feature."""
+    cdef uint32_t last_left = rule.code, also_left = missing_code(matrix, rule.feature) if rule.missing_left else 0
+    cdef uint32_t next_code = UINT32_MAX
+    cdef int64_t i, n_own, n_left = 0, done = 0
+    cdef uint8_t goes_left[BATCH_ROWS]
+    while done < n:
+        n_own = min(n - done, <int64_t>BATCH_ROWS)
+        for i in range(n_own):
+            goes_left[i] = (codes[done + i] <= last_left) | (codes[done + i] == also_left)
+            next_code = min(next_code, codes[done + i] | -<uint32_t>(codes[done + i] <= last_left))
+        n_left += bin_loops.deal_rows(rows + done, goes_left, n_own, rows + n_left, spare + done - n_left)
+        done += n_own
+    memcpy(rows + n_left, spare, (n - n_left) * sizeof(row_t))
+    sizes[0], sizes[1] = n_left, n - n_left
+    return next_code
+
+
 cdef int64_t partition(
     const BinMatrix* matrix, const Rule* rule, row_t* rows, row_t* spare, int64_t n, Scratch scratch, int64_t* sizes
 ) except -1 nogil:
     """Order the rows by branch, and give each branch's size. Return the lowest code that a threshold sends right."""
     cdef Partition work = Partition(matrix, rule, rows, spare, NULL)
+    cdef uint32_t* codes
+    cdef int64_t i
+    if is_sparse(matrix, rule.feature):
+        codes = <uint32_t*>take(&scratch, n * sizeof(uint32_t))
+        for i in range(n):
+            codes[i] = look_up_code(matrix, rule.feature, rows[i])
+        return partition_by_codes(matrix, rule, codes, rows, spare, n, sizes)
     if rule.segments != NULL:
         return partition_by_segments(&work, n, scratch, sizes)
     return partition_in_two(&work, n, scratch, sizes)
@@ -285,12 +324,12 @@ cdef int place_threshold(
     cdef int64_t i
     if rule.cuts_bin or not has_threshold(rule):
         return 0
-    if next_code >= group.n_bins[lane]:  # Only missing values go right.
+    if next_code >= count_bins(matrix, rule.feature):  # Only missing values go right.
         rule.threshold = INFINITY
         return 0
 
-    cdef double low = group.highest[group.first_bins[lane] + rule.code]
-    cdef double high = group.lowest[group.first_bins[lane] + next_code]
+    cdef double low = limit_of(matrix, rule.feature, rule.code, True)
+    cdef double high = limit_of(matrix, rule.feature, next_code, False)
     if group.is_coarse and rows != NULL and (
         merges_values(group, lane, rule.code) or merges_values(group, lane, next_code)
     ):

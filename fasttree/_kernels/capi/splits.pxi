@@ -39,7 +39,7 @@ cdef inline bint may_have_two_leaves(const Context* context, const TrainingData*
 cdef inline Search new_search(const Context* context, const NodeStats* stats) noexcept nogil:
     """Of every feature, without a histogram."""
     cdef const BinMatrix* matrix = context.table.matrix
-    return Search(matrix, stats, StoredHistogram(NULL, NULL), &context.params, all_features(matrix), 0, NULL)
+    return Search(matrix, stats, StoredHistogram(NULL, NULL), &context.params, all_features(matrix), 0, NULL, NULL)
 
 
 cdef int write_scores(void* arguments) except -1 nogil:

@@ -11,7 +11,7 @@ cdef inline bint stores_every_feature(const BinMatrix* matrix, const HistogramLa
     for g in range(matrix.n_groups):
         if layout.offsets[g] < 0:
             return False
-    return True
+    return not has_sparse_features(matrix)
 
 
 cdef int read_stored_feature(
@@ -70,6 +70,7 @@ cdef int open_newton_node(
         return 0
     if is_rescaled:
         return_histogram(&growth.pool, &node.histogram)
+        release_held(node)
         total_pairs(growth, data, node, scratch, stats)
     prepare_newton(data.targets, &growth.split_params.leaf, node.lower, node.upper, rows, stats)
     return 0
@@ -92,6 +93,8 @@ cdef inline bint may_end_by_sums(const Growth* growth, const TrainingData* data,
     """Other trees report means and impurities that are added up row by row, or count a bootstrap's distinct rows."""
     cdef const Targets* targets = data.targets
     if node.depth + 1 < growth.params.max_depth or node.histogram.cells == NULL or node.split.rule.segments != NULL:
+        return False
+    if has_sparse_features(data.matrix):
         return False
     if has_only_counts(targets) and not targets.repeats_rows:
         return (

@@ -14,11 +14,12 @@ from fasttree._kernels.grow.problem cimport GrowthParams, Problem, TrainingData
 from fasttree._kernels.grow.records cimport Log, Records
 from fasttree._kernels.histogram.histogram cimport HistogramPool, StoredHistogram
 from fasttree._kernels.split.find cimport FeatureSampler
+from fasttree._kernels.split.held cimport HeldColumns
 from fasttree._kernels.split.search cimport Split, SplitParams
 
 
 cdef struct Node:
-    # A node that is not finished. It owns rows[start:stop], its histogram and its split's rule.
+    # A node that is not finished. It owns rows[start:stop], its histogram, its held columns and its split's rule.
     int64_t start
     int64_t stop
     int64_t depth
@@ -32,6 +33,7 @@ cdef struct Node:
     double lower
     double upper
     StoredHistogram histogram
+    HeldColumns* held
     Split split
     bint is_finished  # It is a leaf that was logged when its parent was divided. Its rows are not in order.
     double decrease  # The split's gain in the caller's units.
@@ -76,6 +78,10 @@ cdef int push_children(
 ) except -1 nogil
 cdef void release_node(Node* node) noexcept nogil
 cdef void release_stack(Growth* growth) noexcept nogil
+cdef int divide_held_rows(
+    const BinMatrix* matrix, const SplitParams* params, HeldColumns* held, row_t* rows, row_t* spare, int64_t n,
+    Scratch scratch, Rule* rule, int64_t* sizes
+) except -1 nogil
 cdef int log_split(Records* records, const Node* node) except -1 nogil
 cdef int start_children(
     Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children

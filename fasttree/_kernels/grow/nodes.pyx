@@ -7,7 +7,10 @@ from libc.string cimport memcpy
 
 from fasttree._kernels.bins.gather cimport bin_exactly
 from fasttree._kernels.bins.matrix cimport FeatureGroup, bytes_per_row, group_of, lane_of, n_bins_of, take_rows
-from fasttree._kernels.bins.partition cimport Segment, partition, place_threshold, release_rule, route_codes
+from fasttree._kernels.bins.partition cimport (
+    Segment, partition, partition_by_codes, place_threshold, release_rule, route_codes
+)
+from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
 from fasttree._kernels.common.arrays cimport data_of
 from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, append, release
 from fasttree._kernels.common.seeds cimport derive_seed
@@ -26,6 +29,7 @@ from fasttree._kernels.histogram.histogram cimport (
 )
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, add_bin, find_occupied_bins
 from fasttree._kernels.split.find cimport find_split
+from fasttree._kernels.split.held cimport hold_columns, read_held_codes
 from fasttree._kernels.split.search cimport NEAR_BEST_EDGE, Search, all_features
 
 cnp.import_array()
@@ -54,6 +58,12 @@ cdef inline int count_histogram(
     return count_node(
         data.matrix, &stats.channels, stats.rows, stats.n_rows, min_rows, &growth.pool, scratch, &node.histogram
     )
+
+
+cdef inline void release_held(Node* node) noexcept nogil:
+    if node.held != NULL:
+        free(node.held)
+        node.held = NULL
 
 
 cdef int log_node(
@@ -99,16 +109,24 @@ cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scrat
         node.scale = stats.scale
         if is_rescaled:
             return_histogram(&growth.pool, &node.histogram)
+            release_held(node)
+        if has_sparse_features(data.matrix):
+            enter_stage(growth, COUNTING)
+            hold_columns(data.matrix, &stats, scratch, &node.held)
         if node.histogram.cells == NULL and stats.n_rows >= growth.params.min_stored_rows:
             count_histogram(growth, data, &stats, scratch, node)
         enter_stage(growth, SCORING)
         search = Search(
-            data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants
+            data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants,
+            node.held,
         )
         find_split(&search, &growth.sampler, scratch, &node.split)
         node.decrease = node.split.score * node.split.divisor * stats.gain_unit
         enter_stage(growth, OTHER_WORK)
-    return return_histogram(&growth.pool, &node.histogram) if node.split.score < 0 else 0
+    if node.split.score < 0:
+        release_held(node)
+        return_histogram(&growth.pool, &node.histogram)
+    return 0
 
 
 cdef int open_root(
@@ -135,6 +153,18 @@ cdef int divide_rows(
         if sizes[branch] == 0:
             refuse_changed_table()
     return place_threshold(matrix, next_code, NULL if params.opening == NEAR_BEST_EDGE else rows, n, scratch, rule)
+
+
+cdef int divide_held_rows(
+    const BinMatrix* matrix, const SplitParams* params, HeldColumns* held, row_t* rows, row_t* spare, int64_t n,
+    Scratch scratch, Rule* rule, int64_t* sizes
+) except -1 nogil:
+    """As divide_rows. If the rule's feature is among the held columns, that spares a look into each row."""
+    if held == NULL or not is_sparse(matrix, rule.feature):
+        return divide_rows(matrix, params, rows, spare, n, scratch, rule, sizes)
+    cdef const uint32_t* codes = read_held_codes(matrix, held, rule.feature, n, &scratch)
+    cdef int64_t next_code = partition_by_codes(matrix, rule, codes, rows, spare, n, sizes)
+    return place_threshold(matrix, next_code, NULL, n, scratch, rule)
 
 
 cdef int log_split(Records* records, const Node* node) except -1 nogil:
@@ -206,12 +236,11 @@ cdef int divide_node(
     cdef int64_t n_rows = node.stop - node.start
     cdef int64_t* sizes = <int64_t*>take(&scratch, node.split.rule.n_branches * sizeof(int64_t))
     cdef row_t* rows = data.rows + node.start
+    cdef row_t* spare = data.spare_rows + node.start
     enter_stage(growth, PARTITIONING)
     if may_end_by_sums(growth, data, node) and push_leaves(growth, data, node, scratch):
         return 0
-    divide_rows(
-        data.matrix, growth.split_params, rows, data.spare_rows + node.start, n_rows, scratch, &node.split.rule, sizes
-    )
+    divide_held_rows(data.matrix, growth.split_params, node.held, rows, spare, n_rows, scratch, &node.split.rule, sizes)
     return push_children(growth, data, node, sizes, min_kept_rows, scratch)
 
 
@@ -227,6 +256,7 @@ cdef int push_children(
     cdef Node* children = push_nodes(&growth.stack, n_branches)
     cdef int32_t largest = start_children(growth.records, growth.split_params, node, sizes, children)
     cdef Node* heir = &children[largest]
+    heir.held, node.held = node.held, NULL
     if node.histogram.cells != NULL and may_split(growth.params, heir):
         if sizes[largest] >= max(min_kept_rows, n_rows - sizes[largest]):
             enter_stage(growth, COUNTING)
@@ -246,6 +276,7 @@ cdef inline Node* push_nodes(Buffer* stack, int64_t n) except NULL nogil:
 cdef void release_node(Node* node) noexcept nogil:
     free(node.histogram.cells)
     node.histogram.cells = NULL
+    release_held(node)
     release_rule(&node.split.rule)
 
 
@@ -341,6 +372,8 @@ cdef class TreeWorker(Worker):
         with nogil:
             for i in range(n):
                 search_node(&self.growth, &self.problem.data, nodes[i], scratch)
+                if nodes[i].stop - nodes[i].start < self.problem.min_held_rows:
+                    release_held(nodes[i])
         return [handles[i] for i in range(n) if nodes[i].split.score >= 0]
 
     def divide(self, list handles, int64_t min_kept_rows, team=None):
@@ -367,7 +400,7 @@ cdef class TreeWorker(Worker):
         """Grow the whole subtree of a node that has not been searched."""
         cdef Scratch scratch = self.begin(None)
         push_nodes(&self.growth.stack, 1)[0] = root.node
-        root.node.histogram.cells = NULL
+        root.node.histogram.cells, root.node.held = NULL, NULL
         try:
             with nogil:
                 grow_subtree(&self.growth, &self.problem.data, False, scratch)

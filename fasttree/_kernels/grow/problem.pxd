@@ -28,6 +28,7 @@ cdef class Problem:
     cdef SplitParams split_params
     cdef GrowthParams growth_params
     cdef HistogramLayout layout
+    cdef public int64_t min_held_rows  # A node of fewer lets go of its sparse columns while it waits on a frontier.
     cdef object arrays  # Everything that those point into.
     cdef readonly object rows
 

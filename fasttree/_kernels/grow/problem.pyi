@@ -6,6 +6,7 @@ from fasttree._growth.params import GrowthParams
 from fasttree._growth.targets import Targets
 
 class Problem:
+    min_held_rows: int
     rows: NDArray[np.uint32]
     def __init__(
         self,

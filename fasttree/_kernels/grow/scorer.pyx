@@ -2,22 +2,25 @@
 
 cimport numpy as cnp
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from fasttree._kernels.bins.matrix cimport BinMatrix
 from fasttree._kernels.bins.partition cimport release_rule
+from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.types cimport row_t
 from fasttree._kernels.common.workspace cimport Scratch, Worker, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport NodeStats
 from fasttree._kernels.criteria.stats cimport Share, Summary, score_unit
-from fasttree._kernels.grow.nodes cimport Node, NodeHandle, divide_rows, log_node, open_root, start_children
+from fasttree._kernels.grow.nodes cimport Node, NodeHandle, divide_held_rows, log_node, open_root, start_children
 from fasttree._kernels.grow.problem cimport Problem
 from fasttree._kernels.grow.records cimport Log, Records
 from fasttree._kernels.histogram.histogram cimport (
     HistogramLayout, StoredHistogram, clear_stored, count_stored, padded, stored_bytes
 )
 from fasttree._kernels.split.find cimport find_split, score_thresholds
+from fasttree._kernels.split.held cimport HeldColumns, hold_columns, single_out
 from fasttree._kernels.split.search cimport Features, Search, Split
 
 cnp.import_array()
@@ -34,6 +37,7 @@ cdef class FeatureScorer(Worker):
     cdef NodeStats stats
     cdef Summary summary
     cdef int32_t* ranks
+    cdef HeldColumns* held
     cdef Scratch after_root
     # The group at hand, its histogram if it has one, and the memory beyond that.
     cdef int32_t group
@@ -51,6 +55,12 @@ cdef class FeatureScorer(Worker):
             self.ranks[feature] = feature
         with nogil:
             open_root(&problem.data, &problem.split_params, &self.after_root, &self.stats, &self.summary)
+            if has_sparse_features(problem.data.matrix) and not self.summary.is_pure:
+                hold_columns(problem.data.matrix, &self.stats, self.after_root, &self.held)
+        self.scratch = self.after_root
+
+    def __dealloc__(self):
+        free(self.held)
 
     @property
     def tie(self):
@@ -77,16 +87,23 @@ cdef class FeatureScorer(Worker):
         """Of the group's features from one number to another."""
         cdef Features features = Features(self.ranks, first, stop, &self.group, 1)
         return Search(
-            self.problem.data.matrix, &self.stats, self.histogram, &self.problem.split_params, features, 0, NULL
+            self.problem.data.matrix, &self.stats, self.histogram, &self.problem.split_params, features, 0, NULL, NULL
         )
 
     def split_by(self, int32_t feature):
-        """A feature's best score and the log of that stump, whose nodes have only their sizes and weights; or None."""
+        """A feature's best score and the log of that stump, whose nodes have only their sizes and weights; or None.
+
+        A dense feature's group must be loaded.
+        """
+        cdef HeldColumns alone
         cdef Search search = self.search_of(feature, feature + 1)
         cdef Log log = Log()
         cdef NodeHandle root = NodeHandle(self.stats.n_rows, 0)
         if self.summary.is_pure:
             return None
+        if is_sparse(search.matrix, feature):
+            single_out(self.held, feature, &alone)
+            search.held, search.features.n_groups = &alone, 0
         with nogil:
             find_split(&search, NULL, self.scratch, &root.node.split)
             if root.node.split.score >= 0:
@@ -136,7 +153,7 @@ cdef int log_stump(
     cdef int64_t* sizes = <int64_t*>take(&scratch, n_branches * sizeof(int64_t))
     cdef Node* children = <Node*>take_zeros(&scratch, n_branches * sizeof(Node))
     cdef Summary blank = Summary(0, 0, <Share*>take(&scratch, 0), 0, False, 0, 0, 0)
-    divide_rows(search.matrix, search.params, rows, rows + n, n, scratch, &root.split.rule, sizes)
+    divide_held_rows(search.matrix, search.params, search.held, rows, rows + n, n, scratch, &root.split.rule, sizes)
     log_node(records, 0, root, &blank, n)
     start_children(records, search.params, root, sizes, children)
     for branch in range(n_branches):

@@ -16,6 +16,8 @@ cdef enum:
 
 cdef inline bint is_worth_copying(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
     cdef bint is_sampled = growth.split_params.max_features < data.matrix.n_features
+    if has_sparse_features(data.matrix):  # A copy would have to make its held columns again.
+        return False
     cdef int64_t max_rows = (SAMPLED_COPIED_BYTES if is_sampled else COPIED_BYTES) // bytes_per_row(data.matrix)
     return (
         MIN_COPIED_ROWS <= node.stop - node.start <= max_rows < data.n_rows
@@ -50,6 +52,7 @@ cdef int grow_on_copy(
     for i in range(n):
         own_rows[i] = own_rows[i - 1] if i and rows[i] == rows[i - 1] else i
     node.start, node.stop = 0, n
+    release_held(node)
     if is_binned:  # No group ends with more codes than it had, so the histograms' layout still fits.
         return_histogram(&growth.pool, &node.histogram)
         bin_exactly(&matrix, own_rows, &scratch)

@@ -280,7 +280,9 @@ cdef class SplitFinder(Worker):
             return False
 
         cdef StoredHistogram stored = StoredHistogram(&self.problem.layout, <char*>data_of(histogram, cnp.NPY_UINT8))
-        cdef Search search = Search(matrix, &stats, stored, params, all_features(matrix), node.seed, &node.constants)
+        cdef Search search = Search(
+            matrix, &stats, stored, params, all_features(matrix), node.seed, &node.constants, NULL
+        )
         with nogil:
             prepare_from_totals(
                 targets, &params.leaf, node.lower, node.upper, totals, add_up_node(&search, &scratch), &stats

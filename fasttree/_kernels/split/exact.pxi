@@ -241,11 +241,16 @@ cdef int refine_split(const Search* search, const int32_t* drawn, Scratch scratc
 
     `drawn` is the node's order of sampled features, or NULL if all are in play.
     """
-    cdef int64_t i, first = 0 if drawn == NULL else search.features.first_rank
+    cdef int64_t i, lane
     if split.score >= search.stats.unbeatable:
         return 0
     if split.score >= 0 and group_of(search.matrix, split.rule.feature).is_coarse:
         search_around_cut(search, scratch, split)
-    for i in range(first, search.matrix.n_features if drawn == NULL else search.features.stop_rank):
-        search_if_crowded(search, i if drawn == NULL else drawn[i], scratch, split)
+    if drawn != NULL:
+        for i in range(search.features.first_rank, search.features.stop_rank):
+            search_if_crowded(search, drawn[i], scratch, split)
+    else:
+        for i in range(search.matrix.n_groups):
+            for lane in range(search.matrix.groups[i].n_lanes):
+                search_if_crowded(search, search.matrix.groups[i].features[lane], scratch, split)
     return 0

@@ -16,6 +16,8 @@ cdef struct FeatureSampler:
     int32_t* picked
     int64_t n_picked
     int32_t* groups
+    int32_t* held  # Its sparse features, as numbers of the node's held columns.
+    int64_t n_held
     Buffer memory
 
 

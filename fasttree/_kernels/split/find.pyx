@@ -1,8 +1,8 @@
 """Find a node's best split: choose the features to try, and hand each to the search for its kind."""
 
-from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport INFINITY, NAN, fabs, isnan, nextafter
-from libc.stdint cimport INT64_MAX, uint8_t, uint32_t, uint64_t
+from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_MAX
+from libc.math cimport INFINITY, NAN, fabs, isnan, nextafter, sqrt
+from libc.stdint cimport INT64_MAX, UINT32_MAX, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.bins.constants cimport is_constant, is_known_constant
@@ -14,6 +14,7 @@ from fasttree._kernels.bins.matrix cimport (
     BinMatrix, FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, merges_values, n_bins_of, pick_group
 )
 from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, release_rule, send_missing, tidied
+from fasttree._kernels.bins.sparse cimport highest_in, is_sparse, missing_code, zero_code
 from fasttree._kernels.common.buffers cimport allocate, append, reserve
 from fasttree._kernels.common.compiler cimport is_rare, lowest_bit
 from fasttree._kernels.common.seeds cimport derive_seed, draw_below
@@ -26,12 +27,16 @@ from fasttree._kernels.criteria.criterion cimport (
     likelihood_gain, may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows,
     swept_gain, weigh_evidence, weigh_split, weight_in
 )
+from fasttree._kernels.criteria.excess cimport complete_sums, gain_per_square
 from fasttree._kernels.histogram.histogram cimport (
     Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins, count_group,
     find_group, histogram_loops, new_histogram, padded, read_sums, rows_in
 )
 from fasttree._kernels.histogram.occupied cimport (
     FeatureHistogram, add_bin, count_sorted_rows, has_one_bin, is_worth_counting, list_in_order, sums_of
+)
+from fasttree._kernels.split.held cimport (
+    BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, cover, find_held, tidy_column
 )
 from fasttree._kernels.split.search cimport (
     CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY, NEAR_BEST_EDGE,
@@ -44,6 +49,7 @@ include "numeric.pxi"
 include "exact.pxi"
 include "medians.pxi"
 include "random.pxi"
+include "sparse.pxi"
 include "cells.pxi"
 include "intervals.pxi"
 include "bands.pxi"
@@ -220,8 +226,10 @@ cdef int search_features(
         search_picked(search, sampler, scratch, best)
     if search.features.n_groups:
         search_groups(search, False, scratch, best)
-        if search.matrix.has_coarse_groups and opens_by_bounds(params, search.stats.criterion):
-            search_groups(search, True, scratch, best)
+    if search.held != NULL and (sampler == NULL or sampler.n_held):
+        search_sparse(search, sampler, scratch, best)
+    if search.features.n_groups and search.matrix.has_coarse_groups and opens_by_bounds(params, search.stats.criterion):
+        search_groups(search, True, scratch, best)
     if params.opening == NEAR_BEST_EDGE and not params.is_random:
         refine_split(search, NULL if sampler == NULL else sampler.order, scratch, best)
     return 0

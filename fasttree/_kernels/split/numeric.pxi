@@ -43,15 +43,21 @@ cdef struct Cuts:
     int inner_lane
 
 
+cdef inline void begin_cuts(
+    const NodeStats* stats, const Split* best_so_far, Scratch scratch, GroupBest* best
+) noexcept nogil:
+    scratch.chunk.space.list.size, best.stats = 0, stats
+    best.leading_score = best_so_far.score if best_so_far.score >= 0 else -INFINITY
+    best.settled_order = best_so_far.order if best_so_far.score >= stats.unbeatable else INT64_MAX
+
+
 cdef bint begin_group(
     const Search* search, const FeatureGroup* group, const Split* best_so_far, Scratch scratch, GroupBest* best
 ) noexcept nogil:
     """Return whether any of its features could beat `best_so_far`."""
     cdef int lane
-    scratch.chunk.space.list.size = 0
-    best.stats, best.group, best.lanes, best.lanes_with_missing = search.stats, group, 0, 0
-    best.leading_score = best_so_far.score if best_so_far.score >= 0 else -INFINITY
-    best.settled_order = best_so_far.order if best_so_far.score >= search.stats.unbeatable else INT64_MAX
+    begin_cuts(search.stats, best_so_far, scratch, best)
+    best.group, best.lanes, best.lanes_with_missing = group, 0, 0
     for lane in range(group.n_lanes):
         best.ranks[lane] = rank_in_play(search, group.features[lane])
         best.lanes |= (0 <= best.ranks[lane] <= best.settled_order >> 32) << lane

@@ -3,8 +3,9 @@
 cdef int begin_sample(int64_t n_features, FeatureSampler* sampler) except -1 nogil:
     cdef int64_t i, feature, n = n_features
     if sampler.order == NULL:
-        sampler.order = <int32_t*>reserve(&sampler.memory, 4 * n * sizeof(int32_t))
+        sampler.order = <int32_t*>reserve(&sampler.memory, 5 * n * sizeof(int32_t))
         sampler.ranks, sampler.picked, sampler.groups = sampler.order + n, sampler.order + 2 * n, sampler.order + 3 * n
+        sampler.held = sampler.order + 4 * n
         for feature in range(n):
             sampler.order[feature], sampler.ranks[feature] = feature, -1
     for i in range(sampler.n_drawn):
@@ -44,19 +45,41 @@ cdef inline bint has_one_code(const Search* search, uint64_t place) noexcept nog
     return has_one_bin(&stats.channels, &stored, place % LANES, stats.n_rows)
 
 
+cdef inline int draw_sparse(
+    const Search* search, int64_t feature, FeatureSampler* sampler, Scratch scratch
+) except -1 nogil:
+    """List a sparse feature unless it is constant, and return whether it did."""
+    cdef HeldColumn* column = find_held(search.held, feature)
+    if column == NULL or column.n_rows == 0:
+        return False
+    if column.n_rows == search.stats.n_distinct_rows:
+        tidy_column(search.held, column, scratch)
+        if column.entries[0] >> 32 == column.entries[column.n_rows - 1] >> 32:
+            return False
+    sampler.held[sampler.n_held] = column - search.held.columns
+    sampler.n_held += 1
+    return True
+
+
 cdef int draw_features(Search* search, int64_t n_wanted, FeatureSampler* sampler, Scratch scratch) except -1 nogil:
     """Put the next features in play, and return whether there are any. It goes on until one is not constant."""
     cdef Features* features = &search.features
     cdef int32_t* order = sampler.order
     cdef int64_t feature, other, place, n_drawn = sampler.n_drawn, n_features = search.matrix.n_features
     features[0], sampler.n_picked = Features(sampler.ranks, n_drawn, n_drawn, sampler.groups, 0), 0
-    while n_drawn < n_features and (n_wanted > 0 or sampler.n_picked + features.n_groups == 0):
+    sampler.n_held = 0
+    while n_drawn < n_features and (n_wanted > 0 or sampler.n_picked + sampler.n_held + features.n_groups == 0):
         other = n_drawn + draw_below(derive_seed(search.seed, 2 + n_drawn), n_features - n_drawn)
         feature, order[other] = order[other], order[n_drawn]
         order[n_drawn] = feature
         sampler.n_drawn = n_drawn = n_drawn + 1
         place = search.matrix.places[feature]
-        if is_known_constant(search.constants, place):
+        if is_sparse(search.matrix, feature):
+            if draw_sparse(search, feature, sampler, scratch):
+                sampler.ranks[feature], n_wanted = n_drawn - 1, n_wanted - 1
+            else:
+                n_wanted -= search.params.counts_constants
+        elif is_known_constant(search.constants, place):
             n_wanted -= search.params.counts_constants
         elif has_one_code(search, place):
             n_wanted -= search.params.counts_constants
@@ -69,4 +92,4 @@ cdef int draw_features(Search* search, int64_t n_wanted, FeatureSampler* sampler
             else:
                 list_group(place // LANES, sampler.groups, &features.n_groups)
     features.stop_rank = n_drawn
-    return sampler.n_picked + features.n_groups > 0
+    return sampler.n_picked + sampler.n_held + features.n_groups > 0

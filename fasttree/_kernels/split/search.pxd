@@ -12,6 +12,7 @@ from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats
 from fasttree._kernels.criteria.stats cimport LeafParams
 from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram, find_group
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, find_occupied_bins
+from fasttree._kernels.split.held cimport HeldColumns
 
 
 cdef enum Shape:
@@ -83,6 +84,7 @@ cdef struct Search:
     Features features
     uint64_t seed
     Constants* constants  # What is known from the node's ancestors. The search adds to it.
+    HeldColumns* held  # The node's sparse features. NULL if the table has none.
 
 
 cdef inline Features all_features(const BinMatrix* matrix) noexcept nogil:
