@@ -143,23 +143,22 @@ class _Arrays:
 
 def describe_dataset(contents: DatasetContents) -> tuple[dict[str, Any], list[NDArray[Any]]]:
     """The description, and the large arrays in their order."""
-    table, y = contents.table, contents.y
+    whole, table, y = contents.table, contents.table.take_dense_part(), contents.y
     targets = [] if y is None else [_to_plain_column(column) for column in y.columns]
-    sparse, first_arrays = (None, []) if table.sparse is None else describe_sparse(table.sparse)
-    dense = slice(None) if table.sparse is None else table.sparse.dense_features
+    sparse, first_arrays = (None, []) if whole.sparse is None else describe_sparse(whole.sparse)
     description = {
         "n_rows": table.n_rows,
         "max_bins": contents.max_bins,
-        "columns": describe_columns(table.schema),
+        "columns": describe_columns(whole.schema),
         "sparse": sparse,
         # From here to the groups, dense features are numbered as if there were no others.
-        "n_bins": np.diff(table.bin_offsets)[dense],
+        "n_bins": np.diff(table.bin_offsets),
         "lowest": table.bin_lowest,
         "highest": table.bin_highest,
-        "has_missing": table.has_missing[dense],
+        "has_missing": table.has_missing,
         "groups": [
             {
-                "features": np.array(list(map(table.find_dense_number, group.features))),
+                "features": np.array(group.features),
                 "is_wide": group.is_wide,
                 "is_coarse": group.is_coarse,
             }

@@ -103,7 +103,7 @@ def grow(
         )
     weights = _weigh(given.weights, rows, n_rows)
     if given.criterion == "newton":
-        table = bins._open()[0] if table.coarse_features else table
+        table = bins._uncoarse
         tree = grow_newton(bins, table, given, weights, l2, parameters)
     else:
         target = _check_values(given)

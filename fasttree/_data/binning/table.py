@@ -84,6 +84,23 @@ class BinnedTable:
     def find_dense_number(self, feature: int) -> int:
         return feature if self.sparse is None else int(self.sparse.dense_features.searchsorted(feature))
 
+    def take_dense_part(self) -> "BinnedTable":
+        """The features that are not sparse, as a table of their own. `join_sparse` undoes it."""
+        if self.sparse is None:
+            return self
+        features, values = self.sparse.dense_features, self.values
+        return replace(
+            self,
+            schema=Schema(tuple(self.schema.types[feature] for feature in features)),
+            groups=[
+                own._replace(features=tuple(map(self.find_dense_number, own.features))) for own in self.groups
+            ],
+            bin_offsets=np.append(0, self.bin_offsets[features + 1]),
+            has_missing=self.has_missing[features],
+            values=[values[feature] for feature in features] if isinstance(values, list) else None,
+            sparse=None,
+        )
+
     def to_dense(self) -> "BinnedTable":
         """The table as it would be if no feature were sparse, for what reads every row's code."""
         if self.sparse is None:
@@ -209,6 +226,7 @@ def join_sparse(
 ) -> BinnedTable:
     """`dense` is a table of the other features alone. `has_missing` is of all, and is completed from it."""
     features, n_bins = sparse.dense_features, np.zeros(len(schema.types) + 1, np.int64)
+    has_missing = has_missing.copy()
     n_bins[features + 1], has_missing[features] = np.diff(dense.bin_offsets), dense.has_missing
     values = None
     if isinstance(dense.values, list):

@@ -45,7 +45,7 @@ cdef struct HeldColumns:
     bint has_slots
     # Rows are numbered as they stood when this was made. Those that remain are listed in `live`.
     HeldRow* rows
-    row_t* origins
+    row_t* table_rows
     uint32_t* live
     int64_t n_made
     int64_t n_live

@@ -84,8 +84,8 @@ cdef HeldColumns* allocate_held(
     held.means = <double*>(held.blocks + n_blocks)
     held.mean_slots = <int64_t*>(held.means + n_means)
     held.rows = <HeldRow*>(held.mean_slots + n_means)
-    held.origins = <row_t*>(held.rows + n_rows)
-    held.live = held.origins + n_rows
+    held.table_rows = <row_t*>(held.rows + n_rows)
+    held.live = held.table_rows + n_rows
     held.slots = <uint64_t*>(held.live + n_rows)
     return held
 
@@ -96,7 +96,7 @@ cdef void list_rows(HeldColumns* held, const NodeStats* stats) noexcept nogil:
     for i in range(stats.n_rows):
         if i == 0 or stats.rows[i] != stats.rows[i - 1]:
             n += 1
-            held.rows[n], held.origins[n], held.live[n] = HeldRow(0, 0, 0, 0), stats.rows[i], n
+            held.rows[n], held.table_rows[n], held.live[n] = HeldRow(0, 0, 0, 0), stats.rows[i], n
         held.rows[n].copies += 1
         held.rows[n].weight += 1 if weights == NULL else weights[i]
 
@@ -194,12 +194,12 @@ cdef int follow_rows(
     for i in range(held.n_live):
         number = held.live[i]
         row = held.rows + number
-        if position < stats.n_rows and stats.rows[position] == held.origins[number]:
+        if position < stats.n_rows and stats.rows[position] == held.table_rows[number]:
             k += position == classes[k].stop
             row.position, row.scored, held.live[n_live] = position, k, number
             position, n_live = position + row.copies, n_live + 1
         else:
-            gone[n_gone], weights[n_gone], row.copies = held.origins[number], row.weight, 0
+            gone[n_gone], weights[n_gone], row.copies = held.table_rows[number], row.weight, 0
             n_gone += 1
     held.n_live = n_live
     return remove_rows(matrix, held, gone, weights, n_gone, scratch)
