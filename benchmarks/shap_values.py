@@ -79,7 +79,9 @@ def compare(frame: pd.DataFrame, y: NDArray[Any], depth: int | None, arguments: 
     settings = {"max_depth": depth, "n_jobs": arguments.threads, "random_state": 0}
     model = fasttree.RandomForestRegressor(n_trees, **settings).fit(X[:n], y[:n])
     row, converted = X[n : n + 1], model.to_sklearn() if arguments.peers else None
-    calls = {"fasttree": lambda rows: model.explain(rows, "shap", progress=False).contributions}
+    calls: dict[str, Callable[[Any], NDArray[Any]]] = {
+        "fasttree": lambda rows: model.explain(rows, "shap", progress=False).contributions
+    }
     if "xgboost" in arguments.peers:
         booster = to_xgboost(converted, arguments.threads)
         calls["xgboost"] = lambda rows: booster.predict(xgboost.DMatrix(rows), pred_contribs=True)[:, :-1]

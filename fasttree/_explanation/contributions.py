@@ -93,8 +93,8 @@ def choose_columns(source: Source, table: Table) -> NDArray[np.int64]:
 
 
 def number_slots(columns: NDArray[np.int64]) -> NDArray[np.uint32]:
-    """By column. Only these are set."""
-    slots = np.empty(columns.max(initial=0) + 1, np.uint32)
+    """By column. Only these, which ascend, are set."""
+    slots = np.empty(columns[-1] + 1 if len(columns) else 0, np.uint32)
     slots[columns] = np.arange(len(columns))
     return slots
 

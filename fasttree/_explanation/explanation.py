@@ -22,6 +22,8 @@ from fasttree._tree.tree import Tree
 
 MAX_PRINTED_ROWS = 5
 CELLS_AT_ONCE = 1 << 20
+# Beside the baseline or the largest contribution, a smaller one is what rounding has left of zero.
+ROUNDING = 2.0**-48
 
 
 class Explanation(Sequence["RowExplanation"]):
@@ -224,7 +226,9 @@ class RowExplanation:
         whole, row = self._whole, self._row
         shown = whole._outcomes.shown(whole._arrays.prediction[self._number])[0]
         amounts = whole._arrays.read(self._rows)[0, :, 0, shown]
-        slots = [slot for slot in np.argsort(-np.abs(amounts), kind="stable")[:n] if amounts[slot]]
+        sizes = np.abs(amounts)
+        least = ROUNDING * sizes.max(initial=abs(whole._arrays.baseline[0, shown]))
+        slots = [slot for slot in np.argsort(-sizes, kind="stable")[:n] if sizes[slot] > least]
         columns = row.columns[slots].tolist()
         return [
             (whole._labels.columns[j], row.words[j], amounts[i]) for i, j in zip(slots, columns, strict=True)

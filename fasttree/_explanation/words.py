@@ -260,7 +260,8 @@ def write_report(
             blocks.append(f"Path, with the {quantity} and the training rows after each step:\n{lines}")
         lines = _list_changes(start, changes, end, row, labels, show)
         if method == "shap":
-            blocks.append(f"SHAP values for the {quantity}:\n{lines}")
+            aim = "" if labels.classes is None else f" for the {quantity}"
+            blocks.append(f"SHAP values{aim}:\n{lines}")
         else:
             averaged = ", averaged over the trees" * (way is None)
             blocks.append(f"Contributions to the {quantity}{averaged}:\n{lines}")

@@ -115,8 +115,7 @@ def test_a_tree_worked_by_hand():
     assert_allclose(found.contributions, [[-6, -2, 0], [-8, 2, 0], [6, -4, 0], [8, 4, 0]], atol=1e-14)
     assert_allclose(found.importances, [7, 3, 0])
     assert str(found[3]).endswith(
-        "SHAP values for the value:\n   8.000  baseline\n"
-        "  +8.000  x0 is 1\n  +4.000  x1 is 1\n  20.000  prediction"
+        "SHAP values:\n   8.000  baseline\n  +8.000  x0 is 1\n  +4.000  x1 is 1\n  20.000  prediction"
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from fasttree._cli.decisions import choose_focus
-from fasttree._cli.messages import UserError, as_user_errors, note
+from fasttree._cli.messages import UserError, as_user_errors, note, progress
 from fasttree._cli.models import load_predictor
 from fasttree._cli.output import (
     check_output,
@@ -49,6 +49,8 @@ def run(arguments: Namespace) -> None:
 
     with open_new_rows(arguments.file, model, dialect, TextOptions.from_flags(arguments)) as rows:
         blocks = _predict(model, rows, arguments)
+        if arguments.shap:
+            blocks = _count_rows(blocks)
         if not output:
             (print_json_rows if arguments.json else partial(write_csv, file=sys.stdout.buffer))(blocks)
             return
@@ -89,6 +91,15 @@ def _predict(model: Any, rows: NewRows, arguments: Namespace) -> Iterator[pl.Dat
                     columns.append(pl.Series(_give_reasons(model, features, method, focus), dtype=pl.String))
             named = (column.alias(name) for column, name in zip(columns, added, strict=True))
             yield pl.DataFrame([*(column.slice(start, step) for column in block.kept), *named])
+
+
+def _count_rows(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The file's own bar moves once for each of its blocks, whose SHAP values can take minutes."""
+    with progress("Explaining", None, " rows") as show:
+        n_rows = 0
+        for block in blocks:
+            show(n_rows := n_rows + block.height)
+            yield block
 
 
 def _predict_column(model: Any, features: pl.DataFrame) -> pl.Series:
