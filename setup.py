@@ -33,6 +33,7 @@ PLAIN_MODULES = (
     "grow.nodes",
     "grow.records",
     "grow.scorer",
+    "grow.trials",
     "predict.packing",
     "predict.shap",
     "predict.walks",

@@ -98,6 +98,9 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     category_penalty : float
         How much a split of many categories must gain before it is believed, as a multiple of what they gain
         by chance. 0 is the textbook search.
+    lookahead : 0, 1 or 2
+        0 takes the split that gains most at once. 1 judges a split by the greedy tree that follows it, and 2
+        by the tree that 1 would grow. It needs `max_depth`, `max_leaf_nodes` or `ccp_alpha`.
     n_jobs : int, optional
         Threads. None is every core that the process may use. The tree does not depend on it.
 
@@ -138,6 +141,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
         category_penalty: float = 1.0,
+        lookahead: int = 0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
         ccp_scoring: Scoring = "brier",
@@ -175,6 +179,7 @@ class DecisionTreeRegressor(BaseRegressor, BaseDecisionTree):
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
         category_penalty: float = 1.0,
+        lookahead: int = 0,
         ccp_cv: Any = 5,
         ccp_rule: Literal["min", "1se"] = "min",
         n_jobs: int | None = None,

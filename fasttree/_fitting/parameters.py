@@ -31,6 +31,7 @@ RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | Non
 Rule: TypeAlias = tuple[Callable[[Any], bool], str]  # A test, and the words for what passes it.
 
 SEED_RANGE = 2**32
+MAX_LOOKAHEAD = 2
 
 
 class Parameters(NamedTuple):
@@ -61,6 +62,7 @@ class Parameters(NamedTuple):
     numeric_split: NumericSplit = "threshold"
     max_branches: int = 10
     category_penalty: float = 0.0
+    lookahead: int = 0
     n_jobs: int | None = None
 
     ccp_alpha: float | Literal["cv"] = 0.0
@@ -160,6 +162,7 @@ _RULES: dict[str, Rule] = {
     ),
     "min_gain": (lambda value: _is_real(value, 0, math.inf), "a number of at least 0"),
     "category_penalty": (lambda value: _is_real(value, 0, sys.float_info.max), "a number of at least 0"),
+    "lookahead": (lambda value: _is_integer(value, 0) and value <= MAX_LOOKAHEAD, "0, 1 or 2"),
     "splitter": _one_of("best", "random"),
     "ccp_alpha": (
         lambda value: _is_real(value, 0, math.inf) or _is_one_of(value, "cv"),
@@ -217,10 +220,22 @@ def check_parameters(parameters: Parameters) -> None:
     if is_forest and isinstance(alpha := parameters.ccp_alpha, str):
         raise ValueError(f"ccp_alpha must be a number of at least 0 in a forest, got {alpha!r}.")
     check_values(parameters)
+    if parameters.lookahead:
+        _check_lookahead(parameters)
     if is_forest and not parameters.bootstrap:
         for name in ("max_samples", "oob_score", "oob_importance"):
             if getattr(parameters, name):
                 raise ValueError(f"{name} needs bootstrap=True. Without it, every tree is grown on all rows.")
+
+
+def _check_lookahead(parameters: Parameters) -> None:
+    if not (parameters.max_depth or parameters.max_leaf_nodes or parameters.ccp_alpha):
+        raise ValueError(
+            "lookahead needs a limit on the tree's size: give max_depth, max_leaf_nodes or ccp_alpha. "
+            "Without one, the greedy tree already fits the training rows as well as any."
+        )
+    if parameters.splitter == "random":
+        raise ValueError("lookahead seeks the best splits, so it does not go with splitter='random'.")
 
 
 def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | None) -> None:
@@ -244,6 +259,9 @@ def plan_params(
     """The limits of a tree on this table, as a function of the number of its rows and their weight."""
     if parameters.min_gain and target.values.shape[1] > 1:
         raise ValueError("min_gain is not supported with multiple outputs.")
+    n_features = len(table.schema.types)
+    if parameters.lookahead and count_features(parameters.max_features, n_features) < n_features:
+        raise ValueError("lookahead compares all columns, so it does not go with max_features.")
     monotonic_cst = _read_directions(parameters.monotonic_cst, table.schema, target)
     if monotonic_cst is not None and parameters.quantiles:
         raise ValueError(
@@ -254,7 +272,7 @@ def plan_params(
         raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {parameters.numeric_split!r}.")
     # With one grid for the whole tree, a column that has been split has a single interval left.
     ranges = table.find_ranges() if parameters.algorithm == "id3" else None
-    return partial(_resolve_params, parameters, len(table.schema.types), monotonic_cst, ranges)
+    return partial(_resolve_params, parameters, n_features, monotonic_cst, ranges)
 
 
 def _resolve_params(
@@ -292,6 +310,7 @@ def _resolve_params(
         counts_constants=bool(parameters.count_constant_features),
         bins_choose_feature=is_forest and parameters.max_bins == "auto",
         shuffles_ties=is_forest,
+        lookahead=int(parameters.lookahead),
     )
 
 

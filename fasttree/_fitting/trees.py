@@ -1,17 +1,19 @@
 """The second half of a single tree's fit: grow it, and prune it as the parameters ask."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from fasttree._fitting.parameters import Parameters, Scoring, check_value, draw_seed
+from fasttree._fitting.parameters import Parameters, Scoring, check_value, draw_seed, plan_params
 from fasttree._fitting.training import Training
 from fasttree._growth.c45 import MANY_VALUES_PER_ROW
 from fasttree._pruning.cross_validation import Fold, check_cv, deal_folds, prune_by_folds, read_folds
 from fasttree._pruning.losses import CLASS_LOSSES
+from fasttree._pruning.path import find_total_cost
 from fasttree._pruning.rules import prune_to_alpha
 from fasttree._tree.tree import Tree
 
@@ -21,6 +23,8 @@ DEFAULT_FOLD_SEED = 0
 MANY_CATEGORIES = 64
 # With fewer than this, a column is not taken for an id however short the table is.
 MIN_ID_CATEGORIES = 10
+# With only ccp_alpha for a limit, lookahead gets the pruned greedy tree's leaves, but at least so many.
+MIN_LOOKAHEAD_LEAVES = 8
 
 
 def fit_tree(training: Training) -> dict[str, Any]:
@@ -34,9 +38,35 @@ def fit_tree(training: Training) -> dict[str, Any]:
 def grow_pruned(training: Training) -> dict[str, Any]:
     """`tree_`, and the other fitted attributes that pruning sets."""
     parameters = training.parameters
+    folds = _make_folds(training) if parameters.ccp_alpha == "cv" else ()
+    if not (parameters.lookahead and parameters.ccp_alpha):
+        return _grow_and_prune(training, folds)
+    # Splits that were chosen for a larger tree may prune worse than greedy ones, so both trees are tried.
+    folds = list(folds)
+    greedy = _grow_and_prune(_vary(training, lookahead=0), folds)
+    if not (parameters.max_depth or parameters.max_leaf_nodes):
+        training = _vary(training, max_leaf_nodes=max(greedy["tree_"].n_leaves, MIN_LOOKAHEAD_LEAVES))
+    return min(_grow_and_prune(training, folds), greedy, key=_find_pruned_cost)
+
+
+def _vary(training: Training, **changes: Any) -> Training:
+    parameters = training.parameters._replace(**changes)
+    params_for = plan_params(parameters, training.table, training.target)
+    return replace(training, parameters=parameters, params_for=params_for)
+
+
+def _find_pruned_cost(fitted: dict[str, Any]) -> float:
+    """What the pruning has minimised."""
+    table = fitted["ccp_table_"]
+    return (
+        find_total_cost(fitted["tree_"], fitted["ccp_alpha_"]) if table is None else table["cv_error"].min()
+    )
+
+
+def _grow_and_prune(training: Training, folds: Iterable[Fold]) -> dict[str, Any]:
+    parameters = training.parameters
     if parameters.ccp_alpha != "cv":
         return prune_grown(training.grow(), float(parameters.ccp_alpha))
-    folds = _make_folds(training)
     tree, alpha, table = prune_by_folds(training, folds, name_loss(parameters), parameters.ccp_rule)
     return {"tree_": tree, "ccp_alpha_": alpha, "ccp_table_": table}
 

@@ -12,9 +12,11 @@ from fasttree._growth.best_first import grow_best_first
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.depth_first import grow_depth_first
 from fasttree._growth.grower import Grower
+from fasttree._growth.lookahead.plan import look_ahead
 from fasttree._growth.params import GrowthParams
 from fasttree._growth.targets import encode_targets
 from fasttree._kernels.grow.records import Log
+from fasttree._pruning.path import find_total_cost
 from fasttree._tree.assembly import read_logs
 from fasttree._tree.tree import Tree, Unmatched
 
@@ -33,7 +35,13 @@ def grow_tree(
     grower = Grower(table, targets, params, n_jobs, token)
     logs, undone = fill_logs(grower, params, seed)
     del grower  # Frees the row lists and scratch space before the tree's arrays are made.
-    return assemble_tree(logs, undone, table.schema, target, params)
+    greedy = assemble_tree(logs, undone, table.schema, target, params)
+    if not params.lookahead:
+        return greedy
+    logs = look_ahead(table, targets, params, n_jobs, token)
+    tree = assemble_tree(logs, [], table.schema, target, params)
+    # Lookahead also weighs right labels and the penalty on categories, and those may not cost impurity.
+    return min(tree, greedy, key=find_total_cost)
 
 
 def fill_logs(grower: Grower, params: GrowthParams, seed: int) -> tuple[list[Log], list[int]]:

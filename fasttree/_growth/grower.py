@@ -94,7 +94,7 @@ class Grower:
             n_cells = len(table.groups) * GROUP_SIZE
             problem.store_histograms(max(MIN_STORED_ROWS, size // (HISTOGRAM_BYTES_PER_CELL * n_cells)))
         # Frontier nodes share no rows, so the budget holds if each pays for its histogram in rows.
-        self._min_kept_rows = max(MIN_STORED_ROWS, problem.n_rows * size // HISTOGRAM_BUDGET)
+        self.min_kept_rows = max(MIN_STORED_ROWS, problem.n_rows * size // HISTOGRAM_BUDGET)
 
     def make_root(self, seed: int) -> NodeHandle:
         return NodeHandle(self.problem.n_rows, seed)
@@ -114,7 +114,7 @@ class Grower:
     def divide(self, nodes: list[NodeHandle], thread: int | None) -> list[NodeHandle]:
         """The children of each searched node in turn."""
         return self.workers[thread or 0].divide(
-            nodes, self._min_kept_rows, self._help if thread is None else None
+            nodes, self.min_kept_rows, self._help if thread is None else None
         )
 
     def _help(self, n_tasks: int) -> None:

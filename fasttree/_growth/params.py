@@ -57,6 +57,7 @@ class GrowthParams(NamedTuple):
     category_penalty: float = 0.0  # Multiplies the gain that many categories are taken to owe to chance.
     bins_choose_feature: bool = False  # In an exact table, only the bins near the best edge are opened.
     shuffles_ties: bool = False  # Features tie in an order drawn from the node's seed, not in the table's.
+    lookahead: int = 0
     # One cell, in which the calling thread notes its stage of work for a sampler to read.
     stage: NDArray[np.int32] | None = None
 

@@ -77,6 +77,8 @@ def trace_fit(
         model, tree = copy.copy(model).set_params(prune=False), None
     parameters = get_parameters(model)
     parameters = parameters._replace(random_state=copy.deepcopy(parameters.random_state))
+    if parameters.lookahead:
+        raise ValueError("A trace shows the greedy choice among the columns, so it needs lookahead=0.")
     training = model._prepare(parameters, X, y, sample_weight)
     if parameters.is_random(len(training.table.schema.types)) or parameters.monotonic_cst is not None:
         raise ValueError(

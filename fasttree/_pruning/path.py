@@ -50,6 +50,11 @@ def find_costs(tree: Tree) -> NDArray[np.float64]:
     return tree.weighted_n_node_samples / float(tree.weighted_n_node_samples[0]) * tree.impurity
 
 
+def find_total_cost(tree: Tree, alpha: float = 0) -> float:
+    """The impurity of its leaves, and alpha for each."""
+    return float((find_costs(tree)[tree.children_left < 0] + alpha).sum())
+
+
 def find_gains(parents: NDArray[np.int64], costs: NDArray[np.float64]) -> NDArray[np.float64]:
     """What each split takes off the cost: 0 if that is only rounding. A leaf's entry means nothing."""
     gains = find_falls(parents, costs)

@@ -141,6 +141,8 @@ def _find_need_for_whole(parameters: Parameters, terms: Terms, max_bins: int | N
     for name, value in (("criterion", "absolute_error"), ("ccp_alpha", "cv")):
         if getattr(parameters, name) == value:
             return f"{name}={value!r}"
+    if parameters.lookahead:
+        return "lookahead"
     if names := forests.list_studies(parameters):
         return names[0]
     values, classes = terms.target

@@ -31,6 +31,7 @@ MODELS = {
     "intervals": partial(CART, numeric_split="interval", class_weight="balanced", max_depth=4),
     "multiway": partial(REGRESSOR, numeric_split="multiway", categorical_split="multiway", max_depth=2),
     "cross-validated": partial(CART, ccp_alpha="cv", ccp_cv=2, random_state=0, max_depth=6),
+    "lookahead": partial(CART, lookahead=1, max_leaf_nodes=4),
     "id3": partial(fasttree.ID3Classifier, max_branches=3),
     "c45": fasttree.C45Classifier,
     "forest": partial(fasttree.RandomForestClassifier, **FEW, oob_importance=True),
