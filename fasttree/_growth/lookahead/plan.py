@@ -24,7 +24,7 @@ from fasttree._threads import count_threads
 # The candidates that see all of a node's rows, beside the greedy split: at level 1, and at level 2.
 N_FINALISTS = 3
 N_SHORTLISTED = 8
-# Level 2 searches a tree of depth 3 in full up to this many rows times columns cubed. Fewer rows cost no less.
+# Up to this many rows times columns cubed, level 2 searches depth 3 in full. Very few rows cost no less.
 MAX_FULL_SEARCH = 1 << 22
 MIN_COSTED_ROWS = 1024
 # A subtree may take this many more leaves than greedy growth would give it, or half as many again.

@@ -1,4 +1,4 @@
-"""Compare a node's candidates by the greedy trees that follow them. Samples of growing size drop most of them."""
+"""Compare a node's candidates by the greedy trees that follow them. Samples drop most of them early."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -96,7 +96,7 @@ class Race:
         return [splits[i] for i in self.rank(self.score(splits))[:n_kept]]
 
     def refine(self, split: Candidate, values: NDArray[np.float64]) -> Candidate:
-        """Move a threshold among the column's sorted values, by steps that halve until they make no difference."""
+        """Move a threshold among the column's sorted values, by steps that halve until none matters."""
         node, judge, start = self._node, self._judge, self._node.find_value(split)
         place, step = int(values.searchsorted(start, "right")) - 1, len(values) // (N_CUTS + 1)
         best, tried = self.score([split], judge), {start}

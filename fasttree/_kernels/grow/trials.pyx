@@ -423,7 +423,7 @@ cdef class Scout(TreeWorker):
             best, group = new_candidate(feature), group_of(matrix, feature) - matrix.groups
             search = Search(
                 matrix, &trial.stats, trial.node.histogram, &trial.split_params,
-                Features(ranks, feature, feature + 1, &group, 1), 0, NULL
+                Features(ranks, feature, feature + 1, &group, 1), 0, NULL, NULL
             )
             with nogil:
                 find_split(&search, NULL, scratch, &best.split)
