@@ -18,7 +18,7 @@ from fasttree._explanation import contributions
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
 METHODS = ["path", "shap"]
 SHAPES = ["regressor", "regressor_outputs", "cart", "forest_two_classes", "outputs", "leaf"]
-STRIDE = 1000
+STRIDE = 50_000
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_sparse_rows_in_any_blocks_are_explained_as_dense_ones(kind, method, mon
 
 @cache
 def fit_narrow_and_wide(kind):
-    """The same twenty columns, alone and among very many."""
+    """The same twenty columns, alone and among a million."""
     rng = np.random.default_rng(2)
     narrow = scipy.sparse.csr_array(rng.random((60, 20)) * (rng.random((60, 20)) < 0.4))
     wide = scipy.sparse.csr_array((narrow.data, narrow.indices * STRIDE, narrow.indptr), (60, 20 * STRIDE))
@@ -76,7 +76,7 @@ def fit_narrow_and_wide(kind):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", [ft.DecisionTreeClassifier, ft.RandomForestClassifier])
-def test_very_many_columns_cost_what_the_tested_ones_do(kind, method):
+def test_a_million_columns_cost_what_the_tested_ones_do(kind, method):
     model, wide, narrow = fit_narrow_and_wide(kind)
     model.explain(wide[:1], method)  # Imports are not to be counted.
     tracemalloc.start()
