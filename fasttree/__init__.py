@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Loaded on first use: the estimators import scikit-learn, which takes longer than most fits.
 _HOMES = {
     "C45Classifier": "_estimators.c45",
+    "Criterion": "_growth.custom",
     "Dataset": "_data.dataset",
     "DecisionTreeClassifier": "_estimators.trees",
     "DecisionTreeRegressor": "_estimators.trees",
@@ -54,6 +55,7 @@ if _TYPE_CHECKING:
     from fasttree._export.rules import export_rules as export_rules
     from fasttree._export.sql.query import export_sql as export_sql
     from fasttree._export.text import export_text as export_text
+    from fasttree._growth.custom import Criterion as Criterion
     from fasttree._inspection.formulas import impurity as impurity
     from fasttree._inspection.formulas import split_score as split_score
     from fasttree._inspection.ranking import rank_features as rank_features

@@ -34,7 +34,7 @@ def test_nothing_asks_for_the_package_by_its_name():
 
 def test_all_is_the_other_extras():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
-    assert extras["all"] == extras["plot"] + extras["onnx"] + extras["dask"]
+    assert extras["all"] == extras["plot"] + extras["onnx"] + extras["dask"] + extras["numba"]
 
 
 def write_script(path, body):

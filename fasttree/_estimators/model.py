@@ -24,7 +24,7 @@ from fasttree._fitting.parameters import (
     RandomState,
 )
 from fasttree._fitting.scores import r_squared
-from fasttree._growth.params import CLASS_CRITERIA, NUMERIC_CRITERIA, Criterion
+from fasttree._growth.params import CLASS_CRITERIA, NUMERIC_CRITERIA, CriterionName
 from fasttree._tree.decision import Decision
 
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ if TYPE_CHECKING:
 
 class BaseModel(BaseEstimator, ABC):
     _ALGORITHM: ClassVar[Algorithm]
-    _CRITERIA: ClassVar[Mapping[str, Criterion]]
+    _CRITERIA: ClassVar[Mapping[str, CriterionName]]
     # Fitted attributes that not every fit sets. The command line adds `_file_reading` after its fit.
     _OPTIONAL_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("feature_names_in_", "_file_reading")
 
     # The parameters that are read after a fit. An estimator that does not offer one has the value given here.
-    criterion: str
+    criterion: Any
     splitter: Literal["best", "random"] = "best"
     max_leaf_nodes: int | None = None
     random_state: RandomState = None
@@ -170,7 +170,7 @@ class BaseModel(BaseEstimator, ABC):
 
 
 class BaseClassifier(ClassifierMixin, BaseModel):
-    _CRITERIA: ClassVar[Mapping[str, Criterion]] = CLASS_CRITERIA
+    _CRITERIA: ClassVar[Mapping[str, CriterionName]] = CLASS_CRITERIA
 
     costs: Any = None
 
@@ -210,7 +210,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
 
 
 class BaseRegressor(RegressorMixin, BaseModel):
-    _CRITERIA: ClassVar[Mapping[str, Criterion]] = NUMERIC_CRITERIA
+    _CRITERIA: ClassVar[Mapping[str, CriterionName]] = NUMERIC_CRITERIA
 
     @abstractmethod
     def predict(self, X: Any) -> NDArray[np.float64]: ...

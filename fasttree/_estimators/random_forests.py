@@ -15,6 +15,7 @@ from fasttree._estimators.trees import DecisionTreeClassifier, DecisionTreeRegre
 from fasttree._fitting.parameters import RandomState
 from fasttree._fitting.scores import name_classes
 from fasttree._forest.quantiles import LeafTargets
+from fasttree._growth.custom import Criterion
 from fasttree._growth.params import CategoricalSplit, NumericSplit
 
 
@@ -54,6 +55,7 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
         category_penalty: float = 1.0,
         count_constant_features: bool = True,
         oob_importance: bool = False,
+        honest: bool | float = False,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -95,6 +97,9 @@ class RandomForestClassifier(BaseForestClassifier):
         accurate where many columns are one-hot.
     oob_importance : bool
         Measure how much each tree's out-of-bag error rises when a column is shuffled.
+    honest : bool or float
+        Set half of each tree's rows aside, or this share of them. The others choose its splits, and these
+        give its values. A leaf that gets none takes the value of the nearest node above it that does.
     warm_start : bool
         Keep the trees of the last fit, and add more.
     random_state : int, RandomState or Generator, optional
@@ -145,7 +150,7 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
         self,
         n_estimators: int = 100,
         *,
-        criterion: str = "squared_error",
+        criterion: str | Criterion = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -171,6 +176,7 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
         count_constant_features: bool = True,
         oob_importance: bool = False,
         quantiles: bool = False,
+        honest: bool | float = False,
     ) -> None:
         self._keep_parameters(locals())
 

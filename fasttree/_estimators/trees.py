@@ -12,6 +12,7 @@ from fasttree._estimators.model import BaseClassifier, BaseRegressor
 from fasttree._estimators.sklearn_bases import UNUSED
 from fasttree._fitting.parameters import RandomState, Scoring
 from fasttree._fitting.scores import name_classes
+from fasttree._growth.custom import Criterion
 from fasttree._growth.params import CategoricalSplit, NumericSplit
 from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
@@ -154,14 +155,14 @@ class DecisionTreeRegressor(BaseRegressor, BaseDecisionTree):
     """A regression tree with scikit-learn's interface, for arrays and data frames.
 
     The criterion is "squared_error" (also called "friedman_mse"), "absolute_error", whose leaves predict the
-    median, or "poisson", for targets that are not negative. The other parameters and the attributes are those
-    of `DecisionTreeClassifier`, less the ones about classes.
+    median, "poisson", for targets that are not negative, or a `Criterion` of one's own. The other parameters
+    and the attributes are those of `DecisionTreeClassifier`, less the ones about classes.
     """
 
     def __init__(
         self,
         *,
-        criterion: str = "squared_error",
+        criterion: str | Criterion = "squared_error",
         splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,

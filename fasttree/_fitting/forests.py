@@ -18,6 +18,7 @@ from fasttree._fitting.scores import name_classes, r_squared
 from fasttree._fitting.training import Training, TrainingData, bin_data, read_data
 from fasttree._forest.forest import Forest
 from fasttree._forest.growth import Plan, grow_forest
+from fasttree._forest.honesty import Honesty, to_share
 from fasttree._forest.out_of_bag import explains_trees, permute_out_of_bag, predict_out_of_bag
 from fasttree._forest.quantiles import calibrate, collect_targets
 from fasttree._forest.sampling import Sampler, plan_bootstrap
@@ -48,7 +49,7 @@ def fit_forest(
     common_sampler = find_common_sampler(data, sampler, forest)
     training = bin_data(data)
     training.check_room(sampler.n_draws or training.table.n_rows)
-    plan, seeds = plan_forest(training, sampler), list_seeds(training, forest)
+    plan, seeds = plan_forest(data, training, sampler), list_seeds(training, forest)
     forest = grow_forest(plan, seeds, forest, parameters.n_jobs, bool(parameters.verbose))
     studied = study_forest(data, plan, forest)
     return ForestFit(training.describe(), forest, common_sampler, training.seed, studied)
@@ -60,7 +61,8 @@ def make_sampler(data: TrainingData) -> Sampler:
     return Sampler(data.table.n_rows, None, None)
 
 
-def plan_forest(training: Training, sampler: Sampler) -> Plan:
+def plan_forest(data: TrainingData, training: Training, sampler: Sampler) -> Plan:
+    share = to_share(training.parameters.honest)
     return Plan(
         training.table,
         training.target,
@@ -70,6 +72,7 @@ def plan_forest(training: Training, sampler: Sampler) -> Plan:
         training.parameters.balances_samples,
         training.params_for,
         float(training.parameters.ccp_alpha),
+        Honesty(share, data.table) if share else None,
     )
 
 
@@ -121,10 +124,10 @@ def _score_out_of_bag(
         found = {"oob_decision_function_": values[:, 0] if is_single else values.transpose(0, 2, 1)}
         predicted = decision.choose(values[has_votes])
 
-    if not len(truth):
+    if not len(truth) or (data.parameters.is_custom and not callable(metric)):
         score = math.nan
     elif callable(metric) and classes is None:
-        score = metric(truth[:, 0], predicted[:, 0]) if is_single else metric(truth, predicted)
+        score = metric(*(own[:, 0] if own.shape[1] == 1 else own for own in (truth, predicted)))
     elif callable(metric) and classes is not None:
         score = metric(name_classes(classes, truth), name_classes(classes, predicted))
     elif classes is None:
@@ -146,9 +149,8 @@ def continue_from(earlier: ForestFit | None, data: TrainingData) -> TrainingData
     _check_same_columns(data.table.schema, described["_schema"])
     classes = described.get("classes_", [])
     known = [classes] if isinstance(classes, np.ndarray) else classes
-    if data.target.values.shape[1] != described["n_outputs_"] or not all(
-        map(np.array_equal, known, data.target.classes or ())
-    ):
+    has_same_width = parameters.is_custom or data.target.values.shape[1] == described["n_outputs_"]
+    if not has_same_width or not all(map(np.array_equal, known, data.target.classes or ())):
         raise ValueError("warm_start needs y to have the outputs and classes of the earlier fit.")
     if earlier.sampler is None:
         _refuse_studies(parameters)
@@ -162,7 +164,13 @@ def continue_from(earlier: ForestFit | None, data: TrainingData) -> TrainingData
 
 def find_common_sampler(data: TrainingData, sampler: Sampler, earlier: Forest | None) -> Sampler | None:
     """The sampler, if it also tells which of these rows the earlier trees were grown on."""
-    if earlier is None or explains_trees(sampler, earlier, data.table, data.weights, data.parameters.n_jobs):
+    if earlier is None:
+        return sampler
+    parameters = data.parameters.with_functions(data.target, data.weights)
+    if parameters.count_outputs(data.target) != len(earlier.n_classes):
+        raise ValueError("warm_start needs the Criterion's value to have the outputs of the earlier fit.")
+    share, n_jobs = to_share(parameters.honest), parameters.n_jobs
+    if explains_trees(sampler, share, earlier, data.table, data.weights, n_jobs):
         return sampler
     _refuse_studies(data.parameters)
     return None
@@ -172,7 +180,7 @@ def _refuse_studies(parameters: Parameters) -> None:
     if names := list_studies(parameters):
         raise ValueError(
             f"With {names[0]}, warm_start needs the rows of the earlier fits, in the same order and "
-            "with the same weights, bootstrap and max_samples. Fit afresh, or turn it off."
+            "with the same weights, bootstrap, max_samples and honest. Fit afresh, or turn it off."
         )
 
 

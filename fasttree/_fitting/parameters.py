@@ -15,11 +15,12 @@ from fasttree._data.binning.layout import MAX_BINS
 from fasttree._data.dataset import MaxBins, check_max_bins
 from fasttree._data.schema import Schema
 from fasttree._data.targets import Target
+from fasttree._growth.custom import Criterion, Functions
 from fasttree._growth.params import (
     CRITERIA,
     NUMERIC_CRITERIA,
     CategoricalSplit,
-    Criterion,
+    CriterionName,
     GrowthParams,
     NumericSplit,
 )
@@ -32,17 +33,19 @@ Rule: TypeAlias = tuple[Callable[[Any], bool], str]  # A test, and the words for
 
 SEED_RANGE = 2**32
 MAX_LOOKAHEAD = 2
+NEEDS_TARGETS = "needs y to hold what is predicted, but under a Criterion it holds statistics."
 
 
 class Parameters(NamedTuple):
     """As the user gave them. One that an estimator or a function does not offer has the value given here."""
 
     algorithm: Algorithm = "cart"
-    criteria: Mapping[str, Criterion] = CRITERIA  # The names that `criterion` may take.
+    criteria: Mapping[str, CriterionName] = CRITERIA  # The names that `criterion` may take.
     min_weight_leaf: float = 0.0  # Only `engine.grow` offers it.
+    functions: Functions | None = None  # A caller's criterion, once `with_functions` has seen y.
 
     # The rest are the estimators' attributes of the same names.
-    criterion: str = "gini"
+    criterion: str | Criterion = "gini"
     splitter: Literal["best", "random"] = "best"
     max_depth: int | None = None
     max_leaf_nodes: int | None = None
@@ -77,12 +80,33 @@ class Parameters(NamedTuple):
     oob_score: bool | Callable[[Any, Any], float] = False
     oob_importance: bool = False
     quantiles: bool = False
+    honest: bool | float = False
     warm_start: bool = False
     verbose: int = 0
 
     @property
     def is_regression(self) -> bool:
-        return self.criterion in NUMERIC_CRITERIA
+        return self.is_custom or self.criterion in NUMERIC_CRITERIA
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether the criterion is a caller's own. A stored model has only the word for it."""
+        return isinstance(self.criterion, Criterion) or _is_one_of(self.criterion, "custom")
+
+    @property
+    def criterion_name(self) -> CriterionName:
+        return "custom" if self.is_custom else self.criteria[str(self.criterion)]
+
+    def with_functions(self, target: Target, weights: NDArray[Any] | None) -> "Parameters":
+        """A target without rows stands for one on other machines, which will see to this."""
+        if not (isinstance(self.criterion, Criterion) and len(target.values)):
+            return self
+        return self._replace(functions=self.criterion._prepare(target.values, weights))
+
+    def count_outputs(self, target: Target) -> int:
+        if isinstance(self.criterion, Criterion):
+            return 1 if self.functions is None else self.functions.n_outputs
+        return int(target.values.shape[1])
 
     @property
     def balances_samples(self) -> bool:
@@ -176,6 +200,10 @@ _RULES: dict[str, Rule] = {
         "None, an integer of at least 1 or a float above 0",
     ),
     "oob_score": (lambda value: _is_flag(value) or callable(value), "True, False or a function"),
+    "honest": (
+        lambda value: _is_flag(value) or (_is_fraction(value) and value < 1),
+        "True, False or a float in (0, 1)",
+    ),
     "verbose": (
         lambda value: _is_flag(value) or _is_integer(value, 0),
         "True, False or an integer of at least 0",
@@ -187,7 +215,12 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_criterion(criterion: object, known: Mapping[str, Criterion] = CRITERIA) -> None:
+def check_criterion(criterion: object, known: Mapping[str, CriterionName] = CRITERIA) -> None:
+    if isinstance(criterion, Criterion):
+        raise ValueError(
+            "criterion can be a Criterion only in DecisionTreeRegressor, the regression forests and "
+            f"engine.grow. Here it must be one of {list(known)}."
+        )
     if not _is_one_of(criterion, *known):
         raise ValueError(f"criterion must be one of {list(known)}, got {criterion!r}.")
 
@@ -200,15 +233,17 @@ def check_value(name: str, value: Any, rule: str) -> None:
 
 def check_values(parameters: Parameters) -> None:
     """The checks that a stored model must pass too."""
-    check_criterion(parameters.criterion, parameters.criteria)
+    if not (parameters.is_custom and "squared_error" in parameters.criteria):
+        check_criterion(parameters.criterion, parameters.criteria)
     for name in _RULES:
         if (value := getattr(parameters, name)) is not Parameters._field_defaults[name]:
             check_value(name, value, name)
-    if parameters.criterion == "absolute_error" and (
+    if parameters.criterion_name in ("absolute_error", "custom") and (
         parameters.numeric_split != "threshold" or parameters.categorical_split == "multiway"
     ):
         raise ValueError(
-            "criterion='absolute_error' needs numeric_split='threshold' and a two-way categorical_split."
+            f"criterion={parameters.criterion!r} needs numeric_split='threshold' and a two-way "
+            "categorical_split."
         )
     check_max_bins(parameters.max_bins)
     check_n_jobs(parameters.n_jobs)
@@ -222,6 +257,10 @@ def check_parameters(parameters: Parameters) -> None:
     check_values(parameters)
     if parameters.lookahead:
         _check_lookahead(parameters)
+    if parameters.is_custom:
+        _check_custom(parameters)
+    if parameters.honest and parameters.quantiles:
+        raise ValueError("honest does not go with quantiles=True, which fills each leaf with all the rows.")
     if is_forest and not parameters.bootstrap:
         for name in ("max_samples", "oob_score", "oob_importance"):
             if getattr(parameters, name):
@@ -229,6 +268,8 @@ def check_parameters(parameters: Parameters) -> None:
 
 
 def _check_lookahead(parameters: Parameters) -> None:
+    if parameters.is_custom:
+        raise ValueError("lookahead compares trees by their impurity, which a Criterion does not have.")
     if not (parameters.max_depth or parameters.max_leaf_nodes or parameters.ccp_alpha):
         raise ValueError(
             "lookahead needs a limit on the tree's size: give max_depth, max_leaf_nodes or ccp_alpha. "
@@ -238,7 +279,22 @@ def _check_lookahead(parameters: Parameters) -> None:
         raise ValueError("lookahead seeks the best splits, so it does not go with splitter='random'.")
 
 
-def check_target(criterion: str, target: Target, weights: NDArray[np.float64] | None) -> None:
+def _check_custom(parameters: Parameters) -> None:
+    if isinstance(parameters.criterion, str):
+        raise ValueError(
+            "criterion='custom' stands for the functions that a saved model does not keep. To fit, set "
+            "criterion to a Criterion(gain, value)."
+        )
+    for name, is_asked in (
+        ("ccp_alpha='cv'", parameters.ccp_alpha == "cv"),
+        ("oob_importance", parameters.oob_importance),
+        ("quantiles=True", parameters.quantiles),
+    ):
+        if is_asked:
+            raise ValueError(f"{name} {NEEDS_TARGETS}")
+
+
+def check_target(criterion: object, target: Target, weights: NDArray[np.float64] | None) -> None:
     if criterion == "gain_ratio" and target.values.shape[1] > 1:
         raise ValueError("criterion='gain_ratio' is not supported with multiple outputs.")
     if criterion == "poisson":
@@ -262,7 +318,11 @@ def plan_params(
     n_features = len(table.schema.types)
     if parameters.lookahead and count_features(parameters.max_features, n_features) < n_features:
         raise ValueError("lookahead compares all columns, so it does not go with max_features.")
-    monotonic_cst = _read_directions(parameters.monotonic_cst, table.schema, target)
+    monotonic_cst = _read_directions(parameters, table.schema, target)
+    if monotonic_cst is not None and parameters.honest:
+        raise ValueError(
+            "honest does not go with monotonic_cst: other rows would fill the leaves out of order."
+        )
     if monotonic_cst is not None and parameters.quantiles:
         raise ValueError(
             "quantiles=True does not go with monotonic_cst, which holds the leaves' means in order "
@@ -290,7 +350,7 @@ def _resolve_params(
     min_leaf_weight = float(parameters.min_weight_fraction_leaf) * weight
     is_forest = parameters.algorithm == "forest"
     return GrowthParams(
-        criterion=parameters.criteria[parameters.criterion],
+        criterion=parameters.criterion_name,
         categorical_split=parameters.categorical_split,
         max_depth=min(int(parameters.max_depth or n_rows), n_rows),
         max_leaves=None if parameters.max_leaf_nodes is None else int(parameters.max_leaf_nodes),
@@ -311,14 +371,15 @@ def _resolve_params(
         bins_choose_feature=is_forest and parameters.max_bins == "auto",
         shuffles_ties=is_forest,
         lookahead=int(parameters.lookahead),
+        functions=parameters.functions,
     )
 
 
-def _read_directions(constraints: Any, schema: Schema, target: Target) -> NDArray[np.int8] | None:
+def _read_directions(parameters: Parameters, schema: Schema, target: Target) -> NDArray[np.int8] | None:
     """Each column's constraint on the target or on the first class's share, or None if none has any."""
-    if constraints is None:
+    if (constraints := parameters.monotonic_cst) is None:
         return None
-    if target.values.shape[1] > 1:
+    if parameters.count_outputs(target) > 1:
         raise ValueError("monotonic_cst is not supported with multiple outputs.")
     n_classes = 0 if target.classes is None else len(target.classes[0])
     if n_classes > 2:

@@ -117,7 +117,7 @@ def describe_fit(
     classes = target.classes
     fitted: dict[str, Any] = {
         "n_features_in_": len(schema.types),
-        "n_outputs_": target.values.shape[1],
+        "n_outputs_": parameters.count_outputs(target),
         "max_features_": count_features(parameters.max_features, len(schema.types)),
         "max_bins_": max_bins,
         "_schema": schema,
@@ -221,6 +221,7 @@ def _searches_sparse(parameters: Parameters) -> bool:
 
 def bin_data(data: TrainingData) -> Training:
     (parameters, table, max_bins, target, weights), kept = data, None
+    parameters = parameters.with_functions(target, weights)
     if isinstance(table, Table):
         # Rows without weight must not shape the bins, except in C4.5, where J48 keeps them.
         if weights is not None and not (parameters.algorithm == "c45" or weights.all()):

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._fitting.parameters import Parameters, Scoring, check_value, draw_seed, plan_params
+from fasttree._fitting.parameters import (
+    NEEDS_TARGETS,
+    Parameters,
+    Scoring,
+    check_value,
+    draw_seed,
+    plan_params,
+)
 from fasttree._fitting.training import Training
 from fasttree._growth.c45 import MANY_VALUES_PER_ROW
 from fasttree._pruning.cross_validation import Fold, check_cv, deal_folds, prune_by_folds, read_folds
@@ -76,8 +83,10 @@ def prune_grown(tree: Tree, alpha: float) -> dict[str, Any]:
 
 
 def name_loss(parameters: Parameters, scoring: Scoring | None = None) -> str:
+    if parameters.is_custom:
+        raise ValueError(f"Pruning by held-out rows {NEEDS_TARGETS}")
     if parameters.is_regression:
-        return parameters.criteria[parameters.criterion]
+        return parameters.criterion_name
     name, scoring = ("ccp_scoring", parameters.ccp_scoring) if scoring is None else ("scoring", scoring)
     check_value(name, scoring, "ccp_scoring")
     return CLASS_LOSSES[scoring]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._forest.forest import Forest
+from fasttree._forest.honesty import Honesty, Sample, refill, set_aside
 from fasttree._forest.member import Member, pack_member, pack_statistics
 from fasttree._forest.sampling import Sampler, balance_classes
 from fasttree._growth.cancellation import CancelToken
@@ -38,6 +39,7 @@ class Plan:
     balances_samples: bool
     params_for: Callable[[int, float], GrowthParams]  # From the number of rows and their weight.
     ccp_alpha: float
+    honesty: Honesty | None
 
     def weigh(self, seed: int, token: CancelToken) -> NDArray[Any] | None:
         """A tree's weights: integers if they only say how often each row was drawn."""
@@ -50,16 +52,25 @@ class Plan:
 
     def grow(self, seed: int, n_jobs: int, token: CancelToken) -> Grown:
         weights, n_rows = self.weigh(seed, token), self.table.n_rows
+        if self.honesty is not None:
+            weights = np.ones(n_rows, np.intp) if weights is None else weights.copy()
+            aside = set_aside(weights > 0, self.honesty.share, seed)
+            aside_weights, weights[aside] = weights[aside], 0
         # As in scikit-learn, a fraction of the rows is of the whole table's.
         params = self.params_for(n_rows, n_rows if weights is None else float(weights.sum()))
         tree = grow_tree(self.table, self.target, weights, params, seed, n_jobs, token)
-        return make_member(seed, tree, params, self.ccp_alpha)
+        if self.honesty is not None and len(aside):
+            leaves = self.honesty.find_leaves(tree, self.kept)[aside]
+            tree = refill(tree, Sample(leaves, self.target.values[aside], aside_weights), params)
+        return make_member(seed, tree, params, self.ccp_alpha, self.honesty is not None)
 
 
-def make_member(seed: int, tree: Tree, params: GrowthParams, ccp_alpha: float) -> Grown:
+def make_member(
+    seed: int, tree: Tree, params: GrowthParams, ccp_alpha: float, is_honest: bool = False
+) -> Grown:
     if ccp_alpha > 0:
         tree = prune_to_alpha(tree, ccp_alpha)
-    member = pack_member(seed, tree, pack_statistics(tree, params))
+    member = pack_member(seed, tree, pack_statistics(tree, params, is_honest))
     return member, tree.compute_feature_importances()[member.predictor.features]
 
 

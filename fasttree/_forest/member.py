@@ -44,7 +44,7 @@ class Statistics(NamedTuple):
     is_impure: NDArray[np.uint8]  # As bits.
     impurities: NDArray[np.float64]  # Those that are not 0.
     log_unit: float
-    # A median, or a value held to monotonic bounds, does not follow from the children's.
+    # A median, an honest value or one held to monotonic bounds does not follow from the children's.
     split_values: NDArray[np.float64] | None
 
 
@@ -121,13 +121,13 @@ def _restore_member(
     return pack_member(seed, tree, statistics)
 
 
-def pack_statistics(tree: Tree, params: GrowthParams) -> Statistics | None:
+def pack_statistics(tree: Tree, params: GrowthParams, is_honest: bool) -> Statistics | None:
     """None for a tree that is kept whole."""
     if not tree.is_binary:
         return None
     nodes, split_values = np.flatnonzero(tree.is_leaf), None
     follows_from_leaves = params.criterion in ("gini", "squared_error", *LOG_UNITS)
-    if not follows_from_leaves or params.monotonic_cst is not None:
+    if not follows_from_leaves or params.monotonic_cst is not None or is_honest:
         nodes, split_values = np.arange(tree.node_count), tree.value[~tree.is_leaf]
     impurities = tree.impurity.take(nodes)
     is_impure = impurities != 0

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fasttree._data.binning import BinnedTable
 from fasttree._data.schema import Table
 from fasttree._forest.forest import Forest, read_in_blocks
+from fasttree._forest.honesty import set_aside
 from fasttree._forest.sampling import Sampler
 from fasttree._kernels.forest.sampling import shuffle_rows
 from fasttree._kernels.predict.forest import PermutationScorer
@@ -23,6 +24,7 @@ TREES_TO_CHECK = 4
 
 def explains_trees(
     sampler: Sampler,
+    honest_share: float,
     forest: Forest,
     table: Table | BinnedTable,
     weights: NDArray[np.float64] | None,
@@ -34,9 +36,10 @@ def explains_trees(
     leaves = np.concatenate([checked.find_leaves(block, n_jobs) for _, block in read_in_blocks(table)])
     for member, own in zip(checked.members, leaves.T, strict=True):
         nodes, is_drawn = member.restore_nodes(), sampler.count(member.seed) > 0
-        sizes = np.bincount(
-            own[is_drawn if weights is None else is_drawn & (weights > 0)], None, member.node_count
-        )
+        if weights is not None:
+            is_drawn &= weights > 0
+        is_drawn[set_aside(is_drawn, honest_share, member.seed)] = False
+        sizes = np.bincount(own[is_drawn], None, member.node_count)
         if not np.array_equal(sizes, np.where(nodes.feature < 0, nodes.n_rows, 0)):
             return False
     return True

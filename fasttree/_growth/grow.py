@@ -1,5 +1,6 @@
 """From a binned table and a target to a Tree."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fasttree._growth.grower import Grower
 from fasttree._growth.lookahead.plan import look_ahead
 from fasttree._growth.params import GrowthParams
 from fasttree._growth.targets import encode_targets
+from fasttree._kernels.criteria.custom import add_up_subtrees
 from fasttree._kernels.grow.records import Log
 from fasttree._pruning.path import find_total_cost
 from fasttree._tree.assembly import read_logs
@@ -58,6 +60,15 @@ def fill_logs(grower: Grower, params: GrowthParams, seed: int) -> tuple[list[Log
 def assemble_tree(
     logs: list[Log], undone: list[int], schema: Schema, target: Target, params: GrowthParams
 ) -> Tree:
-    sizes = [1] * target.values.shape[1] if target.classes is None else list(map(len, target.classes))
+    n_outputs = target.values.shape[1] if params.functions is None else params.functions.n_outputs
+    sizes = [1] * n_outputs if target.classes is None else list(map(len, target.classes))
     unmatched: Unmatched = "stop" if params.stops_unmatched else "missing"
-    return read_logs(logs, undone, schema, np.array(sizes, np.intp), not params.has_branches, unmatched)
+    tree = read_logs(logs, undone, schema, np.array(sizes, np.intp), not params.has_branches, unmatched)
+    return tree if params.functions is None else _turn_gains_into_impurities(tree)
+
+
+def _turn_gains_into_impurities(tree: Tree) -> Tree:
+    """A node's impurity becomes all that the splits from it down gain, so a split's fall is its gain."""
+    gains = np.where(tree.is_leaf, 0, tree.impurity)
+    add_up_subtrees(tree.parent, gains)
+    return replace(tree, impurity=gains / tree.weighted_n_node_samples)

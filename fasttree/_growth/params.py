@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._growth.custom import Functions
+
 # "plain_log_entropy" is the benchmark's yardstick, for one output and no monotonic constraints.
-Criterion: TypeAlias = Literal[
+CriterionName: TypeAlias = Literal[
     "gini",
     "entropy",
     "plain_log_entropy",
@@ -15,17 +17,18 @@ Criterion: TypeAlias = Literal[
     "absolute_error",
     "poisson",
     "newton",
+    "custom",
 ]
 CategoricalSplit: TypeAlias = Literal["subset", "one_vs_rest", "multiway"]
 NumericSplit: TypeAlias = Literal["threshold", "interval", "equal_width", "multiway"]
 # The names that users give to criteria, and what each stands for.
-CLASS_CRITERIA: dict[str, Criterion] = {
+CLASS_CRITERIA: dict[str, CriterionName] = {
     "gini": "gini",
     "entropy": "entropy",
     "log_loss": "entropy",
     "gain_ratio": "gain_ratio",
 }
-NUMERIC_CRITERIA: dict[str, Criterion] = {
+NUMERIC_CRITERIA: dict[str, CriterionName] = {
     "squared_error": "squared_error",
     "friedman_mse": "squared_error",
     "absolute_error": "absolute_error",
@@ -35,7 +38,7 @@ CRITERIA = CLASS_CRITERIA | NUMERIC_CRITERIA
 
 
 class GrowthParams(NamedTuple):
-    criterion: Criterion
+    criterion: CriterionName
     categorical_split: CategoricalSplit
     max_depth: int
     max_leaves: int | None
@@ -60,6 +63,7 @@ class GrowthParams(NamedTuple):
     lookahead: int = 0
     # One cell, in which the calling thread notes its stage of work for a sampler to read.
     stage: NDArray[np.int32] | None = None
+    functions: Functions | None = None  # Those of the criterion "custom".
 
     @property
     def has_branches(self) -> bool:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.schema import ColumnType, Kind, Schema
+from fasttree._growth.custom import Criterion
 from fasttree._storage.records import Record, condense, require
 
 # Files hold a kind's place in this list, so only its end may change.
@@ -43,13 +44,33 @@ class Outline(NamedTuple):
         return len(self.is_nominal)
 
 
+class _Custom(str):
+    """The word for a Criterion in a file or a pickle. Only a deep copy gets the functions back."""
+
+    _criterion: Criterion
+
+    def __new__(cls, criterion: Criterion) -> "_Custom":
+        word = super().__new__(cls, "custom")
+        word._criterion = criterion
+        return word
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, ("custom",)
+
+    def __deepcopy__(self, memo: Any) -> Criterion:
+        return self._criterion
+
+
 @cache
 def _find_defaults(estimator: type) -> dict[str, Any]:
     return {name: entry.default for name, entry in sorted(inspect.signature(estimator).parameters.items())}
 
 
 def describe_parameters(estimator: type, attributes: dict[str, Any]) -> dict[str, Any]:
-    return {name: attributes[name] for name in _find_defaults(estimator) if name in attributes}
+    described = {name: attributes[name] for name in _find_defaults(estimator) if name in attributes}
+    if isinstance(criterion := described.get("criterion"), Criterion):
+        described["criterion"] = _Custom(criterion)
+    return described
 
 
 def restore_parameters(estimator: type, holder: Record, field: str = "parameters") -> dict[str, Any]:

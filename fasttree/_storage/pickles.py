@@ -5,6 +5,7 @@ Pickles in the wild name this module, `make_blank` and `restore_state`. None may
 
 from typing import Any
 
+from fasttree._growth.custom import Criterion
 from fasttree._storage import versions
 from fasttree._storage.models import ESTIMATORS, describe_model, list_described, name_estimator, restore_model
 from fasttree._storage.records import Flaw, ModelFileError
@@ -32,6 +33,8 @@ def reduce_model(model: object) -> tuple[Any, ...]:
         except Flaw:  # Fitted attributes were edited by hand. No description fits, but nothing may be lost.
             return make_blank, (kind,), state
         described = list_described(description)
+        if description["fit"] is None and isinstance(state.get("criterion"), Criterion):
+            described.remove("criterion")  # It is on its way to be fitted, and needs the functions.
         state = _State(description, {key: value for key, value in state.items() if key not in described})
     return make_blank, (kind,), state
 

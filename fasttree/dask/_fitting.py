@@ -64,7 +64,7 @@ def fit_forest(
                 data = _gather(cluster, binned, training)
                 own_sampler = cluster.submit(forests.make_sampler, data)
                 whole = cluster.submit(bin_data, data)
-                plan = cluster.submit(forests.plan_forest, whole, own_sampler)
+                plan = cluster.submit(forests.plan_forest, data, whole, own_sampler)
                 description = cluster.submit(Training.describe, whole)
                 common_sampler = cluster.submit(forests.find_common_sampler, data, own_sampler, forest)
                 grown, sampler = _spread_trees(cluster, plan, common_sampler, seeds, show)
@@ -143,6 +143,8 @@ def _find_need_for_whole(parameters: Parameters, terms: Terms, max_bins: int | N
             return f"{name}={value!r}"
     if parameters.lookahead:
         return "lookahead"
+    if parameters.is_custom or parameters.honest:
+        return "a Criterion" if parameters.is_custom else "honest"
     if names := forests.list_studies(parameters):
         return names[0]
     values, classes = terms.target

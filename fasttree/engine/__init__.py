@@ -3,6 +3,7 @@
 Every function may be called from many threads at once. `capi` holds the C functions, for ctypes and Numba.
 """
 
+from fasttree._growth.custom import Criterion
 from fasttree._kernels.capi.functions import capsule as _C_API  # noqa: F401  (fasttree.h opens it.)
 from fasttree._kernels.capi.functions import connect_engine as _connect_engine
 from fasttree.engine import capi
@@ -17,6 +18,7 @@ _connect_engine(Bins, _grow_for_c)
 
 __all__ = [
     "Bins",
+    "Criterion",
     "GrownTree",
     "Split",
     "ThresholdScores",

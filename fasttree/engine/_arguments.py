@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.reading.arrays import holds_text
 from fasttree._fitting.parameters import check_criterion
-from fasttree._growth.params import CRITERIA, NUMERIC_CRITERIA, Criterion
+from fasttree._growth.params import CRITERIA, NUMERIC_CRITERIA, CriterionName
 from fasttree.engine.capi import MAX_CLASSES
 
 Rows: TypeAlias = ArrayLike | slice
@@ -20,7 +20,7 @@ class RowTargets(NamedTuple):
     values: NDArray[Any] | None  # int64 class numbers, float64 [row, output], or None for a single class.
     n_classes: int  # 0 for numbers.
     weights: NDArray[np.float64] | None
-    criterion: Criterion
+    criterion: CriterionName
 
     @property
     def n_outputs(self) -> int:

@@ -17,7 +17,8 @@ from fasttree._fitting.parameters import (
     check_target,
 )
 from fasttree._fitting.training import TrainingData, bin_data
-from fasttree._growth.params import CRITERIA, Criterion
+from fasttree._growth.custom import Criterion
+from fasttree._growth.params import CRITERIA, CriterionName
 from fasttree._kernels.capi.functions import TableHandle, find_leaves
 from fasttree._threads import count_threads, map_tasks
 from fasttree._tree.tree import Tree
@@ -37,14 +38,14 @@ from fasttree.engine._tree import GrownTree
 
 # Their numbers and leaves stay in a core's cache while they pass down the tree.
 ROWS_PER_TASK = 1 << 15
-GROWN_CRITERIA: dict[str, Criterion] = {**CRITERIA, "newton": "newton"}
+GROWN_CRITERIA: dict[str, CriterionName] = {**CRITERIA, "newton": "newton"}
 
 
 def grow(
     codes: Codes,
     y: ArrayLike,
     *,
-    criterion: str | None = None,
+    criterion: str | Criterion | None = None,
     rows: Rows | None = None,
     sample_weight: ArrayLike | None = None,
     n_classes: int | None = None,
@@ -79,12 +80,14 @@ def grow(
         check_criterion(criterion, GROWN_CRITERIA)
     if criterion == "newton":
         given = read_pairs(n_rows, y, n_classes, sample_weight)
+    elif isinstance(criterion, Criterion):
+        given = read_target(n_rows, y, "squared_error", n_classes, sample_weight)  # As numbers, that is.
     else:
         given = read_target(n_rows, y, criterion, n_classes, sample_weight)
     l2 = read_l2(l2, given.criterion)
     parameters = Parameters(
         criteria=GROWN_CRITERIA,
-        criterion=given.criterion,
+        criterion=criterion if isinstance(criterion, Criterion) else given.criterion,
         max_depth=max_depth,
         max_leaf_nodes=max_leaf_nodes,
         min_samples_leaf=read_count("min_samples_leaf", min_samples_leaf, 1),

@@ -30,7 +30,9 @@ class GrownTree(Tree):
 
     @classmethod
     def _from_tree(cls, tree: Tree, schema: Schema, parameters: Parameters) -> Self:
-        if parameters.criterion not in CLASS_CRITERIA | NUMERIC_CRITERIA:
+        if parameters.is_custom:
+            parameters = parameters._replace(criterion="custom")
+        elif parameters.criterion not in CLASS_CRITERIA | NUMERIC_CRITERIA:
             parameters = parameters._replace(criterion="squared_error")
         return cls(**_list_fields(tree), _schema=schema, _parameters=parameters)
 

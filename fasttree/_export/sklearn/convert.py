@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fasttree._estimators.model import BaseModel
+from fasttree._estimators.model import BaseModel, get_parameters
 from fasttree._export.sklearn.binary import unfold_directly
 from fasttree._export.subject import read_labels, read_trees
 
@@ -33,7 +33,7 @@ def to_sklearn(model: BaseModel, encode: bool, blend: bool) -> Any:
     unfolded, recipes = (
         unfold_encoded(trees, read_labels(model)) if encode else (unfold_directly(trees, schema), [])
     )
-    n_features, criterion = len(recipes or schema.types), model._CRITERIA[model.criterion]
+    n_features, criterion = len(recipes or schema.types), get_parameters(model).criterion_name
     made = [make_sklearn_tree(*pair, n_features, criterion) for pair in zip(trees, unfolded, strict=True)]
     if not encode:
         return make_estimator(model, made, schema.names)

@@ -11,7 +11,7 @@ from sklearn import tree as single
 from sklearn.tree import _tree
 
 from fasttree._estimators.forest import BaseForest
-from fasttree._estimators.model import BaseClassifier, BaseModel
+from fasttree._estimators.model import BaseClassifier, BaseModel, get_parameters
 from fasttree._export.sklearn.binary import BinaryTree
 from fasttree._fitting.parameters import SEED_RANGE
 from fasttree._forest.member import LOG_UNITS
@@ -28,6 +28,8 @@ COPIED_ATTRIBUTES = (
     "oob_decision_function_",
     "oob_prediction_",
 )
+# For the criteria that scikit-learn lacks.
+NEAREST_CRITERIA = {"gain_ratio": "entropy", "custom": "squared_error"}
 # All are None after a fit without categories.
 CATEGORY_ATTRIBUTES = ("is_categorical_", "_categorical_counts", "_categorical_encoder", "_preprocessor")
 # shap divides by weights, so a leaf without rows gets this share of the lightest one that has some.
@@ -59,8 +61,8 @@ def make_estimator(model: BaseModel, trees: Sequence[Any], names: Sequence[str] 
 def _copy_estimator(model: BaseModel, kind: type[Any]) -> Any:
     known = kind().get_params().keys() - UNSHARED_PARAMETERS
     parameters = {name: value for name, value in model.get_params().items() if name in known}
-    criterion = model._CRITERIA[model.criterion]
-    parameters["criterion"] = "entropy" if criterion == "gain_ratio" else criterion
+    criterion = get_parameters(model).criterion_name
+    parameters["criterion"] = NEAREST_CRITERIA.get(criterion, criterion)
     parameters["ccp_alpha"] = getattr(model, "ccp_alpha_", parameters.get("ccp_alpha", 0.0))
     if isinstance(model.random_state, int) and 0 <= model.random_state < SEED_RANGE:
         parameters["random_state"] = model.random_state

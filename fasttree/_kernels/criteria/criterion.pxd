@@ -6,8 +6,9 @@
 #   numeric targets     one count, a sum for each output and, if the rows are weighted, their weight
 
 from libc.float cimport FLT_EPSILON
-from libc.math cimport log2
+from libc.math cimport frexp, ldexp, log2
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 from fasttree._kernels.common.sorting cimport Keyed
 from fasttree._kernels.common.types cimport row_t
@@ -20,6 +21,10 @@ cdef enum:
     # Counts below this take x log x from a table. Small nodes are most nodes, and they touch little of it.
     TABLE_SIZE = 1 << 14
     QUANTUM_BITS = 52
+    # It keeps the scale of the tiniest sums finite.
+    MAX_SCALE_EXPONENT = 1000
+    # The most statistics that a caller's criterion can have, since its arguments lie on the stack.
+    MAX_SUMS = 2048
     # A float32 score takes one rounding per class and at most this many others.
     SCREEN_ROUNDINGS = 16
     # The best subset of this many categories gains no more by chance than a numeric feature's best cut does.
@@ -34,6 +39,24 @@ cdef enum ScreenKind:
     NEWTON
     ENTROPY
     DEVIANCE
+    BY_GAIN  # That of custom.pyx.
+
+
+ctypedef double (*GainFunction)(const double* left, const double* right, int64_t n_sums, void* context) noexcept nogil
+ctypedef int (*ValueFunction)(const double* sums, int64_t n_sums, double* out, void* context) noexcept nogil
+
+
+cdef struct Custom:
+    # A caller's criterion, for one tree. Its statistics take the place of numeric targets.
+    GainFunction gain
+    ValueFunction value
+    void* context
+    int64_t n_sums
+    int64_t n_outputs
+    double* root_units
+    bint has_categories
+    bint has_failed
+    void* owner  # A CustomCriterion.
 
 
 cdef struct Criterion:
@@ -66,13 +89,14 @@ cdef struct Criterion:
     bint is_quadratic  # A channel's gain is its excess squared, over the weight.
     bint is_ratio  # A split's score is its gain over its split information.
     bint needs_positive_means
+    const Custom* custom  # Or NULL. It has no function on sums but split_gain.
 
 
 cdef struct Scale:
     # Real values are scaled, and rounded to multiples of 2**-52, so that a node's absolute sum is below 1.
     # Every partial sum is then exact, so neither subtraction nor the order of adding changes a bit.
     double weight
-    const double* centres  # One per output, taken from the targets before they are scaled.
+    const double* centres  # One per output, taken from the targets before they are scaled. Or a Custom's units.
     double target
     double square
 
@@ -144,6 +168,13 @@ cdef struct NodeStats:
     double unbeatable  # No split can gain more than `tie` above this.
     LeafLimits limits
     Screen screen
+    const Influence* influence  # Under a caller's criterion on a table with categories, or else NULL.
+
+
+cdef struct Influence:
+    # Numeric targets that stand for a caller's statistics. See influence.pxi.
+    NodeStats stats
+    double* slopes  # [target][statistic]
 
 
 cdef struct Side:
@@ -221,6 +252,13 @@ cdef inline double quantised(double x) noexcept nogil:
     return (x + 1.5) - 1.5
 
 
+cdef inline double scale_for(double total) noexcept nogil:
+    """The power of two that brings `total` to between 0.25 and 0.5."""
+    cdef int exponent
+    frexp(total, &exponent)
+    return ldexp(1.0, min(-exponent - 1, <int>MAX_SCALE_EXPONENT))
+
+
 cdef inline double scaled_weight(double weight, double scale) noexcept nogil:
     return max(quantised(weight * scale), quantum())
 
@@ -263,6 +301,22 @@ cdef inline double prevalence(const NodeStats* stats, int64_t channel) noexcept 
 cdef inline int64_t count_dimensions(const NodeStats* stats) noexcept nogil:
     """The numbers that it takes to give a prediction."""
     return stats.n_scored - stats.channels.by_class
+
+
+cdef inline void fill_sides(const NodeStats* stats, const double* left, int64_t step, double* sides) noexcept nogil:
+    """A caller's sums for one side and then the other, from the left one's scaled sums, which are `step` apart."""
+    cdef const Channel* channels = scored_channels(stats)
+    cdef const double* units = stats.scale.centres
+    cdef int64_t k, n = stats.n_scored
+    for k in range(n):
+        sides[k], sides[n + k] = left[k * step] * units[k], (channels[k].total - left[k * step]) * units[k]
+
+
+cdef inline bint call_value(const Custom* custom, const double* sums, double* out) noexcept nogil:
+    """Return whether it worked. The function gets a copy, which it may write to."""
+    cdef double copy[MAX_SUMS]
+    memcpy(copy, sums, custom.n_sums * sizeof(double))
+    return custom.value(copy, custom.n_sums, out, custom.context) == 0
 
 
 cdef inline bint leaves_enough(const NodeStats* stats, double left_rows, double left_weight) noexcept nogil:

@@ -1,7 +1,7 @@
 """The criteria, a file for each, and what they share. Their float64 gains decide every split."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, M_LN2, M_LOG2E, fabs, log, log1p, sqrt
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, fabs, isfinite, log, log1p, sqrt
 from libc.string cimport strcmp
 
 from fasttree._kernels.common.sorting cimport sort_by_key
@@ -63,14 +63,29 @@ cdef bint keeps_order(const NodeStats* stats, int direction, double left, double
     cdef double lower = stats.limits.lower, upper = stats.limits.upper
     if (right - left) * direction < 0:
         return False
-    if not stats.channels.by_class:
+    if not stats.channels.by_class and stats.criterion.custom == NULL:
         left = stats.scale.centres[0] + left / stats.scale.target
         right = stats.scale.centres[0] + right / stats.scale.target
     middle[0] = min(max(left / 2 + right / 2, lower), upper)
     return min(left, right) >= lower - ROUNDING * fabs(lower) and max(left, right) <= upper + ROUNDING * fabs(upper)
 
 
+cdef bint values_keep_order(const NodeStats* stats, int direction, const double* left, double* middle) noexcept nogil:
+    """Under a caller's criterion, whose values are in the caller's units."""
+    cdef double sides[2 * MAX_SUMS]
+    cdef double left_value, right_value
+    fill_sides(stats, left + stats.first_scored, 1, sides)
+    return (
+        call_value(stats.criterion.custom, sides, &left_value)
+        and call_value(stats.criterion.custom, sides + stats.n_scored, &right_value)
+        and isfinite(left_value - right_value)
+        and keeps_order(stats, direction, left_value, right_value, middle)
+    )
+
+
 cdef bint sums_keep_order(const NodeStats* stats, int direction, const double* left, double* middle) noexcept nogil:
+    if stats.criterion.custom != NULL:
+        return values_keep_order(stats, direction, left, middle)
     cdef double left_weight = weight_in(stats, left), left_sum = left[stats.first_scored]
     cdef double right_sum = scored_channels(stats).total - left_sum
     cdef double l2 = scaled_l2(stats), right_weight = stats.weight - left_weight

@@ -260,6 +260,8 @@ cdef float screen(
 
     if source != NULL and (kind == NO_SCREEN or not stats.screen.is_two_class):
         accumulate(&stats.channels, source, NULL, n_cuts, running)
+    if kind == BY_GAIN:
+        return screen_by_gain(stats, running, n_cuts, lanes, scores)
     if kind == NO_SCREEN:
         best = from_bits(choose_ints(in_play, bits_of(all_floats(INFINITY)), bits_of(all_floats(-INFINITY))))
         for i in range(n_cuts):

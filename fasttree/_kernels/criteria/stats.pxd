@@ -1,15 +1,9 @@
-from libc.math cimport frexp, ldexp
 from libc.stdint cimport int8_t, int32_t, int64_t
 
 from fasttree._kernels.common.types cimport row_t
 from fasttree._kernels.common.workspace cimport Scratch
-from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats, Scale
+from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats, Scale, scale_for
 from fasttree._kernels.histogram.histogram cimport Channels
-
-
-cdef enum:
-    # It keeps the scale of the tiniest sums finite.
-    MAX_SCALE_EXPONENT = 1000
 
 
 cdef struct Targets:
@@ -114,13 +108,6 @@ cdef inline int64_t count_values(const Targets* targets) noexcept nogil:
 cdef inline int64_t count_fields(const Targets* targets) noexcept nogil:
     """Those of NodeTotals, and the numbers that follow it."""
     return sizeof(NodeTotals) // sizeof(double) + 2 * count_values(targets)
-
-
-cdef inline double scale_for(double total) noexcept nogil:
-    """The power of two that brings `total` to between 0.25 and 0.5."""
-    cdef int exponent
-    frexp(total, &exponent)
-    return ldexp(1.0, min(-exponent - 1, <int>MAX_SCALE_EXPONENT))
 
 
 cdef inline bint needs_new_scale(double scaled_sum) noexcept nogil:

@@ -11,6 +11,7 @@ from fasttree._kernels.criteria.criterion cimport (
     NO_SCREEN, LeafLimits, Screen, find_medians, has_class_counts, quantised, quantum, rank_rows, scaled_weight,
     scored_channels, weight_in
 )
+from fasttree._kernels.criteria.custom cimport find_influence, find_unbeatable, find_value, measure_sums, quantise_sums
 from fasttree._kernels.histogram.histogram cimport Channel
 
 # Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
@@ -95,6 +96,8 @@ cdef inline int lay_out_channels(
     stats.criterion, stats.rows, stats.n_rows = targets.criterion, rows, n
     stats.scale, stats.weight_channel = scale[0], NULL
     channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False, False, NULL, NULL)
+    stats.scale, stats.weight_channel, stats.influence = scale[0], NULL, NULL
+    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False)
     if weights != NULL or not channels.by_class:
         add_channel(channels, 0, n, NULL, 0)
     stats.first_scored = channels.n
@@ -300,6 +303,18 @@ cdef int summarise_targets(
     return is_rescaled
 
 
+cdef int summarise_custom(NodeStats* stats, Scratch* scratch, Summary* summary) except -1 nogil:
+    cdef int64_t k, n_outputs = stats.criterion.custom.n_outputs
+    cdef double* sums = <double*>take(scratch, (stats.n_scored + n_outputs) * sizeof(double))
+    cdef bint is_rescaled = measure_sums(stats, scratch, sums, &summary.is_pure)
+    find_value(stats.criterion.custom, sums, sums + stats.n_scored)
+    summary.shares, summary.n_shares = <Share*>take(scratch, n_outputs * sizeof(Share)), n_outputs
+    for k in range(n_outputs):
+        summary.shares[k] = Share(k, sums[stats.n_scored + k])
+    summary.weight = stats.n_rows if stats.weight_channel == NULL else add_up(stats.weight_channel)
+    return (stats.weight_channel != NULL and fit_weight_scale(&stats.scale, summary.weight)) or is_rescaled
+
+
 cdef inline int64_t count_distinct(const row_t* rows, int64_t n) noexcept nogil:
     cdef uint32_t n_repeats = 0
     cdef int64_t i
@@ -317,6 +332,8 @@ cdef int summarise(const Targets* targets, NodeStats* stats, Scratch* scratch, S
     summary[0] = Summary(0, 0, shares, stats.n_scored, False, 0, 0, 0)
     stats.n_distinct_rows = count_distinct(stats.rows, stats.n_rows) if targets.repeats_rows else stats.n_rows
     poll(scratch[0], stats.n_rows * targets.n_outputs * MOVED_CELLS)
+    if targets.criterion.custom != NULL:
+        return summarise_custom(stats, scratch, summary)
     if not stats.channels.by_class:
         return summarise_targets(targets, stats, scratch, summary)
     for k in range(stats.n_scored):
@@ -350,6 +367,9 @@ cdef void quantise(NodeStats* stats) noexcept nogil:
     if has_class_counts(stats):
         return
     stats.channels.is_quantised = True
+    if stats.criterion.custom != NULL:
+        quantise_sums(stats)
+        return
     # Backwards, because weighted targets need the scaled weights.
     for k in range(stats.channels.n - 1, 0, -1):
         channel, total = &stats.channels.at[k], 0
@@ -472,6 +492,8 @@ cdef void set_limits(
     stats.screen.error = max(stats.screen.error, 2 * stats.tie)  # Searches give up on what is this far behind.
     if criterion.is_ratio:
         stats.unbeatable = 1 - stats.tie / 2
+    elif criterion.custom != NULL:
+        stats.unbeatable = find_unbeatable(stats)
     elif stats.n_rows == 2:  # Any split gains it all, unless a category penalty takes most of that.
         stats.unbeatable = stats.impurity / 2
     elif stats.channels.by_class:
@@ -501,6 +523,8 @@ cdef int prepare_search(
     set_limits(targets, params, lower, upper, has_zeros, stats)
     if not targets.criterion.is_additive:
         rank_rows(stats, scratch)
+    if targets.criterion.custom != NULL and targets.criterion.custom.has_categories:
+        find_influence(stats, scratch)
     return is_rescaled
 
 

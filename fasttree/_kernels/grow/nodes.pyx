@@ -16,6 +16,7 @@ from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, append, relea
 from fasttree._kernels.common.seeds cimport derive_seed
 from fasttree._kernels.common.types cimport NARROW_CODES
 from fasttree._kernels.common.workspace cimport take, take_zeros
+from fasttree._kernels.criteria.custom cimport check_gains, has_own_units
 from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta
 from fasttree._kernels.criteria.stats cimport (
     NodeTotals, Share, Targets, add_class_counts, clip_prediction, count_fields, gather_channels, has_one_class,
@@ -86,6 +87,14 @@ cdef inline int report_node(
     return log_node(growth.records, growth.log_number, node, summary, n_rows)
 
 
+cdef int end_custom_search(Growth* growth, const NodeStats* stats, Node* node) except -1 nogil:
+    """A caller's criterion has no impurity. The node's record, which is the last, takes its split's gain instead."""
+    cdef Buffer* records = &growth.records.nodes
+    (<NodeRecord*>(records.block + records.size) - 1).impurity = max(node.decrease, node.split.full_gain)
+    check_gains(stats.criterion.custom)
+    return return_histogram(&growth.pool, &node.histogram) if has_own_units(stats) else 0
+
+
 cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
     """Log the node, and find its best split if the limits allow one."""
     cdef const SplitParams* params = growth.split_params
@@ -122,6 +131,8 @@ cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scrat
         )
         find_split(&search, &growth.sampler, scratch, &node.split)
         node.decrease = node.split.score * node.split.divisor * stats.gain_unit
+        if stats.criterion.custom != NULL:
+            end_custom_search(growth, &stats, node)
         enter_stage(growth, OTHER_WORK)
     if node.split.score < 0:
         release_held(node)

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from fasttree._kernels.bins.matrix cimport BinMatrix
 from fasttree._kernels.common.types cimport row_t
+from fasttree._kernels.criteria.criterion cimport Criterion
 from fasttree._kernels.criteria.stats cimport Targets
 from fasttree._kernels.histogram.histogram cimport HistogramLayout
 from fasttree._kernels.split.search cimport SplitParams, opens_by_bounds
@@ -35,4 +36,5 @@ cdef class Problem:
 
 cdef inline bint needs_squares(const TrainingData* data, const SplitParams* params) noexcept nogil:
     """Bounds on coarse bins take the sums of squared targets."""
-    return data.matrix.has_coarse_groups and opens_by_bounds(params, data.targets.criterion)
+    cdef const Criterion* criterion = data.targets.criterion
+    return data.matrix.has_coarse_groups and opens_by_bounds(params, criterion) and criterion.custom == NULL

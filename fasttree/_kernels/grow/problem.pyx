@@ -8,6 +8,7 @@ from fasttree._kernels.bins.gather cimport bin_loops
 from fasttree._kernels.bins.matrix cimport MatrixView
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.criteria.criterion cimport FREE_CATEGORIES, find_criterion
+from fasttree._kernels.criteria.custom cimport CustomCriterion
 from fasttree._kernels.criteria.newton cimport NewtonCriterion
 from fasttree._kernels.criteria.stats cimport LeafParams, count_stored_slots
 from fasttree._kernels.histogram.histogram cimport plan_layout, stored_bytes
@@ -31,10 +32,12 @@ SHAPES = {
 METHODS = {"cheapest": CHEAPEST, "histogram": HISTOGRAM, "comparison": COMPARISON, "sorting": SORTING}
 
 
-cdef int read_targets(encoded, str criterion, Targets* targets) except -1:
+cdef int read_targets(encoded, str criterion, CustomCriterion custom, Targets* targets) except -1:
     targets.criterion = find_criterion(criterion.encode(), encoded.n_classes > 0)
     if encoded.newton is not None:
         targets.criterion = &(<NewtonCriterion?>encoded.newton).newton.criterion
+    if custom is not None:
+        targets.criterion = &custom.criterion
     if targets.criterion == NULL:
         raise ValueError(f"the kernels have no criterion {criterion!r}")
     targets.n_classes, targets.n_outputs = encoded.n_classes, encoded.values.shape[1]
@@ -80,13 +83,14 @@ cdef class Problem:
         cdef TrainingData* data = &self.data
         cdef SplitParams* params = &self.split_params
         data.matrix, data.targets = &view.matrix, &self.targets
-        read_targets(targets, given.criterion, &self.targets)
+        custom = None if given.functions is None else CustomCriterion(given.functions, data.matrix.has_categories)
+        read_targets(targets, given.criterion, custom, &self.targets)
         params.method, params.opening = METHODS[method], EVERY_BIN if opens_every_bin else BY_BOUNDS
         read_split_params(given, data, params)
         self.growth_params = GrowthParams(given.max_depth, given.min_rows_to_split, INT64_MAX)
 
         offsets = new_array(data.matrix.n_groups, cnp.NPY_INT64)
-        self.arrays = view, targets, given, offsets
+        self.arrays = view, targets, custom, given, offsets
         self.layout = HistogramLayout(0, data.matrix.n_groups, <int64_t*>data_of(offsets, cnp.NPY_INT64), 0, 0)
         self.layout.n_slots = count_stored_slots(data.targets, needs_squares(data, params))
         if params.is_random or not data.targets.criterion.is_additive:  # They read rows.

@@ -15,9 +15,10 @@ from fasttree._kernels.common.compiler cimport lowest_bit, prefetch
 from fasttree._kernels.common.lanes cimport *
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, row_t
 from fasttree._kernels.criteria.criterion cimport (
-    DEVIANCE, ENTROPY, NEWTON, NO_SCREEN, SQUARES, CriterionLoops, Hurdle, NodeStats, ScreenKind, criterion_loops,
-    float32_error, has_class_counts, scaled_l2, scored_channels
+    BY_GAIN, DEVIANCE, ENTROPY, NEWTON, NO_SCREEN, SQUARES, CriterionLoops, Hurdle, NodeStats, ScreenKind,
+    criterion_loops, float32_error, has_class_counts, scaled_l2, scored_channels
 )
+from fasttree._kernels.criteria.custom cimport screen_by_gain
 from fasttree._kernels.histogram.histogram cimport (
     Channel, Channels, Histogram, HistogramLoops, count_channels, histogram_loops, plane
 )

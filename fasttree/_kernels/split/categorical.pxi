@@ -60,7 +60,8 @@ cdef double search_believed(
     cdef Evidence evidence = Evidence(0, 0, <int32_t*>take(&scratch, bins.n * sizeof(int32_t)))
     cdef FeatureHistogram pooled
     cdef int64_t i
-    weigh_evidence(search.stats, bins, search.params.leaf.category_penalty, may_pool, scratch, &evidence)
+    cdef const FeatureHistogram* targets = as_influences(search.stats, bins, &scratch)
+    weigh_evidence(as_targets(search.stats), targets, search.params.leaf.category_penalty, may_pool, scratch, &evidence)
     cdef double belief = max(evidence.belief, least)
     if belief == 0:
         return -1

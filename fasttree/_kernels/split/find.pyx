@@ -27,6 +27,7 @@ from fasttree._kernels.criteria.criterion cimport (
     likelihood_gain, may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows,
     swept_gain, weigh_evidence, weigh_split, weight_in
 )
+from fasttree._kernels.criteria.custom cimport as_influences, as_targets
 from fasttree._kernels.criteria.excess cimport complete_sums, gain_per_square
 from fasttree._kernels.histogram.histogram cimport (
     Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins, count_group,
@@ -96,6 +97,8 @@ cdef int search_feature(
         split.score = search_branches(search, split.rule.feature, &bins, to_beat, scratch, branches)
     if split.score < best_so_far.score - 2 * stats.tie or not beats(stats, &split, best):
         return 0
+    if stats.criterion.custom != NULL:
+        split.full_gain = score_sides(stats, &bins, branches, scratch)
     keep_better(stats, &split, best)
     if group.is_categorical and search.params.categorical_shape != MULTIWAY:
         return list_categories(search, &bins, branches, best)

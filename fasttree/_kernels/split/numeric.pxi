@@ -143,8 +143,9 @@ cdef int score_cuts(GroupBest* best, const Cuts* cuts, Scratch scratch) except -
     if highest < cutoff and not stats.screen.gives_limits:
         return 0
     score_passing(best, cuts, scores, max(cutoff, highest - stats.screen.error), scratch)
-    # The screen does not know these two rules, so its highest score may belong to a cut that breaks one.
-    if stats.limits.monotonic_cst != NULL or stats.limits.needs_positive_means:
+    # The screen does not know these two rules, so its highest score may belong to a cut that breaks one. Or to one
+    # that is passed over as the mirror image of another, which a caller's gain need not score the same.
+    if stats.limits.monotonic_cst != NULL or stats.limits.needs_positive_means or stats.criterion.custom != NULL:
         if best.leading_score + stats.screen.offset < highest - stats.screen.error / 2:
             score_passing(best, cuts, scores, cutoff_for(stats, best.leading_score), scratch)
     return 0

@@ -100,24 +100,31 @@ cdef int draw_threshold(
     return 0
 
 
+cdef double score_sides(
+    const NodeStats* stats, const FeatureHistogram* bins, const int32_t* sides, Scratch scratch
+) except -2 nogil:
+    cdef double* left = <double*>take_zeros(&scratch, bins.n_channels * sizeof(double))
+    cdef int64_t bin
+    if not stats.criterion.is_additive:
+        return gain_of_sides(stats, bins, sides, scratch)
+    for bin in range(bins.n):
+        add_bin(bins, bin, sides[bin], left)
+    return split_gain(stats, left)
+
+
 cdef double draw_sides(
     const Search* search, int64_t feature, const FeatureHistogram* bins, Scratch scratch, int32_t* sides
 ) except -2 nogil:
     """The gain of a random category, or a random subset, against the rest."""
     cdef uint64_t seed = split_seed(search, feature)
     cdef int64_t bin, n_left = 0, chosen = draw_below(seed, bins.n)
-    cdef double* left = <double*>take_zeros(&scratch, bins.n_channels * sizeof(double))
     cdef bint is_single = search.params.categorical_shape == ONE_VS_REST
     while not 0 < n_left < bins.n:
         seed, n_left = derive_seed(seed, bins.n), 0
         for bin in range(bins.n):
             sides[bin] = bin == chosen if is_single else derive_seed(seed, bin) & 1
             n_left += sides[bin]
-    if not search.stats.criterion.is_additive:
-        return gain_of_sides(search.stats, bins, sides, scratch)
-    for bin in range(bins.n):
-        add_bin(bins, bin, sides[bin], left)
-    return split_gain(search.stats, left)
+    return score_sides(search.stats, bins, sides, scratch)
 
 
 cdef int draw_cuts(

@@ -63,6 +63,7 @@ cdef struct Split:
     double divisor  # For gain ratio, the split information times the weight. Otherwise 1.
     int64_t order  # The lower one wins a tie.
     double middle  # Under a monotonic constraint: halfway between the children's predictions.
+    double full_gain  # Under a caller's criterion: what a set of categories gains before its penalty.
     Rule rule
 
 
@@ -115,7 +116,7 @@ cdef inline int64_t tie_order(int64_t rank, int64_t known_left_rows, bint missin
 
 
 cdef inline void clear_split(Split* split, int32_t feature, int64_t order) noexcept nogil:
-    split.score, split.divisor, split.order, split.middle = -1, 1, order, 0
+    split.score, split.divisor, split.order, split.middle, split.full_gain = -1, 1, order, 0, 0
     split.rule = Rule(feature, 2, -1, False, 0, False, NAN, NULL, NULL, 0)
 
 

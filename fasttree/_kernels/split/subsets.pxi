@@ -15,12 +15,14 @@ cdef struct Subsets:
     double* left  # The sums of the categories on one side.
     Keyed* order
     bint has_limits  # Whether the limits on leaves count.
+    const FeatureHistogram* target_bins  # The bins whose means order the categories.
 
 
 cdef inline int begin_subsets(
     const NodeStats* stats, const FeatureHistogram* bins, int32_t* sides, Scratch* scratch, Subsets* search
 ) except -1 nogil:
-    search[0] = Subsets(stats, bins, sides, -1, <double*>take(scratch, bins.n_channels * sizeof(double)), NULL, True)
+    cdef double* left = <double*>take(scratch, bins.n_channels * sizeof(double))
+    search[0] = Subsets(stats, bins, sides, -1, left, NULL, True, bins)
     search.order = <Keyed*>take(scratch, 2 * bins.n * sizeof(Keyed))
     return 0
 
@@ -72,10 +74,10 @@ cdef int try_cuts(Subsets* search, Scratch scratch) except -1 nogil:
 
 cdef int try_ordering(Subsets* search, int64_t channel, Scratch scratch) except -1 nogil:
     """Sort the categories by their mean in one channel, and try every cut of that order."""
-    cdef const FeatureHistogram* bins = search.bins
+    cdef const FeatureHistogram* bins = search.target_bins
     cdef int64_t i
     for i in range(bins.n):
-        search.order[i] = Keyed(sums_of(bins, i)[channel] / weight_in(search.stats, sums_of(bins, i)), i)
+        search.order[i] = Keyed(sums_of(bins, i)[channel] / weight_in(as_targets(search.stats), sums_of(bins, i)), i)
     sort_by_key(search.order, search.order + bins.n, bins.n)
     return try_cuts(search, scratch)
 
@@ -91,7 +93,7 @@ cdef void try_every_subset(Subsets* search) noexcept nogil:
         add_bin(search.bins, bin, 1 if members >> bin & 1 else -1, search.left)
         if left_sets_record(search):
             best = members
-    for bin in range(search.bins.n):
+    for bin in range(search.bins.n if best else 0):
         search.sides[bin] = best >> bin & 1
 
 
@@ -123,7 +125,7 @@ cdef int try_single_categories(Subsets* search, Scratch scratch) except -1 nogil
 
 
 cdef int try_heaviest_classes(Subsets* search, Scratch scratch) except -1 nogil:
-    cdef const NodeStats* stats = search.stats
+    cdef const NodeStats* stats = as_targets(search.stats)
     cdef int64_t k, other, n_heavier, stop = stats.first_scored + stats.n_scored
     cdef double lead
     for k in range(stats.first_scored, stop):
@@ -165,6 +167,7 @@ cdef double best_subset(
     """It may give up early on a feature that cannot reach `to_beat`."""
     cdef Subsets search
     cdef int64_t output
+    cdef bint is_legal = False
     if not may_reach(stats, bins, to_beat):
         return -1
     begin_subsets(stats, bins, sides, &scratch, &search)
@@ -175,24 +178,24 @@ cdef double best_subset(
         return search.gain
 
     # With two classes or one numeric target, the best subset is a cut of the categories sorted by their mean.
-    # Only if that one breaks a limit on leaves is there more to search.
-    if count_dimensions(stats) <= 1:
+    # Only if that one breaks a limit on leaves is there more to search. Under a caller's criterion it is only a start.
+    search.target_bins = as_influences(stats, bins, &scratch)
+    if count_dimensions(as_targets(stats)) <= 1:
         search.has_limits = False
         try_ordering(&search, stats.first_scored, scratch)
-        if search.gain < 0:
-            return -1
-        load_sides(&search)
-        if split_gain(stats, search.left) >= 0:
-            return search.gain
-        if search.gain < to_beat:
-            return -1
-        search.has_limits, search.gain = True, -1
+        if search.gain >= 0:
+            load_sides(&search)
+            is_legal = split_gain(stats, search.left) >= 0
+        if stats.criterion.custom == NULL and (is_legal or search.gain < max(to_beat, 0)):
+            return search.gain if is_legal else -1
+        search.has_limits, search.gain = True, search.gain if is_legal else -1
 
     if bins.n <= MAX_EXHAUSTIVE_CATEGORIES:
         try_every_subset(&search)
     else:
-        try_single_categories(&search, scratch)
-        try_heaviest_classes(&search, scratch)
+        if not is_legal:
+            try_single_categories(&search, scratch)
+            try_heaviest_classes(&search, scratch)
         if search.gain >= 0:
             improve_by_moves(&search)
     return search.gain

@@ -1,0 +1,107 @@
+"""The address of a caller's function: read from a pointer, or compiled by Numba from plain Python."""
+
+import ctypes
+import inspect
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+SIGNATURES = {
+    "gain": "double gain(const double *left, const double *right, int64_t n_sums, void *context)",
+    "value": "int value(const double *sums, int64_t n_sums, double *out, void *context)",
+}
+N_ARGUMENTS = 4
+
+
+class Pointer(NamedTuple):
+    address: int
+    owner: Any  # What keeps the code alive.
+    rerun: Callable[..., Any] | None = None  # The same function on arrays, which raises where it fails.
+
+
+def read_pointer(name: str, function: Any) -> Pointer | None:
+    """None for a Python function. A pointer's signature is checked as far as it is known."""
+    given = getattr(function, "ctypes", function) if hasattr(function, "address") else function  # A cfunc.
+    n_arguments, returns_double = N_ARGUMENTS, name == "gain"
+    if isinstance(given, ctypes._CFuncPtr):  # type: ignore[attr-defined]
+        address = ctypes.cast(given, ctypes.c_void_p).value
+        if given.argtypes is not None:
+            n_arguments, returns_double = len(given.argtypes), given.restype is ctypes.c_double
+    elif type(given).__name__ == "PyCapsule":
+        title = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+        read = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = read(("PyCapsule_GetPointer", ctypes.pythonapi))(given, title(given))
+        if b"(" in (signature := title(given) or b""):  # Cython names a capsule by its function's type.
+            n_arguments, returns_double = signature.count(b",") + 1, signature.startswith(b"double")
+    elif type(given).__module__ == "_cffi_backend":
+        ffi = sys.modules["_cffi_backend"].FFI()
+        kind, address = ffi.typeof(given), int(ffi.cast("uintptr_t", given))
+        n_arguments = len(kind.args) if kind.kind == "function" else 0
+        returns_double = kind.kind == "function" and kind.result.cname == "double"
+    elif inspect.isfunction(getattr(given, "py_func", given)):
+        return None
+    else:
+        raise TypeError(
+            f"A Criterion's {name} must be a plain Python function, a ctypes or cffi function pointer, a "
+            f"PyCapsule or a Numba cfunc, not {function!r:.80}."
+        )
+    if not address or (n_arguments, returns_double) != (N_ARGUMENTS, name == "gain"):
+        raise TypeError(f"A Criterion's {name} must point to a function `{SIGNATURES[name]}`.")
+    return Pointer(address, function)
+
+
+def compile_gain(function: Any, n_sums: int) -> Pointer:
+    with _compiling("gain", function) as (numba, gain):
+        sums = numba.types.CPointer(numba.float64)
+
+        def call(left: Any, right: Any, _: Any, context: Any) -> Any:
+            try:
+                return gain(numba.carray(left, n_sums), numba.carray(right, n_sums))
+            except Exception:
+                return math.inf
+
+        compiled = numba.cfunc(numba.float64(sums, sums, numba.int64, numba.types.voidptr))(call)
+    return Pointer(compiled.address, compiled, gain)
+
+
+def compile_value(function: Any, n_sums: int, n_outputs: int, is_vector: bool) -> Pointer:
+    with _compiling("value", function) as (numba, value):
+        sums = numba.types.CPointer(numba.float64)
+        as_vector = numba.njit((lambda found: np.asarray(found)) if is_vector else (lambda found: (found,)))
+
+        def call(given: Any, _: Any, out: Any, context: Any) -> Any:
+            try:
+                found = as_vector(value(numba.carray(given, n_sums)))
+            except Exception:
+                return 1
+            if len(found) != n_outputs:
+                return 1
+            for k in range(n_outputs):
+                out[k] = found[k]
+            return 0
+
+        compiled = numba.cfunc(numba.intc(sums, numba.int64, sums, numba.types.voidptr))(call)
+    return Pointer(compiled.address, compiled, value)
+
+
+@contextmanager
+def _compiling(name: str, function: Any) -> Iterator[tuple[Any, Any]]:
+    """Numba, and the function under it. As in NumPy, a wrong index raises and a division by 0 does not."""
+    try:
+        import numba
+    except ImportError as error:
+        raise ImportError(
+            "A Criterion of Python functions needs Numba, the extra 'numba': pip install numba"
+        ) from error
+    try:
+        yield numba, numba.njit(getattr(function, "py_func", function), boundscheck=True, error_model="numpy")
+    except Exception as error:  # Not all that Numba raises is a NumbaError.
+        usage = "gain(left, right) gets two arrays" if name == "gain" else "value(sums) gets an array"
+        raise TypeError(
+            f"Numba could not compile the Criterion's {name}. {usage} of float64, and may use NumPy, math "
+            f"and functions under numba.njit. Numba says:\n{error}"
+        ) from error
