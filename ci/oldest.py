@@ -34,7 +34,7 @@ LEFT_OUT = [
     "export/test_sklearn.py::test_scikit_learn_can_print_it_and_fit_it_again[medians]",
     # These need Numba and shap, for which no oldest release is claimed.
     "test_docs.py::test_page[embedding.md]",
-    "test_docs.py::test_page[other-tools.md]",
+    "test_docs.py::test_page[explanations.md]",
 ]
 
 
