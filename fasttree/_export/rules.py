@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterator
 from typing import Any, Literal, NamedTuple, overload
 
+import numpy as np
+
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_region
 from fasttree._export.gaps import find_gapless
@@ -14,6 +16,8 @@ from fasttree._export.values import round_number, show_fine_share, show_outputs,
 from fasttree._phrases import counted
 from fasttree._tree.tree import Tree
 
+# Over a gigabyte of text. A chain has half the square of its depth.
+MAX_CONDITIONS = 50_000_000
 STOP_NOTE = "# For values that no training row brought to a split:"
 BLEND_NOTE = (
     "A row that meets no rule has a missing or new value. It gets a blend of the rules that it could meet."
@@ -85,6 +89,7 @@ def export_rules(
     """
     model = as_model(model)
     tree = read_tree(model, "export_rules")
+    _check_size(tree)
     check_count("decimals", decimals)
     if max_categories is not None:
         check_count("max_categories", max_categories)
@@ -111,6 +116,16 @@ def export_rules(
         lines.insert(-n_stops, STOP_NOTE)
     notes = outcomes.list_notes(labels.classes) + gapless.notes + [BLEND_NOTE] * tree._blends
     return "\n".join([*lines, *(f"# {note}" for note in notes)]) + "\n"
+
+
+def _check_size(tree: Tree) -> None:
+    depths = tree.compute_node_depths()[tree.is_leaf] - 1
+    n_used = len(np.unique(tree.feature[~tree.is_leaf]))
+    if (n_conditions := int(np.minimum(depths, n_used).sum())) > MAX_CONDITIONS:
+        raise ValueError(
+            f"The rules would have up to {n_conditions:,} conditions, and export_rules writes at most "
+            f"{MAX_CONDITIONS:,}. Prune the tree, or use export_text, which writes each condition once."
+        )
 
 
 def _list_rules(

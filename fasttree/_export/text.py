@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._export.conditions import describe_split
-from fasttree._export.gaps import find_gapless
+from fasttree._export.gaps import Gapless, find_gapless
 from fasttree._export.names import Names
 from fasttree._export.outcomes import Outcomes, read_outcomes
 from fasttree._export.subject import as_model, check_count, read_labels, read_tree
@@ -16,6 +16,9 @@ from fasttree._export.values import round_number, show_outputs, show_text
 from fasttree._phrases import counted
 from fasttree._tree.tree import Tree
 
+# In a deeper tree, a two-way split's larger branch goes on as `elif`. Nested, a chain would fill the square
+# of its depth with spaces.
+MAX_NESTED_DEPTH = 100
 UNMATCHED_NOTES = {
     "stop": "A row that meets none of a split's conditions gets the class shares of all that split's rows.",
     "blend": "A row that meets none of a split's conditions takes all its branches, by their weights.",
@@ -66,25 +69,38 @@ def export_text(
     outcomes, gapless = read_outcomes(model, focus), find_gapless(tree, model._schema)
     has_weights = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
     chosen = tree._decide(outcomes.decision.costs)
+    is_chained = min(max_depth, tree.max_depth) > MAX_NESTED_DEPTH and tree.unmatched == "missing"
+    if is_chained:  # The rule for missing values speaks of branches in their own order.
+        gapless = Gapless(frozenset(), [])
 
     lines = []
-    stack: list[tuple[int, int, str | None]] = [(0, 0, None)]
+    # A node, its depth, its indent and its heading. One without a heading is the root, or continues a chain.
+    stack: list[tuple[int, int, int, str | None]] = [(0, 0, 0, None)]
     while stack:
-        node, depth, heading = stack.pop()
+        node, depth, indent, heading = stack.pop()
         if heading is not None:
-            lines.append(" " * (spacing * (depth - 1)) + heading)
+            lines.append(" " * (indent - spacing) + heading)
         if not tree.is_leaf[node] and depth < max_depth:
             described = describe_split(tree, node, names, types, gapless.columns, max_categories)
+            larger = max(described, key=tree._subtree_sizes.__getitem__)
+            goes_on = (
+                is_chained and len(described) == 2 and depth + 1 < max_depth and not tree.is_leaf[larger]
+            )
+            if goes_on:
+                del described[larger]
+                stack.append((larger, depth + 1, indent, None))
             children, conditions = zip(*described.items(), strict=True)
-            headings = [f"{'elif' if i else 'if'} {condition}:" for i, condition in enumerate(conditions)]
-            if tree.unmatched == "missing":
+            first = "elif" if node and heading is None else "if"
+            headings = [f"{'elif' if i else first} {condition}:" for i, condition in enumerate(conditions)]
+            if tree.unmatched == "missing" and not goes_on:
                 headings[-1] = f"else:  # {conditions[-1]}"
-            stack += [(child, depth + 1, text) for child, text in zip(children, headings, strict=True)][::-1]
+            branches = zip(children, headings, strict=True)
+            stack += [(child, depth + 1, indent + spacing, text) for child, text in branches][::-1]
         else:
             text = _describe_node(
                 tree, node, chosen[node], classes, outcomes, has_weights, decimals, show_weights
             )
-            lines.append(" " * (spacing * depth) + text)
+            lines.append(" " * indent + text)
     notes = outcomes.list_notes(classes)
     if len(lines) > 1:
         notes += gapless.notes if tree.unmatched == "missing" else [UNMATCHED_NOTES[tree.unmatched]]
