@@ -7,10 +7,11 @@ import polars as pl
 
 from fasttree._cli.messages import UserError, as_user_errors, listed
 from fasttree._cli.problem import Problem
-from fasttree._data.targets import read_classes
+from fasttree._data.targets import encode_labels
 from fasttree._estimators.forest import BaseForest
 from fasttree._export.names import Originals
 from fasttree._export.outcomes import find_class
+from fasttree._export.subject import list_classes
 
 Costs = dict[tuple[Any, Any], float]
 
@@ -28,7 +29,7 @@ def read_class_flags(problem: Problem, arguments: Namespace) -> Costs | None:
 def drop_absent_classes(model: Any, target: pl.Series) -> None:
     """The rows that are not held out may lack one."""
     if getattr(model, "costs", None):
-        present = set(_list_classes(target).tolist())
+        present = set(_list_classes(target))
         model.costs = {pair: cost for pair, cost in model.costs.items() if present.issuperset(pair)}
 
 
@@ -50,30 +51,29 @@ def choose_focus(model: Any, arguments: Namespace) -> Any:
     return classes[rarer]
 
 
-def _get_classes(model: Any) -> Any:
-    return getattr(model, "classes_", None) if model.n_outputs_ == 1 else None
+def _get_classes(model: Any) -> list[Any] | None:
+    return list_classes(model)[0] if hasattr(model, "classes_") and model.n_outputs_ == 1 else None
 
 
-def _list_classes(target: pl.Series) -> Any:
-    (classes,) = read_classes(target.unique()).classes or ()
-    return classes
+def _list_classes(target: pl.Series) -> list[Any]:
+    return list(encode_labels(target.unique())[0].tolist())
 
 
-def _find_focus(name: str, classes: Any) -> Any:
+def _find_focus(name: str, classes: list[Any] | None) -> Any:
     if classes is None:
         raise UserError("--focus needs a model that predicts classes, of one target.")
     with as_user_errors():
         return classes[find_class("--focus", name, classes)]
 
 
-def _read_costs(given: list[tuple[str, float]] | None, classes: Any) -> Costs | None:
+def _read_costs(given: list[tuple[str, float]] | None, classes: list[Any] | None) -> Costs | None:
     if not given:
         return None
     if classes is None:
         raise UserError("--costs needs a model that predicts classes, of one target.")
-    own, labels = Originals(classes), classes.tolist()
+    own = Originals(classes)
     return {
-        (labels[truth], labels[predicted]): cost
+        (classes[truth], classes[predicted]): cost
         for text, cost in given
         for truth, predicted in _find_pairs(text, own)
     }

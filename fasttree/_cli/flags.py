@@ -338,6 +338,7 @@ def _add_show(commands: Any) -> None:
         default="sqlite",
         help="of SQL (default: sqlite)",
     )
+    add("--title", metavar="TEXT", help="a heading for pictures")
     add("--tree", type=_integer(1), metavar="N", help="show one tree of a forest, counted from 1")
     _add_show_categories(output, f"all in a file or with --format, and otherwise {DEFAULT_SHOW_CATEGORIES}")
     _add_json(output)

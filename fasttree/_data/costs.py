@@ -1,6 +1,8 @@
 """A classifier's `costs`, as a matrix."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -57,8 +59,9 @@ def _find_class(label: Any, numbers: dict[Any, int]) -> int:
 def _read_amounts(given: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
     try:
         amounts = np.asarray(given)
-        amounts = np.array(amounts.tolist()) if amounts.dtype == object else amounts
-    except ValueError:  # The rows differ in length.
+        if amounts.dtype == object and all(isinstance(amount, Real | Decimal) for amount in amounts.flat):
+            amounts = amounts.astype(np.float64)
+    except (ValueError, OverflowError):  # The rows differ in length, or an integer is beyond float64.
         amounts = np.empty(0)
     if amounts.shape != shape or amounts.dtype.kind not in "biuf":
         wanted = f"a {shape[0]} by {shape[0]} matrix of numbers in the order of classes_, or " * (

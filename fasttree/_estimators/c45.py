@@ -178,7 +178,9 @@ class C45Classifier(BaseTreeClassifier):
         tree, table = self._fitted_tree(), self._conform(X)
         ends = look_up(tree, table, None, self.n_jobs)
         decision = self._decision()
-        numbers: NDArray[np.intp] = tree._decide(decision.costs)[:, 0].take(ends)
+        if decision.costs is not None:
+            return decision.choose(blend_values(tree, table.cells, ends, self.n_jobs))[:, None]
+        numbers: NDArray[np.intp] = tree._majority[:, 0].take(ends)
         if len(stopped := find_stopped(tree, ends)):
             numbers[stopped] = decision.choose(blend_rows(tree, table.cells, stopped, self.n_jobs))
         return numbers[:, None]

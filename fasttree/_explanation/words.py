@@ -17,6 +17,7 @@ from fasttree._export.outcomes import Outcomes
 from fasttree._export.subject import Labels
 from fasttree._export.values import (
     SECONDS_PER_DAY,
+    count_decimals,
     mark_class,
     quote_category,
     show_share,
@@ -31,7 +32,6 @@ MISSING = "missing"
 MAX_LISTED_CATEGORIES = 6  # A longer list would not fit on a line, and is only counted.
 MAX_STEPS_SHOWN = 40
 MAX_COLUMNS_SHOWN = 12
-PROBABILITY_DECIMALS = 3
 SIGNIFICANT_DIGITS = 4  # Of the largest number that has to be told from zero.
 MAX_PLAIN_DIGITS = 12  # On either side of the point. Beyond them, a number gets an exponent.
 
@@ -244,10 +244,8 @@ def write_report(
             blocks.append(f"{title}: {show(end)}")
         else:
             label = mark_class(show_text(labels.classes[output][number]))
-            show, quantity = (
-                f"{{:z.{PROBABILITY_DECIMALS}f}}".format,
-                outcomes.qualify(f"probability of {label}"),
-            )
+            show = f"{{:z.{count_decimals(max(start, end))}f}}".format
+            quantity = outcomes.name_probability(labels.classes[output][number])
             if number == predicted:
                 blocks.append(f"{title}: {label}, with {outcomes.qualify('probability')} {show(end)}")
             else:

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 from fasttree._data.schema import ColumnType
 from fasttree._export.partitions import Region
-from fasttree._export.values import quote_category, show_text, show_threshold
+from fasttree._export.values import list_categories, quote_category, show_text, show_threshold
 from fasttree._tree.splits import Branch, list_branches, list_ranks
 from fasttree._tree.tree import Tree
 
@@ -41,6 +41,8 @@ def describe_branches(
         elif takes_others and len(branches) == 2 and not codes:
             listed = branches[0].categories + branches[1].categories
             condition = _describe_categories(name, column, listed, False, max_categories)
+            if takes_missing and len(listed) == len(column.levels) > 1:
+                condition = f"{name} is new"
         else:
             condition = _describe_categories(name, column, codes, True, max_categories)
             if takes_others:
@@ -114,8 +116,10 @@ def _describe_range(name: str, column: ColumnType, lower: float, upper: float) -
 def _describe_categories(
     name: str, column: ColumnType, codes: Sequence[int], is_wanted: bool, most: int | None = None
 ) -> str:
-    listed = codes if most is None or len(codes) <= most else codes[: max(min(most, FOLDED_CATEGORIES), 1)]
-    categories = ", ".join(quote_category(column.levels[code]) for code in listed)
+    listed = list_categories(column, codes)
+    if most is not None and len(codes) > most:
+        listed = listed[: max(min(most, FOLDED_CATEGORIES), 1)]
+    categories = ", ".join(map(quote_category, listed))
     if len(listed) < len(codes):
         categories += f", ... {len(codes) - len(listed):,} more"
     if len(codes) == 1:

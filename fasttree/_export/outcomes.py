@@ -40,9 +40,10 @@ class Outcomes(NamedTuple):
             return [COSTS_NOTE]
         own = int(costs[1, 0] >= costs[0, 1]) if self.focus is None else self.focus
         miss, alarm = costs[own, 1 - own], costs[1 - own, own]
+        side = "at least" if own == self.decision.list_order(2)[0] else "above"
         return [
             f"Predicts {mark_class(show_text(classes[0][own]))} where its {self.qualify('probability')} is "
-            f"above {show_fine_share(alarm / (alarm + miss))}, since a miss costs {show_number(miss)} and a "
+            f"{side} {show_fine_share(alarm / (alarm + miss))}, since a miss costs {show_number(miss)} and a "
             f"false alarm {show_number(alarm)}."
         ]
 

@@ -19,6 +19,7 @@ from fasttree._tree.tree import Tree
 # Over a gigabyte of text. A chain has half the square of its depth.
 MAX_CONDITIONS = 50_000_000
 STOP_NOTE = "# For values that no training row brought to a split:"
+GAP_NOTE = "In a column that had no gaps in training, a missing value stops at the split and gets its shares."
 BLEND_NOTE = (
     "A row that meets no rule has a missing or new value. It gets a blend of the rules that it could meet."
 )
@@ -115,6 +116,8 @@ def export_rules(
     if n_stops := sum(rule.is_stop for rule in rules):
         lines.insert(-n_stops, STOP_NOTE)
     notes = outcomes.list_notes(labels.classes) + gapless.notes + [BLEND_NOTE] * tree._blends
+    if tree.unmatched == "stop" and gapless.columns:
+        notes.append(GAP_NOTE)
     return "\n".join([*lines, *(f"# {note}" for note in notes)]) + "\n"
 
 

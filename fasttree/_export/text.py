@@ -12,7 +12,7 @@ from fasttree._export.gaps import Gapless, find_gapless
 from fasttree._export.names import Names
 from fasttree._export.outcomes import Outcomes, read_outcomes
 from fasttree._export.subject import as_model, check_count, read_labels, read_tree
-from fasttree._export.values import round_number, show_outputs, show_text
+from fasttree._export.values import count_decimals, round_number, show_outputs, show_text
 from fasttree._phrases import counted
 from fasttree._tree.tree import Tree
 
@@ -103,13 +103,12 @@ def export_text(
             lines.append(" " * indent + text)
     notes = outcomes.list_notes(classes)
     if len(lines) > 1:
-        notes += gapless.notes if tree.unmatched == "missing" else [UNMATCHED_NOTES[tree.unmatched]]
+        notes += gapless.notes + ([UNMATCHED_NOTES[tree.unmatched]] if tree.unmatched != "missing" else [])
     return "\n".join([*lines, *(f"# {note}" for note in notes)]) + "\n"
 
 
 def _show_probability(share: float) -> str:
-    """A rare class keeps two digits."""
-    return f"{share:.2g}" if 0 < share < 0.01 else f"{share:.3f}"
+    return f"{share:.{count_decimals(share)}f}"
 
 
 def _describe_node(
@@ -134,7 +133,7 @@ def _describe_node(
         labels = (names[number] for names, number in zip(classes, chosen, strict=True))
         outcome = f"class = {show_outputs(map(show_text, labels))}"
         if (focus := outcomes.focus) is None:
-            shown = (f"{shares[number]:.3f}" for shares, number in zip(value, chosen, strict=True))
+            shown = (_show_probability(shares[number]) for shares, number in zip(value, chosen, strict=True))
             facts.append(f"{outcomes.qualify('probability')} {show_outputs(shown)}")
         else:
             facts.append(

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,8 +17,11 @@ SECONDS_PER_DAY = 86_400
 MICROSECONDS = 10**6
 NANOSECONDS = 10**9
 EPOCH = datetime(1970, 1, 1)
+PROBABILITY_DECIMALS = 3
 FINEST_SHARE = 1e-9  # Closer to none or all than this, a share may be only rounding.
 NUMBER = re.compile(r"-?[\d.]+")
+DIGITS = re.compile(r"(\d+(?:\.\d+)?)")
+CACHED_NAMES = 1 << 16
 
 
 def show_text(value: Any) -> str:
@@ -39,12 +43,16 @@ def show_share(share: float) -> str:
     return "<1%" if text == "0%" and share > 0 else text
 
 
+def count_decimals(probability: float) -> int:
+    """So many that a rare class keeps two digits."""
+    rare = 1 - math.floor(math.log10(probability)) if probability >= FINEST_SHARE else 0
+    return max(rare, PROBABILITY_DECIMALS)
+
+
 def show_fine_share(share: float) -> str:
     """To a tenth of a percent or, near none and all, to two digits of what is rare."""
     rare = min(share, 1 - share)
-    if not FINEST_SHARE <= rare < 0.01:
-        return f"{share:.1%}".replace(".0%", "%") if rare >= 0.01 else show_share(share)
-    return f"{share:.{-1 - math.floor(math.log10(rare))}%}"
+    return show_share(share) if rare < FINEST_SHARE else f"{share:.{count_decimals(rare) - 2}%}"
 
 
 def mark_class(label: str) -> str:
@@ -61,6 +69,18 @@ def show_category(category: Any) -> str:
 
 def quote_category(category: Any) -> str:
     return repr(category) if isinstance(category, str) else show_category(category)
+
+
+def list_categories(column: ColumnType, codes: Sequence[int]) -> list[Any]:
+    """In the order that people expect, in which the text "9" comes before "10"."""
+    categories = [column.levels[code] for code in codes]
+    is_text = not column.is_ordered and column.category_types == {str}
+    return sorted(categories, key=_split_at_numbers) if is_text else categories
+
+
+@lru_cache(CACHED_NAMES)
+def _split_at_numbers(text: str) -> tuple[str | float, ...]:
+    return tuple(float(part) if place % 2 else part for place, part in enumerate(DIGITS.split(text)))
 
 
 def round_number(number: float, decimals: int) -> str:

@@ -40,7 +40,7 @@ MAX_OUTPUTS = 4
 MAX_TOOLTIP_LENGTH = 1000
 MAX_NAMED_OTHERS = 100  # More than a label could hold.
 # Of a leaf and of a ribbon. Where colour stands for an amount, it is stronger.
-TINTS, RISK_TINTS = (0.16, 0.38), (0.42, 0.62)
+TINTS, RISK_TINTS = (0.16, 0.38), (0.36, 0.62)
 NEW_CATEGORY_NOTE = "A category that training did not see counts as missing."
 UNMATCHED_NOTES = {
     "stop": "A value with no branch, missing or new, stops at the split and gets its class shares.",
@@ -337,7 +337,7 @@ def _list_notes(
         notes.append(f"Showing the first {MAX_OUTPUTS} of {tree.n_outputs:,} outputs.")
     tested = {int(tree.feature[shown.nodes[0]]) for shown in shown_nodes if shown.is_open}
     if tested and tree.unmatched in UNMATCHED_NOTES:
-        return [*notes, UNMATCHED_NOTES[tree.unmatched]]
+        return [*notes, *gapless.notes, UNMATCHED_NOTES[tree.unmatched]]
     if tested & gapless.columns:
         notes += gapless.notes
     return notes + [NEW_CATEGORY_NOTE] * any(types[column].kind == "category" for column in tested)

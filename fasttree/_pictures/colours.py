@@ -20,7 +20,7 @@ OTHER_CLASSES = "#9AA3AD"
 # From low to high. Lightness falls all the way, so the order survives any kind of sight.
 RAMP = ("#F2C14E", "#4FB39A", "#2A7AB0", "#2B3A80")
 # For the probability of one class, from low to high. Its lightness falls too.
-RISK_RAMP = ("#FBE7B2", "#F5A93F", "#DC5A1E", "#A01A1F")
+RISK_RAMP = ("#FBE3A3", "#F7A93B", "#EA6420", "#C8161D")
 INK, MUTED, OUTLINE, TRACK, BACKGROUND = "#1C2530", "#4D5866", "#C3CAD3", "#E4E8ED", "#FFFFFF"
 
 

@@ -15,7 +15,7 @@ from fasttree._tree.tree import Tree
 
 BAR_WIDTH, BAR_HEIGHT = 90, 6
 THICKEST_EDGE = 12
-NOTE_WIDTH = 600
+NOTE_WIDTH = 760
 TABLE = '<table border="0" cellspacing="0" {}>{}</table>'
 
 

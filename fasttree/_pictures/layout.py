@@ -89,7 +89,13 @@ def draw_cards(content: Content, measure: Measure) -> tuple[list[Panel], list[Pa
 def wrap_rows(card: Card, measure: Measure) -> list[Line | Bar]:
     rows: list[Line | Bar] = []
     for row in card.rows:
-        rows += wrap(row, CARD_TEXT_WIDTH, measure) if isinstance(row, Line) else [row]
+        if isinstance(row, Bar):
+            rows.append(row)
+            continue
+        # Two facts that do not fit side by side get a line each.
+        is_parted = row.style == "fact" and measure(*row) > CARD_TEXT_WIDTH
+        for text in row.text.split(" · ", is_parted):
+            rows += wrap(Line(text, row.style), CARD_TEXT_WIDTH, measure)
     return rows
 
 

@@ -9,7 +9,13 @@ from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from fasttree._data.schema import ColumnType
-from fasttree._export.values import find_last_category, show_category, show_number, show_threshold
+from fasttree._export.values import (
+    find_last_category,
+    list_categories,
+    show_category,
+    show_number,
+    show_threshold,
+)
 from fasttree._phrases import counted
 from fasttree._pictures.colours import INK, MUTED
 from fasttree._tree.splits import Branch
@@ -64,7 +70,7 @@ def _cut_digits(start: str, digits: str, precision: int) -> str:
 def label_branch(branch: Branch, n_unnamed: int, column: ColumnType, precision: int) -> tuple[list[str], str]:
     """The values that take the branch, and a remark on the rest: unnamed categories, and missing values."""
     if column.is_nominal:
-        values = [_show_category(column.levels[code]) for code in branch.categories]
+        values = [*map(_show_category, list_categories(column, branch.categories))]
     elif math.isnan(branch.upper):
         values = []
     elif math.isnan(branch.lower) and branch.upper == math.inf:
@@ -72,7 +78,7 @@ def label_branch(branch: Branch, n_unnamed: int, column: ColumnType, precision: 
     else:
         values = [_show_range(branch.lower, branch.upper, column, precision)]
     others = [counted(n_unnamed, "other category", "other categories")] if n_unnamed else []
-    remark = " or ".join(others + ["missing"] * branch.takes_missing)
+    remark = " or\u00a0".join(others + ["missing"] * branch.takes_missing)
     return values, f"or {remark}" if values and remark else remark
 
 

@@ -69,7 +69,7 @@ def test_probabilities_stay_and_new_rows_cost_less(name, tmp_path):
         np.testing.assert_array_equal(same.predict(X), expected)
         assert [same.predict(X[[row]])[0] for row in range(20)] == expected[:20].tolist()
         assert same.predict(X[:0]).shape == (0,)
-    for even in (None, {}, [[0, 3], [3, 0]]):
+    for even in (None, {}, [[0, Fraction(1, 3)], [1 / 3, 0]]):
         np.testing.assert_array_equal(loaded.set_params(costs=even).predict(X), usual)
     row = np.flatnonzero(expected != usual)[:1]
     assert str(model.explain(X[row])).startswith("Prediction: yes, with probability 0.")

@@ -109,8 +109,7 @@ def test_id3_lists_its_rules_for_new_values_last():
     assert export_rules(model).splitlines()[2:] == [
         "# For values that no training row brought to a split:",
         "if x0 not in {'a', 'b'} then class = 0  (0 rows, support 0%, confidence 66.7%)",
-        "# In a column that had no gaps in training, a missing value stops at the split and gets its class "
-        "shares.",
+        "# In a column that had no gaps in training, a missing value stops at the split and gets its shares.",
     ]
 
 

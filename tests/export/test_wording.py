@@ -10,6 +10,7 @@ import pytest
 from storage import keep
 
 import fasttree as ft
+from fasttree._export.gaps import SHARED
 from fasttree._export.values import show_fine_share
 from fasttree._pictures.cards import describe_tree
 from fasttree._pictures.layout import wrap_label
@@ -36,14 +37,17 @@ def test_a_focus_shows_one_probability_throughout():
         "0.380",
         "0.050",
     ]
-    assert re.findall(r"class = no .* of yes: (.*)\)", ft.export_rules(model, focus="yes")) == ["38%", "5%"]
+    assert re.findall(r"class = no .* of yes: (.*)\)", ft.export_rules(model, focus="yes")) == [
+        "38.0%",
+        "5.0%",
+    ]
     assert [rule["probability"] for rule in ft.export_rules(model, as_records=True, focus="yes")] == [
         0.38,
         0.05,
     ]
     assert "+0.220  plan is 'free'" in explanation(model, focus="yes")
     renamed = picture(model, focus="yes", class_names={"yes": "gone"})
-    assert re.findall(r"[\d.]+% \w+(?= |$)", renamed)[-3:] == ["16% gone", "38% gone", "5% gone"]
+    assert re.findall(r"[\d.]+% \w+(?= |$)", renamed)[-3:] == ["16.0% gone", "38.0% gone", "5.0% gone"]
     _, risky, safe = describe_tree(model, "test", {"focus": "yes"}).cards
     assert sum(bytes.fromhex(risky.fill[1:])) < sum(bytes.fromhex(safe.fill[1:])) - 100
 
@@ -75,7 +79,7 @@ def test_every_weighted_share_says_so(write, focus, tmp_path):
         ft.DecisionTreeClassifier().fit(PLANS, LEFT),
         ft.C45Classifier(prune=False).fit(gappy, LEFT),
     ):
-        assert "weighted" not in write(plain, focus=focus).lower()
+        assert "weighted" not in write(plain, focus=focus).replace(SHARED, "").lower()
     ft.DecisionTreeClassifier(class_weight="balanced").fit(PLANS, LEFT).save(tmp_path / "model")
     for model in (
         ft.load(tmp_path / "model"),
@@ -168,7 +172,27 @@ def test_long_lists_are_folded_on_request_but_never_in_records():
     )
 
 
+def test_codes_are_listed_by_their_numbers_and_all_of_them_are_not_listed():
+    table = pd.DataFrame({"ward": ["b2", "b10", "9", "10", *[None] * 5]})
+    model = ft.DecisionTreeClassifier(category_penalty=0).fit(table, [1] * 4 + [0] * 5)
+    assert ft.export_text(model).splitlines()[::2] == [
+        "if ward in {'9', '10', 'b2', 'b10'}:",
+        "else:  # ward is new or is missing",
+    ]
+    assert "9, 10, b2, b10" in picture(model)
+
+
 def test_a_rare_share_keeps_its_digits():
     shares = {0: "0%", 1e-12: "<1%", 0.00034: "0.034%", 0.0051: "0.51%", 0.1152: "11.5%", 0.9996: "99.960%"}
     assert {share: show_fine_share(share) for share in shares} == shares
     assert show_fine_share(1 - 1e-16) == "100%"
+    model = ft.DecisionTreeClassifier().fit(PLANS, np.arange(300) == 0, [0.01] + [1] * 299)
+    assert "True: 0.00010)" in ft.export_text(model, focus=True)
+    assert "+0.00007  plan is 'free'" in explanation(model, focus=True)
+
+
+def test_c45_says_when_rows_are_counted_twice():
+    for write in (ft.export_text, ft.export_rules):
+        y = ["yes"] * 100 + ["no"] * 200
+        assert SHARED not in write(ft.C45Classifier().fit(PLANS, y))
+        assert SHARED in write(ft.C45Classifier().fit(PLANS.mask(np.arange(300)[:, None] == 3), y))

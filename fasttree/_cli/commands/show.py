@@ -78,4 +78,5 @@ def _export(model: Any, format: str, arguments: Namespace) -> Any:
     if format == "text":
         return write_words(fasttree.export_text, model, arguments, is_folded, max_depth=depth)
     draw = getattr(fasttree, PICTURES[format])
-    return draw(model, max_depth=depth, focus=choose_focus(model, arguments)).rstrip("\n") + "\n"
+    picture = draw(model, max_depth=depth, focus=choose_focus(model, arguments), title=arguments.title)
+    return picture.rstrip("\n") + "\n"
