@@ -14,6 +14,7 @@ from fasttree._phrases import suggest
 from fasttree._tree.decision import Decision
 
 COSTS_NOTE = "Each prediction is the class of least expected cost, which need not be the most probable."
+MAX_LISTED_COSTS = 6  # All the mistakes among three classes.
 
 
 class Outcomes(NamedTuple):
@@ -37,7 +38,7 @@ class Outcomes(NamedTuple):
         if (costs := self.decision.costs) is None or classes is None:
             return []
         if len(costs) != 2 or costs.diagonal().any() or min(costs[0, 1], costs[1, 0]) <= 0:
-            return [COSTS_NOTE]
+            return [COSTS_NOTE, *_list_costs(costs, classes[0])]
         own = int(costs[1, 0] >= costs[0, 1]) if self.focus is None else self.focus
         miss, alarm = costs[own, 1 - own], costs[1 - own, own]
         side = "at least" if own == self.decision.list_order(2)[0] else "above"
@@ -46,6 +47,15 @@ class Outcomes(NamedTuple):
             f"{side} {show_fine_share(alarm / (alarm + miss))}, since a miss costs {show_number(miss)} and a "
             f"false alarm {show_number(alarm)}."
         ]
+
+
+def _list_costs(costs: NDArray[np.float64], names: Sequence[str]) -> list[str]:
+    """A sentence of those that are not 1 for a mistake and 0 for a right answer, if they are few."""
+    pairs = np.argwhere(costs != 1 - np.eye(len(costs)))
+    if not 0 < len(pairs) <= MAX_LISTED_COSTS:
+        return []
+    listed = (f"{show_text(names[i])} as {show_text(names[j])}: {show_number(costs[i, j])}" for i, j in pairs)
+    return [f"Costs of predicting {'; '.join(listed)}. Any other mistake costs 1."]
 
 
 def read_outcomes(model: BaseModel, focus: Any = None) -> Outcomes:

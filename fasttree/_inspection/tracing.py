@@ -15,6 +15,7 @@ from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.c45 import C45Training
 from fasttree._estimators.model import get_parameters
 from fasttree._export.conditions import describe_split
+from fasttree._export.gaps import find_gapless
 from fasttree._export.subject import check_count
 from fasttree._fitting.training import Training
 from fasttree._fitting.trees import grow_pruned
@@ -117,6 +118,7 @@ class _Tracer:
             )
         keys: Sequence[str | int] = schema.names or range(tree.n_features)
         names = [schema.name(feature) for feature in range(tree.n_features)]
+        gapless = find_gapless(tree, schema.with_missing(self.training.table.has_missing)).columns
         stack: list[tuple[int, tuple[str, ...], Weights]] = [(0, (), self.weights)]
         while stack:
             node, path, weights = stack.pop()
@@ -128,7 +130,7 @@ class _Tracer:
                     Candidate(key, **found.get(feature, {}), is_chosen=feature == tree.feature.item(node))
                     for feature, key in enumerate(keys)
                 ]
-                conditions = describe_split(tree, node, names, schema.types)
+                conditions = describe_split(tree, node, names, schema.types, gapless)
                 stack += [(child, (*path, text), weights) for child, text in reversed(conditions.items())]
             weight = tree.weighted_n_node_samples.item(node)
             values = tree.value[node, :, 0].tolist()

@@ -41,6 +41,7 @@ def fit_tree(parameters: Parameters, X: Any, y: Any, sample_weight: Any) -> dict
         training = bin_data(blank)
         if is_whole:
             data = _gather(cluster, binned, training)
+            fitted: dict[str, Any]
             (fitted,) = cluster.fetch([cluster.submit(_grow_pruned, data)], "tree")
         else:
             tree = ShardedTable(cluster, binned, training, sample_weight is not None).grow_tree()

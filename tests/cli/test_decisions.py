@@ -19,10 +19,10 @@ def test_costs_go_from_training_to_evaluation(model_of, succeed, write, algorith
     assert "Mean cost" not in succeed("evaluate", model, table, "--costs", "none").out
     for flags, n_yes in [((), 100), (("--costs", "yes:no=100,no:yes=2"), 300), (("--costs", "none"), 0)]:
         assert succeed("predict", model, table, *flags).out.count("yes") == n_yes
-    assert (
-        "'yes'" not in succeed("show", model, "--format", "sql", "--costs", "none").out
-        or algorithm == "forest"
-    )
+    sql = "show", model, "--format", "sql"
+    assert succeed(*sql).out != succeed(*sql, "--costs", "none").out
+    unknown = succeed("evaluate", model, write(TABLE + "free,maybe\n"), "--json")
+    assert json.loads(unknown.out)["mean_cost"] == result["mean_cost"] and "leaves out" in unknown.err
 
 
 def test_training_reports_the_held_out_cost(succeed, write):

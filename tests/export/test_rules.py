@@ -81,8 +81,7 @@ def test_support_and_confidence_are_by_weight():
         "if age <= 1.5 then class = a  (3 rows, weighted support 40%, weighted confidence 75.0%)\n"
         "if 1.5 < age <= 2.5 then class = b  (1 row, weighted support 40%, weighted confidence 100.0%)\n"
         "if age > 2.5 then class = a  (1 row, weighted support 20%, weighted confidence 100.0%)\n"
-        "# In a column that had no gaps in training, a missing value follows the branch with the most rows"
-        " (the last, at a tie).\n"
+        "# In a column that had no gaps in training, a missing value follows the branch with the most rows.\n"
     )
     records = json.loads(json.dumps(export_rules(model, as_records=True, class_names=["A", "B"])))
     assert records[1] == {

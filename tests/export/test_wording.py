@@ -7,6 +7,7 @@ from html import unescape
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from storage import keep
 
 import fasttree as ft
@@ -71,6 +72,13 @@ def test_costs_are_followed_and_stated(write):
     )
 
 
+def test_the_costs_of_several_classes_are_listed():
+    model = ft.DecisionTreeClassifier(costs={("yes", "no"): 8, ("a", "a"): -2}).fit(PLANS, ["a", *LEFT[1:]])
+    assert "# Costs of predicting a as a: -2; yes as no: 8. Any other mistake costs 1." in ft.export_text(
+        model
+    )
+
+
 @pytest.mark.parametrize("focus", [None, "yes"])
 @pytest.mark.parametrize("write", WRITERS)
 def test_every_weighted_share_says_so(write, focus, tmp_path):
@@ -126,6 +134,13 @@ def test_gaps_are_known_from_any_table_and_are_kept(tmp_path):
     for table in (X, ft.Dataset(X), batches):
         ft.DecisionTreeClassifier().fit(table, y).save(tmp_path / "model")
         assert ft.load(tmp_path / "model")._schema.has_missing.tolist() == [False, True, True]
+
+
+def test_gaps_are_known_in_a_wide_sparse_table(tmp_path):
+    rows = np.arange(400)
+    X = csr_array((np.where(rows == 7, np.nan, 1.0), (rows, rows % 4 * 5000)), (400, 20_000))
+    ft.DecisionTreeClassifier().fit(X, rows % 4).save(tmp_path / "model")
+    assert np.flatnonzero(ft.load(tmp_path / "model")._schema.has_missing).tolist() == [15_000]
 
 
 def test_where_the_rule_is_unknown_or_broken_every_split_speaks():

@@ -137,8 +137,9 @@ def _evaluate_classification(model: Any, rows: NewRows) -> dict[str, Any]:
     confusion = np.zeros((len(labels), len(labels)), np.int64 if is_whole else np.float64)
     for (actual, guess), count in counts.items():
         confusion[position[actual], position[guess]] = count
-    known = confusion[: len(names)]
-    costs = measure_costs(model, *known.nonzero(), known[known.nonzero()].astype(np.float64))
+    truths, guesses = confusion.nonzero()
+    known = np.where(truths < len(names), truths, -1)
+    costs = measure_costs(model, known, guesses, confusion[truths, guesses].astype(np.float64))
     if costs and len(labels) > len(names):
         note("The mean cost leaves out the rows of classes that the model lacks.")
     figures = scorer.measure() | costs | classification_metrics(confusion, list(labels.values()))
