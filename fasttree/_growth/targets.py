@@ -22,7 +22,7 @@ class Targets(NamedTuple):
     weights: NDArray[np.float64] | None = None
     repeats: NDArray[np.uint8] | None = None  # How often each row is listed, if not once.
     impurity_unit: float = 1.0  # For numeric outputs; it multiplies the sum of their impurities.
-    newton: NewtonCriterion | None = None  # With it, the values are pairs of a gradient and a Hessian.
+    newton: NewtonCriterion | None = None  # It holds the rows' pairs, and `values` has only their width.
 
 
 def encode_targets(target: Target, weights: NDArray[Any] | None, params: GrowthParams) -> Targets:

@@ -1,7 +1,7 @@
 """A tree of Newton steps, from each row's gradient and Hessian."""
 
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,7 +13,7 @@ from fasttree._fitting.parameters import Parameters, draw_seed, plan_params
 from fasttree._growth.grow import fill_logs
 from fasttree._growth.grower import Grower
 from fasttree._growth.targets import Targets
-from fasttree._kernels.criteria.newton import MAX_SUM, NewtonCriterion, load_pairs
+from fasttree._kernels.criteria.newton import MAX_SUM, NewtonCriterion
 from fasttree._threads import count_threads, map_tasks
 from fasttree._tree.assembly import read_logs
 from fasttree._tree.tree import Tree
@@ -23,16 +23,8 @@ from fasttree.engine._bins import Bins
 # The pairs are added up in blocks of one size, so that their sums do not depend on the number of threads.
 BLOCK_ROWS = 1 << 16
 
-
-class Workspace(NamedTuple):
-    """The memory that one tree leaves to the next. Fresh pages would take longer to get than to fill."""
-
-    pairs: NDArray[np.float64]
-    grower: Grower | None = None
-
-
-# A call takes its table's workspace out while it runs, so two threads never share one.
-_WORKSPACES: WeakKeyDictionary[Bins, Workspace] = WeakKeyDictionary()
+# Each table's last grower, whose memory serves the next tree. A call takes it out, so threads never share one.
+_GROWERS: WeakKeyDictionary[Bins, Grower] = WeakKeyDictionary()
 
 
 def read_pairs(n_rows: int, y: ArrayLike, n_classes: int | None, sample_weight: Any) -> RowTargets:
@@ -68,36 +60,35 @@ def grow_newton(
 ) -> Tree:
     """The table has no coarse bins."""
     assert given.values is not None
-    copy, previous = _WORKSPACES.pop(bins, None) or Workspace(np.empty((table.n_rows, 2)))
-    gradient, hessian, size, n_flat = _load(given.values, weights, copy, parameters.n_jobs)
+    factors = None if weights is None else weights.astype(np.float64, copy=False)
+    newton = NewtonCriterion(given.values, factors, l2)
+    hessian = _measure_root(newton, given.values, parameters.n_jobs)
     included = None if weights is None or weights.all() else (weights > 0).view(np.uint8)
-    targets = Targets(copy, 0, repeats=included, newton=NewtonCriterion(l2, gradient, hessian, size, n_flat))
     n_rows = table.n_rows if included is None else int(np.count_nonzero(included))
-    params = plan_params(parameters, table, Target(copy[:, :1]))(n_rows, hessian)
+    params = plan_params(parameters, table, Target(given.values[:, :1]))(n_rows, hessian)
     params = params._replace(min_leaf_weight=parameters.min_weight_leaf)  # It may be more than there is.
     seed = draw_seed(parameters.random_state) if parameters.is_random(len(table.schema.types)) else 0
 
-    grower = Grower(table, targets, params, parameters.n_jobs, previous=previous)
+    targets = Targets(np.empty((0, 2)), 0, repeats=included, newton=newton)
+    grower = Grower(table, targets, params, parameters.n_jobs, previous=_GROWERS.pop(bins, None))
     tree = read_logs(*fill_logs(grower, params, seed), table.schema, np.ones(1, np.intp), True)
-    _WORKSPACES[bins] = Workspace(copy, grower)
+    _GROWERS[bins] = grower
     if not np.isfinite(tree.impurity).all():
         raise ValueError("A Newton step is too large for float64. Raise l2 or min_weight_leaf.")
     return tree
 
 
-def _load(
-    pairs: NDArray[Any], weights: NDArray[Any] | None, copy: NDArray[np.float64], n_jobs: int | None
-) -> list[float]:
-    """Check the pairs, copy them with their weights, and return the sums that NewtonCriterion takes."""
-    n_rows, factors = len(pairs), None if weights is None else weights.astype(np.float64, copy=False)
+def _measure_root(newton: NewtonCriterion, pairs: NDArray[Any], n_jobs: int | None) -> float:
+    """Add up the pairs, which also checks them, and return the Hessians' sum."""
     blocks = map_tasks(
-        lambda _, start: load_pairs(pairs, factors, start, min(start + BLOCK_ROWS, n_rows), copy),
-        range(0, n_rows, BLOCK_ROWS),
-        count_threads(n_jobs, n_rows),
+        lambda _, start: newton.add_up(start, min(start + BLOCK_ROWS, len(pairs))),
+        range(0, len(pairs), BLOCK_ROWS),
+        count_threads(n_jobs, len(pairs)),
     )
-    _, hessian, size, n_flat = sums = [sum(parts) for parts in zip(*blocks, strict=True)]
+    gradient, hessian, size, n_flat = (sum(parts) for parts in zip(*blocks, strict=True))
     if n_flat >= 0 and hessian < MAX_SUM and size < MAX_SUM:
-        return sums
+        newton.set_root(gradient, hessian, size, n_flat)
+        return float(hessian)
     if not (is_finite := np.isfinite(pairs)).all():
         row, column = np.argwhere(~is_finite)[0]
         name = "Hessian" if column else "gradient"

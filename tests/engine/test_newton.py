@@ -316,7 +316,7 @@ def test_exports_take_the_tree():
         ([["a", "b"]] * 2, {}, TypeError, "gradients and Hessians"),
         ([[1, 1], [np.nan, 1]], {}, ValueError, "row 1 has the gradient nan"),
         ([[1, np.inf], [1, 1]], {"rows": [1]}, ValueError, "row 0 has the Hessian inf"),
-        ([[1, 1], [1, -2]], {"rows": [0]}, ValueError, "Hessians must be at least 0, but row 1 of y has -2"),
+        ([[1, 1], [1, -2]], {}, ValueError, "Hessians must be at least 0, but row 1 of y has -2"),
         ([[1e99, 1], [-1e99, 1]], {}, ValueError, "add up to less than 1e\\+99"),
         ([[1e90, 1e-300]] * 2, {}, ValueError, "too large for float64"),
         *[([[1, 1]] * 2, {"l2": l2}, ValueError, "l2 must be") for l2 in (-1, np.nan, np.inf, None, "1")],

@@ -11,18 +11,32 @@ cdef struct PairSums:
     double gradient
     double hessian
     double size  # Of the gradients' absolute values.
-    double n_flat  # Rows with a gradient and no Hessian.
+    double n_flat  # Rows with a gradient and no Hessian. It is negative if a Hessian is.
+
+
+cdef struct Pairs:
+    # Where they lie: the caller's array, or a subtree's copy.
+    const char* gradients
+    const char* hessians
+    int64_t row_bytes
+    bint is_float32
+    const double* weights  # They multiply the pairs. NULL if all are 1.
 
 
 cdef struct Newton:
     Criterion criterion  # First, so that Targets.criterion leads to the rest.
+    Pairs pairs
     PairSums root
 
 
 cdef class NewtonCriterion:
     cdef Newton newton
+    cdef object arrays  # Those that it points into.
 
 
+cdef int take_pairs(
+    const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
+) except -1 nogil
 cdef int open_pairs(
     const Targets* targets, const row_t* rows, int64_t n, const Scale* scale, bint gathers, Scratch* scratch,
     NodeStats* stats

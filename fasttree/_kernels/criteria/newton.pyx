@@ -10,7 +10,8 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
 from fasttree._kernels.common.arrays cimport data_of
-from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.compiler cimport is_rare
+from fasttree._kernels.common.types cimport LANES
 from fasttree._kernels.common.workspace cimport MOVED_CELLS, poll, take
 from fasttree._kernels.criteria.criterion cimport NEWTON, LeafLimits, quantised, quantum, scaled_l2, scaled_weight
 from fasttree._kernels.criteria.stats cimport Share, needs_new_scale, scale_for
@@ -41,8 +42,8 @@ cdef enum:
     PULL
     HESSIAN
     N_CHANNELS
-    # Reading a pair takes so little time that it must be prefetched this many rows ahead.
-    AHEAD_ROWS = 64
+    # Rows that are read and then added up at a time.
+    TILE_ROWS = 512
     # A large node's noise is measured on about this many rows, or on more until they stand for all.
     SAMPLED_ROWS = 1024
     SAMPLE_GROWTH = 4
@@ -53,24 +54,84 @@ ctypedef fused given_t:
 
 
 cdef struct ScaledPairs:
-    const double* pairs
+    const Pairs* pairs
     double by_gradient
     double by_hessian
 
 
+cdef inline const Newton* newton_of(const Targets* targets) noexcept nogil:
+    return <const Newton*>targets.criterion
+
+
 cdef inline ScaledPairs scale_pairs(const Targets* targets, const Scale* scale) noexcept nogil:
-    return ScaledPairs(targets.values, -scale.target * scale.weight, scale.weight)
+    return ScaledPairs(&newton_of(targets).pairs, -scale.target * scale.weight, scale.weight)
 
 
-cdef inline const double* pair_at(const double* pairs, const row_t* rows, int64_t i, int64_t n) noexcept nogil:
-    prefetch(pairs + 2 * <int64_t>rows[min(i + AHEAD_ROWS, n - 1)])
-    return pairs + 2 * <int64_t>rows[i]
+cdef inline void read_column(
+    const given_t* column, int64_t row_bytes, const row_t* rows, int64_t first, int64_t n, double* out
+) noexcept nogil:
+    cdef int64_t i
+    if rows == NULL and row_bytes == sizeof(given_t):
+        for i in range(n):
+            out[i] = column[first + i]
+        return
+    for i in range(n):
+        out[i] = (<const given_t*>(<const char*>column + (first + i if rows == NULL else rows[i]) * row_bytes))[0]
 
 
-cdef inline void add_pair(PairSums* sums, double gradient, double hessian) noexcept nogil:
-    sums.gradient += gradient
-    sums.hessian += hessian
-    sums.size += fabs(gradient)
+cdef void read_pairs(
+    const Pairs* pairs, const row_t* rows, int64_t first, int64_t n, double* gradients, double* hessians
+) noexcept nogil:
+    """Those of rows[first:], or without a list those from row `first` on, times their weights."""
+    cdef int64_t i
+    cdef double weight
+    if rows != NULL:
+        rows, first = rows + first, rows[first]
+        if rows[n - 1] - first == n - 1:  # They are in order, so they are neighbours.
+            rows = NULL
+    if pairs.is_float32:
+        read_column(<const float*>pairs.gradients, pairs.row_bytes, rows, first, n, gradients)
+        read_column(<const float*>pairs.hessians, pairs.row_bytes, rows, first, n, hessians)
+    else:
+        read_column(<const double*>pairs.gradients, pairs.row_bytes, rows, first, n, gradients)
+        read_column(<const double*>pairs.hessians, pairs.row_bytes, rows, first, n, hessians)
+    for i in range(0 if pairs.weights == NULL else n):
+        weight = pairs.weights[first + i if rows == NULL else rows[i]]
+        gradients[i], hessians[i] = gradients[i] * weight, hessians[i] * weight
+
+
+cdef inline double add_up(const double* values, int64_t n, bint by_size) noexcept nogil:
+    """In lanes, so that no addition waits for the last."""
+    cdef double sums[LANES]
+    cdef double total = 0
+    cdef int64_t i, lane
+    memset(sums, 0, sizeof(sums))
+    for i in range(n // LANES):
+        for lane in range(LANES):
+            sums[lane] += fabs(values[i * LANES + lane]) if by_size else values[i * LANES + lane]
+    for i in range(n - n % LANES, n):
+        total += fabs(values[i]) if by_size else values[i]
+    for lane in range(LANES):
+        total += sums[lane]
+    return total
+
+
+cdef PairSums add_up_pairs(const Pairs* pairs, const row_t* rows, int64_t start, int64_t stop) noexcept nogil:
+    cdef PairSums sums = PairSums(0, 0, 0, 0)
+    cdef double gradients[TILE_ROWS]
+    cdef double hessians[TILE_ROWS]
+    cdef int64_t i, n
+    while start < stop:
+        n = min(stop - start, <int64_t>TILE_ROWS)
+        read_pairs(pairs, rows, start, n, gradients, hessians)
+        sums.gradient += add_up(gradients, n, False)
+        sums.hessian += add_up(hessians, n, False)
+        sums.size += add_up(gradients, n, True)
+        for i in range(n):
+            if is_rare(hessians[i] <= 0):
+                sums.n_flat = -INFINITY if hessians[i] < 0 else sums.n_flat + (gradients[i] != 0)
+        start += n
+    return sums
 
 
 cdef double newton_split_gain(const NodeStats* stats, const double* left, double left_weight) noexcept nogil:
@@ -90,50 +151,41 @@ cdef double newton_most_gain(const NodeStats* stats, const FeatureHistogram* bin
 
 
 cdef class NewtonCriterion:
-    def __init__(self, double l2, double gradient, double hessian, double size, double n_flat):
-        """The sums are those of load_pairs, over all rows."""
+    """It reads the pairs where they lie: an aligned array of float32 or float64, as [row, gradient or Hessian]."""
+
+    def __init__(self, cnp.ndarray pairs not None, weights, double l2):
         cdef Criterion* criterion = &self.newton.criterion
+        cdef const char* first = cnp.PyArray_BYTES(pairs)
+        cdef const cnp.npy_intp* strides = cnp.PyArray_STRIDES(pairs)
         criterion.split_gain, criterion.most_gain, criterion.screen = newton_split_gain, newton_most_gain, NEWTON
         criterion.is_additive, criterion.has_hessians, criterion.l2 = True, True, l2
+        self.arrays = pairs, weights
+        self.newton.pairs = Pairs(first, first + strides[1], strides[0], cnp.PyArray_ITEMSIZE(pairs) == 4, NULL)
+        if weights is not None:
+            self.newton.pairs.weights = <double*>data_of(weights, cnp.NPY_FLOAT64)
+
+    def add_up(self, int64_t start, int64_t stop):
+        """Some rows' PairSums, as a tuple."""
+        cdef PairSums sums
+        with nogil:
+            sums = add_up_pairs(&self.newton.pairs, NULL, start, stop)
+        return sums.gradient, sums.hessian, sums.size, sums.n_flat
+
+    def set_root(self, double gradient, double hessian, double size, double n_flat):
         self.newton.root = PairSums(gradient, hessian, size, n_flat)
 
 
-cdef PairSums copy_pairs(
-    const given_t* given, const cnp.npy_intp* strides, const double* weights, int64_t start, int64_t stop, double* out
-) noexcept nogil:
-    cdef PairSums sums = PairSums(0, 0, 0, 0)
-    cdef int64_t i, row_bytes = strides[0], column_bytes = strides[1]
-    cdef double gradient, hessian, weight
-    for i in range(start, stop):
-        gradient = (<const given_t*>(<const char*>given + i * row_bytes))[0]
-        hessian = (<const given_t*>(<const char*>given + i * row_bytes + column_bytes))[0]
-        weight = 1 if weights == NULL else weights[i]
-        if hessian < 0:
-            sums.n_flat = -INFINITY
-        elif hessian * weight == 0 and gradient * weight != 0:
-            sums.n_flat += 1
-        out[2 * i], out[2 * i + 1] = gradient * weight, hessian * weight
-        add_pair(&sums, gradient * weight, hessian * weight)
-    return sums
-
-
-def load_pairs(cnp.ndarray given not None, weights, int64_t start, int64_t stop, out):
-    """Copy some rows of aligned float32 or float64 pairs, times their weights, and return their PairSums as a tuple.
-
-    Its last number is negative if a Hessian is.
-    """
-    cdef const double* factors = NULL if weights is None else <double*>data_of(weights, cnp.NPY_FLOAT64)
-    cdef double* copy = <double*>data_of(out, cnp.NPY_FLOAT64)
-    cdef const void* pairs = cnp.PyArray_DATA(given)
-    cdef const cnp.npy_intp* strides = cnp.PyArray_STRIDES(given)
-    cdef bint is_float32 = cnp.PyArray_TYPE(given) == cnp.NPY_FLOAT32
-    cdef PairSums sums
-    with nogil:
-        if is_float32:
-            sums = copy_pairs(<float*>pairs, strides, factors, start, stop, copy)
-        else:
-            sums = copy_pairs(<double*>pairs, strides, factors, start, stop, copy)
-    return sums.gradient, sums.hessian, sums.size, sums.n_flat
+cdef int take_pairs(
+    const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
+) except -1 nogil:
+    """As take_targets."""
+    cdef Newton* newton = <Newton*>take(scratch, sizeof(Newton))
+    cdef double* values = <double*>take(scratch, 2 * n * sizeof(double))
+    newton[0], copy[0] = newton_of(targets)[0], targets[0]
+    read_pairs(&newton.pairs, rows, 0, n, values, values + n)
+    newton.pairs = Pairs(<char*>values, <char*>(values + n), sizeof(double), False, NULL)
+    copy.criterion = &newton.criterion
+    return 0
 
 
 cdef double* lay_out_channels(int64_t n, int64_t n_values, Scratch* scratch, Channels* channels) except NULL nogil:
@@ -152,16 +204,12 @@ cdef int gather_pairs(
 ) except -1 nogil:
     """Every Hessian comes to at least one quantum, so no sum of them is 0."""
     cdef ScaledPairs scaled = (<const ScaledPairs*>source)[0]
-    cdef double* values = lay_out_channels(n, n, scratch, channels)
-    cdef double pull, hessian, total_pull = 0, total_hessian = 0
-    cdef const double* pair
+    cdef double* pulls = lay_out_channels(n, n, scratch, channels)
+    cdef double* hessians = pulls + n
     cdef int64_t i
+    read_pairs(scaled.pairs, rows, 0, n, pulls, hessians)
     for i in range(n):
-        pair = pair_at(scaled.pairs, rows, i, n)
-        values[i] = pull = quantised(pair[0] * scaled.by_gradient)
-        values[n + i] = hessian = scaled_weight(pair[1], scaled.by_hessian)
-        total_pull, total_hessian = total_pull + pull, total_hessian + hessian
-    channels.at[PULL].total, channels.at[HESSIAN].total = total_pull, total_hessian
+        pulls[i], hessians[i] = quantised(pulls[i] * scaled.by_gradient), scaled_weight(hessians[i], scaled.by_hessian)
     return poll(scratch[0], n * MOVED_CELLS)
 
 
@@ -171,12 +219,15 @@ cdef int open_pairs(
 ) except -1 nogil:
     """Lay out a node's quantised channels. Unless it `gathers`, they have no totals, and serve only count_node."""
     cdef ScaledPairs* source = <ScaledPairs*>take(scratch, sizeof(ScaledPairs))
+    cdef int64_t k
     source[0] = scale_pairs(targets, scale)
     memset(stats, 0, sizeof(NodeStats))
     stats.criterion, stats.rows, stats.scale = targets.criterion, rows, scale[0]
     stats.n_rows, stats.n_distinct_rows, stats.first_scored, stats.n_scored = n, n, PULL, 1
     if gathers:
         gather_pairs(source, rows, n, scratch, &stats.channels)
+        for k in range(PULL, N_CHANNELS):
+            stats.channels.at[k].total = add_up(stats.channels.at[k].values, n, False)
     else:
         lay_out_channels(n, 0, scratch, &stats.channels)
         stats.channels.gather, stats.channels.source = gather_pairs, source
@@ -208,12 +259,7 @@ cdef int measure_pairs(
     const Targets* targets, const row_t* rows, int64_t n, bint is_root, Scale* scale, Scratch* scratch, Summary* summary
 ) except -1 nogil:
     """Summarise a node from its true sums. Return whether it has taken a scale of its own."""
-    cdef PairSums sums = (<const Newton*>targets.criterion).root if is_root else PairSums(0, 0, 0, 0)
-    cdef const double* pair
-    cdef int64_t i
-    for i in range(0 if is_root else n):
-        pair = pair_at(targets.values, rows, i, n)
-        add_pair(&sums, pair[0], pair[1])
+    cdef PairSums sums = newton_of(targets).root if is_root else add_up_pairs(&newton_of(targets).pairs, rows, 0, n)
     poll(scratch[0], n * MOVED_CELLS)
     summarise_pairs(targets.criterion.l2, -sums.gradient, sums.hessian, scratch, summary)
     summary.is_pure = sums.size == 0
@@ -234,15 +280,21 @@ cdef bint measure_noise(const Targets* targets, const row_t* rows, int64_t step,
     cdef ScaledPairs scaled = scale_pairs(targets, &stats.scale)
     cdef double mean = stats.channels.at[PULL].total / stats.weight
     cdef double hessian, error, errors = 0, squares = 0, fourths = 0, hessians = 0, hessian_squares = 0
-    cdef const double* pair
-    cdef int64_t i = 0
-    while i < stats.n_rows:
-        prefetch(scaled.pairs + 2 * <int64_t>rows[min(i + step * AHEAD_ROWS, stats.n_rows - 1)])
-        pair, i = scaled.pairs + 2 * <int64_t>rows[i], i + step
-        hessian = max(pair[1] * scaled.by_hessian, quantum())
-        error = pair[0] * scaled.by_gradient - mean * hessian
-        errors, squares, fourths = errors + error, squares + error * error, fourths + (error * error) * (error * error)
-        hessians, hessian_squares = hessians + hessian, hessian_squares + hessian * hessian
+    cdef row_t sample[TILE_ROWS]
+    cdef double own_gradients[TILE_ROWS]
+    cdef double own_hessians[TILE_ROWS]
+    cdef int64_t i, n, done = 0, n_sampled = (stats.n_rows + step - 1) // step
+    while done < n_sampled:
+        n = min(n_sampled - done, <int64_t>TILE_ROWS)
+        for i in range(n):
+            sample[i] = rows[(done + i) * step]
+        read_pairs(scaled.pairs, sample, 0, n, own_gradients, own_hessians)
+        for i in range(n):
+            hessian = max(own_hessians[i] * scaled.by_hessian, quantum())
+            error = own_gradients[i] * scaled.by_gradient - mean * hessian
+            errors, squares, fourths = errors + error, squares + error * error, fourths + error * error * error * error
+            hessians, hessian_squares = hessians + hessian, hessian_squares + hessian * hessian
+        done += n
     stats.channels.at[PULL].row_weight, stats.variance = hessian_squares / hessians, squares / hessian_squares
     return errors * errors < MAX_DEVIATIONS * MAX_DEVIATIONS * squares and fourths * MIN_NOISE_ROWS < squares * squares
 
@@ -254,7 +306,7 @@ cdef void prepare_newton(
     cdef double pull = stats.channels.at[PULL].total, hessian = stats.channels.at[HESSIAN].total
     cdef double l2 = scaled_l2(stats), rounding = stats.n_rows * quantum()
     cdef double min_weight = params.min_weight * stats.scale.weight - rounding
-    if (<const Newton*>targets.criterion).root.n_flat and l2 < rounding:  # Such rows alone would have no best step.
+    if newton_of(targets).root.n_flat and l2 < rounding:  # Such rows alone would have no best step.
         min_weight = max(min_weight, rounding + quantum())
     stats.weight, stats.unbeatable = hessian, INFINITY
     stats.gain_unit = 1 / (stats.scale.target * stats.scale.weight) / stats.scale.target

@@ -17,7 +17,7 @@ from fasttree._kernels.common.seeds cimport derive_seed
 from fasttree._kernels.common.types cimport NARROW_CODES
 from fasttree._kernels.common.workspace cimport take, take_zeros
 from fasttree._kernels.criteria.custom cimport check_gains, has_own_units
-from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta
+from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta, take_pairs
 from fasttree._kernels.criteria.stats cimport (
     NodeTotals, Share, Targets, add_class_counts, clip_prediction, count_fields, gather_channels, has_one_class,
     has_only_counts, prepare_search, quantise_channels, summarise, summarise_totals, take_targets

@@ -48,7 +48,10 @@ cdef int grow_on_copy(
     cdef TrainingData copy = TrainingData(&matrix, &targets, own_rows, own_rows + n, n)
     enter_stage(growth, BINNING if is_binned else PARTITIONING)
     take_rows(data.matrix, rows, n, &scratch, &matrix)
-    take_targets(data.targets, rows, n, &scratch, &targets)
+    if data.targets.criterion.has_hessians:
+        take_pairs(data.targets, rows, n, &scratch, &targets)
+    else:
+        take_targets(data.targets, rows, n, &scratch, &targets)
     for i in range(n):
         own_rows[i] = own_rows[i - 1] if i and rows[i] == rows[i - 1] else i
     node.start, node.stop = 0, n

@@ -12,6 +12,10 @@ from fasttree._kernels.common.types cimport sum_t
 from fasttree._kernels.common.workspace cimport count_tasks, poll, run_tasks, take_zeros
 
 
+cdef extern from "histogram/claim.h" nogil:
+    int64_t claim(int64_t* counter, int64_t amount)
+
+
 cdef enum:
     # Rows counted into one band before the next: enough to repay loading its planes, few enough to stay cached.
     TILE_ROWS = 2048
@@ -33,12 +37,13 @@ cdef struct Band:
 
 
 cdef struct Count:
-    # Threads count a block of rows each, into a part of their own.
+    # Threads claim blocks of rows as they come free, and count them into a part of their own. Sums are exact.
     const BinMatrix* matrix
     const Channels* channels
     const row_t* rows
     int64_t n_rows
     StoredHistogram* parts
+    int64_t n_claimed
 
 
 cdef inline bint is_worth_pairing(const Channels* channels, const Band* band, int64_t n_rows) noexcept nogil:
@@ -249,23 +254,24 @@ cdef void combine_stored(
 
 
 cdef int count_block(void* shared, Scratch scratch, int64_t task, int64_t n_tasks) except -1 nogil:
-    cdef const Count* count = <Count*>shared
+    cdef Count* count = <Count*>shared
     cdef const Channels* channels = count.channels
     cdef StoredHistogram part = count.parts[task]
-    cdef int64_t start = count.n_rows * task // n_tasks, stop = count.n_rows * (task + 1) // n_tasks
+    cdef int64_t n_blocks = n_tasks * (1 + count.n_rows // (n_tasks * ROWS_PER_POLL))
+    cdef int64_t block_rows = (count.n_rows + n_blocks - 1) // n_blocks, start = claim(&count.n_claimed, block_rows)
     cdef int64_t n, row_cells = (part.layout.stop_group - part.layout.first_group) * LANES
     cdef Scratch tile_scratch
     cdef Channels tile
     clear_stored(count.matrix, channels, part)
-    while start < stop:
-        n, tile_scratch = min(stop - start, <int64_t>ROWS_PER_POLL), scratch
+    while start < count.n_rows:
+        n, tile_scratch = min(count.n_rows - start, block_rows), scratch
         if channels.gather == NULL:
             count_stored(count.matrix, channels, count.rows, start, start + n, 1, part)
         else:
             channels.gather(channels.source, count.rows + start, n, &tile_scratch, &tile)
             count_stored(count.matrix, &tile, count.rows + start, 0, n, 1, part)
         poll(scratch, n * row_cells * (1 if channels.by_class else channels.n - 1))
-        start += n
+        start = claim(&count.n_claimed, block_rows)
     return 0
 
 
@@ -276,7 +282,7 @@ cdef int count_node(
     """Give a node a stored histogram of its rows, which the caller owns even after an error."""
     cdef int64_t i, n_tasks = max(1, min(count_tasks(scratch, n_rows * matrix.n_features), n_rows // min_task_rows))
     cdef StoredHistogram* parts = <StoredHistogram*>take_zeros(&scratch, n_tasks * sizeof(StoredHistogram))
-    cdef Count count = Count(matrix, channels, rows, n_rows, parts)
+    cdef Count count = Count(matrix, channels, rows, n_rows, parts, 0)
     take_histogram(pool, stored)
     parts[0] = stored[0]
     try:
