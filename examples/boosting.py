@@ -30,14 +30,14 @@ class Booster:
         self.bins = engine.Bins(dataset)
         self.start = np.log(y.mean() / (1 - y.mean()))
         self.stages = []
-        # NumPy is quickest on whole rows of float32, and on arrays that are reused.
+        # NumPy is quickest on few arrays, of float32, that are reused.
         gradients, hessians = pairs = np.empty((2, len(y)), np.float32)
-        p, leaves = np.empty(len(y), np.float32), np.empty(len(y), np.int64)
-        odds, y = np.full(len(y), np.exp(-self.start), np.float32), np.asarray(y, np.float32)
+        odds_against = np.full(len(y), np.exp(-self.start), np.float32)
+        leaves, y = np.empty(len(y), np.int64), np.asarray(y, np.float32)
         for _ in range(n_trees):
-            np.divide(1, np.add(1, odds, out=p), out=p)
-            np.subtract(p, y, out=gradients)
+            p = np.divide(1, np.add(1, odds_against, out=gradients), out=gradients)
             np.multiply(p, np.subtract(1, p, out=hessians), out=hessians)
+            np.subtract(p, y, out=gradients)
             # The engine writes each row's leaf into `leaves`, so the training rows need no predicting.
             tree = engine.grow(
                 self.bins,
@@ -50,7 +50,7 @@ class Booster:
                 leaves=leaves,
             )
             steps = learning_rate * tree.value[:, 0, 0]
-            odds *= np.exp(-steps).astype(np.float32).take(leaves, out=p, mode="clip")
+            odds_against *= np.exp(-steps).astype(np.float32).take(leaves, out=gradients, mode="clip")
             self.stages.append((tree, steps))
 
     def predict_probability(self, X: Any) -> NDArray[np.float64]:

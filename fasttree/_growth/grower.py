@@ -30,6 +30,8 @@ MIN_SHARE_TO_STORE = 0.4
 MIN_SHARED_CELLS = 1 << 16
 # The sparse columns of small nodes take the most memory for a row, so few on a frontier keep theirs.
 MAX_HOLDING_NODES = 32
+# Under Newton steps a node costs little but its smaller child's rows, so it needs this many threads' rows.
+NEWTON_SHARES = 1.5
 # Each scorer's histogram. It holds 4,096 bins of 500 classes; past that, every search counts for itself.
 MAX_SCORER_BYTES = 1 << 26
 # The slower choices give the same trees: "histogram", "comparison" or "sorting" in every node, and no bounds.
@@ -86,6 +88,7 @@ class Grower:
 
         # Threads can share only a node's dense features.
         self._shares_nodes = 2 * len(table.groups) * GROUP_SIZE >= table.width
+        self._shared_rows = problem.n_rows * (1 if targets.newton is None else NEWTON_SHARES)
         if params.max_leaves is not None:
             problem.min_held_rows = problem.n_rows // MAX_HOLDING_NODES
 
@@ -103,7 +106,7 @@ class Grower:
         """The root always is, since it must open the first worker's log."""
         return node.n_rows == self.problem.n_rows or (
             self._shares_nodes
-            and node.n_rows * self.n_threads > self.problem.n_rows
+            and node.n_rows * self.n_threads > self._shared_rows
             and node.n_rows * self.n_features >= MIN_SHARED_CELLS
         )
 

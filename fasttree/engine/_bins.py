@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._data.binning import BinnedTable, lay_out_codes, layout, split_coarse_bins
 from fasttree._data.binning.codes import allocate_codes, encode
-from fasttree._data.binning.table import join_sparse
 from fasttree._data.dataset import AUTO_BINS, Dataset, MaxBins
 from fasttree._data.limits import MAX_COLUMNS, MAX_ROWS
 from fasttree._data.reading.tables import categorical_positions, conform_table
@@ -198,16 +197,14 @@ class Bins:
     def _handle(self) -> TableHandle:
         return self._open()[1]
 
-    @shared_property
-    def _uncoarse(self) -> BinnedTable:
-        """The table with no bin to look inside. Its sparse features stay so."""
-        return _split_bins(self._binned)
-
     def _open(self) -> tuple[BinnedTable, TableHandle]:
-        """The same with every row's codes. Growing a tree does without, so it is made on first use."""
+        """The table with no bin to look inside. Growing a tree does without, so it is made on first use."""
         self._check_file()
         if not self._opened:
-            table = self._uncoarse if self._binned.sparse is None else _split_bins(self._binned.to_dense())
+            table = self._binned.to_dense()
+            if table.coarse_features:
+                table = split_coarse_bins(table, None)
+                table = lay_out_codes(table.schema, table.list_bins(), _gather_codes(table))
             # Threads that race here must all get the same address.
             self._opened.setdefault("table", (table, TableHandle(table, self)))
         return self._opened["table"]
@@ -248,16 +245,6 @@ def _count_bins(matrix: NDArray[Any], n_bins: ArrayLike | None) -> tuple[list[in
             wrong = low if low < 0 else high
             raise ValueError(f"Column {column} has the code {wrong}, but its codes must be from 0 to {most}.")
     return counts, [high == count for high, count in zip(highest, counts, strict=True)]
-
-
-def _split_bins(table: BinnedTable) -> BinnedTable:
-    if not table.coarse_features:
-        return table
-    dense = split_coarse_bins(table.take_dense_part(), None)
-    dense = lay_out_codes(dense.schema, dense.list_bins(), _gather_codes(dense))
-    return (
-        dense if table.sparse is None else join_sparse(table.schema, dense, table.sparse, table.has_missing)
-    )
 
 
 def _gather_codes(table: BinnedTable) -> NDArray[Any]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target, read_values
 from fasttree._data.weights import read_weights
 from fasttree._fitting.parameters import (
@@ -19,9 +18,6 @@ from fasttree._fitting.parameters import (
 from fasttree._fitting.training import TrainingData, bin_data
 from fasttree._growth.custom import Criterion
 from fasttree._growth.params import CRITERIA, CriterionName
-from fasttree._kernels.capi.functions import TableHandle, find_leaves
-from fasttree._threads import count_threads, map_tasks
-from fasttree._tree.tree import Tree
 from fasttree.engine._arguments import (
     Rows,
     RowTargets,
@@ -33,11 +29,10 @@ from fasttree.engine._arguments import (
     read_target,
 )
 from fasttree.engine._bins import Codes, as_bins
+from fasttree.engine._leaves import fill_leaves
 from fasttree.engine._newton import grow_newton, read_l2, read_pairs
 from fasttree.engine._tree import GrownTree
 
-# Their numbers and leaves stay in a core's cache while they pass down the tree.
-ROWS_PER_TASK = 1 << 15
 GROWN_CRITERIA: dict[str, CriterionName] = {**CRITERIA, "newton": "newton"}
 
 
@@ -106,14 +101,13 @@ def grow(
         )
     weights = _weigh(given.weights, rows, n_rows)
     if given.criterion == "newton":
-        table = bins._uncoarse
-        tree = grow_newton(bins, table, given, weights, l2, parameters)
+        tree = grow_newton(bins, given, weights, l2, parameters, leaves)
     else:
         target = _check_values(given)
         check_target(given.criterion, target, weights)
         tree = bin_data(TrainingData(parameters, table, None, target, weights)).grow()
-    if leaves is not None:
-        _fill_leaves(table, tree, leaves, n_jobs)
+        if leaves is not None:
+            fill_leaves(table, tree, leaves, n_jobs)
     return GrownTree._from_tree(tree, table.schema.with_missing(table.has_missing), parameters)
 
 
@@ -141,12 +135,3 @@ def _weigh(sample_weight: NDArray[np.float64] | None, rows: Rows | None, n_rows:
     if not 0 < total < np.inf:
         raise ValueError(f"The listed rows weigh {total} in all. That must be positive and finite.")
     return listed
-
-
-def _fill_leaves(table: BinnedTable, tree: Tree, leaves: NDArray[np.int64], n_jobs: int | None) -> None:
-    handle, n_rows = TableHandle(table), table.n_rows
-    map_tasks(
-        lambda _, start: find_leaves(handle, tree, start, min(start + ROWS_PER_TASK, n_rows), leaves),
-        range(0, n_rows, ROWS_PER_TASK),
-        count_threads(n_jobs, n_rows),
-    )

@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._fitting.parameters import Parameters, draw_seed, plan_params
 from fasttree._growth.grow import fill_logs
@@ -19,11 +18,12 @@ from fasttree._tree.assembly import read_logs
 from fasttree._tree.tree import Tree
 from fasttree.engine._arguments import RowTargets, as_typed_array, read_row_weights
 from fasttree.engine._bins import Bins
+from fasttree.engine._leaves import fill_leaves
 
 # The pairs are added up in blocks of one size, so that their sums do not depend on the number of threads.
-BLOCK_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 17
 
-# Each table's last grower, whose memory serves the next tree. A call takes it out, so threads never share one.
+# Each table's last grower, whose memory serves the next tree. A call takes it out, so none is ever shared.
 _GROWERS: WeakKeyDictionary[Bins, Grower] = WeakKeyDictionary()
 
 
@@ -52,14 +52,14 @@ def read_l2(l2: Any, criterion: object) -> float:
 
 def grow_newton(
     bins: Bins,
-    table: BinnedTable,
     given: RowTargets,
     weights: NDArray[Any] | None,
     l2: float,
     parameters: Parameters,
+    leaves: NDArray[np.int64] | None,
 ) -> Tree:
-    """The table has no coarse bins."""
     assert given.values is not None
+    table = bins._binned
     factors = None if weights is None else weights.astype(np.float64, copy=False)
     newton = NewtonCriterion(given.values, factors, l2)
     hessian = _measure_root(newton, given.values, parameters.n_jobs)
@@ -72,9 +72,12 @@ def grow_newton(
     targets = Targets(np.empty((0, 2)), 0, repeats=included, newton=newton)
     grower = Grower(table, targets, params, parameters.n_jobs, previous=_GROWERS.pop(bins, None))
     tree = read_logs(*fill_logs(grower, params, seed), table.schema, np.ones(1, np.intp), True)
-    _GROWERS[bins] = grower
     if not np.isfinite(tree.impurity).all():
         raise ValueError("A Newton step is too large for float64. Raise l2 or min_weight_leaf.")
+    if leaves is not None:
+        rows = grower.problem.rows[:n_rows] if included is None else None
+        fill_leaves(table, tree, leaves, parameters.n_jobs, rows)
+    _GROWERS[bins] = grower
     return tree
 
 

@@ -78,6 +78,42 @@ def test_every_split_is_the_best_and_every_value_a_newton_step(isa, seed):
     np.testing.assert_array_equal(leaves, leaves_of(tree, X))
 
 
+@pytest.mark.parametrize("l2", [0, 0.1, 300])
+@pytest.mark.parametrize("kind", [None, "one huge gradient", "some tiny rows", "an offset"])
+def test_an_exact_table_has_every_value_tried(kind, l2):
+    rng = np.random.default_rng(0)
+    X, signal = mixed_table(rng, 30_000, 5, 0, missing=0.1)
+    X[:, 0], X[:, 1] = rng.normal(size=len(X)), signal + rng.normal(size=len(X))
+    pairs, leaves = logistic_pairs(rng, signal), np.empty(len(X), np.int64)
+    if kind:
+        spoil(kind, pairs, X)
+    dataset, options = Dataset(X, max_bins=None), {"l2": l2, "max_depth": 9, "min_samples_leaf": 5}
+    assert dataset._binned.coarse_features
+    tree = grow(dataset, pairs, leaves=leaves, **options)
+    assert_same_tree(tree, grow(Dataset(X, max_bins=65_535), pairs, **options))
+    np.testing.assert_array_equal(leaves, tree.apply(X))
+
+
+@pytest.mark.parametrize("limits", [{"max_depth": 5}, {"max_leaf_nodes": 20, "rows": slice(0, None, 2)}])
+@pytest.mark.parametrize("kind", [None, "one huge gradient", "some tiny rows"])
+def test_sparse_features_give_the_same_tree(kind, limits):
+    rng = np.random.default_rng(0)
+    X = rng.integers(-3, 4, (6000, 400)) * (rng.random((6000, 400)) < 0.02)
+    X[:, 0] = rng.integers(-3, 4, len(X))
+    pairs, leaves = (
+        logistic_pairs(rng, X[:, :30].sum(1) + rng.normal(size=len(X))),
+        np.empty(len(X), np.int64),
+    )
+    if kind:
+        spoil(kind, pairs, X)
+    sparse, dense = engine.Bins(X), engine.Bins(X)
+    assert sparse._binned.sparse is not None
+    dense.__setstate__(dense._binned.to_dense())
+    tree = grow(sparse, pairs, l2=2, min_weight_leaf=1, leaves=leaves, **limits)
+    assert_same_tree(tree, grow(dense, pairs, l2=2, min_weight_leaf=1, **limits))
+    np.testing.assert_array_equal(leaves, tree.apply(X))
+
+
 def spoil(kind, pairs, X):
     """Pairs of very different sizes."""
     is_low = X[:, 0] < 0
@@ -238,8 +274,10 @@ def test_the_tree_is_the_same_however_it_is_grown(isa, limits, monkeypatch):
     pairs = logistic_pairs(rng, signal).astype(np.float32)
     pairs[X[:, 0] > 1] *= 1e-9
     bins = engine.Bins(X, categorical_features=[7, 8])
+    leaves = np.empty(len(X), np.int64)
     tree = grow(bins, pairs, l2=0.1, n_jobs=1, **limits)
-    assert_same_tree(tree, grow(bins, np.asfortranarray(pairs), l2=0.1, n_jobs=3, **limits))
+    assert_same_tree(tree, grow(bins, np.asfortranarray(pairs), l2=0.1, n_jobs=3, leaves=leaves, **limits))
+    np.testing.assert_array_equal(leaves, tree.apply(X))
     monkeypatch.setattr(grower, "HISTOGRAM_BUDGET", 1)  # Every node then reads its rows.
     assert_same_tree(tree, grow(bins, pairs.astype(">f8"), l2=0.1, n_jobs=2, **limits))
 

@@ -9,7 +9,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.common.compiler cimport bit_length, prefetch
-from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS
+from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
 
 
 cdef extern from "bins/packed.h" nogil:
@@ -26,7 +26,7 @@ cdef enum:
     WORD_BITS = 64
     # from_quanta takes sums of so many bits, and a sign.
     MAX_SUM_BITS = 51
-    BATCH_ROWS = 16
+    BATCH_ROWS = 32
 
 ctypedef fused packed_t:
     uint64_t
@@ -55,17 +55,13 @@ cdef void fit_run(Run* run) noexcept nogil:
         run.n = (run.n + 1) // 2
 
 
-cdef inline const uint8_t* read_row(const FeatureGroup* group, const Run* run, int64_t i, int64_t ahead) noexcept nogil:
-    prefetch(group.codes + run.rows[min(i + ahead, run.n - 1)] * group.row_bytes)
-    return group.codes + run.rows[i] * group.row_bytes
-
-
 cdef inline void count_words(uint64_t* cells, FeatureGroup group, int n_lanes, Run run) noexcept nogil:
     cdef uint64_t step, one_row = <uint64_t>1 << count_shift(&run)
     cdef const uint8_t* codes
     cdef int64_t i, lane
     for i in range(run.n):
-        codes, step = read_row(&group, &run, i, PREFETCH_ROWS), to_quanta(run.first[i]) + one_row
+        prefetch(group.codes + run.rows[min(i + PREFETCH_ROWS, run.n - 1)] * group.row_bytes)
+        codes, step = group.codes + run.rows[i] * group.row_bytes, to_quanta(run.first[i]) + one_row
         for lane in range(n_lanes):
             (cells + lane)[<int64_t>codes[lane] * LANES] += step
 
@@ -74,18 +70,23 @@ cdef inline void count_word_pairs(Words* cells, FeatureGroup group, int n_lanes,
     """No addressing mode multiplies a code by a bin's size, so vector code does that for a batch of rows first."""
     cdef uint16_t offsets[BATCH_ROWS * LANES]
     cdef uint64_t one_row = <uint64_t>1 << count_shift(&run)
-    cdef int64_t i, lane, n, done = 0
-    cdef Words* cell
+    # A compiler that knows this for the same pointer spends an instruction on each cell's address.
+    cdef volatile size_t address = <size_t>cells
+    cdef const Words* same_cells = <const Words*>address
+    cdef const row_t* ahead
+    cdef int64_t i, lane, n, offset, done = 0
     cdef Words step
     while done < run.n:
         n = min(run.n - done, <int64_t>BATCH_ROWS)
+        ahead = run.rows + min(done + BATCH_ROWS, run.n - n)
         for i in range(n):
-            find_offsets(read_row(&group, &run, done + i, 2 * BATCH_ROWS), &offsets[i * LANES])
+            prefetch(group.codes + ahead[i] * group.row_bytes)
+            find_offsets(group.codes + run.rows[done + i] * group.row_bytes, &offsets[i * LANES])
         for i in range(n):
             step = pack_words(run.first[done + i], run.second[done + i], one_row)
             for lane in range(n_lanes):
-                cell = <Words*>(<char*>(cells + lane) + offsets[i * LANES + lane])
-                cell[0] = add_words(cell[0], step)
+                offset = offsets[i * LANES + lane]
+                (<Words*>(<char*>cells + offset))[lane] = add_words((<Words*>(<char*>same_cells + offset))[lane], step)
         done += n
 
 
@@ -104,7 +105,9 @@ cdef inline void count_run(packed_t* cells, const FeatureGroup* group, const Run
         count_lanes(cells, group, 2, run[0])
     elif group.n_lanes <= 4:
         count_lanes(cells, group, 4, run[0])
-    elif group.n_lanes <= 6:
+    elif group.n_lanes == 5:
+        count_lanes(cells, group, 5, run[0])
+    elif group.n_lanes == 6:
         count_lanes(cells, group, 6, run[0])
     else:
         count_lanes(cells, group, LANES, run[0])

@@ -38,4 +38,12 @@ class TableHandle:
     def partition(self, rows: _Ints | None, feature: int, goes_left: _Flags, out: _Ints) -> int: ...
 
 def connect_engine(bins: type, grow: Callable[..., Tree]) -> None: ...
-def find_leaves(handle: TableHandle, tree: Tree, start: int, stop: int, out: _Ints) -> None: ...
+def find_leaves(
+    handle: TableHandle,
+    tree: Tree,
+    start: int,
+    stop: int,
+    out: _Ints,
+    rows: NDArray[np.uint32] | None = None,
+    bounds: _Ints | None = None,
+) -> None: ...

@@ -18,7 +18,7 @@ cdef struct Pairs:
     # Where they lie: the caller's array, or a subtree's copy.
     const char* gradients
     const char* hessians
-    int64_t row_bytes
+    int64_t stride  # In bytes.
     bint is_float32
     const double* weights  # They multiply the pairs. NULL if all are 1.
 
@@ -38,8 +38,8 @@ cdef int take_pairs(
     const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
 ) except -1 nogil
 cdef int open_pairs(
-    const Targets* targets, const row_t* rows, int64_t n, const Scale* scale, bint gathers, Scratch* scratch,
-    NodeStats* stats
+    const Targets* targets, const row_t* rows, int64_t n, const Scale* scale, bint gathers, bint with_squares,
+    Scratch* scratch, NodeStats* stats
 ) except -1 nogil
 cdef int summarise_quanta(
     const NodeStats* stats, const double* sums, Scratch* scratch, Summary* summary
@@ -47,6 +47,6 @@ cdef int summarise_quanta(
 cdef int measure_pairs(
     const Targets* targets, const row_t* rows, int64_t n, bint is_root, Scale* scale, Scratch* scratch, Summary* summary
 ) except -1 nogil
-cdef void prepare_newton(
+cdef bint prepare_newton(
     const Targets* targets, const LeafParams* params, double lower, double upper, const row_t* rows, NodeStats* stats
 ) noexcept nogil

@@ -7,14 +7,16 @@ measured from the pairs themselves, and takes a finer scale if there is one.
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from fasttree._kernels.common.arrays cimport data_of
-from fasttree._kernels.common.compiler cimport is_rare
 from fasttree._kernels.common.types cimport LANES
 from fasttree._kernels.common.workspace cimport MOVED_CELLS, poll, take
-from fasttree._kernels.criteria.criterion cimport NEWTON, LeafLimits, quantised, quantum, scaled_l2, scaled_weight
-from fasttree._kernels.criteria.stats cimport Share, needs_new_scale, scale_for
+from fasttree._kernels.criteria.criterion cimport (
+    NEWTON, Hurdle, LeafLimits, find_criterion, quantised, quantum, scaled_l2, scaled_weight
+)
+from fasttree._kernels.criteria.stats cimport Share, needs_new_scale, quantise_squares, scale_for
 from fasttree._kernels.histogram.histogram cimport Channel, Channels
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, sums_of
 
@@ -33,6 +35,7 @@ cdef double BOUND_MARGIN = 1 + 2.0 ** -28
 cdef double MAX_DEVIATIONS = 4
 cdef double MIN_NOISE_ROWS = 100
 cdef double NO_CENTRE = 0
+cdef const Criterion* WITHOUT_L2 = find_criterion("squared_error", False)
 # Rough cycles to screen one cut in a group.
 cdef double SCREEN_COST = 10
 
@@ -42,6 +45,7 @@ cdef enum:
     PULL
     HESSIAN
     N_CHANNELS
+    N_SLOTS = 5
     # Rows that are read and then added up at a time.
     TILE_ROWS = 512
     # A large node's noise is measured on about this many rows, or on more until they stand for all.
@@ -68,15 +72,15 @@ cdef inline ScaledPairs scale_pairs(const Targets* targets, const Scale* scale) 
 
 
 cdef inline void read_column(
-    const given_t* column, int64_t row_bytes, const row_t* rows, int64_t first, int64_t n, double* out
+    const given_t* column, int64_t stride, const row_t* rows, int64_t first, int64_t n, double* out
 ) noexcept nogil:
     cdef int64_t i
-    if rows == NULL and row_bytes == sizeof(given_t):
+    if rows == NULL and stride == sizeof(given_t):
         for i in range(n):
             out[i] = column[first + i]
         return
     for i in range(n):
-        out[i] = (<const given_t*>(<const char*>column + (first + i if rows == NULL else rows[i]) * row_bytes))[0]
+        out[i] = (<const given_t*>(<const char*>column + (first + i if rows == NULL else rows[i]) * stride))[0]
 
 
 cdef void read_pairs(
@@ -90,11 +94,11 @@ cdef void read_pairs(
         if rows[n - 1] - first == n - 1:  # They are in order, so they are neighbours.
             rows = NULL
     if pairs.is_float32:
-        read_column(<const float*>pairs.gradients, pairs.row_bytes, rows, first, n, gradients)
-        read_column(<const float*>pairs.hessians, pairs.row_bytes, rows, first, n, hessians)
+        read_column(<const float*>pairs.gradients, pairs.stride, rows, first, n, gradients)
+        read_column(<const float*>pairs.hessians, pairs.stride, rows, first, n, hessians)
     else:
-        read_column(<const double*>pairs.gradients, pairs.row_bytes, rows, first, n, gradients)
-        read_column(<const double*>pairs.hessians, pairs.row_bytes, rows, first, n, hessians)
+        read_column(<const double*>pairs.gradients, pairs.stride, rows, first, n, gradients)
+        read_column(<const double*>pairs.hessians, pairs.stride, rows, first, n, hessians)
     for i in range(0 if pairs.weights == NULL else n):
         weight = pairs.weights[first + i if rows == NULL else rows[i]]
         gradients[i], hessians[i] = gradients[i] * weight, hessians[i] * weight
@@ -116,6 +120,16 @@ cdef inline double add_up(const double* values, int64_t n, bint by_size) noexcep
     return total
 
 
+cdef inline bint are_positive(const double* values, int64_t n) noexcept nogil:
+    """By their bits, which is vectorised: only 0 borrows from its sign."""
+    cdef const uint64_t* bits = <const uint64_t*>values
+    cdef uint64_t signs = 0
+    cdef int64_t i
+    for i in range(n):
+        signs |= bits[i] | bits[i] - 1
+    return <int64_t>signs >= 0
+
+
 cdef PairSums add_up_pairs(const Pairs* pairs, const row_t* rows, int64_t start, int64_t stop) noexcept nogil:
     cdef PairSums sums = PairSums(0, 0, 0, 0)
     cdef double gradients[TILE_ROWS]
@@ -127,8 +141,8 @@ cdef PairSums add_up_pairs(const Pairs* pairs, const row_t* rows, int64_t start,
         sums.gradient += add_up(gradients, n, False)
         sums.hessian += add_up(hessians, n, False)
         sums.size += add_up(gradients, n, True)
-        for i in range(n):
-            if is_rare(hessians[i] <= 0):
+        for i in range(0 if are_positive(hessians, n) else n):
+            if hessians[i] <= 0:
                 sums.n_flat = -INFINITY if hessians[i] < 0 else sums.n_flat + (gradients[i] != 0)
         start += n
     return sums
@@ -150,6 +164,11 @@ cdef double newton_most_gain(const NodeStats* stats, const FeatureHistogram* bin
     return total * BOUND_MARGIN - stats.screen.unsplit_score
 
 
+cdef Hurdle newton_hurdle(const NodeStats* stats, double gain) noexcept nogil:
+    """A split gains at most what it would without l2, plus what l2 takes from the node's own score."""
+    return WITHOUT_L2.hurdle(stats, gain - stats.screen.unsplit_score * scaled_l2(stats) / stats.weight)
+
+
 cdef class NewtonCriterion:
     """It reads the pairs where they lie: an aligned array of float32 or float64, as [row, gradient or Hessian]."""
 
@@ -157,8 +176,8 @@ cdef class NewtonCriterion:
         cdef Criterion* criterion = &self.newton.criterion
         cdef const char* first = cnp.PyArray_BYTES(pairs)
         cdef const cnp.npy_intp* strides = cnp.PyArray_STRIDES(pairs)
-        criterion.split_gain, criterion.most_gain, criterion.screen = newton_split_gain, newton_most_gain, NEWTON
-        criterion.is_additive, criterion.has_hessians, criterion.l2 = True, True, l2
+        criterion.split_gain, criterion.most_gain, criterion.hurdle = newton_split_gain, newton_most_gain, newton_hurdle
+        criterion.screen, criterion.is_additive, criterion.has_hessians, criterion.l2 = NEWTON, True, True, l2
         self.arrays = pairs, weights
         self.newton.pairs = Pairs(first, first + strides[1], strides[0], cnp.PyArray_ITEMSIZE(pairs) == 4, NULL)
         if weights is not None:
@@ -190,12 +209,12 @@ cdef int take_pairs(
 
 cdef double* lay_out_channels(int64_t n, int64_t n_values, Scratch* scratch, Channels* channels) except NULL nogil:
     """Return the room for their values."""
-    cdef Channel* at = <Channel*>take(scratch, N_CHANNELS * sizeof(Channel))
+    cdef Channel* at = <Channel*>take(scratch, (N_CHANNELS + 1) * sizeof(Channel))
     cdef double* values = <double*>take(scratch, 2 * n_values * sizeof(double))
     at[COUNT] = Channel(0, n, NULL, n, n, 0, 0, 0, 0, 1)
     at[PULL] = Channel(0, n, values, 0, n, 1, 1, 0, 0, 1)
     at[HESSIAN] = Channel(0, n, values + n_values, 0, n, 3, 3, 0, 0, 1)
-    channels[0] = Channels(at, N_CHANNELS, 5, 1, False, False, True, NULL, NULL)
+    channels[0] = Channels(at, N_CHANNELS, N_SLOTS, 1, False, False, True, NULL, NULL)
     return values
 
 
@@ -214,11 +233,12 @@ cdef int gather_pairs(
 
 
 cdef int open_pairs(
-    const Targets* targets, const row_t* rows, int64_t n, const Scale* scale, bint gathers, Scratch* scratch,
-    NodeStats* stats
+    const Targets* targets, const row_t* rows, int64_t n, const Scale* scale, bint gathers, bint with_squares,
+    Scratch* scratch, NodeStats* stats
 ) except -1 nogil:
     """Lay out a node's quantised channels. Unless it `gathers`, they have no totals, and serve only count_node."""
     cdef ScaledPairs* source = <ScaledPairs*>take(scratch, sizeof(ScaledPairs))
+    cdef const double* squares
     cdef int64_t k
     source[0] = scale_pairs(targets, scale)
     memset(stats, 0, sizeof(NodeStats))
@@ -231,7 +251,10 @@ cdef int open_pairs(
     else:
         lay_out_channels(n, 0, scratch, &stats.channels)
         stats.channels.gather, stats.channels.source = gather_pairs, source
-    stats.weight_channel = &stats.channels.at[HESSIAN]
+    stats.weight_channel, stats.channels.has_extra = &stats.channels.at[HESSIAN], with_squares
+    if with_squares:
+        squares = <double*>take(scratch, n * sizeof(double))
+        stats.channels.at[N_CHANNELS] = Channel(0, n, squares, 0, n, N_SLOTS, N_SLOTS, 0, 0, 1)
     return 0
 
 
@@ -299,10 +322,10 @@ cdef bint measure_noise(const Targets* targets, const row_t* rows, int64_t step,
     return errors * errors < MAX_DEVIATIONS * MAX_DEVIATIONS * squares and fourths * MIN_NOISE_ROWS < squares * squares
 
 
-cdef void prepare_newton(
+cdef bint prepare_newton(
     const Targets* targets, const LeafParams* params, double lower, double upper, const row_t* rows, NodeStats* stats
 ) noexcept nogil:
-    """Finish the statistics for a search, once the channels have their totals."""
+    """Finish the statistics for a search, once the channels have their totals. Return whether it has rescaled."""
     cdef double pull = stats.channels.at[PULL].total, hessian = stats.channels.at[HESSIAN].total
     cdef double l2 = scaled_l2(stats), rounding = stats.n_rows * quantum()
     cdef double min_weight = params.min_weight * stats.scale.weight - rounding
@@ -319,3 +342,4 @@ cdef void prepare_newton(
     cdef int64_t step = stats.n_rows // SAMPLED_ROWS | 1
     while params.category_penalty and not measure_noise(targets, rows, step, stats) and step > 1:
         step = step // SAMPLE_GROWTH | 1
+    return stats.channels.has_extra and quantise_squares(stats, True)

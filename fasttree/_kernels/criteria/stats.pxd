@@ -70,6 +70,7 @@ cdef int gather_weighted(
     const Targets* targets, const row_t* rows, const double* weights, int64_t n, double total, Scratch* scratch,
     NodeStats* stats
 ) except -1 nogil
+cdef bint quantise_squares(NodeStats* stats, bint may_rescale) noexcept nogil
 cdef void quantise_channels(NodeStats* stats) noexcept nogil
 cdef int gather_plain_channels(
     const Targets* targets, const row_t* rows, int64_t n_rows, Scratch* scratch, Channels* channels, int64_t** places

@@ -414,7 +414,8 @@ cdef bint quantise_squares(NodeStats* stats, bint may_rescale) noexcept nogil:
 
 cdef void quantise_channels(NodeStats* stats) noexcept nogil:
     """Just enough to count the gathered rows into a histogram, in the scale that they came with."""
-    quantise(stats)
+    if not stats.channels.is_quantised:
+        quantise(stats)
     if stats.channels.has_extra:
         quantise_squares(stats, False)
 

@@ -11,7 +11,7 @@ cdef inline bint stores_every_feature(const BinMatrix* matrix, const HistogramLa
     for g in range(matrix.n_groups):
         if layout.offsets[g] < 0:
             return False
-    return not has_sparse_features(matrix)
+    return not (has_sparse_features(matrix) or matrix.has_coarse_groups)
 
 
 cdef int read_stored_feature(
@@ -40,7 +40,8 @@ cdef double* total_pairs(
         and stores_every_feature(data.matrix, growth.pool.layout)
     )
     cdef FeatureHistogram bins
-    open_pairs(data.targets, data.rows + node.start, n_rows, &node.scale, gathers, scratch, stats)
+    cdef bint with_squares = needs_squares(data, growth.split_params)
+    open_pairs(data.targets, data.rows + node.start, n_rows, &node.scale, gathers, with_squares, scratch, stats)
     cdef double* totals = <double*>take_zeros(scratch, stats.channels.n * sizeof(double))
     if gathers:
         for i in range(stats.channels.n):
@@ -60,7 +61,7 @@ cdef double* total_pairs(
 cdef int open_newton_node(
     Growth* growth, const TrainingData* data, Node* node, Scratch* scratch, NodeStats* stats, Summary* summary
 ) except -1 nogil:
-    """Summarise it and, if it is to be searched, prepare its statistics."""
+    """Summarise it and, if it is to be searched, prepare its statistics. Return whether its histogram is stale."""
     cdef const row_t* rows = data.rows + node.start
     cdef bint is_root = node.depth == 0, is_rescaled = False
     if is_root or not summarise_quanta(stats, total_pairs(growth, data, node, scratch, stats), scratch, summary):
@@ -72,8 +73,7 @@ cdef int open_newton_node(
         return_histogram(&growth.pool, &node.histogram)
         release_held(node)
         total_pairs(growth, data, node, scratch, stats)
-    prepare_newton(data.targets, &growth.split_params.leaf, node.lower, node.upper, rows, stats)
-    return 0
+    return prepare_newton(data.targets, &growth.split_params.leaf, node.lower, node.upper, rows, stats)
 
 
 cdef int summarise_branch(
@@ -100,7 +100,7 @@ cdef inline bint may_end_by_sums(const Growth* growth, const TrainingData* data,
         return (
             node.stop - node.start >= n_bins_of(data.matrix, node.split.rule.feature) * targets.n_classes * ROWS_PER_SUM
         )
-    return targets.criterion.has_hessians
+    return targets.criterion.has_hessians and not data.matrix.has_coarse_groups
 
 
 cdef int push_leaves(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:

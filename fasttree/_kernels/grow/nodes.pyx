@@ -43,11 +43,10 @@ cdef inline int gather_node(
 ) except -1 nogil:
     cdef const row_t* rows = data.rows + node.start
     cdef int64_t n_rows = node.stop - node.start
-    if data.targets.criterion.has_hessians:
-        return open_pairs(
-            data.targets, rows, n_rows, &node.scale, n_rows < growth.params.min_stored_rows, scratch, stats
-        )
     cdef bint with_squares = needs_squares(data, growth.split_params)
+    cdef bint gathers = with_squares or n_rows < growth.params.min_stored_rows
+    if data.targets.criterion.has_hessians:
+        return open_pairs(data.targets, rows, n_rows, &node.scale, gathers, with_squares, scratch, stats)
     return gather_channels(data.targets, rows, n_rows, &node.scale, with_squares, scratch, stats)
 
 
@@ -107,7 +106,7 @@ cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scrat
         return 0
     enter_stage(growth, OTHER_WORK)
     if has_hessians:
-        open_newton_node(growth, data, node, &scratch, &stats, &summary)
+        is_rescaled = open_newton_node(growth, data, node, &scratch, &stats, &summary)
     else:
         gather_node(growth, data, node, &scratch, &stats)
         is_rescaled = summarise(data.targets, &stats, &scratch, &summary)
@@ -230,8 +229,7 @@ cdef int subtract_child(
     """Take a child's rows out of a histogram. A large child is counted into one of its own on the way."""
     cdef NodeStats stats
     gather_node(growth, data, child, &scratch, &stats)
-    if not stats.channels.is_quantised:
-        quantise_channels(&stats)
+    quantise_channels(&stats)
     if stats.n_rows < growth.params.min_stored_rows:
         count_stored(data.matrix, &stats.channels, stats.rows, 0, stats.n_rows, -1, histogram)
         return 0
