@@ -94,10 +94,8 @@ cdef inline int lay_out_channels(
     cdef double* values
 
     stats.criterion, stats.rows, stats.n_rows = targets.criterion, rows, n
-    stats.scale, stats.weight_channel = scale[0], NULL
-    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False, False, NULL, NULL)
     stats.scale, stats.weight_channel, stats.influence = scale[0], NULL, NULL
-    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False)
+    channels[0] = Channels(room, 0, 0, 1, targets.n_classes > 0, False, False, NULL, NULL)
     if weights != NULL or not channels.by_class:
         add_channel(channels, 0, n, NULL, 0)
     stats.first_scored = channels.n
