@@ -126,6 +126,21 @@ def test_the_baseline_is_the_mean_of_the_leaves_where_the_root_is_not():
     assert model.tree_.value[0, 0, 0] < model.predict(X).mean() - 1
 
 
+@pytest.mark.parametrize("honest", [False, True])
+@pytest.mark.parametrize("is_custom", [False, True])
+def test_values_that_are_no_means_of_the_children_agree_with_brute_force(honest, is_custom):
+    def gain(left, right):
+        return left[0] * right[0] * (left[1] / left[0] - right[1] / right[0]) ** 2 / (left[0] + right[0])
+
+    X = np.random.default_rng(4).normal(size=(200, 4))
+    y, criterion = X[:, 0] * X[:, 1] + X[:, 2], "squared_error"
+    if is_custom:
+        y = np.column_stack([np.ones(200), y])
+        criterion = ft.Criterion(gain, lambda sums: np.array([np.tanh(sums[1] / sums[0]), np.log(sums[0])]))
+    model = ft.RandomForestRegressor(3, criterion=criterion, honest=honest, max_depth=6, random_state=0)
+    check_by_brute_force(model.fit(X, y), X, range(3))
+
+
 @pytest.mark.parametrize("n_classes", [0, 2, 7])
 @pytest.mark.parametrize("is_forest", [False, True])
 def test_numeric_models_agree_with_the_shap_package(n_classes, is_forest):
