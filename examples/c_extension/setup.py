@@ -4,4 +4,5 @@ from setuptools import Extension, setup
 
 import fasttree
 
-setup(ext_modules=[Extension("stump", ["stump.c"], include_dirs=[fasttree.get_include()])])
+include_dirs = [fasttree.get_include()]
+setup(ext_modules=[Extension(name, [f"{name}.c"], include_dirs=include_dirs) for name in ("stump", "rates")])

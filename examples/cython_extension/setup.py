@@ -5,5 +5,4 @@ from setuptools import Extension, setup
 
 import fasttree
 
-extension = Extension("decision_list", ["decision_list.pyx"], include_dirs=[fasttree.get_include()])
-setup(ext_modules=cythonize(extension))
+setup(ext_modules=cythonize(Extension("*", ["*.pyx"], include_dirs=[fasttree.get_include()])))
