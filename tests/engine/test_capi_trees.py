@@ -155,6 +155,34 @@ def test_it_is_the_engines_tree(criterion, seed, open_context):
     assert_same_tree(take_object(tree), expected)
 
 
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_newton_steps(max_bins, open_context):
+    rng = np.random.default_rng(0)
+    X, directions = rng.normal(size=(3000, 3)), np.array([1, 0, -1], np.int8)
+    bins, limits = engine.Bins(X, max_bins=max_bins), {"max_depth": 4, "l2": 2.5}
+    context, out = open_context(bins.address, **limits), np.empty(bins.n_codes * 3)
+    assert capi.set_monotonic(context, at(directions)) == capi.set_leaf_limits(context, 1, 20) == capi.OK
+    for _ in range(2):
+        pairs = np.column_stack([np.sin(3 * X).sum(axis=1), np.ones(3000)]) * rng.random((3000, 2))
+        assert capi.set_values(context, at(pairs), 2, None, capi.NEWTON) == capi.OK
+        expected = engine.grow(
+            bins, pairs, criterion="newton", monotonic_cst=directions, min_weight_leaf=20, **limits
+        )
+        assert expected.node_count > 5
+        assert_same_tree(take_object(grow(context, 3000)), expected)
+
+    assert capi.histogram(context, None, 3000, None, 1, at(out), out.size) == capi.OK
+    np.testing.assert_array_equal(out, engine.histogram(bins, pairs, features=[0]).ravel())
+    assert capi.best_split(context, None, 3000, None, 3, at(out), None, 0) == capi.BAD_CRITERION
+    assert (
+        capi.score_thresholds(context, None, 3000, 0, at(out), at(out), 3000, at(out)) == capi.BAD_CRITERION
+    )
+    assert capi.set_values(context, at(pairs), 1, None, capi.NEWTON) == capi.BAD_ARGUMENT
+    pairs[7, 1] = -1
+    assert capi.grow(context, None, 3000, None, 0, byref(c_void_p())) == capi.BAD_VALUE
+    assert b"Hessian" in capi.grow_message(context)
+
+
 @pytest.mark.parametrize("n_codes", [9, 256, 700])
 def test_a_tree_outlives_a_table_that_was_made_in_c(n_codes):
     rng, n_bins, is_categorical = np.random.default_rng(0), np.full(9, n_codes - 1), np.arange(9) % 4 == 3

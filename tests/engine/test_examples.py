@@ -15,6 +15,10 @@ import fasttree
 
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = runpy.run_path(str(ROOT / "ci/packages.py"))
+WHOLE_TREES = {
+    "c_extension": ["The worst risk has 2.0 claims a year", "age <= 24.5", "car == 'sports'"],
+    "cython_extension": ["20 stumps: held-out accuracy 1.00"],
+}
 
 
 @pytest.fixture
@@ -27,7 +31,9 @@ def examples(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("name", "expected"), PACKAGES["EXAMPLES"].items(), ids=list(PACKAGES["EXAMPLES"]))
 def test_example(examples, name, expected):
-    assert expected in PACKAGES["run_example"](sys.executable, examples / name)
+    printed = PACKAGES["run_example"](sys.executable, examples / name)
+    assert expected in printed
+    assert all(line in printed for line in WHOLE_TREES.get(name, ()))
 
 
 def test_every_example_is_run():

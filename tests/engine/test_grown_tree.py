@@ -64,6 +64,34 @@ def test_it_becomes_an_estimator_of_ours_or_of_scikit_learn(twins, frame, tmp_pa
     assert model.prune(max_depth=1).get_n_leaves() == 2
 
 
+def check_it_goes_everywhere(tree, bins, frame, path):
+    expected = tree.predict(bins.as_numbers(frame)).squeeze()
+    tree.to_estimator().save(path)
+    loaded = fasttree.load(path)
+    for own in (loaded, tree.to_sklearn(encode=True), pickle.loads(pickle.dumps(tree)).to_estimator()):
+        np.testing.assert_array_equal(own.predict(frame), expected)
+    assert fasttree.export_text(loaded) == fasttree.export_text(tree)
+    for name in EXPORTS:
+        assert "Bath" in str(
+            getattr(fasttree, f"export_{name}")(tree, **({"output": 0} if name == "sql" else {}))
+        )
+    for method in ("path", "shap"):
+        reasons = loaded.explain(frame, method)
+        np.testing.assert_allclose(reasons.baseline + reasons.contributions.sum(axis=1), expected, atol=1e-9)
+    assert loaded.feature_importances_[0] > 0.25
+    assert loaded.prune(max_leaf_nodes=2).get_n_leaves() == 2
+    fasttree.plot_pruning_curve(tree, ax=Figure().subplots())
+
+
+@pytest.mark.parametrize("l2", [0, 5])
+@pytest.mark.parametrize("least_hessian", [0, 0.1])
+def test_a_newton_tree(frame, l2, least_hessian, tmp_path):
+    bins, hessians = engine.Bins(frame), np.where(frame.age > 70, least_hessian, 0.25)
+    pairs = np.column_stack([3.0 * (frame.town == "Bath") - (frame.age > 70) - 1, hessians])
+    tree = engine.grow(bins, pairs, criterion="newton", l2=l2, max_depth=3, monotonic_cst={"age": 1})
+    check_it_goes_everywhere(tree, bins, frame, tmp_path / "model")
+
+
 def test_copies_keep_the_names(twins):
     tree, twin = twins
     for own in (pickle.loads(pickle.dumps(tree)), copy.deepcopy(tree), dataclasses.replace(tree)):

@@ -67,7 +67,7 @@ cdef extern from * nogil:
         "A row number is outside the table.",
         "A feature number is outside the table.",
         "A label is negative, or is not below the number of classes.",
-        "A target is NaN, beyond 1e150 in size, or negative under the Poisson criterion.",
+        "A target is NaN, beyond 1e150 in size, or negative as a Hessian or under the Poisson criterion.",
         "A weight is NaN or negative, or the weights' sum is infinite.",
         "The criterion is unknown, is for the other kind of target, or is only for whole trees.",
         "No target has been set.",

@@ -105,7 +105,11 @@ cdef int find_wrong_target(void* arguments) except -1 nogil:
     cdef Context* context = <Context*>arguments
     cdef Scratch scratch = empty_scratch(&context.space)
     cdef TrainingData data
-    return load_node(context, Selection(NULL, context.table.matrix.n_rows), &scratch, &data)
+    cdef int64_t row, n_rows = context.table.matrix.n_rows
+    for row in range(n_rows if context.growth.criterion == FASTTREE_NEWTON else 0):
+        if context.targets.values[2 * row + 1] < 0:
+            return FASTTREE_BAD_VALUE
+    return load_node(context, Selection(NULL, n_rows), &scratch, &data)
 
 
 cdef int grow_with_gil(Context* context, Selection rows, int64_t* leaves, GrownTree** tree) noexcept with gil:
