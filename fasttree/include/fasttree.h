@@ -43,7 +43,7 @@ enum {
     FASTTREE_NO_TARGET = 12,
     FASTTREE_NOT_NUMERIC = 13,
     FASTTREE_INTERRUPTED = 14, /* By Ctrl-C, which Python raises when it next runs. */
-    FASTTREE_FAILED = 15
+    FASTTREE_FAILED = 15       /* As when an option is wrong or a criterion fails: see fasttree_grow_message. */
 };
 
 enum {

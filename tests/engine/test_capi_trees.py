@@ -183,6 +183,38 @@ def test_newton_steps(max_bins, open_context):
     assert b"Hessian" in capi.grow_message(context)
 
 
+def test_a_criterion_of_ones_own(open_context):
+    @numba.cfunc("f8(CPointer(f8), CPointer(f8), i8, CPointer(f8))")
+    def gain(left, right, n_sums, least):
+        if min(left[0], right[0]) < least[0]:
+            return np.nan
+        gap = left[1] / left[0] - right[1] / right[0]
+        return gap**2 * left[0] * right[0] / (left[0] + right[0]) if least[0] else np.inf
+
+    @numba.cfunc("intc(CPointer(f8), i8, CPointer(f8), voidptr)")
+    def value(sums, n_sums, out, _):
+        out[0], out[1] = sums[1] / sums[0], n_sums
+        return 0
+
+    X, y = mixed_table(np.random.default_rng(0), 900, 5, 0, 0.1)
+    bins, least, statistics = engine.Bins(X), np.array([30.0]), np.column_stack([np.ones(900), y])
+    context, functions = open_context(bins.address, max_depth=4), (gain.address, value.address)
+    assert capi.set_statistics(context, at(statistics), 2, None, *functions, 2, at(least)) == capi.OK
+    values = predict(tree := grow(context, 900), bins.as_numbers(X), 2)[1]
+    capi.tree_free(tree)
+    np.testing.assert_allclose(
+        values[:, :1], engine.grow(bins, y, max_depth=4, min_samples_leaf=30).predict(X)
+    )
+    assert (values[:, 1] == 2).all()
+
+    assert capi.best_split(context, None, 900, None, 5, at(values), None, 0) == capi.BAD_CRITERION
+    least[0] = 0
+    assert capi.grow(context, None, 900, None, 0, byref(c_void_p())) == capi.FAILED
+    assert b"gain is infinite" in capi.grow_message(context)
+    assert capi.set_classes(context, None, 1, None, capi.GINI) == capi.OK
+    assert take_object(grow(context, 900)).node_count == 1
+
+
 @pytest.mark.parametrize("n_codes", [9, 256, 700])
 def test_a_tree_outlives_a_table_that_was_made_in_c(n_codes):
     rng, n_bins, is_categorical = np.random.default_rng(0), np.full(9, n_codes - 1), np.arange(9) % 4 == 3
@@ -232,7 +264,7 @@ def test_each_mistake_has_its_code(open_context):
     for setter, arguments, error in [
         (capi.set_classes, (at(labels), 1, None, capi.GINI), capi.BAD_LABEL),
         (capi.set_classes, (at(labels), 2, at(negative), capi.GINI), capi.BAD_WEIGHT),
-        (capi.set_classes, (at(labels), 2, at(zeros), capi.GINI), capi.BAD_ARGUMENT),
+        (capi.set_classes, (at(labels), 2, at(zeros), capi.GINI), capi.FAILED),
         (capi.set_values, (at(nan), 1, None, capi.SQUARED_ERROR), capi.BAD_VALUE),
         (capi.set_values, (at(negative), 1, None, capi.POISSON), capi.BAD_VALUE),
     ]:
@@ -243,7 +275,7 @@ def test_each_mistake_has_its_code(open_context):
     assert attempt(size=2) == capi.SHORT_BUFFER
     assert capi.set_option(context, len(OPTIONS), 1) == capi.set_option(context, -1, 1) == capi.BAD_ARGUMENT
     for value in (0, 2.5, np.inf):
-        assert (capi.set_option(context, capi.MAX_DEPTH, value), attempt()) == (capi.OK, capi.BAD_ARGUMENT)
+        assert (capi.set_option(context, capi.MAX_DEPTH, value), attempt()) == (capi.OK, capi.FAILED)
         assert capi.grow_message(context).startswith(b"max_depth must be")
     assert not tree and (out == 7).all()
 

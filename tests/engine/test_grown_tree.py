@@ -92,6 +92,22 @@ def test_a_newton_tree(frame, l2, least_hessian, tmp_path):
     check_it_goes_everywhere(tree, bins, frame, tmp_path / "model")
 
 
+def test_a_tree_of_ones_own_criterion(frame, tmp_path):
+    def gain(left, right):
+        return (
+            left[1] ** 2 / left[0]
+            + right[1] ** 2 / right[0]
+            - (left[1] + right[1]) ** 2 / (left[0] + right[0])
+        )
+
+    criterion = fasttree.Criterion(gain, lambda sums: (sums[1] / sums[0], sums[2] / sums[0]))
+    statistics = np.column_stack(
+        [np.ones(400), 3.0 * (frame.town == "Bath") + (frame.age > 70), frame.age > 30]
+    )
+    tree = engine.grow(bins := engine.Bins(frame), statistics, criterion=criterion, max_depth=2)
+    check_it_goes_everywhere(tree, bins, frame, tmp_path / "model")
+
+
 def test_copies_keep_the_names(twins):
     tree, twin = twins
     for own in (pickle.loads(pickle.dumps(tree)), copy.deepcopy(tree), dataclasses.replace(tree)):

@@ -73,7 +73,7 @@ cdef extern from * nogil:
         "No target has been set.",
         "The feature is categorical, so it has no thresholds.",
         "Growth was interrupted.",
-        "Growth failed, as it does when a caller's criterion does.",
+        "No tree could be grown. fasttree_grow_message says why.",
     };
     /* In C, so that the compiler holds each function against its declaration in the header. */
     #define FILL_API(api, ...) do { fasttree_api filled = {__VA_ARGS__}; *(api) = filled; } while (0)

@@ -125,10 +125,8 @@ cdef int grow_with_gil(Context* context, Selection rows, int64_t* leaves, GrownT
     except BaseException as error:
         message = str(error).encode(errors="replace")
         strncpy(context.growth.message, message, MESSAGE_BYTES - 1)
-        if not isinstance(error, (TypeError, ValueError)):
-            return FASTTREE_FAILED
     status = guarded(find_wrong_target, context)
-    return FASTTREE_BAD_ARGUMENT if status == FASTTREE_OK else status
+    return FASTTREE_FAILED if status == FASTTREE_OK else status
 
 
 cdef int check_growth(
