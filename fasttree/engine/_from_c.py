@@ -22,4 +22,5 @@ def grow_for_c(bins: Bins, y: NDArray[Any], criterion: Any, options: dict[str, A
         gain, value, n_outputs, data = criterion
         criterion = Criterion(GAIN(gain), VALUE(value), n_outputs=n_outputs, context=data)
     counts = {name: int(options[name]) for name in COUNTS if name in options and options[name].is_integer()}
-    return grow(bins, y, criterion=criterion, **({"random_state": 0} | options | counts))
+    options = {"random_state": 0, **options, **counts}
+    return grow(bins, y, criterion=criterion, **options)

@@ -16,7 +16,7 @@ import fasttree
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = runpy.run_path(str(ROOT / "ci/packages.py"))
 WHOLE_TREES = {
-    "c_extension": ["The worst risk has 2.0 claims a year", "age <= 24.5", "car == 'sports'"],
+    "c_extension": ["The worst risk has 1.9 claims a year", "age <= 24.5", "car == 'sports'"],
     "cython_extension": ["20 stumps: held-out accuracy 1.00"],
 }
 

@@ -161,7 +161,7 @@ def open_new_rows(
         yield (LibsvmRows if source.is_libsvm else NewRows)(source, model, dialect, merged, target)
 
 
-def _name_by_position(layout: Layout, features: list[str], dialect: CsvDialect) -> list[str]:
+def _name_by_position(layout: Layout, features: Sequence[str], dialect: CsvDialect) -> list[str]:
     """If either file has no header, the new one has the old one's columns, or those but the target."""
     orders = [dialect.columns, [name for name in dialect.columns if name != dialect.target], features]
     used = layout.used_names
@@ -177,7 +177,7 @@ def _name_by_position(layout: Layout, features: list[str], dialect: CsvDialect) 
     )
 
 
-def _find_features(features: list[str], names: list[str], is_named: bool) -> list[str]:
+def _find_features(features: Sequence[str], names: list[str], is_named: bool) -> list[str]:
     """By name, in any letter case, and never by position."""
     exact, wanted = set(names), set(features)
     by_normalized = {normalize(name): name for name in names if name not in wanted}

@@ -34,7 +34,7 @@ class Predicates:
     def __init__(self, dialect: Dialect, labels: Labels) -> None:
         self.dialect, self.names, self.types = dialect, labels.columns, labels.types
         # Stand-ins differ from each other, so each is entered only when it is written.
-        self._namesakes: dict[str, dict[int, str]] = defaultdict(dict)
+        self._namesakes: dict[object, dict[int, str]] = defaultdict(dict)
         for column in self.names.renamed if isinstance(self.names, StandIns) else range(len(self.names)):
             self._enter_name(column)
         self._written: dict[tuple[int, Region], str] = {}
