@@ -59,10 +59,10 @@ def _list_costs(costs: NDArray[np.float64], names: Sequence[str]) -> list[str]:
 
 
 def read_outcomes(model: BaseModel, focus: Any = None) -> Outcomes:
-    return Outcomes(model._decision(), find_focus(model, focus), is_weighted(model))
+    return Outcomes(model._decision(), _find_focus(model, focus), is_weighted(model))
 
 
-def find_focus(model: BaseModel, focus: Any) -> int | None:
+def _find_focus(model: BaseModel, focus: Any) -> int | None:
     """The class's number."""
     if focus is None:
         return None

@@ -245,10 +245,11 @@ class _CardMaker:
         heading = show_name(self.names[tree.feature[node]]) if shown.is_open else None
         is_named = self.options["label"] == "all" or (self.options["label"] == "root" and not shown.depth)
         size = self._show_size(n_rows, is_named)
-        rows = _arrange(heading, predictions, size, is_named)
+        rows, has_focus = _arrange(heading, predictions, size, is_named), self.options["focus"] is not None
         # C4.5 has a branch for every category, even one that no training row took.
         if not n_rows:
-            rows[2] = Line(f"{size} · as its parent", "fact")
+            decided = f"{predictions[0].detail}, " if has_focus else ""
+            rows[2] = Line(f"{size} · {decided}as its parent", "fact")
         for name, fact in self._list_facts(shown, n_rows, weight).items():
             rows.append(Line(f"{name} " * is_named + fact, "fact"))
         if is_truncated:
@@ -259,7 +260,7 @@ class _CardMaker:
             tooltip.append(f"Splits on {heading}")
 
         colour = predictions[0].colour if self.options["filled"] and tree.n_outputs == 1 else OUTLINE
-        leaf_tint, ribbon_tint = TINTS if self.options["focus"] is None else RISK_TINTS
+        leaf_tint, ribbon_tint = RISK_TINTS if has_focus else TINTS
         return Card(
             node,
             shown.parent,
@@ -269,7 +270,7 @@ class _CardMaker:
             rows,
             "\n".join(text[:MAX_TOOLTIP_LENGTH] + "…" * (len(text) > MAX_TOOLTIP_LENGTH) for text in tooltip),
             weight_share=float(weight / tree.weighted_n_node_samples[0]),
-            fill=tint(colour, leaf_tint) if is_leaf else BACKGROUND,
+            fill=tint(colour, leaf_tint) if is_leaf or (is_truncated and has_focus) else BACKGROUND,
             outline=OUTLINE if shown.is_open else colour,
             ribbon=tint(colour, ribbon_tint) if colour != OUTLINE else OUTLINE,
             is_truncated=is_truncated,

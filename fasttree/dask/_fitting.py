@@ -15,7 +15,6 @@ from fasttree._fitting.parameters import Parameters, check_parameters, plan_para
 from fasttree._fitting.training import Training, TrainingData, bin_data, weigh_and_check
 from fasttree._fitting.trees import grow_pruned, prune_grown
 from fasttree._forest.growth import Grown, Plan, gather_forest, progress_bar
-from fasttree._forest.sampling import Sampler
 from fasttree._growth.cancellation import CancelToken
 from fasttree._growth.grower import HISTOGRAM_BUDGET
 from fasttree._kernels.bins.matrix import GROUP_SIZE
@@ -68,8 +67,9 @@ def fit_forest(
                 plan = cluster.submit(forests.plan_forest, data, whole, own_sampler)
                 description = cluster.submit(Training.describe, whole)
                 common_sampler = cluster.submit(forests.find_common_sampler, data, own_sampler, forest)
-                grown, sampler = _spread_trees(cluster, plan, common_sampler, seeds, show)
-                (described,) = cluster.fetch([description], "columns")
+                grown, (sampler, described) = _spread_trees(
+                    cluster, plan, [common_sampler, description], seeds, show
+                )
             else:
                 sharded = ShardedTable(cluster, binned, training, sample_weight is not None)
                 grown, sampler, described = [], None, _describe_shards(training, sample_weight)
@@ -180,9 +180,9 @@ def _grow_pruned(data: TrainingData) -> dict[str, Any]:
 
 
 def _spread_trees(
-    cluster: Cluster, plan: Future, sampler: Future, seeds: Sequence[int], show: Callable[[int], object]
-) -> tuple[list[Grown], Sampler | None]:
-    """The trees, and the sampler, which comes back in the same trip."""
+    cluster: Cluster, plan: Future, others: list[Future], seeds: Sequence[int], show: Callable[[int], object]
+) -> tuple[list[Grown], list[Any]]:
+    """The trees, and the results of the `others`, which come back in the same trip."""
     threads = cluster.list_threads()
     n_tasks = min(len(seeds), TASKS_PER_THREAD * len(threads))
     futures = {}
@@ -195,8 +195,8 @@ def _spread_trees(
             break  # Fetching raises what went wrong, or waits for the repeat.
         n_done += futures[future]
         show(n_done)
-    *batches, fetched = cluster.fetch([*futures, sampler], "trees")
-    return [tree for batch in batches for tree in batch], fetched
+    fetched = cluster.fetch([*futures, *others], "trees")
+    return [tree for batch in fetched[:n_tasks] for tree in batch], fetched[n_tasks:]
 
 
 def _grow_trees(plan: Plan, seeds: Sequence[int]) -> list[Grown]:
