@@ -128,7 +128,7 @@ def test_bins_are_those_of_dense_columns(n_rows, max_bins):
 def words():
     """A table that is sparse by the usual rule, with a few dense columns."""
     rng = np.random.default_rng(0)
-    X = rng.normal(1, 1, (3000, 300)) * (rng.random((3000, 300)) < np.r_[1, 0.5, 0.09, [0.01] * 297])
+    X = rng.normal(1, 1, (3000, 300)) * (rng.random((3000, 300)) < np.r_[1, 0.5, 0.3, [0.01] * 297])
     X[rng.integers(3000, size=20), rng.integers(300, size=20)] = np.nan
     y = (np.nansum(X[:, 1:80], axis=1) + rng.normal(0, 0.3, 3000) > 1).astype(int)
     assert Dataset(X)._binned.sparse.dense_features.tolist() == [0, 1]

@@ -17,6 +17,8 @@ from fasttree._kernels.bins.encoder import rank_columns
 
 # A column is sparse if at most this share of its rows is not zero.
 MAX_COLUMN_SHARE = 0.1
+# So are those up to this share, as a text's commonest words are, if they store less than those others do.
+MAX_COMMON_SHARE = 0.4
 # A table has sparse columns only if that spares this many cells of a row, at STORED_CELLS for a stored value.
 MIN_SPARED_CELLS = 64
 STORED_CELLS = 24
@@ -97,27 +99,28 @@ def choose_sparse_columns(table: Table) -> NDArray[np.bool_] | None:
     """A mask, or None for none. It goes by the values alone, whatever container they came in."""
     if len(table.schema.types) < MIN_SPARED_CELLS:
         return None
-    limit = int(MAX_COLUMN_SHARE * table.n_rows)
+    limit, types = int(MAX_COLUMN_SHARE * table.n_rows), table.schema.types
     counts = _count_stored(table.cells, limit)
+    counts[[j for j in table.schema.non_numeric_columns if types[j].kind == "category"]] = table.n_rows + 1
     is_sparse = counts <= limit
-    is_sparse[[j for j in table.schema.non_numeric_columns if table.schema.types[j].kind == "category"]] = (
-        False
-    )
-    spared = np.count_nonzero(is_sparse) - STORED_CELLS * counts.sum(where=is_sparse) / table.n_rows
-    return is_sparse if spared >= MIN_SPARED_CELLS else None
+    n_stored = counts.sum(where=is_sparse)
+    if np.count_nonzero(is_sparse) - STORED_CELLS * n_stored / table.n_rows < MIN_SPARED_CELLS:
+        return None
+    with_common = counts <= MAX_COMMON_SHARE * table.n_rows
+    return is_sparse | with_common if counts.sum(where=with_common) <= 2 * n_stored else is_sparse
 
 
 def _count_stored(cells: Cells, limit: int) -> NDArray[np.int64]:
-    """Each column's values other than zero. Counting stops past the limit, so a dense table costs little."""
+    """Each column's values other than zero. Counting stops once too few columns are within the limit."""
     if isinstance(cells, SparseCells):
         zeros = cells.offsets.searchsorted(np.flatnonzero(cells.values == 0), "right") - 1
         return np.diff(cells.offsets) - np.bincount(zeros, minlength=cells.shape[1])
     if isinstance(cells, list) or _lies_by_columns(cells):
         columns = cells if isinstance(cells, list) else cells.T
         counts = np.array([np.count_nonzero(column[: 2 * limit + 1] != 0) for column in columns])
-        for j in np.flatnonzero(counts <= limit):
-            counts[j] = np.count_nonzero(columns[j] != 0)
-        return counts
+        if np.count_nonzero(counts <= limit) < MIN_SPARED_CELLS:
+            return counts
+        return np.array([np.count_nonzero(column != 0) for column in columns])
     counts, step = np.zeros(cells.shape[1], np.int64), _count_block_rows(cells)
     for start in range(0, len(cells), step):
         counts += (cells[start : start + step] != 0).view(np.uint8).sum(axis=0, dtype=np.uint8)

@@ -3,6 +3,8 @@
 cdef enum:
     # Stored values between looks at whether Ctrl-C was pressed.
     VALUES_PER_RUN = 1 << 20
+    # Each value goes to a row of its own, so that place is fetched this many values ahead.
+    AHEAD_VALUES = 16
 
 
 cdef struct Ranking:
@@ -47,6 +49,9 @@ cdef void rank_column(const Ranking* work, int64_t feature) noexcept nogil:
     write_limit(work, first_bin + code + 1, NAN)
     work.zero_codes[feature], work.bin_offsets[feature + 1] = work.codes[n], first_bin + code + 2
     for i in range(n):
+        if first + i + 2 * AHEAD_VALUES < work.whole.n_stored:
+            prefetch(work.row_offsets + rows[i + 2 * AHEAD_VALUES])
+            prefetch(work.stored + work.row_offsets[rows[i + AHEAD_VALUES]])
         if work.values[i] != 0:
             work.stored[work.row_offsets[rows[i]]] = StoredCode(
                 feature, code + 1 if isnan(work.values[i]) else work.codes[i]
@@ -87,6 +92,7 @@ def rank_columns(cells, is_sparse):
     zero_codes = np.zeros(n_features, np.uint32)
     cdef Ranking work
     find_column(cells, 0, &work.whole)
+    work.whole.n_stored = len(cells.values)
     work.is_sparse = <uint8_t*>data_of(is_sparse, cnp.NPY_BOOL)
     work.column_offsets = <int64_t*>data_of(cells.offsets, cnp.NPY_INT64)
     work.values, work.items = <double*>data_of(values, cnp.NPY_FLOAT64), <Keyed*>data_of(items, cnp.NPY_UINT8)

@@ -30,7 +30,7 @@ from fasttree._kernels.histogram.histogram cimport (
 )
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, add_bin, find_occupied_bins
 from fasttree._kernels.split.find cimport find_split
-from fasttree._kernels.split.held cimport hold_columns, read_held_codes
+from fasttree._kernels.split.held cimport guess_min_rows, hold_columns, read_held_codes, revise_min_rows
 from fasttree._kernels.split.search cimport NEAR_BEST_EDGE, Search, all_features
 
 cnp.import_array()
@@ -94,6 +94,23 @@ cdef int end_custom_search(Growth* growth, const NodeStats* stats, Node* node) e
     return return_histogram(&growth.pool, &node.histogram) if has_own_units(stats) else 0
 
 
+cdef int search_with_held(Growth* growth, Search* search, Node* node, Scratch scratch) except -1 nogil:
+    """Search with the longer sparse columns, and again with more for as long as a shorter one could win."""
+    cdef bint is_sampled = search.params.max_features < search.matrix.n_features  # A draw must know every constant.
+    cdef int64_t min_rows = 1 if is_sampled else guess_min_rows(search.stats)
+    while True:
+        enter_stage(growth, COUNTING)
+        hold_columns(search.matrix, search.stats, min_rows, scratch, &node.held)
+        enter_stage(growth, SCORING)
+        search.held = node.held
+        find_split(search, &growth.sampler, scratch, &node.split)
+        min_rows = revise_min_rows(node.held, search.stats, node.split.score)
+        if not min_rows:
+            return 0
+        release_rule(&node.split.rule)
+        release_held(node)
+
+
 cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scratch scratch) except -1 nogil:
     """Log the node, and find its best split if the limits allow one."""
     cdef const SplitParams* params = growth.split_params
@@ -118,17 +135,16 @@ cdef int search_node(Growth* growth, const TrainingData* data, Node* node, Scrat
         if is_rescaled:
             return_histogram(&growth.pool, &node.histogram)
             release_held(node)
-        if has_sparse_features(data.matrix):
-            enter_stage(growth, COUNTING)
-            hold_columns(data.matrix, &stats, scratch, &node.held)
         if node.histogram.cells == NULL and stats.n_rows >= growth.params.min_stored_rows:
             count_histogram(growth, data, &stats, scratch, node)
         enter_stage(growth, SCORING)
         search = Search(
-            data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants,
-            node.held,
+            data.matrix, &stats, node.histogram, params, all_features(data.matrix), node.seed, &node.constants, NULL
         )
-        find_split(&search, &growth.sampler, scratch, &node.split)
+        if has_sparse_features(data.matrix):
+            search_with_held(growth, &search, node, scratch)
+        else:
+            find_split(&search, &growth.sampler, scratch, &node.split)
         node.decrease = node.split.score * node.split.divisor * stats.gain_unit
         if stats.criterion.custom != NULL:
             end_custom_search(growth, &stats, node)

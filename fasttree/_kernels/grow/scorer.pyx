@@ -56,7 +56,7 @@ cdef class FeatureScorer(Worker):
         with nogil:
             open_root(&problem.data, &problem.split_params, &self.after_root, &self.stats, &self.summary)
             if has_sparse_features(problem.data.matrix) and not self.summary.is_pure:
-                hold_columns(problem.data.matrix, &self.stats, self.after_root, &self.held)
+                hold_columns(problem.data.matrix, &self.stats, 1, self.after_root, &self.held)
         self.scratch = self.after_root
 
     def __dealloc__(self):

@@ -16,19 +16,21 @@ from fasttree._kernels.bins.matrix cimport (
 from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, release_rule, send_missing, tidied
 from fasttree._kernels.bins.sparse cimport highest_in, is_sparse, missing_code, zero_code
 from fasttree._kernels.common.buffers cimport allocate, append, reserve
-from fasttree._kernels.common.compiler cimport is_rare, lowest_bit
+from fasttree._kernels.common.compiler cimport is_rare, lowest_bit, prefetch
 from fasttree._kernels.common.seeds cimport derive_seed, draw_below
 from fasttree._kernels.common.sorting cimport Keyed, sort_by_high_half, sort_by_key
-from fasttree._kernels.common.types cimport LANES, NARROW_CODES, row_t
+from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
 from fasttree._kernels.common.workspace cimport SCORED_CELLS, count_tasks, has_team, poll, run_tasks, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport (
     FREE_CATEGORIES, MIN_REPEATS, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions,
     criterion_loops, direction_of, divisor_of, divisor_of_branches, excess_of, gain_by_excesses, is_legal_branch,
     likelihood_gain, may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows,
-    swept_gain, weigh_evidence, weigh_split, weight_in
+    swept_gain, weigh_evidence, weigh_split, weight_in, x_log2_x
 )
 from fasttree._kernels.criteria.custom cimport as_influences, as_targets
-from fasttree._kernels.criteria.excess cimport complete_sums, gain_per_square
+from fasttree._kernels.criteria.excess cimport (
+    GainBound, bound_gains, complete_sums, entropy_may_tie, entropy_step, follows_entropy, hurdle_for, least_weight
+)
 from fasttree._kernels.histogram.histogram cimport (
     Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins, count_group,
     find_group, histogram_loops, new_histogram, padded, read_sums, rows_in
@@ -37,7 +39,7 @@ from fasttree._kernels.histogram.occupied cimport (
     FeatureHistogram, add_bin, count_sorted_rows, has_one_bin, is_worth_counting, list_in_order, sums_of
 )
 from fasttree._kernels.split.held cimport (
-    BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, cover, find_held, tidy_column
+    BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, count_blocks, cover, find_held, tidy_column
 )
 from fasttree._kernels.split.search cimport (
     CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY, NEAR_BEST_EDGE,

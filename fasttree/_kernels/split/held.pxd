@@ -55,16 +55,25 @@ cdef struct HeldColumns:
     int64_t n_means
     double drift  # The length of the path that the means have taken.
     double radius  # No row that is here has been farther from them.
+    # The short columns of a large node are left out while they cannot win. The most rows that one has, and weighs.
+    int64_t omitted_rows
+    double omitted_weight
 
 
 cdef int hold_columns(
-    const BinMatrix* matrix, const NodeStats* stats, Scratch scratch, HeldColumns** held
+    const BinMatrix* matrix, const NodeStats* stats, int64_t min_rows, Scratch scratch, HeldColumns** held
 ) except -1 nogil
+cdef int64_t guess_min_rows(const NodeStats* stats) noexcept nogil
+cdef int64_t revise_min_rows(const HeldColumns* held, const NodeStats* stats, double score) noexcept nogil
 cdef void fill_slots(HeldColumns* held) noexcept nogil
 cdef int tidy_column(const HeldColumns* held, HeldColumn* column, Scratch scratch) except -1 nogil
 cdef uint32_t* read_held_codes(
     const BinMatrix* matrix, HeldColumns* held, int64_t feature, int64_t n_rows, Scratch* scratch
 ) except NULL nogil
+
+
+cdef inline int64_t count_blocks(int64_t n_columns) noexcept nogil:
+    return (n_columns + BLOCK_COLUMNS - 1) // BLOCK_COLUMNS
 
 
 cdef inline uint64_t* find_slot(const HeldColumns* held, uint64_t feature) noexcept nogil:
@@ -76,7 +85,7 @@ cdef inline uint64_t* find_slot(const HeldColumns* held, uint64_t feature) noexc
 
 
 cdef inline HeldColumn* find_held(HeldColumns* held, int64_t feature) noexcept nogil:
-    """NULL if the feature was zero in all the rows."""
+    """NULL if the feature was zero in all the rows, or is left out."""
     if not held.has_slots:
         fill_slots(held)
     cdef uint64_t found = find_slot(held, feature)[0]

@@ -14,7 +14,7 @@ from fasttree._kernels.common.compiler cimport bit_length, prefetch
 from fasttree._kernels.common.sorting cimport sort_by_high_half
 from fasttree._kernels.common.workspace cimport borrow_zeros, poll, take
 from fasttree._kernels.criteria.criterion cimport scored_channels
-from fasttree._kernels.criteria.excess cimport row_weights
+from fasttree._kernels.criteria.excess cimport bound_gains, least_weight, row_weights
 from fasttree._kernels.histogram.histogram cimport Channel
 
 
@@ -29,6 +29,11 @@ cdef enum:
     # What placing one value costs, in cells.
     PLACED_CELLS = 8
     AHEAD_ROWS = 4
+    # A node whose columns outgrow the cache first tries without those that store less than one row in so many.
+    MIN_OMITTING_ROWS = 4096
+    ROWS_PER_KEPT_ROW = 1024
+    # Where that was too few, it takes in columns this many times shorter than it needs, since gains fall on the way.
+    SHORTENING = 4
 
 
 cdef struct Tally:
@@ -67,7 +72,7 @@ cdef HeldColumns* allocate_held(
     int64_t n_rows, int64_t n_columns, int64_t n_entries, int64_t n_means
 ) except NULL nogil:
     """The entries follow the slots."""
-    cdef int64_t n_blocks = (n_columns + BLOCK_COLUMNS - 1) // BLOCK_COLUMNS
+    cdef int64_t n_blocks = count_blocks(n_columns)
     cdef int bits = bit_length(max(2 * n_columns, min(n_columns << SPARE_SLOT_BITS, <int64_t>MAX_SPARE_SLOTS)) + 1)
     cdef HeldColumns* held = <HeldColumns*>allocate(
         sizeof(HeldColumns)
@@ -102,7 +107,7 @@ cdef void list_rows(HeldColumns* held, const NodeStats* stats) noexcept nogil:
 
 
 cdef void lay_out_columns(HeldColumns* held, const Tally* tallies, uint32_t* numbers) noexcept nogil:
-    """Give each feature its column's number."""
+    """Give each feature its column's number, from 1."""
     cdef uint64_t* entries = held.slots + (~0ULL >> held.shift) + 1
     cdef int64_t starts[N_LENGTHS]
     cdef int64_t i, bits, position = 0
@@ -114,18 +119,20 @@ cdef void lay_out_columns(HeldColumns* held, const Tally* tallies, uint32_t* num
         starts[bits], position = position, position + starts[bits]
     for i in range(held.n_columns):
         bits = bit_length(tallies[i].n_rows)
-        numbers[tallies[i].feature], column = starts[bits], held.columns + starts[bits]
+        numbers[tallies[i].feature], column = starts[bits] + 1, held.columns + starts[bits]
         column[0] = HeldColumn(Reach(0, INFINITY, 0, 0), entries, tallies[i].feature, 0, tallies[i].n_rows, False)
         starts[bits] += 1
         entries += tallies[i].n_rows
 
 
-cdef HeldColumns* make_columns(const BinMatrix* matrix, const NodeStats* stats, Scratch scratch) except NULL nogil:
+cdef HeldColumns* make_columns(
+    const BinMatrix* matrix, const NodeStats* stats, int64_t min_rows, Scratch scratch
+) except NULL nogil:
     cdef row_t* rows = <row_t*>take(&scratch, stats.n_rows * sizeof(row_t))
-    cdef int64_t i, k, n, n_rows = 0, n_entries = 0
+    cdef int64_t i, k, n, n_rows = 0, n_entries = 0, n_columns = 0, omitted_rows = 0
     cdef const StoredCode* stored
     cdef HeldColumn* column
-    cdef double weight
+    cdef double weight, heaviest = 0
     for i in range(stats.n_rows):
         if i == 0 or stats.rows[i] != stats.rows[i - 1]:
             stored_in(matrix, stats.rows[i], &n)
@@ -133,22 +140,45 @@ cdef HeldColumns* make_columns(const BinMatrix* matrix, const NodeStats* stats, 
     poll(scratch, n_entries * PLACED_CELLS)
     cdef Tally* tallies = <Tally*>take(&scratch, (min(n_entries, matrix.n_features) + 1) * sizeof(Tally))
     cdef uint32_t* numbers = <uint32_t*>borrow_zeros(scratch, matrix.n_features * sizeof(uint32_t))
-    cdef int64_t n_columns = tally_features(matrix, rows, n_rows, numbers, tallies)
+    for i in range(tally_features(matrix, rows, n_rows, numbers, tallies)):
+        n = tallies[i].n_rows
+        if n < min_rows:
+            n_entries, omitted_rows = n_entries - n, max(omitted_rows, n)
+        else:
+            tallies[n_columns], n_columns = tallies[i], n_columns + 1
 
     cdef HeldColumns* held = allocate_held(n_rows, n_columns, n_entries, stats.n_scored)
     list_rows(held, stats)
     lay_out_columns(held, tallies, numbers)
     for i in range(n_rows):
         stored, weight = read_row(matrix, rows, i, n_rows, &n), held.rows[i].weight
+        heaviest = max(heaviest, weight)
         for k in range(n):
-            column = held.columns + numbers[stored[k].feature]
+            if not numbers[stored[k].feature]:
+                continue
+            column = held.columns + (numbers[stored[k].feature] - 1)
             column.entries[column.n_entries] = <uint64_t>stored[k].code << 32 | <uint64_t>i
             column.n_entries += 1
             column.reach.weight += weight
     for i in range(n_columns):
         numbers[held.columns[i].feature] = 0
         cover(held.blocks + i // BLOCK_COLUMNS, &held.columns[i].reach)
+    held.omitted_rows, held.omitted_weight = omitted_rows, omitted_rows * heaviest
     return held
+
+
+cdef int64_t guess_min_rows(const NodeStats* stats) noexcept nogil:
+    if stats.n_distinct_rows < MIN_OMITTING_ROWS or bound_gains(stats).per_square == INFINITY:
+        return 1
+    return stats.n_distinct_rows // ROWS_PER_KEPT_ROW
+
+
+cdef int64_t revise_min_rows(const HeldColumns* held, const NodeStats* stats, double score) noexcept nogil:
+    """0 if no column that is left out could tie with the score. Otherwise the length to search again with."""
+    if not held.omitted_rows:
+        return 0
+    cdef double share = least_weight(stats, bound_gains(stats), held.radius, score) / held.omitted_weight
+    return 0 if share > 1 else max(<int64_t>(share * held.omitted_rows) // SHORTENING, 1)
 
 
 cdef void fill_slots(HeldColumns* held) noexcept nogil:
@@ -173,6 +203,8 @@ cdef int remove_rows(
         stored = read_row(matrix, rows, i, n_rows, &n)
         for k in range(n):
             column = find_held(held, stored[k].feature)
+            if column == NULL:
+                continue
             column.n_rows -= 1
             column.reach.weight -= weights[i]
             column.reach.removed += weights[i]
@@ -240,14 +272,17 @@ cdef double find_radius(const NodeStats* stats, const double* means) noexcept no
 
 
 cdef int hold_columns(
-    const BinMatrix* matrix, const NodeStats* stats, Scratch scratch, HeldColumns** held
+    const BinMatrix* matrix, const NodeStats* stats, int64_t min_rows, Scratch scratch, HeldColumns** held
 ) except -1 nogil:
-    """Make a prepared node's columns, or update those of an ancestor in the same scale. The caller frees them."""
+    """Make a prepared node's columns, or update those of an ancestor in the same scale. The caller frees them.
+
+    If they are made, those that store fewer than `min_rows` are left out.
+    """
     if held[0] != NULL and stats.n_distinct_rows * MAX_SHRINKING < held[0].n_made:
         free(held[0])
         held[0] = NULL
     if held[0] == NULL:
-        held[0] = make_columns(matrix, stats, scratch)
+        held[0] = make_columns(matrix, stats, min_rows, scratch)
     follow_rows(matrix, held[0], stats, scratch)
     follow_means(held[0], stats)
     held[0].radius = max(held[0].radius, find_radius(stats, held[0].means))

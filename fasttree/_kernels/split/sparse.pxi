@@ -3,15 +3,24 @@
 # One side of any cut has no zeros. So a column is scanned from each end towards zero, adding up that side, and the
 # other is the node's total less it. Most columns are not scanned at all: docs/algorithm.md derives the bound.
 
-# The share of a gain by which its bound may be off through rounding.
-cdef double BOUND_ROUNDING = 2.0 ** -20
+cdef enum:
+    # The columns that stood highest at their last scans go first, to raise the hurdle for the others.
+    N_FAVOURITES = 2
+
+cdef enum Sums:
+    # What a scan keeps up to date, so that a row costs the same however many classes there are.
+    OF_NUMBERS
+    OF_CLASSES
+    WITH_ENTROPY
 
 
 cdef struct SparseBest:
     GroupBest best  # Only its statistics, leading score and settled order are used.
     const Search* search
-    double gain_per_square
-    double hurdle  # The gain in squared error that a cut needs, if it is to tie with the leader.
+    GainBound bound
+    # What a cut needs, if it is to tie with the leader: a gain in squared error, and a weight without zeros.
+    double hurdle
+    double least_weight
     double mean_square  # |means|²
     double* sums  # Room for the channels of the side that has no zeros, and for those of the left side.
     double* left
@@ -29,28 +38,28 @@ cdef struct Outer:
     double n_rows
     double squares  # Of classes: |sums|², and sums · means.
     double product
+    double entropy_steps
 
 
 cdef inline void set_hurdle(SparseBest* work) noexcept nogil:
-    cdef double gain = max(work.best.leading_score - 2 * work.best.stats.tie, 0)
-    work.hurdle = gain / work.gain_per_square * (1 - BOUND_ROUNDING)
+    work.hurdle = hurdle_for(work.best.stats, work.bound, work.best.leading_score)
+    work.least_weight = least_weight(work.best.stats, work.bound, work.search.held.radius, work.best.leading_score)
 
 
 cdef inline bint may_clear_hurdle(const SparseBest* work, const Reach* reach) noexcept nogil:
     cdef const HeldColumns* held = work.search.held
     cdef double total = work.best.stats.weight, radius = held.radius, height = reach.height, root
-    cdef double needed = work.hurdle * (total - reach.weight) / total
-    if radius * radius * reach.weight < needed:
+    if reach.weight < work.least_weight:
         return False
     if reach.removed:
         root = (height + sqrt(height * height + 8 * reach.removed * radius * radius)) / 2
         height = sqrt(root * root - reach.removed * radius * radius)
     height += sqrt(reach.weight) * (held.drift - reach.drift)
-    return not height * height < needed
+    return not height * height * total < work.hurdle * (total - reach.weight)
 
 
 cdef inline void add_entry(
-    const NodeStats* stats, const HeldColumns* held, bint by_class, uint64_t entry, double* sums, Outer* side
+    const NodeStats* stats, const HeldColumns* held, Sums kind, uint64_t entry, double* sums, Outer* side
 ) noexcept nogil:
     """`sums` are those of the scored channels."""
     cdef HeldRow row = held.rows[<uint32_t>entry]
@@ -58,22 +67,24 @@ cdef inline void add_entry(
     cdef int64_t k
     side.weight += row.weight
     side.n_rows += row.copies
-    if by_class:
+    if kind != OF_NUMBERS:
         before = sums[row.scored]
         sums[row.scored] = before + row.weight
         side.squares += (2 * before + row.weight) * row.weight
         side.product += held.means[row.scored] * row.weight
+        if kind == WITH_ENTROPY:
+            side.entropy_steps += entropy_step(scored_channels(stats)[row.scored].total, before, row.weight)
     else:
         for k in range(stats.n_scored):
             sums[k] += scored_channels(stats)[k].values[row.position] * row.copies
 
 
 cdef inline double squared_excess(
-    const SparseBest* work, bint by_class, const double* sums, const Outer* side
+    const SparseBest* work, Sums kind, const double* sums, const Outer* side
 ) noexcept nogil:
     cdef double excess, total = 0
     cdef int64_t k
-    if by_class:
+    if kind != OF_NUMBERS:
         return side.squares + side.weight * (side.weight * work.mean_square - 2 * side.product)
     for k in range(work.best.stats.n_scored):
         excess = sums[k] - side.weight * work.search.held.means[k]
@@ -118,7 +129,7 @@ cdef int offer_cut(
 
 
 cdef inline double scan_side(
-    SparseBest* work, bint by_class, bint is_left, bint with_missing, Scratch scratch
+    SparseBest* work, Sums kind, bint is_left, bint with_missing, Scratch scratch
 ) except -1 nogil:
     """Try the cuts below zero, or those above it. Return the greatest squared excess for each unit of weight."""
     cdef const NodeStats* stats = work.best.stats
@@ -131,26 +142,32 @@ cdef inline double scan_side(
     cdef int64_t first = 0 if is_left else n_known - 1, last = work.n_below - is_left
     cdef bint has_zeros = column.n_rows < stats.n_distinct_rows
     cdef bint missing_left = with_missing if is_left else work.n_missing_rows > 0 and not with_missing
-    cdef double excess, highest = 0, total = stats.weight
+    cdef double excess, highest = 0, total = stats.weight, unsplit = x_log2_x(total) if kind == WITH_ENTROPY else 0
     cdef double rounding = 8 * DBL_EPSILON * (column.n_rows + 8.0) * (work.mean_square + held.radius * held.radius)
-    cdef Outer side = Outer(0, 0, 0, 0)
+    cdef Outer side = Outer(0, 0, 0, 0, 0)
     for i in range(n_known, column.n_rows if with_missing else 0):
-        add_entry(stats, held, by_class, entries[i], sums, &side)
+        add_entry(stats, held, kind, entries[i], sums, &side)
     if with_missing and not is_left:  # Missing values alone.
-        highest = max(squared_excess(work, by_class, sums, &side), 0) / side.weight + rounding * side.weight
+        highest = max(squared_excess(work, kind, sums, &side), 0) / side.weight + rounding * side.weight
         code = missing_code(work.search.matrix, column.feature) - 1
         offer_cut(work, side, False, code, False, NAN, scratch)
 
     i = first - step
     while i != last:
         i += step
-        add_entry(stats, held, by_class, entries[i], sums, &side)
+        if (last - i) * step > PREFETCH_ROWS:
+            prefetch(held.rows + <uint32_t>entries[i + step * PREFETCH_ROWS])
+        add_entry(stats, held, kind, entries[i], sums, &side)
         if i != last and entries[i + step] >> 32 == entries[i] >> 32:
             continue
-        excess = squared_excess(work, by_class, sums, &side) + rounding * side.weight * side.weight
+        excess = squared_excess(work, kind, sums, &side) + rounding * side.weight * side.weight
         if is_rare(excess > highest * side.weight):
             highest = excess / side.weight
         if is_rare(not excess * total < work.hurdle * side.weight * (total - side.weight)):
+            if kind == WITH_ENTROPY and not entropy_may_tie(
+                stats, side.entropy_steps, column.n_rows, side.weight, unsplit, work.best.leading_score
+            ):
+                continue
             if is_left:
                 offer_cut(work, side, True, entries[i] >> 32, missing_left, NAN, scratch)
             elif i != last or has_zeros:  # Without zeros, that last cut is the other scan's.
@@ -166,7 +183,7 @@ cdef int draw_sparse_threshold(SparseBest* work, Scratch scratch) except -1 nogi
     cdef double* sums = <double*>memset(work.sums, 0, stats.channels.n * sizeof(double)) + stats.first_scored
     cdef uint32_t zero = zero_code(matrix, column.feature), lowest = UINT32_MAX, highest = 0
     cdef uint64_t bits = split_seed(work.search, column.feature)
-    cdef Outer side = Outer(0, 0, 0, 0)
+    cdef Outer side = Outer(0, 0, 0, 0, 0)
     cdef bint goes_left, missing_left = False
     cdef int64_t i
     cdef Rule rule
@@ -185,10 +202,11 @@ cdef int draw_sparse_threshold(SparseBest* work, Scratch scratch) except -1 nogi
     elif lowest > highest or not work.n_missing_rows:
         return 0
     cdef bint is_left = rule.code < zero
+    cdef Sums kind = OF_CLASSES if stats.channels.by_class else OF_NUMBERS
     for i in range(column.n_rows):
         goes_left = column.entries[i] >> 32 <= rule.code if i < work.n_known else missing_left
         if goes_left == is_left:
-            add_entry(stats, work.search.held, stats.channels.by_class, column.entries[i], sums, &side)
+            add_entry(stats, work.search.held, kind, column.entries[i], sums, &side)
     return offer_cut(work, side, is_left, rule.code, missing_left, rule.threshold, scratch)
 
 
@@ -214,10 +232,12 @@ cdef int search_column(SparseBest* work, HeldColumn* column, Scratch scratch) ex
 
     for with_missing in range(1 + (work.n_missing_rows > 0)):
         for is_left in range(1 + (work.n_below > 0)):
-            if search.stats.channels.by_class:
-                highest = max(highest, scan_side(work, True, is_left, with_missing, scratch))
+            if follows_entropy(search.stats, work.bound):
+                highest = max(highest, scan_side(work, WITH_ENTROPY, is_left, with_missing, scratch))
+            elif search.stats.channels.by_class:
+                highest = max(highest, scan_side(work, OF_CLASSES, is_left, with_missing, scratch))
             else:
-                highest = max(highest, scan_side(work, False, is_left, with_missing, scratch))
+                highest = max(highest, scan_side(work, OF_NUMBERS, is_left, with_missing, scratch))
     column.reach = Reach(column.reach.weight, sqrt(highest), 0, search.held.drift)
     return 0
 
@@ -237,6 +257,34 @@ cdef int search_block(SparseBest* work, int64_t block, Scratch scratch) except -
     return 0
 
 
+cdef inline bint may_exceed(const HeldColumns* held, const Reach* reach, double height) noexcept nogil:
+    return reach.height > height and held.radius * held.radius * reach.weight > height * height
+
+
+cdef int search_favourites(SparseBest* work, Scratch scratch) except -1 nogil:
+    cdef HeldColumns* held = work.search.held
+    cdef Keyed favourites[N_FAVOURITES + 1]
+    cdef const Reach* reach
+    cdef int64_t block, i, place
+    cdef double height
+    for place in range(N_FAVOURITES):
+        favourites[place] = Keyed(sqrt(work.hurdle), -1)
+    for block in range(count_blocks(held.n_columns)):
+        if not may_exceed(held, held.blocks + block, favourites[N_FAVOURITES - 1].key):
+            continue
+        for i in range(block * BLOCK_COLUMNS, min((block + 1) * BLOCK_COLUMNS, held.n_columns)):
+            reach, place = &held.columns[i].reach, N_FAVOURITES
+            if reach.height < INFINITY and may_exceed(held, reach, favourites[N_FAVOURITES - 1].key):
+                height = min(reach.height, held.radius * sqrt(reach.weight))
+                while place and favourites[place - 1].key < height:
+                    favourites[place], place = favourites[place - 1], place - 1
+                favourites[place] = Keyed(height, i)
+    for place in range(N_FAVOURITES):
+        if favourites[place].index >= 0:
+            search_column(work, held.columns + favourites[place].index, scratch)
+    return 0
+
+
 cdef int search_sparse(
     const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* best
 ) except -1 nogil:
@@ -247,7 +295,7 @@ cdef int search_sparse(
     cdef Split found
     cdef int64_t i
     begin_cuts(stats, best, scratch, &work.best)
-    work.search, work.gain_per_square, work.mean_square = search, gain_per_square(stats), 0
+    work.search, work.bound, work.mean_square = search, bound_gains(stats), 0
     work.sums = <double*>take(&scratch, 2 * stats.channels.n * sizeof(double))
     work.left = work.sums + stats.channels.n
     for i in range(stats.n_scored):
@@ -258,7 +306,9 @@ cdef int search_sparse(
             if may_clear_hurdle(&work, &held.columns[sampler.held[i]].reach):
                 search_column(&work, held.columns + sampler.held[i], scratch)
     else:
-        for i in range((held.n_columns + BLOCK_COLUMNS - 1) // BLOCK_COLUMNS):
+        if held.n_live < held.n_made:
+            search_favourites(&work, scratch)
+        for i in range(count_blocks(held.n_columns)):
             if held.blocks[i].weight and may_clear_hurdle(&work, held.blocks + i):
                 search_block(&work, i, scratch)
     clear_split(&found, 0, 0)
