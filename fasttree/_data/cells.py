@@ -22,6 +22,14 @@ def take_rows(table: Table, rows: NDArray[np.integer[Any]]) -> Table:
     return Table(cells, len(rows), table.schema)
 
 
+def lay_out_by_rows(table: Table) -> Table:
+    """A training table as prediction reads it best. Sparse columns would cost it every cell."""
+    cells = table.cells
+    if not isinstance(cells, SparseCells) or cells.by_rows:
+        return table
+    return Table(as_sparse_cells(to_scipy(cells).tocsr(), cells.fills), table.n_rows, table.schema)
+
+
 def read_block(cells: Cells, rows: NDArray[np.intp], columns: NDArray[np.int64]) -> NDArray[np.float64]:
     """Some rows of some columns, which ascend, as a matrix. Sparse cells must be by rows."""
     if isinstance(cells, np.ndarray):

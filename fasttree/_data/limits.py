@@ -17,6 +17,7 @@ MAX_RARE_CLASSES = 1000
 USE_A_REGRESSOR = "To predict a number, use a regressor such as DecisionTreeRegressor."
 
 CODE_BYTES_PER_CELL = 2  # One by rows and one by columns.
+SPARSE_LINE_BYTES = 64  # For each row and each column of a sparse table, even an empty one.
 SHARE_BYTES = 8
 ALWAYS_FITS = 1 << 26  # Bytes. Below this, asking the system would slow a small fit.
 
@@ -38,9 +39,19 @@ def check_room_for_codes(n_rows: int, n_columns: int) -> None:
     n_bytes = CODE_BYTES_PER_CELL * int(n_rows) * int(n_columns)
     if n_bytes > ALWAYS_FITS and not _fits(n_bytes):
         raise MemoryError(
-            f"X has {n_rows:,} rows and {n_columns:,} columns. Training keeps {CODE_BYTES_PER_CELL} bytes "
-            f"for every cell, zero or not, and {n_bytes / 1e9:,.1f} GB is more than this process can have. "
-            "Use fewer columns or fewer rows."
+            f"This needs {CODE_BYTES_PER_CELL} bytes for every cell of {n_rows:,} rows and {n_columns:,} "
+            f"columns, zero or not, and {n_bytes / 1e9:,.1f} GB is more than this process can have. Use "
+            "fewer columns or rows. Only CART trees and forests that cut numbers at thresholds, without "
+            "lookahead or absolute error, can leave out zeros."
+        )
+
+
+def check_room_for_lines(n_rows: int, n_columns: int) -> None:
+    n_bytes = SPARSE_LINE_BYTES * (int(n_rows) + int(n_columns))
+    if n_bytes > ALWAYS_FITS and not _fits(n_bytes):
+        raise MemoryError(
+            f"X has {n_rows:,} rows and {n_columns:,} columns. Even if they were empty, training would "
+            f"take {n_bytes / 1e9:,.1f} GB, which is more than this process can have."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import DECODED_CELLS, BinnedTable
+from fasttree._data.cells import lay_out_by_rows
 from fasttree._data.schema import Table
 from fasttree._forest.member import Member
 from fasttree._kernels.predict.forest import ForestPredictor
@@ -89,7 +90,7 @@ class Forest:
 def read_in_blocks(table: Table | BinnedTable) -> Iterator[tuple[int, Table]]:
     """Runs of training rows, each with the number of its first. A Dataset's are decoded from its bins."""
     if isinstance(table, Table):
-        yield 0, table
+        yield 0, lay_out_by_rows(table)
         return
     step = max(DECODED_CELLS // table.width, 1)
     for start in range(0, table.n_rows, step):

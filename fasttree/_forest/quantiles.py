@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._data.binning import BinnedTable
-from fasttree._data.cells import take_rows
+from fasttree._data.cells import lay_out_by_rows, take_rows
 from fasttree._data.schema import Table
 from fasttree._data.targets import Target
 from fasttree._forest.forest import ROWS_PER_TASK, Forest, read_in_blocks
@@ -236,7 +236,7 @@ def calibrate(
         twin = grow_forest(own, seeds, None, n_jobs, shows_progress)
         kept = collect_targets(twin, table, targets, rest, n_jobs)
         held_out = take_rows(table, fold) if isinstance(table, Table) else table.decode(fold)
-        return kept.find_raw_quantiles(twin, held_out, KNOT_LEVELS, n_jobs)
+        return kept.find_raw_quantiles(twin, lay_out_by_rows(held_out), KNOT_LEVELS, n_jobs)
 
     raw = np.concatenate([predict(number, fold) for number, fold in enumerate(folds)])
     held_out = np.concatenate(folds)

@@ -266,6 +266,8 @@ def test_codes_that_cannot_fit_are_refused_at_once():
 def test_a_container_limit_counts(monkeypatch):
     monkeypatch.setattr(limits, "read_memory_limit", lambda: 100_000_000)
     read_table(np.broadcast_to(0.0, (10_000, 4_000)))
+    with pytest.raises(MemoryError, match="Even if they were empty"):
+        read_table(sparse.coo_array((10**8, 10**8)))
     with pytest.raises(MemoryError, match=r"0\.2 GB"):
         read_table(np.broadcast_to(0.0, (10_000, 10_000)))
 

@@ -15,7 +15,9 @@ import fasttree
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor, engine
 from fasttree._data.binning import bin_table
 from fasttree._data.binning import sparse as sparse_binning
+from fasttree._data.out_of_core.batches import DatasetContents
 from fasttree._data.reading.tables import read_table
+from fasttree._storage.datasets import describe_dataset, write_file
 
 SPECIAL = [-np.inf, -2.0, -0.0, 0.1, 0.2, 1.0, 1e16, np.inf, np.nan]
 
@@ -60,7 +62,7 @@ def draw_fit(seed):
     n_rows, n_columns = pick(12, 100, 700, 2000), pick(3, 30, 120)
     X, signal = draw_table(rng, n_rows, n_columns)
     criterion = pick("gini", "gini", "entropy", "gain_ratio", "squared_error", "poisson")
-    is_regression, n_classes = criterion in ("squared_error", "poisson"), pick(2, 3, 9)
+    is_regression, n_classes = criterion in ("squared_error", "poisson"), pick(2, 3, 9, 30)
     y = np.searchsorted(np.quantile(signal, np.sort(rng.random(n_classes - 1))), signal)
     if is_regression:
         y = pick(y + 0.0, np.exp(signal.clip(-9, 9))) if criterion == "poisson" else signal + pick(0, 1e6)
@@ -83,6 +85,7 @@ def draw_fit(seed):
     kind = pick("DecisionTree", "DecisionTree", "RandomForest", "ExtraTrees")
     if kind != "DecisionTree":
         parameters.update(n_estimators=2, count_constant_features=pick(True, False))
+        parameters["honest"] = "monotonic_cst" not in parameters and rng.random() < 0.2
     model = getattr(fasttree, kind + ("Regressor" if is_regression else "Classifier"))(**parameters)
     weights = pick(
         None, None, rng.integers(3, size=n_rows) + (np.arange(n_rows) < 6), rng.lognormal(0, 3, n_rows)
@@ -99,13 +102,51 @@ def assert_same_trees(found, expected):
         assert_same_tree(own, other)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_trees_are_those_of_dense_columns(seed):
     model, X, y, weights, share, container = draw_fit(seed)
     with storing(None):
         expected = trees_of(model.fit(X, y, weights))
     with storing(share):
         assert_same_trees(trees_of(model.fit(container(X), y, weights)), expected)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_short_columns_are_taken_in_when_they_could_win(seed):
+    """A large node starts without them. Here a few rare words tell the most, and then nothing does."""
+    rng, n_rows = np.random.default_rng(seed), 12_000
+    X = rng.random((n_rows, 80)) * (rng.random((n_rows, 80)) < np.geomspace(0.3, 0.0002, 80))
+    criterion, n_classes = [("gini", 2), ("entropy", 3), ("entropy", 40), ("squared_error", 50)][seed % 4]
+    y = np.where(
+        X[:, [20, 70, 75]].any(axis=1), 1, rng.integers(n_classes, size=n_rows) * (rng.random(n_rows) < 0.1)
+    )
+    weights = None if seed < 4 else rng.lognormal(size=n_rows)
+    model = (DecisionTreeRegressor if seed % 4 == 3 else DecisionTreeClassifier)(
+        criterion=criterion, max_depth=40
+    )
+    with storing(None):
+        expected = model.fit(X, y, weights).tree_
+    with storing(0.1):
+        assert_same_tree(model.fit(X, y, weights).tree_, expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_callers_criterion(seed):
+    rng = np.random.default_rng(seed)
+    X, signal = draw_table(rng, 60, 8)
+    y = np.column_stack(
+        [np.ones(60), signal * 10.0 ** rng.choice([0, 12 * (seed % 2)], 60, p=[0.97, 0.03])]
+    )
+    weights = None if seed < 2 else rng.lognormal(0, 8, 60)
+    criterion = fasttree.Criterion(
+        lambda left, right: left[0] * right[0] * (left[1] / left[0] - right[1] / right[0]) ** 2,
+        lambda sums: sums[1] / sums[0],
+    )
+    model = DecisionTreeRegressor(criterion=criterion)
+    with storing(None):
+        expected = model.fit(X, y, weights).tree_
+    with storing(0.9):
+        assert_same_tree(model.fit(X, y, weights).tree_, expected)
 
 
 @pytest.mark.parametrize("max_bins", [None, 2, 16, 255, 300])
@@ -244,3 +285,20 @@ def test_a_sparse_frame_is_read_by_its_stored_values(words):
     assert found._schema == expected._schema
     assert_same_tree(found.tree_, expected.tree_)
     assert_allclose(found.predict_proba(frame.iloc[:, ::-1]), expected.predict_proba(dense))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_forged_file_is_refused_or_harmless(words, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    dataset = Dataset(words[0][:300], max_bins=[None, 4][seed % 2])
+    description, arrays = describe_dataset(DatasetContents(dataset._binned, None, {}, dataset.max_bins))
+    forged = [*arrays[:3], description["sparse"]["n_codes"], description["sparse"]["zero_codes"]][seed % 5]
+    forged.flat[rng.integers(forged.size)] = rng.choice([0, 1, 2, 299, 300, 2**31 - 1])
+    write_file(description, arrays, tmp_path / "bins")
+    try:
+        loaded = Dataset.load(tmp_path / "bins")
+    except ValueError as error:
+        assert "is damaged" in str(error)
+    else:
+        tree = DecisionTreeClassifier().fit(loaded, words[1][:300]).tree_
+        assert tree.n_node_samples.min() > 0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.limits import check_room_for_codes, check_size
+from fasttree._data.limits import check_room_for_codes, check_room_for_lines, check_size
 from fasttree._data.reading.arrays import WIDER_KIND, as_array, read_array
 from fasttree._data.reading.categories import (
     as_categorical,
@@ -155,6 +155,7 @@ def read_own_categories(X: Any, schema: Schema, index: int) -> tuple[tuple[Any, 
 def _read_sparse_table(X: Any, categorical_features: Any) -> Table:
     _check_2d(X.shape)
     _check_shape(X.shape)
+    check_room_for_lines(*X.shape)
     n_rows, n_columns = X.shape
     categorical = categorical_positions(categorical_features, None, n_columns)
     cells = read_sparse(X, by_rows=False)

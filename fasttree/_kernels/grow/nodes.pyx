@@ -91,7 +91,10 @@ cdef int end_custom_search(Growth* growth, const NodeStats* stats, Node* node) e
     cdef Buffer* records = &growth.records.nodes
     (<NodeRecord*>(records.block + records.size) - 1).impurity = max(node.decrease, node.split.full_gain)
     check_gains(stats.criterion.custom)
-    return return_histogram(&growth.pool, &node.histogram) if has_own_units(stats) else 0
+    if has_own_units(stats):
+        release_held(node)
+        return_histogram(&growth.pool, &node.histogram)
+    return 0
 
 
 cdef int search_with_held(Growth* growth, Search* search, Node* node, Scratch scratch) except -1 nogil:
