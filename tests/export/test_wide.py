@@ -15,6 +15,7 @@ from scipy import sparse
 
 import fasttree
 from fasttree import DecisionTreeClassifier, RandomForestRegressor, export_c, export_onnx, export_sql
+from fasttree._storage.records import Flaw, Record
 
 N_COLUMNS, N_ROWS = 60_000, 80
 PACKAGE = fasttree.__path__[0]
@@ -125,6 +126,20 @@ def test_an_unused_column_takes_a_bit_in_the_file(model, table, tmp_path):
     for name in ("feature_importances_", "oob_importances_", "used_features_"):
         np.testing.assert_array_equal(getattr(loaded, name, None), getattr(model, name, None))
     np.testing.assert_array_equal(loaded.predict(table[0]), model.predict(table[0]))
+
+
+@pytest.mark.parametrize(
+    ("places", "values", "flaw"),
+    [
+        ([9], [1, 0], "places holds a number"),
+        ([1], [0], "values has 1 entries"),
+        ([1], [5, 0], "values holds"),
+    ],
+)
+def test_a_damaged_vector_of_few_columns_is_refused(places, values, flaw):
+    record = Record({"traits": {"places": np.array(places), "values": np.array(values)}}, "columns")
+    with pytest.raises(Flaw, match=flaw):
+        record.integers("traits", 0, 1, 9)
 
 
 def test_sql_reads_a_table_of_the_used_columns(model, table):

@@ -170,7 +170,7 @@ def _name_by_position(layout: Layout, features: Sequence[str], dialect: CsvDiale
     for width in (len(layout.names), len(used)):
         for order in orders:
             if len(order) == width:
-                return order
+                return list(order)
     raise UserError(
         f"the file has {counted(len(used), 'column')}, which without a header can be matched only by "
         f"position. The model needs {len(features):,}: {listed(features)}."
