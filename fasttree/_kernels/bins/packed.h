@@ -4,9 +4,6 @@
 
 #include <stdint.h>
 #include <string.h>
-#if defined(__SSE2__)
-#  include <emmintrin.h>
-#endif
 
 /* From 1 to 2, neighbouring doubles are a quantum apart, and their bits are neighbouring integers. */
 #define MIDDLE 1.5
@@ -45,15 +42,5 @@ static inline Words pack_words(double first, double second, uint64_t count) {
     return words;
 }
 #endif
-
-/* For eight codes, how many bytes their bins of eight Words are from the first. */
-static inline void find_offsets(const uint8_t *codes, uint16_t *offsets) {
-#if defined(__SSE2__)
-    __m128i wide = _mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)codes), _mm_setzero_si128());
-    _mm_storeu_si128((__m128i *)offsets, _mm_slli_epi16(wide, 7));
-#else
-    for (int lane = 0; lane < 8; lane++) offsets[lane] = (uint16_t)(codes[lane] * 8 * sizeof(Words));
-#endif
-}
 
 #endif

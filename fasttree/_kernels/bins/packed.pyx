@@ -5,11 +5,12 @@ goes there. A second value gets a second word. After the run, the fields are tak
 """
 
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t, uint16_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport uint16_t, uint64_t
+from libc.string cimport memcpy, memset
 
+from fasttree._kernels.bins.counting cimport BAND_GROUPS
 from fasttree._kernels.common.compiler cimport bit_length, prefetch
-from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
+from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS
 
 
 cdef extern from "bins/packed.h" nogil:
@@ -19,7 +20,6 @@ cdef extern from "bins/packed.h" nogil:
     double from_quanta(uint64_t quanta)
     Words pack_words(double first, double second, uint64_t count)
     Words add_words(Words a, Words b)
-    void find_offsets(const uint8_t* codes, uint16_t* offsets)
 
 
 cdef enum:
@@ -55,33 +55,46 @@ cdef void fit_run(Run* run) noexcept nogil:
         run.n = (run.n + 1) // 2
 
 
-cdef inline void count_words(uint64_t* cells, FeatureGroup group, int n_lanes, Run run) noexcept nogil:
+cdef void copy_band(
+    const FeatureGroup* band, int64_t n_groups, const row_t* rows, int64_t n, uint8_t* codes
+) noexcept nogil:
+    """To codes[group][row][lane], for groups that may_pair. Whole rows would push a group's cells out of the cache."""
+    cdef const uint8_t* first = band.codes
+    cdef const uint8_t* row
+    cdef int64_t i, g, row_bytes = band.row_bytes
+    for i in range(n):
+        row = first + rows[min(i + PREFETCH_ROWS, n - 1)] * row_bytes
+        prefetch(row)
+        prefetch(row + (n_groups - 1) * LANES)
+        row = first + rows[i] * row_bytes
+        for g in range(BAND_GROUPS):
+            if g == n_groups:
+                break
+            memcpy(codes + (g * n + i) * LANES, row + g * LANES, LANES)
+
+
+cdef inline void count_words(uint64_t* cells, const uint8_t* codes, int n_lanes, Run run) noexcept nogil:
     cdef uint64_t step, one_row = <uint64_t>1 << count_shift(&run)
-    cdef const uint8_t* codes
     cdef int64_t i, lane
     for i in range(run.n):
-        prefetch(group.codes + run.rows[min(i + PREFETCH_ROWS, run.n - 1)] * group.row_bytes)
-        codes, step = group.codes + run.rows[i] * group.row_bytes, to_quanta(run.first[i]) + one_row
+        step = to_quanta(run.first[i]) + one_row
         for lane in range(n_lanes):
-            (cells + lane)[<int64_t>codes[lane] * LANES] += step
+            (cells + lane)[<int64_t>codes[i * LANES + lane] * LANES] += step
 
 
-cdef inline void count_word_pairs(Words* cells, FeatureGroup group, int n_lanes, Run run) noexcept nogil:
+cdef inline void count_word_pairs(Words* cells, const uint8_t* codes, int n_lanes, Run run) noexcept nogil:
     """No addressing mode multiplies a code by a bin's size, so vector code does that for a batch of rows first."""
     cdef uint16_t offsets[BATCH_ROWS * LANES]
     cdef uint64_t one_row = <uint64_t>1 << count_shift(&run)
     # A compiler that knows this for the same pointer spends an instruction on each cell's address.
     cdef volatile size_t address = <size_t>cells
     cdef const Words* same_cells = <const Words*>address
-    cdef const row_t* ahead
     cdef int64_t i, lane, n, offset, done = 0
     cdef Words step
     while done < run.n:
         n = min(run.n - done, <int64_t>BATCH_ROWS)
-        ahead = run.rows + min(done + BATCH_ROWS, run.n - n)
-        for i in range(n):
-            prefetch(group.codes + ahead[i] * group.row_bytes)
-            find_offsets(group.codes + run.rows[done + i] * group.row_bytes, &offsets[i * LANES])
+        for i in range(n * LANES):
+            offsets[i] = codes[done * LANES + i] * <uint16_t>(LANES * sizeof(Words))
         for i in range(n):
             step = pack_words(run.first[done + i], run.second[done + i], one_row)
             for lane in range(n_lanes):
@@ -90,27 +103,28 @@ cdef inline void count_word_pairs(Words* cells, FeatureGroup group, int n_lanes,
         done += n
 
 
-cdef inline void count_lanes(packed_t* cells, const FeatureGroup* group, int n_lanes, Run run) noexcept nogil:
-    """Copies of the group and the run stay in registers, whatever is written to the cells."""
+cdef inline void count_lanes(packed_t* cells, const uint8_t* codes, int n_lanes, const Run* run) noexcept nogil:
     if packed_t is Words:
-        count_word_pairs(cells, group[0], n_lanes, run)
+        count_word_pairs(cells, codes, n_lanes, run[0])
     else:
-        count_words(cells, group[0], n_lanes, run)
+        count_words(cells, codes, n_lanes, run[0])
 
 
-cdef inline void count_run(packed_t* cells, const FeatureGroup* group, const Run* run) noexcept nogil:
+cdef inline void count_run(
+    packed_t* cells, const FeatureGroup* group, const uint8_t* codes, const Run* run
+) noexcept nogil:
     """Each call is compiled for its own number of lanes. Spare ones repeat real features."""
     memset(cells, 0, group.n_codes * LANES * sizeof(packed_t))
     if group.n_lanes <= 2:
-        count_lanes(cells, group, 2, run[0])
+        count_lanes(cells, codes, 2, run)
     elif group.n_lanes <= 4:
-        count_lanes(cells, group, 4, run[0])
+        count_lanes(cells, codes, 4, run)
     elif group.n_lanes == 5:
-        count_lanes(cells, group, 5, run[0])
+        count_lanes(cells, codes, 5, run)
     elif group.n_lanes == 6:
-        count_lanes(cells, group, 6, run[0])
+        count_lanes(cells, codes, 6, run)
     else:
-        count_lanes(cells, group, LANES, run[0])
+        count_lanes(cells, codes, LANES, run)
 
 
 cdef inline void unpack(
@@ -129,14 +143,15 @@ cdef inline void unpack(
 
 
 cdef void add_run(
-    const FeatureGroup* group, const Run* run, int sign, int32_t* counts, double* first_sums, double* second_sums
+    const FeatureGroup* group, const uint8_t* codes, const Run* run, int sign, int32_t* counts, double* first_sums,
+    double* second_sums
 ) noexcept nogil:
-    """Add (sign 1) or remove (sign -1) a fitted run, in the planes of a group that may_pair. `counts` may be NULL."""
+    """Add (sign 1) or remove (sign -1) a fitted run, by its codes from copy_band. `counts` may be NULL."""
     cdef Words cells[NARROW_CODES * LANES]
     cdef uint64_t* words = <uint64_t*>cells
     if run.second == NULL:
-        count_run(words, group, run)
+        count_run(words, group, codes, run)
         unpack(words, 1, group.n_codes * LANES, count_shift(run), sign, counts, first_sums, NULL)
     else:
-        count_run(&cells[0], group, run)
+        count_run(&cells[0], group, codes, run)
         unpack(words, 2, group.n_codes * LANES, count_shift(run), sign, counts, first_sums, second_sums)

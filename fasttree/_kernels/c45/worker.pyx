@@ -112,7 +112,7 @@ cdef int subtract_sibling(
         if is_constant_group(matrix, heir.constant_lanes, g):
             continue
         if find_kept_group(&data.params, matrix, heir.base.histogram, g, count_known(heir), &histogram):
-            count_into(&matrix.groups[g], &stats.channels, stats.rows, -1, &histogram)
+            count_into(&matrix.groups[g], &stats.channels, stats.rows, -1, &histogram, scratch)
             poll(scratch, n * matrix.groups[g].n_lanes)
     return 0
 

@@ -13,8 +13,7 @@ cdef int count_rows(
 ) except -1 nogil:
     stored[0] = StoredHistogram(layout, <char*>take(scratch, stored_bytes(layout)))
     clear_stored(data.matrix, channels, stored[0])
-    count_stored(data.matrix, channels, data.rows, 0, data.n_rows, 1, stored[0])
-    return 0
+    return count_stored(data.matrix, channels, data.rows, 0, data.n_rows, 1, stored[0], scratch[0])
 
 
 cdef int write_histogram(void* arguments) except -1 nogil:

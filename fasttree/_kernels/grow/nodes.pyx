@@ -250,8 +250,7 @@ cdef int subtract_child(
     gather_node(growth, data, child, &scratch, &stats)
     quantise_channels(&stats)
     if stats.n_rows < growth.params.min_stored_rows:
-        count_stored(data.matrix, &stats.channels, stats.rows, 0, stats.n_rows, -1, histogram)
-        return 0
+        return count_stored(data.matrix, &stats.channels, stats.rows, 0, stats.n_rows, -1, histogram, scratch)
     count_histogram(growth, data, &stats, scratch, child)
     combine_stored(data.matrix, &stats.channels, histogram, child.histogram, True)
     return return_histogram(&growth.pool, &child.histogram) if stats.n_rows < min_kept_rows else 0

@@ -81,7 +81,7 @@ cdef class FeatureScorer(Worker):
         with nogil:
             self.histogram.cells = <char*>take(&self.scratch, stored_bytes(&self.layout))
             clear_stored(matrix, &stats.channels, self.histogram)
-            count_stored(matrix, &stats.channels, stats.rows, 0, stats.n_rows, 1, self.histogram)
+            count_stored(matrix, &stats.channels, stats.rows, 0, stats.n_rows, 1, self.histogram, self.scratch)
 
     cdef Search search_of(self, int32_t first, int32_t stop) noexcept nogil:
         """Of the group's features from one number to another."""

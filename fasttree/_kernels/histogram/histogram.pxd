@@ -100,18 +100,19 @@ cdef int count_group(
     const FeatureGroup* group, const Channels* channels, const row_t* rows, bint with_extra, Scratch* scratch,
     Histogram* histogram
 ) except -1 nogil
-cdef void count_into(
-    const FeatureGroup* group, const Channels* channels, const row_t* rows, int sign, const Histogram* histogram
-) noexcept nogil
+cdef int count_into(
+    const FeatureGroup* group, const Channels* channels, const row_t* rows, int sign, const Histogram* histogram,
+    Scratch scratch
+) except -1 nogil
 cdef void plan_layout(
     const BinMatrix* matrix, int64_t max_codes, bint with_coarse, HistogramLayout* layout
 ) noexcept nogil
 cdef list list_stored_runs(const BinMatrix* matrix, const HistogramLayout* layout, bint has_only_counts)
 cdef void clear_stored(const BinMatrix* matrix, const Channels* channels, StoredHistogram stored) noexcept nogil
-cdef void count_stored(
+cdef int count_stored(
     const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t start, int64_t stop, int sign,
-    StoredHistogram stored
-) noexcept nogil
+    StoredHistogram stored, Scratch scratch
+) except -1 nogil
 cdef void combine_stored(
     const BinMatrix* matrix, const Channels* channels, StoredHistogram into, StoredHistogram other, bint subtract
 ) noexcept nogil

@@ -6,7 +6,7 @@ A node too small to repay a stored histogram counts a group at a time into scrat
 from libc.stdlib cimport free
 
 from fasttree._kernels.bins.counting cimport BAND_GROUPS, add_rows, add_rows_and_values, may_join_band, may_pair
-from fasttree._kernels.bins.packed cimport Run, add_run, fit_run
+from fasttree._kernels.bins.packed cimport Run, add_run, copy_band, fit_run
 from fasttree._kernels.common.buffers cimport allocate, append, release
 from fasttree._kernels.common.types cimport sum_t
 from fasttree._kernels.common.workspace cimport count_tasks, poll, run_tasks, take_zeros
@@ -53,37 +53,43 @@ cdef inline bint is_worth_pairing(const Channels* channels, const Band* band, in
     return not channels.by_class or (channels.is_quantised and channels.at[0].stop >= (channels.n - 1) * MIN_PAIR_ROWS)
 
 
-cdef void count_packed(
-    const Channels* channels, const Band* band, const row_t* rows, int64_t start, int64_t stop, int sign
-) noexcept nogil:
-    """A class's weights at a time, or else two channels."""
+cdef int count_packed(
+    const Channels* channels, const Band* band, const row_t* rows, int64_t start, int64_t stop, int sign,
+    Scratch scratch
+) except -1 nogil:
+    """One tile of rows: a class's weights at a time, or else two channels."""
     cdef const Channel* channel
     cdef const Histogram* histogram
-    cdef int64_t g, first, last, k = 1
+    cdef int64_t g, first, last, k = 1, n = stop - start
+    cdef uint8_t* codes = <uint8_t*>take(&scratch, band.n_groups * n * LANES)
     cdef bint has_second, has_counts
     cdef Run run
+    copy_band(band.groups, band.n_groups, rows + start, n, codes)
     while k < band.n_channels:
         channel, has_counts = &channels.at[k], channels.by_class or k == 1
         has_second = not channels.by_class and k + 1 < band.n_channels
         first, last = max(start, channel.start), min(stop, channel.stop)
         while first < last:
-            run = Run(rows + first, channel.values + first, NULL, min(last - first, <int64_t>PACKED_TILE_ROWS))
+            run = Run(channel.values + first, NULL, last - first)
             if has_second:
                 run.second = channel[1].values + first
             fit_run(&run)
             for g in range(band.n_groups):
                 histogram = &band.histograms[g]
                 add_run(
-                    band.groups + g, &run, sign, <int32_t*>plane(histogram, channels.at) if has_counts else NULL,
+                    band.groups + g, codes + (g * n + first - start) * LANES, &run, sign,
+                    <int32_t*>plane(histogram, channels.at) if has_counts else NULL,
                     <double*>plane(histogram, channel), <double*>plane(histogram, channel + has_second)
                 )
             first += run.n
         k += 1 + has_second
+    return 0
 
 
-cdef void count_band(
-    const Channels* channels, const Band* band, const row_t* rows, int64_t start, int64_t stop, int sign
-) noexcept nogil:
+cdef int count_band(
+    const Channels* channels, const Band* band, const row_t* rows, int64_t start, int64_t stop, int sign,
+    Scratch scratch
+) except -1 nogil:
     cdef char* planes[BAND_GROUPS]
     cdef const Channel* channel
     cdef const double* values
@@ -91,8 +97,10 @@ cdef void count_band(
     cdef int64_t g, k, first, n
     cdef bint is_paired = is_worth_pairing(channels, band, stop - start)
     if is_paired and channels.is_quantised:
-        count_packed(channels, band, rows, start, stop, sign)
-        return
+        while start < stop:
+            count_packed(channels, band, rows, start, min(start + PACKED_TILE_ROWS, stop), sign, scratch)
+            start += PACKED_TILE_ROWS
+        return 0
     for k in range(is_paired, band.n_channels):
         channel = &channels.at[k]
         first = max(start, channel.start)
@@ -107,6 +115,7 @@ cdef void count_band(
         for g in range(band.n_groups):
             counts = <int32_t*>plane(&band.histograms[g], channels.at)
             add_rows_and_values(band.groups + g, counts, <double*>planes[g], rows + first, values, n, sign)
+    return 0
 
 
 cdef void clear_histogram(
@@ -129,18 +138,19 @@ cdef int count_group(
     histogram[0] = Histogram(cells, stride, False)
     band.groups, band.n_groups, band.n_channels, band.histograms[0] = group, 1, channels.n + n_extra, histogram[0]
     clear_histogram(channels, band.n_channels, histogram, group.n_codes)
-    count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, 1)
+    count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, 1, scratch[0])
     return 0
 
 
-cdef void count_into(
-    const FeatureGroup* group, const Channels* channels, const row_t* rows, int sign, const Histogram* histogram
-) noexcept nogil:
+cdef int count_into(
+    const FeatureGroup* group, const Channels* channels, const row_t* rows, int sign, const Histogram* histogram,
+    Scratch scratch
+) except -1 nogil:
     """Add (sign 1) or remove (sign -1) a node's rows in one group's histogram."""
     cdef Band band
     band.groups, band.n_groups, band.histograms[0] = group, 1, histogram[0]
     band.n_channels = count_channels(channels, group)
-    count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, sign)
+    return count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, sign, scratch)
 
 
 cdef inline double accumulate_channel(
@@ -208,10 +218,10 @@ cdef void clear_stored(const BinMatrix* matrix, const Channels* channels, Stored
             clear_histogram(channels, count_channels(channels, &matrix.groups[g]), &own, matrix.groups[g].n_codes)
 
 
-cdef void count_stored(
+cdef int count_stored(
     const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t start, int64_t stop, int sign,
-    StoredHistogram stored
-) noexcept nogil:
+    StoredHistogram stored, Scratch scratch
+) except -1 nogil:
     """Add (sign 1) or remove (sign -1) the node's rows from position `start` to `stop`."""
     cdef const HistogramLayout* layout = stored.layout
     cdef const FeatureGroup* group
@@ -237,9 +247,10 @@ cdef void count_stored(
                 and count_channels(channels, group + 1) == band.n_channels
             )
             if not is_joined:
-                count_band(channels, &band, rows, start, min(start + step, stop), sign)
+                count_band(channels, &band, rows, start, min(start + step, stop), sign, scratch)
                 band.n_groups = 0
         start += step
+    return 0
 
 
 cdef void combine_stored(
@@ -266,10 +277,10 @@ cdef int count_block(void* shared, Scratch scratch, int64_t task, int64_t n_task
     while start < count.n_rows:
         n, tile_scratch = min(count.n_rows - start, block_rows), scratch
         if channels.gather == NULL:
-            count_stored(count.matrix, channels, count.rows, start, start + n, 1, part)
+            count_stored(count.matrix, channels, count.rows, start, start + n, 1, part, scratch)
         else:
             channels.gather(channels.source, count.rows + start, n, &tile_scratch, &tile)
-            count_stored(count.matrix, &tile, count.rows + start, 0, n, 1, part)
+            count_stored(count.matrix, &tile, count.rows + start, 0, n, 1, part, tile_scratch)
         poll(scratch, n * row_cells * (1 if channels.by_class else channels.n - 1))
         start = claim(&count.n_claimed, block_rows)
     return 0

@@ -141,7 +141,7 @@ cdef class ShardWorker(Worker):
                     scratch = empty_scratch(&self.space)
                     gather_channels(data.targets, self.rows_of(number, piece), n_rows, &scale, False, &scratch, &stats)
                     quantise_channels(&stats)
-                    count_stored(data.matrix, &stats.channels, stats.rows, 0, n_rows, 1, stored)
+                    count_stored(data.matrix, &stats.channels, stats.rows, 0, n_rows, 1, stored, scratch)
 
     def list_rows(self, list numbers, int64_t piece):
         """One piece's rows in some nodes, without repeats, and where each node's start and the last one's end."""

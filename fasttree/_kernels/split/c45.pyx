@@ -231,7 +231,7 @@ cdef int score_group(const Scoring* scoring, int64_t g, Scratch scratch) except 
     if find_kept_group(search.params, search.matrix, search.histogram, g, stats.n_rows, &own):
         if search.is_blank:
             clear_histogram(&stats.channels, stats.channels.n, &own, group.n_codes)
-            count_into(group, &stats.channels, stats.rows, 1, &own)
+            count_into(group, &stats.channels, stats.rows, 1, &own, scratch)
     elif is_worth_counting(group, &stats.channels, stats.n_rows):
         count_group(group, &stats.channels, stats.rows, False, &scratch, &own)
     else:
