@@ -215,7 +215,6 @@ def _searches_sparse(parameters: Parameters) -> bool:
         parameters.algorithm != "c45"
         and parameters.numeric_split == "threshold"
         and parameters.criterion != "absolute_error"
-        and not parameters.lookahead
     )
 
 

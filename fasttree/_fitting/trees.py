@@ -45,7 +45,7 @@ def fit_tree(training: Training) -> dict[str, Any]:
 def grow_pruned(training: Training) -> dict[str, Any]:
     """`tree_`, and the other fitted attributes that pruning sets."""
     parameters = training.parameters
-    folds = _make_folds(training) if parameters.ccp_alpha == "cv" else ()
+    folds: Iterable[Fold] = _make_folds(training) if parameters.ccp_alpha == "cv" else ()
     if not (parameters.lookahead and parameters.ccp_alpha):
         return _grow_and_prune(training, folds)
     # Splits that were chosen for a larger tree may prune worse than greedy ones, so both trees are tried.

@@ -236,6 +236,7 @@ def test_a_class_and_a_category_that_one_partition_holds():
         ("Classifier", LABELS, {"ccp_alpha": "cv", "random_state": 5}),
         ("Classifier", LABELS, {"ccp_alpha": "cv", "ccp_scoring": "log_loss", "class_weight": "balanced"}),
         ("Regressor", NUMBER, {"criterion": "absolute_error"}),
+        ("Regressor", NUMBER, {"lookahead": 1, "max_depth": 3}),
     ],
 )
 def test_what_does_not_add_up_is_fitted_on_one_worker(kind, y, options, trips):

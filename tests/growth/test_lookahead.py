@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from mixed_tables import make_table
 from oracle import assert_same_tree, candidate_sides, costs, gains_of, walk
+from scipy import sparse
 
 import fasttree as ft
 from fasttree._benchmark.synthetic import synthetic_table
@@ -305,3 +306,20 @@ def test_ctrl_c_stops_a_fit_of_hours(n_jobs):
         timer.start()
         model.fit(X, y)
     assert not hasattr(model, "tree_")
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("limits", [{"max_depth": 3}, {"max_leaf_nodes": 8}], ids=str)
+def test_sparse_columns_take_part(criterion, limits):
+    """A mostly-zero column reverses the XOR of two dense ones."""
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((5000, 100), density=0.002, rng=rng).toarray()
+    X[:, :4], X[:, 50] = rng.normal(size=(5000, 4)), (rng.random(5000) < 0.09) * rng.uniform(1, 2, 5000)
+    y = np.where(X[:, 50] > 0, -X[:, 0], X[:, 0]) * X[:, 1] + rng.normal(0, 0.1, 5000)
+    y = y > 0 if criterion == "gini" else y
+    assert ft.Dataset(X)._binned.sparse is not None
+    model = new_tree(criterion, lookahead=1, **limits).fit(sparse.csr_array(X), y)
+    assert 50 in model.tree_.feature
+    assert leaf_cost(model) < leaf_cost(new_tree(criterion, **limits).fit(X, y))
+    assert_ordinary(model, X, np.ones(5000))
+    assert_same_tree(model.tree_, new_tree(criterion, lookahead=1, n_jobs=1, **limits).fit(X, y).tree_)

@@ -26,20 +26,16 @@ class Candidates:
         self._weights, self._params, self._types = weights, params, table.schema.types
         self._n_columns = max(MIN_COLUMNS, MAX_COLUMN_PAIRS // len(self._types))
 
-    def list_all(self, scout: Scout, node: TrialNode) -> list[Candidate]:
-        """The greedy split comes first."""
-        assert node.greedy is not None
-        best = scout.list_best(node, node.n_rows <= MAX_SORTED_ROWS)
-        best = sorted(best, key=lambda split: -split.decrease)[: self._n_columns]
-        listed = [node.greedy, *(split for split in best if split.feature != node.greedy.feature)]
-        features = (
-            range(len(self._types)) if len(self._types) <= self._n_columns else [s.feature for s in best]
-        )
-        for feature in features:
+    def list_all(self, scout: Scout, node: TrialNode, greedy: Candidate) -> list[Candidate]:
+        """The greedy split comes first. A sparse column has too few values for more than its best."""
+        best = scout.list_best(node, self._n_columns, node.n_rows <= MAX_SORTED_ROWS)
+        listed = [greedy, *(split for split in best if split.feature != greedy.feature)]
+        is_wide = len(self._types) > self._n_columns
+        for feature in [split.feature for split in best] if is_wide else range(len(self._types)):
             if self._types[feature].is_nominal:
                 if self._params.categorical_split != "multiway":
                     listed += self._single_out(scout, node, feature)
-            elif self._params.numeric_split == "threshold":
+            elif self._params.numeric_split == "threshold" and not node.is_sparse(feature):
                 listed += self._cut_evenly(scout, node, feature)
         return listed
 
@@ -50,7 +46,8 @@ class Candidates:
 
     def _cut_evenly(self, scout: Scout, node: TrialNode, feature: int) -> Iterator[Candidate]:
         values, rows = scout.read_values(node, feature, min(node.n_rows, MAX_SORTED_ROWS))
-        order = values.argsort()[: len(values) - np.count_nonzero(np.isnan(values))]
+        # Weights must add up in the same order on every processor.
+        order = values.argsort(stable=self._weights is not None)[: np.count_nonzero(~np.isnan(values))]
         known = values[order]
         has_missing, cuts = len(known) < len(values), known[:-1][known[:-1] < known[1:]]
         if len(cuts) > N_CUTS:

@@ -93,7 +93,8 @@ class Planner:
                 due = int((own + others[: len(own)]).argmax())
                 others = others[: due + max(SPARE_LEAVES, due // 2) + 1]
             n_levels = min(self._params.max_depth - node.depth, len(others) - 1 or node.n_rows)
-            spent = share * 2 / max(min(n_levels, len(others).bit_length() + 1 if most else n_levels), 2)
+            height = len(others).bit_length() + 1 if self._counts_leaves else n_levels
+            spent = share * 2 / max(height, 2)  # Each level tries trees that are one level lower.
             split, first = first or self._choose(team, node, others, n_levels, level, spent), None
             splits.append(split)
             if split is None:
@@ -121,11 +122,9 @@ class Planner:
         if n_levels == 1 and not self._counts_leaves:
             return node.greedy
         race, level = Race(team, node, others, 0 if self._is_full else HIT_WORTH), min(level, n_levels - 1)
-        margin, first_share = (
-            0 if self._is_full else CHANCE_MARGIN * node.impurity / node.n_rows,
-            share * (level == 1),
-        )
-        splits = rivals = self._candidates.list_all(team.scout, node) if level else [node.greedy]
+        margin = 0 if self._is_full else CHANCE_MARGIN * node.impurity / node.n_rows
+        first_share = share if level == 1 else 0
+        splits = rivals = self._candidates.list_all(team.scout, node, node.greedy) if level else [node.greedy]
         if level and not (self._is_full or self._params.has_branches):  # A sample may leave a branch empty.
             splits = race.thin(splits, 1 if node.n_rows > SAMPLE_ROWS[-1] else N_FINALISTS, first_share)
             rivals = race.thin(rivals, N_SHORTLISTED, 0) if level > 1 else []
@@ -154,7 +153,7 @@ def _grow_greedily(team: Team, node: TrialNode, most_leaves: int) -> Outcomes:
     """By the leaves added."""
     if node.greedy is None or not most_leaves:
         return np.zeros(1, np.complex128)
-    (outcomes,) = team.scout.roll_out(node, [node.greedy], most_leaves, team.grower.min_kept_rows)
+    outcomes: Outcomes = team.scout.roll_out(node, [node.greedy], most_leaves, team.grower.min_kept_rows)[0]
     outcomes[0] = 0
     return outcomes
 

@@ -20,7 +20,7 @@ KEPT_ONE_IN = 6
 # Moving n rows across a threshold changes the merit by about this * sqrt(n) * one row's impurity by chance.
 CHANCE = 4
 # What a label put right is worth, in impurity. Purer leaves alone can label fewer rows rightly.
-HIT_WORTH = 1.5
+HIT_WORTH = 1.0
 # Decreases within this share of each other are equal.
 TIE = 1e-9
 TASKS_PER_THREAD = 8

@@ -5,6 +5,9 @@ from libc.math cimport INFINITY, NAN, ceil, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from heapq import nlargest
+from operator import attrgetter
+
 import numpy as np
 
 from fasttree._kernels.bins.gather cimport FeatureValues, read_feature
@@ -12,6 +15,7 @@ from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, group_of, la
 from fasttree._kernels.bins.partition cimport (
     Rule, Segment, cut_at, has_threshold, midway, partition, release_rule, send_missing
 )
+from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, allocate
 from fasttree._kernels.common.seeds cimport derive_seed, draw_below
@@ -29,9 +33,12 @@ from fasttree._kernels.grow.problem cimport GrowthParams, Problem, TrainingData
 from fasttree._kernels.grow.records cimport Records
 from fasttree._kernels.histogram.histogram cimport add_up_marked, return_histogram, stored_bytes, take_histogram
 from fasttree._kernels.split.find cimport find_split, gain_of_rows
+from fasttree._kernels.split.held cimport HeldColumns, single_out
 from fasttree._kernels.split.search cimport Features, Search, Split, SplitParams, clear_split
 
 cnp.import_array()
+
+BY_DECREASE = attrgetter("decrease")
 
 
 cdef struct Trial:
@@ -83,6 +90,14 @@ cdef int copy_split(const Split* source, Split* copy) except -1 nogil:
     return 0
 
 
+cdef inline int copy_node(const Node* source, const Split* split, Node* copy) except -1 nogil:
+    """With this split or none, and without the memory that the source owns."""
+    copy[0] = source[0]
+    copy.histogram.cells, copy.held = NULL, NULL
+    clear_split(&copy.split, 0, 0)
+    return 0 if split == NULL else copy_split(split, &copy.split)
+
+
 cdef Candidate new_candidate(int32_t feature):
     cdef Candidate candidate = Candidate.__new__(Candidate)
     clear_split(&candidate.split, feature, 0)
@@ -93,9 +108,9 @@ cdef Candidate new_candidate(int32_t feature):
 cdef const BinMatrix* close_bins(const BinMatrix* matrix, Scratch* scratch) except NULL nogil:
     """A view in which searches try only the bins' edges."""
     cdef BinMatrix* view = <BinMatrix*>memcpy(take(scratch, sizeof(BinMatrix)), matrix, sizeof(BinMatrix))
-    cdef FeatureGroup* groups = <FeatureGroup*>take(scratch, matrix.n_groups * sizeof(FeatureGroup))
-    cdef int64_t g
-    for g in range(matrix.n_groups):
+    cdef int64_t g, n_groups = matrix.n_groups + has_sparse_features(matrix)
+    cdef FeatureGroup* groups = <FeatureGroup*>take(scratch, n_groups * sizeof(FeatureGroup))
+    for g in range(n_groups):
         groups[g] = matrix.groups[g]
         groups[g].is_coarse = False
     view.groups, view.has_coarse_groups = groups, False
@@ -135,6 +150,16 @@ cdef int search_trial(Growth* growth, Trial* trial, Scratch scratch, Scratch* ow
         open_root(&trial.data, &trial.split_params, own, &trial.stats, &summary)
         trial.stats.limits.lower, trial.stats.limits.upper = node.lower, node.upper
     return 0
+
+
+cdef int search_alone(Search search, HeldColumns* held, int32_t feature, Scratch scratch, Split* split) except -1 nogil:
+    cdef int32_t group = group_of(search.matrix, feature) - search.matrix.groups
+    cdef HeldColumns alone
+    search.features = Features(search.features.ranks, feature, feature + 1, &group, 1)
+    if is_sparse(search.matrix, feature):
+        single_out(held, feature, &alone)
+        search.held, search.features.n_groups = &alone, 0
+    return find_split(&search, NULL, scratch, split)
 
 
 cdef int partition_copy(
@@ -231,9 +256,8 @@ cdef int roll_out(
     cdef Scratch own
     turn_to(growth, trial)
     partition_copy(trial, &split.rule, &scratch, &data, &sizes)
-    node[0] = trial.node
-    node.histogram.cells, node.decrease = NULL, decrease[0]
-    copy_split(split, &node.split)
+    copy_node(&trial.node, split, node)
+    node.decrease = decrease[0]
     if trial.is_sample or node.decrease < 0:
         node.decrease = measure_split(trial, data.rows, sizes[0], scratch, &node.split)
     if not trial.is_sample:
@@ -302,12 +326,17 @@ cdef class TrialNode(Worker):
         """Times its weight. Only a node with a split has it."""
         return self.trial.stats.impurity * self.trial.stats.gain_unit
 
+    def is_sparse(self, int32_t feature):
+        return is_sparse(self.trial.data.matrix, feature)
+
     def find_value(self, Candidate candidate not None):
-        """The highest value that a threshold may send left. NaN for any other split."""
+        """The highest value that a threshold may send left. NaN for any other split, and in a sparse feature."""
         cdef const Rule* rule = &candidate.split.rule
         cdef const BinMatrix* matrix = self.trial.data.matrix
         cdef const FeatureGroup* group = group_of(matrix, rule.feature)
-        if not has_threshold(rule) or not isnan(rule.threshold):
+        if not has_threshold(rule) or is_sparse(matrix, rule.feature):
+            return NAN
+        if not isnan(rule.threshold):
             return rule.threshold
         return group.highest[group.first_bins[lane_of(matrix, rule.feature)] + rule.code]
 
@@ -341,9 +370,7 @@ cdef class Scout(TreeWorker):
         if model == NULL:
             start_root(node.trial.data.n_rows, 0, &node.trial.node)
         else:
-            node.trial.node = model.node
-            node.trial.node.histogram.cells = NULL
-            clear_split(&node.trial.node.split, 0, 0)
+            copy_node(&model.node, NULL, &node.trial.node)
         return node
 
     cdef TrialNode search_new(self, TrialNode node, Scratch own, Scratch scratch):
@@ -394,10 +421,11 @@ cdef class Scout(TreeWorker):
         cdef int64_t* sizes
         with nogil:
             partition_copy(&node.trial, &candidate.split.rule, &scratch, &data, &sizes)
-        parent[0] = node.trial.node
-        parent.histogram.cells = NULL
-        copy_split(&candidate.split, &parent.split)
-        start_children(self.growth.records, &node.trial.split_params, parent, sizes, nodes)
+        try:
+            copy_node(&node.trial.node, &candidate.split, parent)
+            start_children(self.growth.records, &node.trial.split_params, parent, sizes, nodes)
+        finally:
+            release_node(parent)
         children = []
         for branch in range(n_branches):
             child = self.new_node(NULL)
@@ -407,30 +435,34 @@ cdef class Scout(TreeWorker):
             children.append(self.search_new(child, own, scratch))
         return children
 
-    def list_best(self, TrialNode node not None, bint opens_bins):
-        """The best split of each feature that has one."""
+    def list_best(self, TrialNode node not None, int64_t n, bint opens_bins):
+        """The best split of each of the n features that gain most, in order of that gain."""
         cdef Trial* trial = &node.trial
         cdef Scratch scratch = self.begin(None)
         cdef const BinMatrix* matrix = trial.data.matrix if opens_bins else close_bins(trial.data.matrix, &scratch)
         cdef int32_t* ranks = <int32_t*>take(&scratch, matrix.n_features * sizeof(int32_t))
-        cdef int32_t feature, group
-        cdef Candidate best
-        cdef Search search
+        cdef Search search = Search(
+            matrix, &trial.stats, trial.node.histogram, &trial.split_params, Features(ranks, 0, 0, NULL, 0), 0, NULL,
+            NULL
+        )
+        cdef Candidate best = new_candidate(0)
+        cdef double least = -1
+        cdef int32_t feature
         for feature in range(matrix.n_features):
             ranks[feature] = feature
         found = []
         for feature in range(matrix.n_features):
-            best, group = new_candidate(feature), group_of(matrix, feature) - matrix.groups
-            search = Search(
-                matrix, &trial.stats, trial.node.histogram, &trial.split_params,
-                Features(ranks, feature, feature + 1, &group, 1), 0, NULL, NULL
-            )
+            release_rule(&best.split.rule)
             with nogil:
-                find_split(&search, NULL, scratch, &best.split)
-            if best.split.score >= 0:
-                best.decrease = best.split.score * best.split.divisor * trial.stats.gain_unit
+                search_alone(search, trial.node.held, feature, scratch, &best.split)
+            best.decrease = best.split.score * best.split.divisor * trial.stats.gain_unit
+            if best.split.score >= 0 and best.decrease > least:
                 found.append(best)
-        return found
+                best = new_candidate(0)
+            if len(found) == 2 * n:
+                found = nlargest(n, found, BY_DECREASE)
+                least = found[n - 1].decrease
+        return nlargest(n, found, BY_DECREASE)
 
     def read_values(self, TrialNode node not None, int32_t feature, int64_t n):
         """A feature's values in n of the node's rows, and those rows. A category's value is its code."""
