@@ -3,6 +3,7 @@
 The default tree is small enough to read, and no larger than rows that it has not seen can justify.
 """
 
+import math
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -14,13 +15,21 @@ from numpy.typing import NDArray
 
 import fasttree
 from fasttree._cli.decisions import drop_absent_classes, read_class_flags
-from fasttree._cli.flags import CLASS_FLAGS, FLAGS_BY_ALGORITHM, LEAVES_PER_CLASS, READABLE_LEAVES, SIZE_FLAGS
+from fasttree._cli.flags import (
+    CLASS_FLAGS,
+    DEFAULT_SHOW_DEPTH,
+    FLAGS_BY_ALGORITHM,
+    LEAVES_PER_CLASS,
+    READABLE_LEAVES,
+    SIZE_FLAGS,
+)
 from fasttree._cli.messages import UserError, note, status
 from fasttree._cli.metrics import HeldOutScore, score_held_out
 from fasttree._cli.problem import Mask, Problem
 from fasttree._cli.reading.parquet import DiskTable, collect
 from fasttree._phrases import counted
 from fasttree._pruning.cross_validation import find_smallest_within, validate_path
+from fasttree._pruning.path import find_total_cost
 
 # For classification and for regression.
 ESTIMATORS = {
@@ -42,6 +51,15 @@ VALIDATION_SHARE = 0.2
 MAX_VALIDATION_ROWS = 50_000
 # The most of the best tree's gain over a single leaf that is given up for a smaller tree.
 TOLERANCE = 0.01
+
+# The share of the greedy tree's impurity that lookahead must remove. In a noisy table, less is often luck.
+MIN_LOOKAHEAD_GAIN = 0.02
+# On two cores, so much work adds two or three seconds.
+MAX_LOOKAHEAD_WORK = 40_000_000
+MAX_LOOKAHEAD_ROWS = 500_000  # Past this, the trials on all rows outweigh those on samples.
+# What a trial costs besides its columns and classes, in either. A numeric target costs as many classes.
+FIXED_COST = 8
+ROWS_PER_LEAF = 10  # Pruning seldom leaves fewer.
 
 
 def train_model(problem: Problem, arguments: Namespace) -> tuple[Any, HeldOutScore | None]:
@@ -71,10 +89,48 @@ def _choose_fit(
         depth = max(SMALL_TABLE_DEPTH, problem.n_classes - 1)  # Each split may part only one class.
         note(f"Too few rows to prune by, so the greatest depth is {depth} (--max-depth overrides).")
         return partial(_fit, problem, partial(new_model, max_depth=depth))
-    new_model = partial(new_model, max_leaf_nodes=max(READABLE_LEAVES, LEAVES_PER_CLASS * problem.n_classes))
-    if len(problem) < MIN_ROWS_FOR_ONE_VALIDATION:
-        return partial(_fit_with_cross_validation, problem, new_model)
-    return _ValidationPruner(problem, new_model, random).fit
+    most_leaves = max(READABLE_LEAVES, LEAVES_PER_CLASS * problem.n_classes)
+    new_greedy = partial(new_model, max_leaf_nodes=most_leaves, lookahead=0)
+    fit: Callable[[Mask | None], Any] = partial(_fit_with_cross_validation, problem, new_greedy)
+    if len(problem) >= MIN_ROWS_FOR_ONE_VALIDATION:
+        fit = _ValidationPruner(problem, new_greedy, random).fit
+    is_wanted = not arguments.trace and _is_quick_to_look_ahead(problem, new_model(), most_leaves)
+    if level := getattr(arguments, "lookahead", int(is_wanted)):
+        return partial(_fit_ahead, problem, fit, partial(new_model, lookahead=level))
+    return fit
+
+
+def _is_quick_to_look_ahead(problem: Problem, settings: Any, most_leaves: int) -> bool:
+    """Each leaf tries cuts of each column, by trees that count all columns, mostly on samples of the rows."""
+    n_rows, n_columns = len(problem), len(problem.kinds)
+    n_trials = min(most_leaves, n_rows // ROWS_PER_LEAF) * n_columns
+    n_sums = FIXED_COST + (problem.n_classes or FIXED_COST)
+    return (
+        n_trials * (FIXED_COST + n_columns) * n_sums * math.sqrt(n_rows) <= MAX_LOOKAHEAD_WORK
+        and n_rows <= MAX_LOOKAHEAD_ROWS
+        and settings.criterion != "absolute_error"
+        and settings.numeric_split == "threshold"
+        and settings.categorical_split != "multiway"
+    )
+
+
+def _fit_ahead(
+    problem: Problem,
+    fit_greedy: Callable[[Mask | None], Any],
+    new_model: Callable[..., Any],
+    rows: Mask | None,
+) -> Any:
+    """Greedy trees are cheap enough to choose the size by. Lookahead seeks a better tree of that size."""
+    greedy = fit_greedy(rows)
+    if greedy.get_n_leaves() <= 2:
+        return greedy
+    size = {"max_leaf_nodes": greedy.get_n_leaves(), "max_depth": max(greedy.get_depth(), DEFAULT_SHOW_DEPTH)}
+    model = _fit(problem, partial(new_model, **size), rows)
+    if find_total_cost(model.tree_) >= find_total_cost(greedy.tree_) * (1 - MIN_LOOKAHEAD_GAIN):
+        return greedy
+    if rows is None:
+        note("Lookahead found a better tree within that size (--lookahead 0 keeps the greedy one).")
+    return model
 
 
 def _configure(problem: Problem, arguments: Namespace) -> Callable[..., Any]:

@@ -63,7 +63,7 @@ _GROWTH_FLAGS = (*SIZE_FLAGS, "max_bins", "class_weight")
 _SHAPE_FLAGS = ("categorical_split", "numeric_split", "max_branches")
 _FOREST_FLAGS = (*_GROWTH_FLAGS, "criterion", "category_penalty", "trees", *_SHAPE_FLAGS)
 FLAGS_BY_ALGORITHM = {
-    "cart": (*_GROWTH_FLAGS, "criterion", "category_penalty", "ccp_scoring", *_SHAPE_FLAGS),
+    "cart": (*_GROWTH_FLAGS, "criterion", "category_penalty", "ccp_scoring", "lookahead", *_SHAPE_FLAGS),
     "id3": (*_GROWTH_FLAGS, "ccp_scoring", "max_branches"),
     "c45": ("min_samples_leaf", "max_bins", "confidence"),
     "forest": _FOREST_FLAGS,
@@ -157,6 +157,16 @@ def _add_train(commands: Any) -> None:
         metavar="NAME",
         help="what pruning by validation judges classes by: brier (default), accuracy or log_loss",
     )
+    add(
+        "--lookahead",
+        type=int,
+        choices=(0, 1, 2),
+        nargs="?",
+        const=1,
+        metavar="N",
+        help="judge each split by the tree that follows it: 1 if N is left out, 2 to look further, 0 for "
+        "greedy splits (default: 1 with no size flag, unless the table is large)",
+    )
     add("--criterion", metavar="NAME", help=CRITERION_HELP)
     add(
         "--category-penalty",
@@ -234,6 +244,11 @@ def _check_train(parser: ArgumentParser, arguments: Namespace) -> None:
     if arguments.trace and "trees" in FLAGS_BY_ALGORITHM[arguments.algorithm]:
         parser.error("--trace needs --algorithm cart or id3 or c45")
     is_sized = arguments.algorithm != "cart" or given.keys() & SIZE_FLAGS
+    if given.get("lookahead"):
+        if arguments.trace:
+            parser.error("--trace shows greedy choices, so it does not go with --lookahead")
+        if is_sized and not (given.get("max_depth") or given.get("max_leaf_nodes") or given.get("ccp_alpha")):
+            parser.error("--lookahead needs --max-depth, --max-leaf-nodes, --ccp-alpha, or no size flag")
     if "ccp_scoring" in given and is_sized and given.get("ccp_alpha") != "cv":
         parser.error("--ccp-scoring needs --ccp-alpha cv, or --algorithm cart with no size flag")
     if arguments.output and arguments.output.suffix.lower() in (*FORMATS, *TABLE_SUFFIXES):

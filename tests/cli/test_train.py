@@ -102,6 +102,39 @@ def test_a_size_flag_replaces_the_search(train, flags, expected):
     assert "Pruned" not in outcome.err
 
 
+@pytest.fixture
+def xor_table(write):
+    random = np.random.default_rng(0)
+    x = random.random((1500, 5)).round(2)
+    label = ((x[:, 0] > 0.45) ^ (x[:, 1] > 0.5)) | (x[:, 2] > 0.8) & (random.random(1500) < 0.5)
+    return write(pl.DataFrame(x, schema=list("abcde")).with_columns(label=label).write_csv())
+
+
+def test_the_default_tree_looks_ahead_unless_the_table_is_large(train, xor_table, monkeypatch):
+    flags = xor_table, "--target", "label"
+    greedy, default = train(*flags, "--lookahead", 0), train(*flags)
+    assert "Lookahead found a better tree" in default.err
+    assert size(default)[1] <= size(greedy)[1]
+    assert train(*flags, "--trace").out.endswith(greedy.out)
+    monkeypatch.setattr(fitting, "MAX_LOOKAHEAD_WORK", 1000)
+    assert train(*flags).out == greedy.out
+    assert train(*flags, "--lookahead").out == default.out
+
+
+def test_lookahead_under_a_size_flag(train, xor_table):
+    flags = xor_table, "--target", "label", "--max-depth", 2
+    assert scores(train(*flags, "--lookahead"))[0] > scores(train(*flags))[0] + 0.1
+
+
+@pytest.mark.parametrize(
+    "flags", ["--min-samples-leaf 5", "--max-depth none", "--trace", "--algorithm forest"]
+)
+def test_flags_that_do_not_go_with_lookahead(fasttree_command, flags):
+    outcome = fasttree_command("train", "--example", "--lookahead", 1, *flags.split())
+    assert outcome.code == 2
+    assert "--lookahead" in outcome.err.splitlines()[-1]
+
+
 def test_only_the_top_of_a_large_tree_is_shown(train):
     flags = ("--example", "--target", "body_mass_g", "--max-depth", 8)
     top, whole = train(*flags), train(*flags, "--show-depth", "all")

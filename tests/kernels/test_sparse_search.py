@@ -134,9 +134,7 @@ def test_short_columns_are_taken_in_when_they_could_win(seed):
 def test_a_callers_criterion(seed):
     rng = np.random.default_rng(seed)
     X, signal = draw_table(rng, 60, 8)
-    y = np.column_stack(
-        [np.ones(60), signal * 10.0 ** rng.choice([0, 12 * (seed % 2)], 60, p=[0.97, 0.03])]
-    )
+    y = np.column_stack([np.ones(60), signal * 10.0 ** rng.choice([0, 12 * (seed % 2)], 60, p=[0.97, 0.03])])
     weights = None if seed < 2 else rng.lognormal(0, 8, 60)
     criterion = fasttree.Criterion(
         lambda left, right: left[0] * right[0] * (left[1] / left[0] - right[1] / right[0]) ** 2,
