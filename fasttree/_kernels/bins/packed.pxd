@@ -9,6 +9,9 @@ cdef struct Run:
     const double* first
     const double* second  # Or NULL.
     int64_t n
+    # Rows that are to be counted next. Their codes are fetched meanwhile, one for each of these.
+    const row_t* next_rows
+    int64_t n_next
 
 
 cdef void copy_band(

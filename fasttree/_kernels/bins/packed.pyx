@@ -82,7 +82,9 @@ cdef inline void count_words(uint64_t* cells, const uint8_t* codes, int n_lanes,
             (cells + lane)[<int64_t>codes[i * LANES + lane] * LANES] += step
 
 
-cdef inline void count_word_pairs(Words* cells, const uint8_t* codes, int n_lanes, Run run) noexcept nogil:
+cdef inline void count_word_pairs(
+    Words* cells, FeatureGroup group, const uint8_t* codes, int n_lanes, Run run
+) noexcept nogil:
     """No addressing mode multiplies a code by a bin's size, so vector code does that for a batch of rows first."""
     cdef uint16_t offsets[BATCH_ROWS * LANES]
     cdef uint64_t one_row = <uint64_t>1 << count_shift(&run)
@@ -96,6 +98,8 @@ cdef inline void count_word_pairs(Words* cells, const uint8_t* codes, int n_lane
         for i in range(n * LANES):
             offsets[i] = codes[done * LANES + i] * <uint16_t>(LANES * sizeof(Words))
         for i in range(n):
+            if done + i < run.n_next:
+                prefetch(group.codes + run.next_rows[done + i] * group.row_bytes)
             step = pack_words(run.first[done + i], run.second[done + i], one_row)
             for lane in range(n_lanes):
                 offset = offsets[i * LANES + lane]
@@ -103,9 +107,11 @@ cdef inline void count_word_pairs(Words* cells, const uint8_t* codes, int n_lane
         done += n
 
 
-cdef inline void count_lanes(packed_t* cells, const uint8_t* codes, int n_lanes, const Run* run) noexcept nogil:
+cdef inline void count_lanes(
+    packed_t* cells, const FeatureGroup* group, const uint8_t* codes, int n_lanes, const Run* run
+) noexcept nogil:
     if packed_t is Words:
-        count_word_pairs(cells, codes, n_lanes, run[0])
+        count_word_pairs(cells, group[0], codes, n_lanes, run[0])
     else:
         count_words(cells, codes, n_lanes, run[0])
 
@@ -116,15 +122,15 @@ cdef inline void count_run(
     """Each call is compiled for its own number of lanes. Spare ones repeat real features."""
     memset(cells, 0, group.n_codes * LANES * sizeof(packed_t))
     if group.n_lanes <= 2:
-        count_lanes(cells, codes, 2, run)
+        count_lanes(cells, group, codes, 2, run)
     elif group.n_lanes <= 4:
-        count_lanes(cells, codes, 4, run)
+        count_lanes(cells, group, codes, 4, run)
     elif group.n_lanes == 5:
-        count_lanes(cells, codes, 5, run)
+        count_lanes(cells, group, codes, 5, run)
     elif group.n_lanes == 6:
-        count_lanes(cells, codes, 6, run)
+        count_lanes(cells, group, codes, 6, run)
     else:
-        count_lanes(cells, codes, LANES, run)
+        count_lanes(cells, group, codes, LANES, run)
 
 
 cdef inline void unpack(

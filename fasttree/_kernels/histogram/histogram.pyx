@@ -34,6 +34,9 @@ cdef struct Band:
     int64_t n_groups
     int64_t n_channels
     Histogram histograms[BAND_GROUPS]
+    # As in a Run.
+    const row_t* next_rows
+    int64_t n_next
 
 
 cdef struct Count:
@@ -70,12 +73,13 @@ cdef int count_packed(
         has_second = not channels.by_class and k + 1 < band.n_channels
         first, last = max(start, channel.start), min(stop, channel.stop)
         while first < last:
-            run = Run(channel.values + first, NULL, last - first)
+            run = Run(channel.values + first, NULL, last - first, band.next_rows, 0)
             if has_second:
                 run.second = channel[1].values + first
             fit_run(&run)
             for g in range(band.n_groups):
                 histogram = &band.histograms[g]
+                run.n_next = band.n_next if g == band.n_groups // 2 and k == 1 and first == start else 0
                 add_run(
                     band.groups + g, codes + (g * n + first - start) * LANES, &run, sign,
                     <int32_t*>plane(histogram, channels.at) if has_counts else NULL,
@@ -137,6 +141,7 @@ cdef int count_group(
     cdef char* cells = <char*>take(scratch, stride * (channels.n_slots + 2 * n_extra) * SLOT_BYTES)
     histogram[0] = Histogram(cells, stride, False)
     band.groups, band.n_groups, band.n_channels, band.histograms[0] = group, 1, channels.n + n_extra, histogram[0]
+    band.next_rows, band.n_next = NULL, 0
     clear_histogram(channels, band.n_channels, histogram, group.n_codes)
     count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, 1, scratch[0])
     return 0
@@ -149,7 +154,7 @@ cdef int count_into(
     """Add (sign 1) or remove (sign -1) a node's rows in one group's histogram."""
     cdef Band band
     band.groups, band.n_groups, band.histograms[0] = group, 1, histogram[0]
-    band.n_channels = count_channels(channels, group)
+    band.n_channels, band.next_rows, band.n_next = count_channels(channels, group), NULL, 0
     return count_band(channels, &band, rows, 0, channels.at[channels.n - 1].stop, sign, scratch)
 
 
@@ -223,6 +228,13 @@ cdef int count_stored(
     StoredHistogram stored, Scratch scratch
 ) except -1 nogil:
     """Add (sign 1) or remove (sign -1) the node's rows from position `start` to `stop`."""
+    return count_bands(matrix, channels, rows, start, stop, sign, stored, NULL, 0, scratch)
+
+
+cdef int count_bands(
+    const BinMatrix* matrix, const Channels* channels, const row_t* rows, int64_t start, int64_t stop, int sign,
+    StoredHistogram stored, const row_t* next_rows, int64_t n_next, Scratch scratch
+) except -1 nogil:
     cdef const HistogramLayout* layout = stored.layout
     cdef const FeatureGroup* group
     cdef Band band
@@ -230,6 +242,7 @@ cdef int count_stored(
     cdef int64_t g, step = stop if is_one_pass and channels.n_counts == channels.n else TILE_ROWS
     if channels.is_quantised:
         step = PACKED_TILE_ROWS
+    band.next_rows, band.n_next = next_rows, n_next if is_one_pass else 0
     while start < stop:
         band.n_groups = 0
         for g in range(layout.first_group, layout.stop_group):
@@ -271,18 +284,25 @@ cdef int count_block(void* shared, Scratch scratch, int64_t task, int64_t n_task
     cdef int64_t n_blocks = n_tasks * (1 + count.n_rows // (n_tasks * ROWS_PER_POLL))
     cdef int64_t block_rows = (count.n_rows + n_blocks - 1) // n_blocks, start = claim(&count.n_claimed, block_rows)
     cdef int64_t n, row_cells = (part.layout.stop_group - part.layout.first_group) * LANES
+    cdef int64_t next_start, n_next
+    cdef const row_t* next_rows
+    cdef bint looks_ahead
     cdef Scratch tile_scratch
     cdef Channels tile
     clear_stored(count.matrix, channels, part)
     while start < count.n_rows:
         n, tile_scratch = min(count.n_rows - start, block_rows), scratch
+        # The last few blocks are claimed only when their turn comes, so that the threads end together.
+        looks_ahead = start + 2 * (n_tasks - 1) * block_rows < count.n_rows - block_rows
+        next_start = claim(&count.n_claimed, block_rows) if looks_ahead else count.n_rows
+        n_next, next_rows = min(count.n_rows - next_start, block_rows), count.rows + min(next_start, count.n_rows)
         if channels.gather == NULL:
-            count_stored(count.matrix, channels, count.rows, start, start + n, 1, part, scratch)
+            count_bands(count.matrix, channels, count.rows, start, start + n, 1, part, next_rows, n_next, scratch)
         else:
             channels.gather(channels.source, count.rows + start, n, &tile_scratch, &tile)
-            count_stored(count.matrix, &tile, count.rows + start, 0, n, 1, part, tile_scratch)
+            count_bands(count.matrix, &tile, count.rows + start, 0, n, 1, part, next_rows, n_next, tile_scratch)
         poll(scratch, n * row_cells * (1 if channels.by_class else channels.n - 1))
-        start = claim(&count.n_claimed, block_rows)
+        start = next_start if looks_ahead else claim(&count.n_claimed, block_rows)
     return 0
 
 
