@@ -182,9 +182,10 @@ def test_rows_without_a_hessian_are_never_left_alone():
 
 
 @pytest.mark.parametrize("step", [0, 0.3, -1e9])
-def test_rows_that_agree_are_not_split(step):
+@pytest.mark.parametrize("share", [1, 0.1])
+def test_rows_that_agree_are_not_split(step, share):
     rng = np.random.default_rng(0)
-    hessians = rng.random(5000) + 0.1
+    hessians = (rng.random(5000) + 0.1) * (rng.random(5000) < share)
     tree = grow(engine.Bins(rng.normal(size=(5000, 3))), np.column_stack([-step * hessians, hessians]))
     assert tree.value.ravel().tolist() == [pytest.approx(step)]
 

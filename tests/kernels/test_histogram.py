@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from oracle import as_classes, codes_of, mixed_table
+from oracle import as_classes, assert_same_tree, codes_of, mixed_table
 
-from fasttree import Dataset, DecisionTreeClassifier
+from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._growth.grower import Grower
 from fasttree._growth.params import GrowthParams
 from fasttree._growth.targets import Targets
@@ -133,3 +133,31 @@ def test_a_bin_may_hold_more_rows_than_sixteen_bits_count(isa, monkeypatch):
     assert tree.threshold[0] == 20.5
     expected = 2 * 4000 * 86_000 / 90_000**2
     np.testing.assert_allclose(tree.impurity[1:], [expected, 0])
+
+
+@pytest.mark.parametrize("kind", ["weights", "means", "weighted means", "three outputs"])
+@pytest.mark.parametrize("n_rows", [600, 16_384, 50_000])
+def test_packed_sums_give_the_tree_that_sorting_rows_does(kind, n_rows, monkeypatch):
+    """One bin has nearly every row, and a few rows have most of each sum."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 9, (n_rows, 11)) * (rng.random((n_rows, 11)) < [0.002] + [0.9] * 10)
+    sizes = np.where(np.arange(n_rows) % 20_000 == 77, 1e7, rng.random(n_rows))
+    w = sizes if "weight" in kind else None
+    y = rng.normal(X[:, 1 : 4 if kind == "three outputs" else 2]) * (sizes[:, None] if w is None else 1)
+    model = DecisionTreeClassifier if kind == "weights" else DecisionTreeRegressor
+    y = y > 4 if kind == "weights" else y
+    packed = model(max_depth=4).fit(X, y, w).tree_
+    monkeypatch.setattr("fasttree._growth.grower.SEARCH_METHOD", "sorting")
+    assert_same_tree(packed, model(max_depth=4).fit(X, y, w).tree_)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.parametrize("options", [{}, {"max_leaf_nodes": 5}, {"monotonic_cst": [1, -1, 0, 0, 0]}])
+def test_last_leaves_from_bins_are_those_from_rows(depth, options, monkeypatch):
+    rng = np.random.default_rng(depth)
+    X, signal = mixed_table(rng, 30_000, 4, 1, missing=0.1)
+    y = as_classes(signal + X[:, 4] % 2 if "max_leaf_nodes" in options else signal, 2 if options else 4)
+    model = DecisionTreeClassifier(max_depth=depth, max_bins=32, categorical_features=[4], **options)
+    from_bins = model.fit(X, y).tree_
+    monkeypatch.setattr("fasttree._growth.grower.HISTOGRAM_BUDGET", 1)
+    assert_same_tree(from_bins, model.fit(X, y).tree_)

@@ -11,7 +11,7 @@ cdef struct PairSums:
     double gradient
     double hessian
     double size  # Of the gradients' absolute values.
-    double n_flat  # Rows with a gradient and no Hessian. It is negative if a Hessian is.
+    double n_flat  # The root's rows whose Hessian is 0. It is negative if a Hessian is.
 
 
 cdef struct Pairs:

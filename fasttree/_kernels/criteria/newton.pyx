@@ -142,8 +142,10 @@ cdef PairSums add_up_pairs(const Pairs* pairs, const row_t* rows, int64_t start,
         sums.hessian += add_up(hessians, n, False)
         sums.size += add_up(gradients, n, True)
         for i in range(0 if are_positive(hessians, n) else n):
-            if hessians[i] <= 0:
-                sums.n_flat = -INFINITY if hessians[i] < 0 else sums.n_flat + (gradients[i] != 0)
+            if hessians[i] < 0:
+                sums.n_flat = -INFINITY
+            elif hessians[i] == 0 and rows == NULL:
+                sums.n_flat += pairs.weights == NULL or pairs.weights[start + i] > 0
         start += n
     return sums
 
