@@ -1,5 +1,7 @@
 """A classifier's `costs`, as a matrix."""
 
+import hashlib
+import pickle
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -35,6 +37,21 @@ def read_costs(costs: Any, outputs: Sequence[NDArray[Any]] | None) -> NDArray[np
     if hasattr(costs, "columns"):
         _refuse_other_order(costs, _number_classes(classes))
     return matrix
+
+
+def snapshot_costs(costs: Any) -> object:
+    """A quick copy of the parameter. Two are equal only if the costs are, even after a change in place."""
+    if type(costs) is np.ndarray and not costs.dtype.hasobject:
+        return costs.dtype, costs.shape, costs.tobytes()
+    try:
+        return pickle.dumps(costs)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return object()
+
+
+def digest_costs(matrix: NDArray[np.float64] | None) -> str | None:
+    """What a fit keeps of its costs, to tell later whether they have changed."""
+    return None if matrix is None else hashlib.sha256((matrix + 0.0).astype("<f8").tobytes()).hexdigest()
 
 
 def _number_classes(classes: NDArray[Any]) -> dict[Any, int]:

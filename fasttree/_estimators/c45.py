@@ -20,8 +20,9 @@ from fasttree._estimators.trees import BaseTreeClassifier
 from fasttree._fitting.parameters import Parameters
 from fasttree._fitting.training import Training, check_one_output, prepare
 from fasttree._growth.c45 import Settings, grow_c45
-from fasttree._pruning.c45 import make_pruning_rule
+from fasttree._pruning.c45 import make_pruning_rule, weigh_costs
 from fasttree._pruning.losses import HeldOut
+from fasttree._tree.decision import Decision
 from fasttree._tree.prediction import blend_rows, blend_values, find_stopped, look_up, weigh_arrivals
 from fasttree._tree.tree import Tree
 
@@ -108,7 +109,7 @@ class C45Classifier(BaseTreeClassifier):
         Neighbouring values that are no further apart than this have no cut between them. J48's is 1e-5, and
         that value also keeps J48's limits for nodes of over a million cases, or of a few heavy rows.
     costs : matrix or dict, optional
-        As in `DecisionTreeClassifier`. They choose each row's class, and leave the tree as it is.
+        As in `DecisionTreeClassifier`. Collapsing and pruning then add up costs in place of errors.
     max_bins : int, None or "auto"
         The most bins for a numeric column. None searches every threshold, as J48 does. So does "auto", except
         that it takes a `Dataset` with the bins that it has.
@@ -177,12 +178,9 @@ class C45Classifier(BaseTreeClassifier):
     def _predict_numbers(self, X: Any) -> NDArray[np.intp]:
         tree, table = self._fitted_tree(), self._conform(X)
         ends = look_up(tree, table, None, self.n_jobs)
-        decision = self._decision()
-        if decision.costs is not None:
-            return decision.choose(blend_values(tree, table.cells, ends, self.n_jobs))[:, None]
-        numbers: NDArray[np.intp] = tree._majority[:, 0].take(ends)
+        numbers: NDArray[np.intp] = tree._decide(self._read_costs())[:, 0].take(ends)
         if len(stopped := find_stopped(tree, ends)):
-            numbers[stopped] = decision.choose(blend_rows(tree, table.cells, stopped, self.n_jobs))
+            numbers[stopped] = self._decision().choose(blend_rows(tree, table.cells, stopped, self.n_jobs))
         return numbers[:, None]
 
     def _read_target(self, y: Any) -> Target:
@@ -204,10 +202,15 @@ class C45Classifier(BaseTreeClassifier):
         declared = declare_categories(training.table.schema, declarations)
         assert training.target.classes is not None
         order, n_declared = order_classes(training.target.classes[0], X._y if is_dataset and y is None else y)
+        costs = None
+        if (regrets := Decision(costs=training.costs).regrets) is not None:
+            class_weights = np.bincount(training.target.values[:, 0], training.weights, len(order))
+            costs = weigh_costs(regrets[np.ix_(order, order)], class_weights[order].astype(np.float64))
         settings = Settings(
             min_cases=min(int(self.min_cases), MAX_WEIGHT),
             min_gap=float(self.min_gap),
-            pruning=make_pruning_rule(bool(self.prune), bool(self.subtree_raising), self.confidence),
+            pruning=make_pruning_rule(bool(self.prune), bool(self.subtree_raising), self.confidence, costs),
+            costs=costs,
             n_declared_classes=n_declared,
             class_order=order,
         )

@@ -4,11 +4,12 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._data.costs import read_costs
+from fasttree._data.costs import digest_costs, read_costs, snapshot_costs
 from fasttree._data.dataset import Dataset
 from fasttree._data.limits import check_length
 from fasttree._data.reading.tables import conform_table
@@ -29,6 +30,10 @@ from fasttree._tree.decision import Decision
 
 if TYPE_CHECKING:
     from fasttree._explanation.explanation import Explanation
+
+# By model: its `classes_`, a snapshot of its costs, and their decision. Costs take longer to read than a row
+# takes to predict. They are kept here because predicting must not change an estimator.
+_DECISIONS: WeakKeyDictionary["BaseModel", tuple[Any, object, Decision]] = WeakKeyDictionary()
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -53,6 +58,7 @@ class BaseModel(BaseEstimator, ABC):
     # Whether the rows' weights differed, and which of two classes had fewer rows. None if that is not known.
     _is_weighted: bool | None = None
     _rarer_class: int | None = None
+    _costs_digest: str | None = None  # Of the costs of the fit.
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         vars(self).update((name, value) for name, value in arguments.items() if name != "self")
@@ -157,8 +163,11 @@ class BaseModel(BaseEstimator, ABC):
     def _read_costs(self) -> NDArray[np.float64] | None:
         return None
 
+    def _has_new_costs(self) -> bool:
+        return digest_costs(self._read_costs()) != self._costs_digest
+
     def _decision(self) -> Decision:
-        return Decision(getattr(vars(self).get("tree_"), "class_order", None), self._read_costs())
+        return Decision(getattr(vars(self).get("tree_"), "class_order", None))
 
     def _conform(self, X: Any) -> Table:
         if type(X) is Dataset:
@@ -198,8 +207,17 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return tags
 
     def _read_costs(self) -> NDArray[np.float64] | None:
-        """At each use, so that a fitted model follows a change of the parameter."""
-        return None if self.costs is None else read_costs(self.costs, self._list_classes())
+        return None if self.costs is None else self._decision().costs
+
+    def _decision(self) -> Decision:
+        """It follows any change of `costs`, with no new fit."""
+        if self.costs is None:
+            return super()._decision()
+        snapshot, kept = snapshot_costs(self.costs), _DECISIONS.get(self)
+        if kept is None or kept[0] is not self.classes_ or kept[1] != snapshot:
+            decision = Decision(super()._decision().order, read_costs(self.costs, self._list_classes()))
+            kept = _DECISIONS[self] = self.classes_, snapshot, decision
+        return kept[2]
 
     def _list_classes(self) -> Sequence[NDArray[Any]]:
         return [self.classes_] if self.n_outputs_ == 1 else self.classes_

@@ -19,10 +19,31 @@ from fasttree._growth.custom import Criterion
 from fasttree._growth.params import CategoricalSplit, NumericSplit
 
 
+class _UnderFitCosts:
+    """A fitted attribute that follows `predict`, and so holds only while the costs are those of the fit."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: BaseClassifier | None, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if self._name not in vars(model):
+            raise AttributeError(f"{type(model).__name__!r} object has no attribute {self._name!r}")
+        if model._has_new_costs():
+            raise AttributeError(f"{self._name} was computed under other costs. Fit again, or set them back.")
+        return vars(model)[self._name]
+
+    def __set__(self, model: BaseClassifier, value: Any) -> None:
+        vars(model)[self._name] = value
+
+
 class BaseForestClassifier(BaseClassifier, BaseForest):
     _TREE: ClassVar = DecisionTreeClassifier
 
     oob_decision_function_: NDArray[np.float64]
+    oob_score_: Any = _UnderFitCosts()
+    oob_importances_: Any = _UnderFitCosts()
 
     def __init__(
         self,

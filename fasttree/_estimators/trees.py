@@ -44,8 +44,6 @@ class BaseTreeClassifier(BaseClassifier, BaseDecisionTree):
         return self._look_up_numbers(self._fitted_tree(), self._conform(X))
 
     def _look_up_numbers(self, tree: Tree, table: Table) -> NDArray[np.intp]:
-        if self.costs is not None and table.n_rows < tree.node_count:
-            return self._decision().choose(look_up(tree, table, tree.value, self.n_jobs))
         return look_up(tree, table, tree._decide(self._read_costs()), self.n_jobs)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fasttree._data.binning import DECODED_CELLS, BinnedTable, bin_table
 from fasttree._data.cells import take_rows
-from fasttree._data.costs import read_costs
+from fasttree._data.costs import digest_costs, read_costs
 from fasttree._data.dataset import Dataset, resolve_max_bins
 from fasttree._data.limits import ALWAYS_FITS, SHARE_BYTES, check_length, check_room_for_shares
 from fasttree._data.reading.tables import categorical_positions, read_table
@@ -123,6 +123,7 @@ def describe_fit(
         "_schema": schema,
         "_is_weighted": None,
         "_rarer_class": None,
+        "_costs_digest": digest_costs(read_costs(parameters.costs, classes)),
     }
     if len(target.values) and list(map(len, classes or ())) == [2]:
         fitted["_rarer_class"] = int(2 * np.count_nonzero(target.values) <= len(target.values))

@@ -14,7 +14,7 @@ from fasttree._growth.grower import open_problem
 from fasttree._growth.params import GrowthParams
 from fasttree._growth.targets import Targets
 from fasttree._kernels.c45.worker import TOLERANCE, C45Worker, LinkedHandle, LinkedTree
-from fasttree._pruning.c45 import PruningRule
+from fasttree._pruning.c45 import CostWeights, PruningRule
 from fasttree._threads import count_threads, share_step
 from fasttree._tree.assembly import read_logs
 from fasttree._tree.tree import Tree
@@ -36,6 +36,7 @@ class Settings(NamedTuple):
     min_cases: float
     min_gap: float
     pruning: PruningRule
+    costs: CostWeights | None
     n_declared_classes: int
     class_order: NDArray[np.intp]  # The class numbers, in declared order.
 

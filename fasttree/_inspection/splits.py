@@ -79,18 +79,18 @@ def read_stump(log: Log, schema: Schema) -> Tree:
     return read_logs([log], [], schema, np.ones(1, np.intp), False, "stop")
 
 
-def read_split(stump: Tree, schema: Schema, has_missing: bool) -> Split:
-    feature = stump.feature.item(0)
+def read_split(tree: Tree, schema: Schema, has_missing: bool, node: int = 0) -> Split:
+    feature = tree.feature.item(node)
     column = schema.types[feature]
     # A tree also says where values that it never saw would go. Here that is only clutter.
     sides = [
-        side._replace(takes_missing=side.takes_missing and has_missing) for side in list_branches(stump, 0)
+        side._replace(takes_missing=side.takes_missing and has_missing) for side in list_branches(tree, node)
     ]
     if column.is_nominal and len(sides) == 2 and not all(listed := [side.categories for side in sides]):
         # Of two sets of categories, a tree lists only the one that missing values do not join.
         others, empty = set(range(len(column.levels))).difference(*listed), listed.index(())
         sides[empty] = sides[empty]._replace(categories=tuple(sorted(others)))
-    return make_split(sides, stump.n_node_samples[1:].tolist(), schema, feature)
+    return make_split(sides, [tree.n_node_samples.item(side.child) for side in sides], schema, feature)
 
 
 def make_split(sides: list[Side], sizes: list[int], schema: Schema, feature: int) -> Split:

@@ -31,10 +31,14 @@ from fasttree._tree.tree import Tree
 
 # Splits times columns. Each costs a search of its own, and a line.
 MAX_CANDIDATES = 100_000
+MAX_PATH_CATEGORIES = 10  # Every node below a split repeats its list.
 FREE_CATEGORIES = 3  # So many pay no penalty.
 BELOW_AVERAGE, BELOW_CHARGE = "gain below the average", "gain below the charge for its thresholds"
 GAIN_RULE, RATIO_RULE = "The highest gain wins.", "The highest gain ratio wins."
 PENALTY_RULE = "The gain of a column of many categories is lowered by what chance would give it."
+LOOKAHEAD_RULE = """\
+Lookahead chose each split by the tree that follows it, so the winner need not score highest.
+The starred line is the split that was made. The others are each column's best on its own."""
 C45_RULE = """\
 The highest gain ratio wins, among the columns of at least average gain. Two branches must weigh {} or more.
 A gain is scaled by the share of known values, and a threshold is charged log2(thresholds tried) / weight.
@@ -78,8 +82,6 @@ def trace_fit(
         model, tree = copy.copy(model).set_params(prune=False), None
     parameters = get_parameters(model)
     parameters = parameters._replace(random_state=copy.deepcopy(parameters.random_state))
-    if parameters.lookahead:
-        raise ValueError("A trace shows the greedy choice among the columns, so it needs lookahead=0.")
     training = model._prepare(parameters, X, y, sample_weight)
     if parameters.is_random(len(training.table.schema.types)) or parameters.monotonic_cst is not None:
         raise ValueError(
@@ -103,6 +105,8 @@ class _Tracer:
 
     def describe_rule(self) -> str:
         rules = [RATIO_RULE if self.params.criterion == "gain_ratio" else GAIN_RULE]
+        if self.training.parameters.lookahead:
+            rules = [LOOKAHEAD_RULE]
         sizes = (len(column.levels) for column in self.schema.types if column.is_nominal)
         if self.params.category_penalty and max(sizes, default=0) > FREE_CATEGORIES:
             rules.append(PENALTY_RULE)
@@ -126,11 +130,13 @@ class _Tracer:
             if is_traced[node]:
                 weights = self.narrow(node, weights)
                 found = self.search(weights)
+                if self.training.parameters.lookahead:
+                    self.show_made_split(node, found)
                 candidates = [
                     Candidate(key, **found.get(feature, {}), is_chosen=feature == tree.feature.item(node))
                     for feature, key in enumerate(keys)
                 ]
-                conditions = describe_split(tree, node, names, schema.types, gapless)
+                conditions = describe_split(tree, node, names, schema.types, gapless, MAX_PATH_CATEGORIES)
                 stack += [(child, (*path, text), weights) for child, text in reversed(conditions.items())]
             weight = tree.weighted_n_node_samples.item(node)
             values = tree.value[node, :, 0].tolist()
@@ -158,15 +164,30 @@ class _Tracer:
         found = {}
         for feature, (score, log) in search_features(self.training, weights)[0].items():
             stump = read_stump(log, self.schema)
-            information = impurity(stump.weighted_n_node_samples[1:], "entropy")
-            gain = score * information if self.params.criterion == "gain_ratio" else score
-            found[feature] = {
-                "split": read_split(stump, self.schema, bool(self.training.table.has_missing[feature])),
-                "gain": gain,
-                "split_information": information,
-                "gain_ratio": gain / information if information else 0.0,
-            }
+            if self.params.criterion == "gain_ratio":
+                score *= impurity(stump.weighted_n_node_samples[1:], "entropy")
+            found[feature] = self.describe(stump, 0, score)
         return found
+
+    def show_made_split(self, node: int, found: dict[int, dict[str, Any]]) -> None:
+        """It takes the place of its column's best, if it is another."""
+        tree, feature = self.tree, self.tree.feature.item(node)
+        children = [branch.child for branch in list_branches(tree, node)]
+        left = np.average(tree.impurity[children], weights=tree.weighted_n_node_samples[children])
+        made = self.describe(tree, node, float(tree.impurity[node] - left))
+        if made["split"] != found.get(feature, {}).get("split"):
+            found[feature] = made
+
+    def describe(self, tree: Tree, node: int, gain: float) -> dict[str, Any]:
+        children = [branch.child for branch in list_branches(tree, node)]
+        information = impurity(tree.weighted_n_node_samples[children], "entropy")
+        has_missing = bool(self.training.table.has_missing[tree.feature[node]])
+        return {
+            "split": read_split(tree, self.schema, has_missing, node),
+            "gain": gain,
+            "split_information": information,
+            "gain_ratio": gain / information if information else 0.0,
+        }
 
 
 class _C45Tracer(_Tracer):
@@ -210,7 +231,10 @@ class _C45Tracer(_Tracer):
             limits: list[Any] = [(math.nan, threshold, ()), (threshold, math.inf, ())]
             if column.is_nominal:
                 limits = [(math.nan, math.nan, (code,)) for code in range(len(column.levels))]
-            sides = [Branch(child, *own, False, False) for child, own in enumerate(limits)]
+            sides = [
+                Branch(child, low, high, codes, False, False)
+                for child, (low, high, codes) in enumerate(limits)
+            ]
             values = self._columns[feature][~np.isnan(weights)]
             sizes = [int(_select(side, values).sum()) for side in sides]
             excluded = BELOW_AVERAGE if candidate["is_valid"] else BELOW_CHARGE

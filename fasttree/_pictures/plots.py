@@ -200,18 +200,22 @@ def _read_importances(model: Any, kind: str, X: Any, focus: Any) -> tuple[Any, s
         return by_impurity, "Share of the fall in impurity"
     if kind != "permutation":
         raise ValueError(f"kind must be 'impurity', 'permutation' or 'shap', got {kind!r}.")
-    by_permutation = getattr(model, "oob_importances_", None)
-    if by_permutation is None:
+    if "oob_importances_" not in vars(model):
         raise ValueError("kind='permutation' needs a forest that was fitted with oob_importance=True.")
-    if np.isnan(by_permutation).any():
+    if model._has_new_costs():
+        raise ValueError("oob_importances_ was computed under other costs. Fit again, or set them back.")
+    if np.isnan(by_permutation := model.oob_importances_).any():
         raise ValueError("oob_importances_ is NaN: no tree of this forest left out two rows.")
     error = _name_error(model, "misclassification" if hasattr(model, "classes_") else "squared_error")
     return by_permutation, f"Rise in out-of-bag {error} when the column is shuffled"
 
 
 def _name_error(model: Any, loss: str) -> str:
-    has_costs = loss == "misclassification" and model.costs is not None
-    return read_outcomes(model).qualify("mean cost" if has_costs else ERROR_NAMES[loss])
+    """As the fit measured it."""
+    name = ERROR_NAMES[loss]
+    if loss == "misclassification" and model._costs_digest is not None:
+        name = "mean cost, under the costs of the fit" if model._has_new_costs() else "mean cost"
+    return read_outcomes(model).qualify(name)
 
 
 def plot_pruning_curve(model: BaseDecisionTree | Tree, *, ax: Any = None) -> Any:

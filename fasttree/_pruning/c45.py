@@ -8,12 +8,17 @@ later ones is taken, and a raised branch is pruned afresh. Of equally large bran
 A leaf's estimated errors are the upper confidence limit of a binomial: exact with no errors, by the normal
 approximation from one error up, and interpolated in between. Weights and estimates within C4.5's tolerance
 of each other are equal.
+
+Under costs, a row weighs what the worst answer for its class would cost, and a leaf's errors are what its
+cheapest answer costs. Both are scaled so that the table weighs its effective number of rows (Kish's): a
+costly row is still one row of evidence. Where all mistakes cost the same, this is the rule above.
 """
 
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class PruningRule(NamedTuple):
@@ -29,6 +34,29 @@ class PruningRule(NamedTuple):
     pruning_slack: float = 0.1
 
 
-def make_pruning_rule(prunes: bool, raises: bool, confidence: float) -> PruningRule:
+class CostWeights(NamedTuple):
+    """What a row counts for in pruning. The classes are in declared order."""
+
+    regrets: NDArray[np.float64]  # [predicted class, true class]
+    stakes: NDArray[np.float64]  # By true class, the largest of those.
+
+
+def weigh_costs(regrets: NDArray[np.float64], class_weights: NDArray[np.float64]) -> CostWeights | None:
+    """`regrets` is [true class, predicted class]. None if they amount to counting errors."""
+    regrets = regrets / (regrets.max() or 1)
+    if np.array_equal(regrets, 1 - np.eye(len(regrets))):
+        return None
+    stakes = regrets.max(axis=1)
+    scale = (class_weights * stakes).sum() / ((class_weights * stakes**2).sum() or 1)
+    return CostWeights(np.ascontiguousarray(scale * regrets.T), scale * stakes)
+
+
+def make_pruning_rule(
+    prunes: bool, raises: bool, confidence: float, costs: CostWeights | None
+) -> PruningRule:
     confidence = float(np.float32(confidence))  # As J48 holds it.
-    return PruningRule(prunes, raises, confidence, -NormalDist().inv_cdf(confidence))
+    rule = PruningRule(prunes, raises, confidence, -NormalDist().inv_cdf(confidence))
+    if costs is None:
+        return rule
+    cheapest = costs.regrets.min(initial=1, where=costs.regrets > 0)  # Saving one such mistake is a gain.
+    return rule._replace(collapse_slack=rule.collapse_slack * cheapest)

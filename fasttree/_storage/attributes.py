@@ -100,7 +100,7 @@ def _read_traits(column: ColumnType) -> int:
 
 def describe_target(attributes: dict[str, Any], n_classes: NDArray[np.intp]) -> dict[str, Any]:
     classes = attributes.get("classes_")
-    facts = {name: attributes.get(f"_{name}") for name in ("is_weighted", "rarer_class")}
+    facts = {name: attributes.get(f"_{name}") for name in ("is_weighted", "rarer_class", "costs_digest")}
     return {
         "n_classes": n_classes.astype(np.int64),
         "classes": [classes] if len(n_classes) == 1 and classes is not None else classes,
@@ -122,6 +122,7 @@ def restore_table(fit: Record, has_classes: bool) -> tuple[dict[str, Any], Outli
         "_schema": schema,
         "_is_weighted": target.get("is_weighted", bool) if target.has("is_weighted") else None,
         "_rarer_class": target.integer("rarer_class", 0, 1) if target.has("rarer_class") else None,
+        "_costs_digest": target.get("costs_digest", str) if target.has("costs_digest") else None,
     }
     if schema.names is not None:
         attributes["feature_names_in_"] = np.array(schema.names, dtype=object)

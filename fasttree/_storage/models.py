@@ -70,7 +70,7 @@ def list_described(description: dict[str, Any]) -> set[str]:
     """The attributes that a description stands for. It also implies some, such as `n_features_in_`."""
     names, fit = {*description["parameters"], "_file_reading"}, description["fit"]
     if fit is not None:
-        names.update(("_schema", "classes_", "_is_weighted", "_rarer_class"))
+        names.update(("_schema", "classes_", "_is_weighted", "_rarer_class", "_costs_digest"))
         names.update(fit["results"], FOREST_ATTRIBUTES if "forest" in fit else ["tree_"])
     return names
 

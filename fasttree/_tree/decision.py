@@ -1,7 +1,8 @@
 """From class shares to a class: the most probable, or that of least expected cost."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,13 @@ CLASS_TIE = 1e-6
 COST_TIE = 1 + 1e-9
 
 
-class Decision(NamedTuple):
+@dataclass(eq=False)
+class Decision:
     # The class numbers in the order that settles near ties. Without it, ties go to the lowest number.
     order: NDArray[np.intp] | None = None
     costs: NDArray[np.float64] | None = None  # [true class, predicted class]
 
-    @property
+    @cached_property
     def regrets(self) -> NDArray[np.float64] | None:
         """The costs, less the least for each true class. They decide alike, and no sum of them cancels."""
         return None if self.costs is None else self.costs - self.costs.min(axis=1, keepdims=True)
@@ -44,12 +46,12 @@ class Decision(NamedTuple):
     def choose(self, shares: NDArray[np.float64]) -> NDArray[np.intp]:
         """The best class along the last axis."""
         if (regrets := self.regrets) is not None:
-            order = np.arange(len(regrets)) if self.order is None else self.order
-            expected = regrets.T[order] @ shares.reshape(-1, len(order)).T
-            is_least = expected <= expected.min(axis=0) * COST_TIE
-            return order.take(is_least.argmax(axis=0)).reshape(shares.shape[:-1])
+            by_answer = regrets.T if self.order is None else regrets.T[self.order]
+            expected = by_answer.dot(shares.reshape(-1, len(regrets)).T)
+            places = (expected <= expected.min(axis=0) * COST_TIE).argmax(axis=0).reshape(shares.shape[:-1])
+            return np.asarray(places if self.order is None else self.order.take(places))
         if self.order is None:
-            return np.asarray(np.argmax(shares, axis=-1))
+            return np.asarray(shares.argmax(axis=-1))
         best, record = np.full(shares.shape[:-1], self.order[0]), np.zeros(shares.shape[:-1])
         for number in self.order.tolist():
             is_better = shares[..., number] - record > CLASS_TIE

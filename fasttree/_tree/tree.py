@@ -214,8 +214,14 @@ class Tree:
         return Decision(self.class_order).choose(self.value)
 
     def _decide(self, costs: NDArray[np.float64] | None) -> NDArray[np.intp]:
-        """[node, output]: the class that each predicts."""
-        return self._majority if costs is None else Decision(self.class_order, costs).choose(self.value)
+        """[node, output]: the class that each predicts. That for the last `costs` is kept."""
+        if costs is None:
+            return self._majority
+        last, classes = vars(self).get("_decided", (None, None))
+        if last is not costs:
+            classes = Decision(self.class_order, costs).choose(self.value)
+            vars(self)["_decided"] = costs, classes
+        return classes  # type: ignore[no-any-return]
 
     def _read_cells(self, X: ArrayLike) -> NDArray[np.float64] | SparseCells:
         matrix: Any = X if is_sparse(X) else np.require(X, np.float64, "A")

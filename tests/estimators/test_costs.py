@@ -57,6 +57,9 @@ def test_probabilities_stay_and_new_rows_cost_less(name, tmp_path):
     train, test = slice(2000), slice(2000, None)
     plain, model = (MODELS[name](costs=costs).fit(X[train], Y[train]) for costs in (None, MISS))
     shares, usual = plain.predict_proba(X), plain.predict(X)
+    if name == "c45":  # It collapses other splits.
+        plain, shares = copy.copy(model).set_params(costs=None), model.predict_proba(X)
+        usual = plain.predict(X)
     np.testing.assert_array_equal(model.predict_proba(X), shares)
     expected = np.where(shares[:, 1] > 1 / 9 + 1e-9, "yes", "no")
     assert mean_cost(model, test) < 0.9 * mean_cost(plain, test)
@@ -75,6 +78,70 @@ def test_probabilities_stay_and_new_rows_cost_less(name, tmp_path):
     assert str(model.explain(X[row])).startswith("Prediction: yes, with probability 0.")
 
 
+def test_c45_keeps_the_splits_that_save_costs():
+    rows, labels = (
+        np.repeat([[0], [1]], 400, axis=0),
+        np.repeat(["yes", "no", "yes", "no"], [120, 280, 8, 392]),
+    )
+    assert ft.C45Classifier().fit(rows, labels).get_n_leaves() == 1
+    declared = pd.Series(pd.Categorical(labels, ["yes", "maybe", "no"]))
+    for y, unit in [(labels, 1), (labels, 1e-100), (declared, 1e100)]:
+        model = ft.C45Classifier(costs=np.array([[0, 1], [8, 0]]) * unit).fit(rows, y)
+        assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.3, 0.02])
+        assert model.predict([[0], [1]]).tolist() == ["yes", "no"]
+    for costs in ({("yes", "no"): 100}, np.zeros((2, 2))):
+        assert ft.C45Classifier(costs=costs).fit(rows, labels).get_n_leaves() == 1
+    unpruned = ft.C45Classifier(prune=False, costs={("yes", "no"): 1e9}).fit(rows, np.sort(labels)[::-1])
+    assert unpruned.get_n_leaves() == 2
+
+
+def test_c45_pruned_by_costs_is_cheaper_on_new_rows():
+    train, test = slice(2000), slice(2000, None)
+    plain, model = (ft.C45Classifier(costs=costs).fit(X[train], Y[train]) for costs in (None, MISS))
+    assert mean_cost(model, test) < mean_cost(plain.set_params(costs=MISS), test)
+    even = ft.C45Classifier(costs=[[1, 4], [3, 0]]).fit(X[train], Y[train])
+    np.testing.assert_array_equal(even.tree_.value, plain.tree_.value)
+
+
+@pytest.mark.parametrize("costs", [{("yes", "no"): 1}, [[0, 1], [1, 0]], np.array([[0, 1], [1, 0]])])
+def test_costs_that_change_in_place_are_followed(costs):
+    model = MODELS["cart"](costs=(costs := copy.deepcopy(costs))).fit(X, Y)
+    assert (model.predict(X) == "no").any()
+    if isinstance(costs, dict):
+        costs["no", "yes"] = -1
+    else:
+        costs[0][1] = -1
+    assert (model.predict(X) == "yes").all()
+
+
+def test_figures_under_other_costs_do_not_pass_for_current(tmp_path):
+    forest = ft.RandomForestClassifier(
+        40, max_depth=2, costs=MISS, oob_score=True, oob_importance=True, random_state=0
+    )
+    forest.fit(X, Y)
+    score = forest.oob_score_
+    forest.set_params(costs=None).save(tmp_path / "model")
+    for same in (forest, ft.load(tmp_path / "model"), pickle.loads(pickle.dumps(forest))):
+        for name in ("oob_score_", "oob_importances_"):
+            with pytest.raises(AttributeError, match=f"{name} was computed under other costs"):
+                getattr(same, name)
+        with pytest.raises(ValueError, match="other costs"):
+            ft.plot_importances(same, kind="permutation")
+        assert not hasattr(same.to_sklearn(), "oob_score_")
+        assert same.set_params(costs=[[0, 1], [8, 0]]).oob_score_ == score
+
+    from matplotlib.figure import Figure
+
+    for before, after, label in [
+        (None, MISS, "error rate"),
+        (MISS, MISS, "mean cost"),
+        (MISS, None, "mean cost, under the costs of the fit"),
+    ]:
+        tree = MODELS["cart"](costs=before, ccp_alpha="cv", ccp_scoring="accuracy").fit(X, Y)
+        ax = ft.plot_pruning_curve(tree.set_params(costs=after), ax=Figure().subplots())
+        assert ax.get_ylabel() == f"Cross-validated {label}"
+
+
 def test_a_forests_trees_follow_its_costs():
     forest = MODELS["forest"](costs=MISS).fit(X, Y)
     twin = copy.copy(forest).set_params(costs=None)
@@ -85,7 +152,7 @@ def test_a_forests_trees_follow_its_costs():
 
 @pytest.mark.parametrize("name", ["cart", "c45"])
 def test_merging_leaves_keeps_the_decisions(name):
-    model = MODELS[name](costs=MISS).fit(X, Y)
+    model = MODELS[name]().fit(X, Y).set_params(costs=MISS)
     merged, complete = model.prune(merge_leaves=True), X[~np.isnan(X).any(axis=1)]
     assert merged.get_n_leaves() < model.get_n_leaves()
     np.testing.assert_array_equal(merged.predict(complete), model.predict(complete))

@@ -8,6 +8,12 @@ cdef struct Rows:
     void* block  # Owned. NULL if they are a stretch of the parent's.
 
 
+cdef struct Outcome:
+    # Of a leaf, as pruning counts them.
+    double weight
+    double errors
+
+
 cdef struct LinkedNode:
     Node base  # Its start and stop are among the parent's divided rows.
     LinkedNode* parent
@@ -19,7 +25,7 @@ cdef struct LinkedNode:
     int64_t n_rows
     double* class_weights
     double weight
-    double errors
+    Outcome as_leaf
     double grown_errors  # Over the leaves below it before any were collapsed or pruned.
     double estimate  # The estimated errors of the leaves now below it.
     bint shares_rows  # A split in its subtree met a missing value.

@@ -1,15 +1,30 @@
 # Apply a PruningRule to one node. _pruning/c45.py states the rule, and gives all of its numbers.
 
-cdef double count_errors(const double* class_weights, int64_t n_classes, double* weight) noexcept nogil:
-    """The weight outside the first best class. It also totals them all."""
+cdef Outcome count_errors(const double* class_weights, int64_t n_classes) noexcept nogil:
+    """The errors are the weight outside the first best class."""
     cdef double total = 0, record = 0
     cdef int64_t k, majority = 0
     for k in range(n_classes):
         total += class_weights[k]
         if exceeds(class_weights[k], record):
             majority, record = k, class_weights[k]
-    weight[0] = total
-    return total - class_weights[majority]
+    return Outcome(total, total - class_weights[majority])
+
+
+cdef Outcome judge_leaf(const C45Data* data, const double* class_weights) noexcept nogil:
+    """Its errors or, under costs, the regret of its cheapest answer."""
+    cdef int64_t k, answer, n_classes = data.targets.n_classes
+    if data.regrets == NULL:
+        return count_errors(class_weights, n_classes)
+    cdef Outcome outcome = Outcome(0, INFINITY)
+    cdef double regret
+    for answer in range(n_classes):
+        regret = 0
+        for k in range(n_classes):
+            regret += class_weights[k] * data.regrets[answer * n_classes + k]
+        outcome.errors = min(outcome.errors, regret)
+        outcome.weight += class_weights[answer] * data.stakes[answer]
+    return outcome
 
 
 cdef inline double normal_excess(const PruningRule* rule, double weight, double errors) noexcept nogil:
@@ -21,7 +36,8 @@ cdef inline double normal_excess(const PruningRule* rule, double weight, double 
     return weight * (rate + pull / 2 + rule.z * deviation) / (1 + pull) - errors
 
 
-cdef double estimate_leaf(const PruningRule* rule, double weight, double errors) noexcept nogil:
+cdef double estimate_leaf(const PruningRule* rule, Outcome leaf) noexcept nogil:
+    cdef double weight = leaf.weight, errors = leaf.errors
     if fabs(weight) < tolerance():
         return 0
     if errors >= 1:
@@ -33,13 +49,11 @@ cdef double estimate_leaf(const PruningRule* rule, double weight, double errors)
 cdef inline double estimate_arrivals(
     const C45Data* data, const LinkedNode* leaf, bint joins_stored, double* class_weights
 ) noexcept nogil:
-    cdef double weight
     cdef int64_t k
     for k in range(data.targets.n_classes):
         class_weights[k] = leaf.class_weights[k] if joins_stored else 0
     add_class_weights(data.targets.labels, leaf, class_weights)
-    cdef double errors = count_errors(class_weights, data.targets.n_classes, &weight)
-    return estimate_leaf(&data.pruning, weight, errors)
+    return estimate_leaf(&data.pruning, judge_leaf(data, class_weights))
 
 
 cdef int estimate_raised(
@@ -61,7 +75,7 @@ cdef int estimate_raised(
             estimate[0] += at.estimate if joins_stored else 0
         elif at.n_children == 0:
             estimate[0] += estimate_arrivals(data, at, joins_stored, class_weights)
-            poll(scratch, at.held.n + data.targets.n_classes)
+            poll(scratch, at.held.n + data.steps_per_leaf)
         else:
             divide_held_rows(data, at, joins_stored, scratch)
             at = at.children
@@ -79,17 +93,17 @@ cdef int estimate_raised(
 
 cdef void collapse(const PruningRule* rule, LinkedNode* node) noexcept nogil:
     cdef int64_t i
-    node.grown_errors = 0 if node.n_children else node.errors
+    node.grown_errors = 0 if node.n_children else node.as_leaf.errors
     for i in range(node.n_children):
         node.grown_errors += node.children[i].grown_errors
-    if node.n_children and node.grown_errors >= node.errors - rule.collapse_slack:
+    if node.n_children and node.grown_errors >= node.as_leaf.errors - rule.collapse_slack:
         make_leaf(node)
 
 
 cdef int prune(const C45Data* data, LinkedNode* node, Scratch scratch) except -1 nogil:
     """Return whether a child was raised."""
     cdef const PruningRule* rule = &data.pruning
-    cdef double as_leaf = estimate_leaf(rule, node.weight, node.errors), as_tree = 0, raised = INFINITY
+    cdef double as_leaf = estimate_leaf(rule, node.as_leaf), as_tree = 0, raised = INFINITY
     cdef LinkedNode* largest = node.children
     cdef LinkedNode* child
     cdef int64_t i

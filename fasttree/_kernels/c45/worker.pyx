@@ -61,6 +61,10 @@ cdef struct C45Data:
     int64_t min_stored_rows
     C45Params params
     PruningRule pruning
+    # NULL without costs. See `CostWeights` in _pruning/c45.py.
+    const double* regrets
+    const double* stakes
+    int64_t steps_per_leaf  # The work of judging one.
     # A category's code c takes branch_of[first_codes[feature] + c]; missing values, the one after the last.
     const int64_t* first_codes
     const uint32_t* branch_of
@@ -72,11 +76,15 @@ include "pruning.pxi"
 
 
 cdef int weigh_node(const C45Data* data, LinkedNode* node, Scratch scratch) except -1 nogil:
+    """Return whether its rows are of several classes."""
     cdef int64_t n_classes = data.targets.n_classes
     memset(node.class_weights, 0, n_classes * sizeof(double))
     add_class_weights(data.targets.labels, node, node.class_weights)
-    node.n_rows, node.errors = node.held.n, count_errors(node.class_weights, n_classes, &node.weight)
-    return poll(scratch, node.n_rows + n_classes)
+    cdef Outcome counted = count_errors(node.class_weights, n_classes)
+    node.n_rows, node.weight = node.held.n, counted.weight
+    node.as_leaf = counted if data.regrets == NULL else judge_leaf(data, node.class_weights)
+    poll(scratch, node.n_rows + data.steps_per_leaf)
+    return fabs(counted.errors) >= tolerance()
 
 
 cdef const Candidate* search_held_rows(
@@ -162,16 +170,21 @@ cdef class LinkedTree:
     cdef LinkedNode* top
     cdef Buffer terms
     cdef Problem problem
-    cdef object features  # Everything else that `data` points into.
+    cdef object features, settings  # Everything else that `data` points into.
 
     def __init__(self, Problem problem not None, settings, features):
         cdef C45Data* data = &self.data
         cdef C45Params* params = &data.params
-        self.problem, self.features = problem, features
+        self.problem, self.features, self.settings = problem, features, settings
         data.matrix, data.targets = problem.data.matrix, &problem.targets
         if data.matrix.has_coarse_groups:
             raise ValueError("C4.5 needs a table without coarse groups")
         data.min_stored_rows, data.pruning = problem.growth_params.min_stored_rows, settings.pruning._asdict()
+        data.steps_per_leaf = data.targets.n_classes
+        if settings.costs is not None:
+            data.regrets = <double*>data_of(settings.costs.regrets, cnp.NPY_FLOAT64)
+            data.stakes = <double*>data_of(settings.costs.stakes, cnp.NPY_FLOAT64)
+            data.steps_per_leaf *= data.targets.n_classes
         data.first_codes = <int64_t*>data_of(features.first_codes, cnp.NPY_INT64)
         data.branch_of = <uint32_t*>data_of(features.branch_of, cnp.NPY_UINT32)
         params.min_cases = settings.min_cases
@@ -240,8 +253,8 @@ cdef class C45Worker(Worker):
         cdef const C45Data* data = self.data
         if node.held.rows == NULL:
             receive_rows(data.targets.labels, node)
-        weigh_node(data, node, scratch)
-        if node.is_new and not exceeds(2 * data.params.min_cases, node.weight) and fabs(node.errors) >= tolerance():
+        cdef bint is_mixed = weigh_node(data, node, scratch)
+        if node.is_new and is_mixed and not exceeds(2 * data.params.min_cases, node.weight):
             search_held_rows(data, &self.pool, node, scratch)
         if node.n_children:
             self.winners[node.base.split.rule.feature] = True
