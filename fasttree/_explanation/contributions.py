@@ -94,8 +94,11 @@ def choose_columns(source: Source, table: Table) -> NDArray[np.int64]:
 
 def number_slots(columns: NDArray[np.int64]) -> NDArray[np.uint32]:
     """By column. Only these, which ascend, are set."""
-    slots = np.empty(columns[-1] + 1 if len(columns) else 0, np.uint32)
-    slots[columns] = np.arange(len(columns))
+    numbers = np.arange(len(columns), dtype=np.uint32)
+    if not len(columns) or columns.item(-1) < len(columns):
+        return numbers
+    slots = np.empty(columns[-1] + 1, np.uint32)
+    slots[columns] = numbers
     return slots
 
 

@@ -92,4 +92,4 @@ def is_weighted(model: Any) -> bool:
     if known is not None and tree.unmatched == "blend":  # Its weights are only parts of rows.
         return False
     # A forest's tree weighs each row by the times that it was drawn.
-    return not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
+    return tree._has_weights

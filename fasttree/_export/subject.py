@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 from fasttree._data.schema import ColumnType
 from fasttree._estimators.base import BaseDecisionTree
 from fasttree._estimators.forest import BaseForest
-from fasttree._estimators.model import BaseModel
-from fasttree._export.names import Names, Originals, Unnamed, choose_names
+from fasttree._estimators.model import BaseClassifier, BaseModel
+from fasttree._export.names import Names, Originals, StandIns, Unnamed, choose_names
 from fasttree._tree.tree import Tree
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -70,10 +70,10 @@ def read_labels(
     """The names that are given, or else the fitted model's own."""
     schema = model._schema
     n_columns, is_dict = len(schema.types), isinstance(feature_names, Mapping)
-    if schema.names is None:
+    if feature_names is None:
+        columns = schema.names or StandIns(n_columns)
+    elif schema.names is None:
         columns = choose_names("feature_names", feature_names, Unnamed(n_columns, is_dict))
-    elif feature_names is None:
-        columns = schema.names
     else:
         own = Originals(schema.names, range(n_columns) if is_dict else ())
         columns = choose_names("feature_names", feature_names, own)
@@ -83,13 +83,15 @@ def read_labels(
 def _choose_classes(model: BaseModel, given: Names | None) -> list[list[str]] | None:
     if not hasattr(model, "classes_"):
         return None
+    if given is None:
+        return [list(map(str, own)) for own in cast(BaseClassifier, model)._list_classes()]
     if model.n_outputs_ == 1:
         return [list(choose_names("class_names", given, Originals(model.classes_)))]
-    if given is not None and (isinstance(given, Mapping) or len(given) != model.n_outputs_):
+    if isinstance(given, Mapping) or len(given) != model.n_outputs_:
         raise ValueError(
             f"class_names must hold a list or a dict for each of the {model.n_outputs_} outputs."
         )
     return [
-        list(choose_names("class_names", None if given is None else given[output], Originals(own)))
+        list(choose_names("class_names", given[output], Originals(own)))
         for output, own in enumerate(model.classes_)
     ]

@@ -1,5 +1,7 @@
 """A tree's trace, and how it prints."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +11,8 @@ from fasttree._inspection.splits import Split, outline_split
 from fasttree._phrases import counted
 
 MAX_LISTED_CLASSES = 10
+DIGITS = 3  # As in textbooks: the decimals, or the digits of a number that those would hide.
+MAX_PLAIN_DIGITS = 9  # On either side of the point.
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,8 @@ def _describe_node(node: TracedNode, measure: str) -> str:
     facts = [counted(node.n_rows, "row")]
     if node.weight != node.n_rows:
         facts.append(f"weight {_show(node.weight)}")
-    facts.append(f"{measure} {_show(node.impurity)}")
+    if measure != "custom":  # A Criterion has gains, but no impurity.
+        facts.append(f"{measure} {_show(node.impurity)}")
     outputs = node.value if isinstance(node.value, list) else [node.value]
     path = (f"({text})" if " or " in text and len(node.path) > 1 else text for text in node.path)
     title = f"{'Leaf' if node.is_leaf else 'Node'} {' and '.join(path)}"
@@ -58,8 +63,10 @@ def _describe_node(node: TracedNode, measure: str) -> str:
     if not node.candidates:
         return heading
     rows = [["", "Column", "Gain", "Split information", "Gain ratio", "Best split"]]
-    for candidate in node.candidates:
-        scores = map(_show, (candidate.gain, candidate.split_information, candidate.gain_ratio))
+    figures = ((own.gain, own.split_information, own.gain_ratio) for own in node.candidates)
+    for candidate, *scores in zip(
+        node.candidates, *map(_show_column, zip(*figures, strict=True)), strict=True
+    ):
         split = outline_split(candidate.split, with_sizes=True)
         rows.append(
             [
@@ -81,5 +88,13 @@ def _show_value(value: dict[Any, float] | float) -> str:
 
 
 def _show(number: float) -> str:
-    """Three decimals, as in textbooks, unless they would hide the number."""
-    return f"{number:z.3f}" if not number or 0.01 <= abs(number) < 1e9 else f"{number:.3g}"
+    return _show_column([number])[0]
+
+
+def _show_column(numbers: Sequence[float]) -> list[str]:
+    """All with the decimals that the largest needs."""
+    largest = max(map(abs, numbers)) or 1.0
+    if not 10**-MAX_PLAIN_DIGITS <= largest < 10**MAX_PLAIN_DIGITS:
+        return [f"{number:.{DIGITS}g}" for number in numbers]
+    decimals = max(DIGITS, DIGITS - 1 - math.floor(math.log10(largest)))
+    return [f"{number:z.{decimals}f}" for number in numbers]

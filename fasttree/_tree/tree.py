@@ -205,6 +205,10 @@ class Tree:
         return np.append(1, weights / np.bincount(parents, weights)[parents])
 
     @shared_property
+    def _has_weights(self) -> bool:
+        return not np.array_equal(self.weighted_n_node_samples, self.n_node_samples)
+
+    @shared_property
     def _predictor(self) -> Predictor:
         return Predictor(self)
 

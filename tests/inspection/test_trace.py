@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import fasttree as ft
 from fasttree._cli.main import main
@@ -109,6 +110,53 @@ def test_the_winner_is_the_best_candidate_and_makes_the_children(seed, model):
             )
         else:
             assert sorted(child.n_rows for child in children) == sorted(sizes)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
+def test_lookahead_shows_the_split_that_it_made(criterion):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = 1 + ((X[:, 0] > 0) ^ (X[:, 1] > 0))
+    estimator = ft.DecisionTreeClassifier if criterion in ("gini", "entropy") else ft.DecisionTreeRegressor
+    model = estimator(criterion=criterion, max_depth=2, lookahead=1)
+    trace, tree = ft.trace_tree(model, X, y), model.fit(X, y).tree_
+    assert "need not score highest" in str(trace)
+    (made,) = (candidate for candidate in trace.nodes[0].candidates if candidate.is_chosen)
+    assert (made.feature, made.split.threshold) == (tree.feature[0], tree.threshold[0])
+    scored = ft.engine.score_thresholds(X[:, made.feature], y, criterion=criterion)
+    assert made.gain == pytest.approx(scored.scores[np.abs(scored.thresholds - tree.threshold[0]).argmin()])
+    assert made.gain < scored.scores.max()
+
+
+def test_a_users_criterion_has_its_gains_and_no_impurity():
+    def gain(left, right):
+        return left[0] ** 2 / left[1] + right[0] ** 2 / right[1] - (left + right)[0] ** 2 / (left + right)[1]
+
+    X, y, _ = make_table(0)
+    criterion = ft.Criterion(gain, lambda sums: sums[0] / sums[1])
+    options = {"max_depth": 2, "category_penalty": 0}
+    own = ft.trace_tree(
+        ft.DecisionTreeRegressor(criterion=criterion, **options), X, np.c_[y, np.ones(len(y))]
+    )
+    usual = ft.trace_tree(ft.DecisionTreeRegressor(**options), X, y)
+    gains = [
+        [candidate.gain for node in trace.nodes for candidate in node.candidates] for trace in (own, usual)
+    ]
+    assert gains[0] == pytest.approx(gains[1])
+    assert "Root: 150 rows (value" in str(own)
+
+
+@pytest.mark.parametrize("model", [ft.DecisionTreeClassifier(), ft.C45Classifier(), ft.ID3Classifier()])
+def test_a_sparse_table_has_the_trace_of_its_dense_form(model):
+    X = sparse.random(2000, 200, density=0.01, random_state=0, format="csr")
+    y = X[:, :30].toarray().any(axis=1)
+    assert ft.trace_tree(model, X, y, max_depth=2) == ft.trace_tree(model, X.toarray(), y, max_depth=2)
+
+
+def test_paths_fold_long_lists():
+    codes = np.arange(2000) % 100
+    trace = ft.trace_tree(ft.DecisionTreeClassifier(), {"town": codes.astype(str)}, codes % 2)
+    assert all(node.path[0].endswith("... 45 more}") for node in trace.nodes[1:])
+    assert [len(side.levels) for side in trace.nodes[0].candidates[0].split.branches] == [50, 50]
 
 
 def test_arrays_datasets_and_several_outputs():
