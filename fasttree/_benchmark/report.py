@@ -66,8 +66,8 @@ def _give_answer(results: Results) -> str:
     else:
         verdict = f"{'Gini' if gini.accuracy > entropy.accuracy else 'Entropy'} is more accurate"
     return (
-        f"On this table, entropy takes {fast:.2f} times as long as Gini, or {plain:.2f} times by plain log "
-        f"calls.\n{verdict}: {scores} on held-out rows."
+        f"On this table, a fit by entropy takes {fast:.2f} times as long as one by Gini ({plain:.2f} times "
+        f"with plain calls to log).\n{verdict}: {scores} on held-out rows."
     )
 
 

@@ -1,6 +1,7 @@
 """--costs and --focus: from the names that were typed to a model's classes."""
 
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,16 @@ from fasttree._export.outcomes import find_class
 from fasttree._export.subject import list_classes
 
 Costs = dict[tuple[Any, Any], float]
+
+
+class _TypedClasses(Originals):
+    """A class that is a number is found however it is written, as in a file: +1 and 1.0 are 1."""
+
+    def find(self, key: Any) -> int | None:
+        if (number := super().find(key)) is None:
+            with suppress(ValueError):
+                return self._positions.get(float(key))
+        return number
 
 
 def read_class_flags(problem: Problem, arguments: Namespace) -> Costs | None:
@@ -63,7 +74,7 @@ def _find_focus(name: str, classes: list[Any] | None) -> Any:
     if classes is None:
         raise UserError("--focus needs a model that predicts classes, of one target.")
     with as_user_errors():
-        return classes[find_class("--focus", name, classes)]
+        return classes[find_class("--focus", name, _TypedClasses(classes))]
 
 
 def _read_costs(given: list[tuple[str, float]] | None, classes: list[Any] | None) -> Costs | None:
@@ -71,7 +82,7 @@ def _read_costs(given: list[tuple[str, float]] | None, classes: list[Any] | None
         return None
     if classes is None:
         raise UserError("--costs needs a model that predicts classes, of one target.")
-    own = Originals(classes)
+    own = _TypedClasses(classes)
     return {
         (classes[truth], classes[predicted]): cost
         for text, cost in given

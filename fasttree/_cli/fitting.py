@@ -94,7 +94,7 @@ def _choose_fit(
     fit: Callable[[Mask | None], Any] = partial(_fit_with_cross_validation, problem, new_greedy)
     if len(problem) >= MIN_ROWS_FOR_ONE_VALIDATION:
         fit = _ValidationPruner(problem, new_greedy, random).fit
-    is_wanted = not arguments.trace and _is_quick_to_look_ahead(problem, new_model(), most_leaves)
+    is_wanted = _is_quick_to_look_ahead(problem, new_model(), most_leaves)
     if level := getattr(arguments, "lookahead", int(is_wanted)):
         return partial(_fit_ahead, problem, fit, partial(new_model, lookahead=level))
     return fit

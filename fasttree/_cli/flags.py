@@ -244,11 +244,9 @@ def _check_train(parser: ArgumentParser, arguments: Namespace) -> None:
     if arguments.trace and "trees" in FLAGS_BY_ALGORITHM[arguments.algorithm]:
         parser.error("--trace needs --algorithm cart or id3 or c45")
     is_sized = arguments.algorithm != "cart" or given.keys() & SIZE_FLAGS
-    if given.get("lookahead"):
-        if arguments.trace:
-            parser.error("--trace shows greedy choices, so it does not go with --lookahead")
-        if is_sized and not (given.get("max_depth") or given.get("max_leaf_nodes") or given.get("ccp_alpha")):
-            parser.error("--lookahead needs --max-depth, --max-leaf-nodes, --ccp-alpha, or no size flag")
+    has_limit = given.get("max_depth") or given.get("max_leaf_nodes") or given.get("ccp_alpha")
+    if given.get("lookahead") and is_sized and not has_limit:
+        parser.error("--lookahead needs --max-depth, --max-leaf-nodes, --ccp-alpha, or no size flag")
     if "ccp_scoring" in given and is_sized and given.get("ccp_alpha") != "cv":
         parser.error("--ccp-scoring needs --ccp-alpha cv, or --algorithm cart with no size flag")
     if arguments.output and arguments.output.suffix.lower() in (*FORMATS, *TABLE_SUFFIXES):
@@ -461,6 +459,7 @@ def _check_bench(parser: ArgumentParser, arguments: Namespace) -> None:
 
 
 def _add_class_flags(parser: ArgumentParser, has_focus: bool = True) -> None:
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # So that --costs -1=8 has a value, and no flag.
     add = parser.add_argument_group("classes").add_argument
     add(
         "--costs",

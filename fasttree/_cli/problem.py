@@ -19,7 +19,7 @@ from fasttree._cli.messages import MissingFlagError, UserError, as_user_errors, 
 from fasttree._cli.reading.layout import LIBSVM_LABEL
 from fasttree._cli.reading.options import CsvDialect, TextOptions
 from fasttree._cli.reading.parquet import DiskTable, Table, map_cells, read_batches, select
-from fasttree._cli.reading.roles import Roles
+from fasttree._cli.reading.roles import Roles, check_libsvm_target
 from fasttree._cli.reading.series import as_categorical, as_text, is_text
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.table import MAX_GUESSED_CLASSES, read_table
@@ -122,10 +122,7 @@ def _read_sparse_problem(source: Source, roles: Roles, options: TextOptions) -> 
     for name in ("drop", "categorical", "numeric"):
         if getattr(roles, name):
             raise UserError(f"--{name} is not for a libsvm file, all of whose columns are numbers.")
-    if roles.target is not None and roles.target.lower() not in (LIBSVM_LABEL, "1"):
-        raise UserError(
-            "--target: a libsvm file's target is the label that starts each row. Leave the flag out."
-        )
+    check_libsvm_target(roles.target)
     features, labels = join_blocks(list(source.sparse_blocks("Reading", options.na_values)))
     stored = np.flatnonzero(np.bincount(features.indices))
     note(

@@ -68,11 +68,10 @@ def _find_focus(model: BaseModel, focus: Any) -> int | None:
         return None
     if not isinstance(model, BaseClassifier) or model.n_outputs_ > 1:
         raise ValueError("focus needs a classifier with one output.")
-    return find_class("focus", focus, model.classes_)
+    return find_class("focus", focus, Originals(model.classes_))
 
 
-def find_class(parameter: str, label: Any, classes: Any) -> int:
-    own = Originals(classes)
+def find_class(parameter: str, label: Any, own: Originals) -> int:
     if (number := own.find(label)) is None:
         hint = suggest(str(label), own.names)
         raise ValueError(

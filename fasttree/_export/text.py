@@ -67,7 +67,6 @@ def export_text(
         check_count("max_categories", max_categories)
     names, types, classes = read_labels(model, feature_names, class_names)
     outcomes, gapless = read_outcomes(model, focus), find_gapless(tree, model._schema)
-    has_weights = not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
     chosen = tree._decide(outcomes.decision.costs)
     is_chained = min(max_depth, tree.max_depth) > MAX_NESTED_DEPTH and tree.unmatched == "missing"
     if is_chained:  # The rule for missing values speaks of branches in their own order.
@@ -97,9 +96,7 @@ def export_text(
             branches = zip(children, headings, strict=True)
             stack += [(child, depth + 1, indent + spacing, text) for child, text in branches][::-1]
         else:
-            text = _describe_node(
-                tree, node, chosen[node], classes, outcomes, has_weights, decimals, show_weights
-            )
+            text = _describe_node(tree, node, chosen[node], classes, outcomes, decimals, show_weights)
             lines.append(" " * indent + text)
     notes = outcomes.list_notes(classes)
     if len(lines) > 1:
@@ -117,14 +114,13 @@ def _describe_node(
     chosen: NDArray[np.intp],
     classes: list[list[str]] | None,
     outcomes: Outcomes,
-    has_weights: bool,
     decimals: int,
     show_weights: bool,
 ) -> str:
     rounded = partial(round_number, decimals=decimals)
     value, weight, n_rows = tree.value[node], tree.weighted_n_node_samples[node], tree.n_node_samples[node]
     facts = [counted(n_rows, "row")]
-    if has_weights:
+    if tree._has_weights:
         facts.append(f"weight {rounded(weight)}")
     if classes is None:
         outcome = f"value = {show_outputs(map(rounded, value[:, 0]))}"

@@ -37,7 +37,7 @@ def test_it_opens_with_its_answer(comparison, entropy, verdict):
     for name, accuracy in ("gini", 0.8), ("entropy", entropy):
         comparison.quality[name] = replace(comparison.quality[name], accuracy=accuracy, accuracy_std=0.02)
     speed, quality = str(comparison).split("\n\n")[0].splitlines()
-    assert f"entropy takes {comparison.fits['entropy'].over_gini.median:.2f} times as long as Gini" in speed
+    assert f"entropy takes {comparison.fits['entropy'].over_gini.median:.2f} times as long" in speed
     assert quality == f"{verdict}: 80.0% for Gini and {entropy:.1%} for entropy on held-out rows."
 
 

@@ -51,6 +51,7 @@ def test_it_reads_what_scikit_learn_reads(tmp_path, seed):
         "\ufeff" + CLEAN.replace("\n", " \r\n"),
         CLEAN.replace(" ", "\t").rstrip(),
         "# A comment, with 1:2\n\n" + CLEAN.replace("\n", " # 4:1\n\n"),
+        pytest.param("# A licence\n" * 200 + CLEAN, id="comments"),
         "+1 3:-2 1:+7.5\n-1.0 2:9E0\n-1 \n  1e0  1:5.  3:1e-3\n",
         "1 qid:1 1:7.5 3:-2\n-1 qid:1 2:9\n-1 qid:2\n1 qid:2 1:5 3:.001\n",
     ],
@@ -89,7 +90,9 @@ def test_columns_cannot_be_chosen(write, fail, flags):
     assert flags[0] in fail("train", write(CLEAN), *flags)
 
 
-@pytest.mark.parametrize("text", ["at,y\n1 12:30,a\n2 13:45,b\n", "y at\n1 12:30:00\n2 13:45:00\n"])
+@pytest.mark.parametrize(
+    "text", ["at,y\n1 12:30,a\n2 13:45,b\n", "y at\n1 12:30:00\n2 13:45:00\n", "y\tat\n1\t12:30\n2\t13:45\n"]
+)
 def test_times_are_not_pairs(write, text):
     with open_source(write(text), TextOptions()) as source:
         assert source.layout.used_names in (["at", "y"], ["y", "at"])
@@ -111,10 +114,24 @@ def test_every_command(tmp_path, succeed, write):
     scores = json.loads(succeed("evaluate", model, tmp_path / "new", "--json").out)
     assert scores["accuracy"] == np.mean(expected == truth)
     best = json.loads(succeed("rank", tmp_path / "train", "--json").out)["columns"][0]
-    assert best["score"] == fasttree.rank_features(X, y)[0].score
+    first = fasttree.rank_features(X, y)[0]
+    assert (best["column"], best["score"]) == (f"x{first.feature + 1}", first.score)
     # A later file may lack columns, have new ones, and have no labels.
     lone = predictions(succeed("predict", model, write("1:0.9 2:0.9\n1:0.9 2:0.9 500:3\n"), "--json"))
     assert lone == [-1, -1]
+
+
+def test_later_files_of_single_words_or_of_columns(write, succeed, fail, tmp_path):
+    succeed("train", write(CLEAN), *FULL_TREE, "-o", model := tmp_path / "m")
+    for text in ("1:7\n2:9\n", "1:7\n-1\n", "x0,x1,x2,x3\n0,7,0,0\n0,0,9,0\n"):
+        assert predictions(succeed("predict", model, write(text), "--json")) == [1, -1]
+    assert "--target" in fail("evaluate", model, write(CLEAN), "--target", "x1")
+
+
+def test_classes_are_named_as_the_file_writes_them(write, succeed):
+    path = write("+1 1:1\n+1 1:1\n-1 1:1\n" * 2 + "-1 1:2\n")
+    text = succeed("train", path, *FULL_TREE, "--costs", "-1=4,+1:-1.0=1", "--focus", "+1").out
+    assert "class = -1  (6 rows, probability of class 1: 0.667)" in text
 
 
 def test_regression_with_signed_labels(write, succeed, tmp_path):

@@ -115,7 +115,8 @@ def test_the_default_tree_looks_ahead_unless_the_table_is_large(train, xor_table
     greedy, default = train(*flags, "--lookahead", 0), train(*flags)
     assert "Lookahead found a better tree" in default.err
     assert size(default)[1] <= size(greedy)[1]
-    assert train(*flags, "--trace").out.endswith(greedy.out)
+    assert train(*flags, "--trace").out.endswith(default.out)
+    assert train(*flags, "--trace", "--lookahead").out.startswith("Lookahead chose each split")
     monkeypatch.setattr(fitting, "MAX_LOOKAHEAD_WORK", 1000)
     assert train(*flags).out == greedy.out
     assert train(*flags, "--lookahead").out == default.out
@@ -126,9 +127,7 @@ def test_lookahead_under_a_size_flag(train, xor_table):
     assert scores(train(*flags, "--lookahead"))[0] > scores(train(*flags))[0] + 0.1
 
 
-@pytest.mark.parametrize(
-    "flags", ["--min-samples-leaf 5", "--max-depth none", "--trace", "--algorithm forest"]
-)
+@pytest.mark.parametrize("flags", ["--min-samples-leaf 5", "--max-depth none", "--algorithm forest"])
 def test_flags_that_do_not_go_with_lookahead(fasttree_command, flags):
     outcome = fasttree_command("train", "--example", "--lookahead", 1, *flags.split())
     assert outcome.code == 2

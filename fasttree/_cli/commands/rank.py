@@ -21,16 +21,20 @@ def run(arguments: Namespace) -> None:
             ranking = fasttree.rank_features(
                 features, problem.target, criterion, sample_weight=problem.weights, n_jobs=arguments.threads
             )
+    names = [entry.feature if isinstance(entry.feature, str) else f"x{entry.feature}" for entry in ranking]
     if arguments.json:
         columns = [
             {
-                "column": entry.feature,
+                "column": name,
                 "score": entry.score,
                 "branches": [branch.condition for branch in entry.split.branches] if entry.split else [],
             }
-            for entry in ranking
+            for name, entry in zip(names, ranking, strict=True)
         ]
         print_json({"target": problem.target.name, "criterion": criterion, "columns": columns})
     else:
-        rows = [(str(entry.feature), f"{entry.score:#.4g}", outline_split(entry.split)) for entry in ranking]
+        rows = [
+            (name, f"{entry.score:#.4g}", outline_split(entry.split))
+            for name, entry in zip(names, ranking, strict=True)
+        ]
         print(align([("Column", criterion, "Best split"), *rows], "<><"))

@@ -29,6 +29,7 @@ LIBSVM_LABEL = "label"
 LIBSVM_ROW = re.compile(
     r"(\d++:[^\s:]++|[-+]?+(\d++\.?+\d*+|\.\d++)([eE][-+]?\d++)?(,\d++)*+)\s++(qid|\d++):[^\s:,;]++(\s|$)"
 )
+LIBSVM_WORD = re.compile(r"(\d++:)?+[-+.\deE]++")
 LIBSVM_SAMPLE_ROWS = 100
 ORANGE_TYPES = {"c", "d", "s", "t", "continuous", "discrete", "string", "time"}
 ORANGE_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|[^ =]++=(\\ |\S)*+)( +|$))*+")
@@ -57,6 +58,7 @@ class ExpectedSchema(NamedTuple):
     columns: frozenset[str]
     categories: frozenset[str]
     separator: str | None
+    is_libsvm: bool = False  # Then it lists no names, of which there may be millions.
 
     def is_value(self, cell: str) -> bool:
         return bool(NUMBER_OR_DATE.fullmatch(cell)) or normalize(cell) in self.categories
@@ -67,12 +69,16 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def is_libsvm(text: str, options: TextOptions) -> bool:
-    """Rows of one word, such as a label whose cells are all 0, tell nothing."""
-    lines = islice(io.StringIO(text), options.skip_rows, None)
-    rows = [line.partition("#")[0].strip() for line in islice(lines, LIBSVM_SAMPLE_ROWS)]
-    votes = [bool(LIBSVM_ROW.match(row)) for row in rows if len(row.split(maxsplit=1)) > 1]
-    return options.separator is None and not options.header and 2 * sum(votes) > len(votes)
+def is_libsvm(text: str, options: TextOptions, expected: ExpectedSchema | None) -> bool:
+    """A row of one word, such as a label whose cells are all 0, is one only for a model of a libsvm file."""
+    if options.separator is not None or options.header:
+        return False
+    lines = (line.partition("#")[0].strip() for line in islice(io.StringIO(text), options.skip_rows, None))
+    rows = list(islice(filter(None, lines), LIBSVM_SAMPLE_ROWS))
+    if not (long_rows := [row for row in rows if len(row.split(maxsplit=1)) > 1]):
+        return bool(expected and expected.is_libsvm and rows and all(map(LIBSVM_WORD.fullmatch, rows)))
+    # Under a header, 1 12:30 is a number and a time.
+    return ":" in long_rows[0] and 2 * sum(bool(LIBSVM_ROW.match(row)) for row in long_rows) > len(long_rows)
 
 
 def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None) -> Layout:
@@ -85,7 +91,13 @@ def find_layout(text: str, options: TextOptions, expected: ExpectedSchema | None
                 raise UserError(f"row {len(parsed.widths) + 1} {UNCLOSED}")
     if not any(samples.values()):
         raise UserError("the file has no rows" + (" after --skip-rows." if options.skip_rows else "."))
-    if expected and options.header is not False and (found := _find_expected_header(samples, expected)):
+    seeks_header = options.header is not False
+    if (
+        seeks_header
+        and expected
+        and expected.features
+        and (found := _find_expected_header(samples, expected))
+    ):
         (separator, start), has_header = found, True
         rows = samples[separator]
     else:

@@ -15,7 +15,7 @@ from fasttree._cli.messages import MissingFlagError, RowCount, UserError, flag, 
 from fasttree._cli.reading.csv import CsvReader
 from fasttree._cli.reading.layout import LIBSVM_LABEL, ExpectedSchema, Layout
 from fasttree._cli.reading.options import CsvDialect, TextOptions
-from fasttree._cli.reading.roles import find_column, refuse_patterns
+from fasttree._cli.reading.roles import check_libsvm_target, find_column, refuse_patterns
 from fasttree._cli.reading.series import as_text, check_splittable, is_text, without_na_values, without_nan
 from fasttree._cli.reading.source import Source, open_source
 from fasttree._cli.reading.values import DATE, KINDS, NUMBER, ByFormat, Kind, UniqueValues, normalize
@@ -107,6 +107,8 @@ class LibsvmRows(NewRows):
     ) -> None:
         if model._schema.names is not None:
             raise UserError("the model finds its columns by name, but those of a libsvm file have none.")
+        if target != dialect.target:
+            check_libsvm_target(target)
         self.source, self.n_rows, self.names = source, 0, [LIBSVM_LABEL]
         self.target = None if target is None else LIBSVM_LABEL
         self._width, self._dialect, self._options = model.n_features_in_, dialect, options
@@ -155,6 +157,7 @@ def open_new_rows(
         frozenset(map(normalize, [*features, *dialect.columns])),
         frozenset(normalize(str(category)) for trained in types for category in trained.levels),
         dialect.separator,
+        dialect.is_libsvm,
     )
     merged = replace(options, missing=tuple(dict.fromkeys((*dialect.missing, *options.missing))))
     with open_source(path, merged, expected) as source:

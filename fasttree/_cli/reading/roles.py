@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from fasttree._cli.messages import UserError, listed
+from fasttree._cli.reading.layout import LIBSVM_LABEL
 from fasttree._cli.reading.values import normalize
 from fasttree._phrases import suggest
 
@@ -65,3 +66,8 @@ def _match(typed: str, names: Sequence[str]) -> str | None:
         return alike[0]
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     return by_position.get(str(len(names)) if typed == "-1" else typed.strip())
+
+
+def check_libsvm_target(target: str | None) -> None:
+    if target is not None and target.lower() not in (LIBSVM_LABEL, "1"):
+        raise UserError(f"--target: a libsvm file's target is the {LIBSVM_LABEL} that starts each row.")

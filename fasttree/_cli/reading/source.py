@@ -60,7 +60,7 @@ class Source:
                 text = stack.enter_context(io.TextIOWrapper(content, options.encoding))
                 if suffix == ".arff":
                     self.reader = ArffReader(text)
-                elif is_libsvm((lines := Lines(text)).head, options):
+                elif is_libsvm((lines := Lines(text)).head, options, expected):
                     from fasttree._cli.reading import libsvm  # Only it needs to load SciPy.
 
                     self.reader, self.is_libsvm = libsvm.LibsvmReader(lines, options.skip_rows or 0), True
