@@ -1,6 +1,8 @@
 """A tree of Newton steps, from each row's gradient and Hessian."""
 
+from functools import reduce
 from numbers import Real
+from operator import add
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -88,7 +90,8 @@ def _measure_root(newton: NewtonCriterion, pairs: NDArray[Any], n_jobs: int | No
         range(0, len(pairs), BLOCK_ROWS),
         count_threads(n_jobs, len(pairs)),
     )
-    gradient, hessian, size, n_flat = (sum(parts) for parts in zip(*blocks, strict=True))
+    # How `sum` rounds depends on Python's release.
+    gradient, hessian, size, n_flat = (reduce(add, parts) for parts in zip(*blocks, strict=True))
     if n_flat >= 0 and hessian < MAX_SUM and size < MAX_SUM:
         newton.set_root(gradient, hessian, size, n_flat)
         return float(hessian)

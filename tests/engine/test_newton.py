@@ -157,6 +157,18 @@ def test_rounding_spoils_no_step(kind, l2):
     assert tree.max_depth == 5 or l2
 
 
+@pytest.mark.parametrize("size", [1, 1e8, 1e12, 1e14, 1e25])
+@pytest.mark.parametrize("hessian", [0.1, 0.25])
+def test_the_least_hessian_holds_beside_a_huge_one(hessian, size):
+    """Five rows weigh just enough, and the first four would gain more."""
+    X, pairs = np.arange(250.0)[:, None], np.full((250, 2), hessian)
+    pairs[:4, 0] = -9
+    pairs[-1] *= size
+    tree = grow(engine.Bins(X), pairs, min_weight_leaf=5 * hessian)
+    assert tree.weighted_n_node_samples.min() >= 5 * hessian * (1 - PRECISION)
+    assert size > 1 or tree.n_node_samples.tolist() == [250, 5, 245]
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("place", [0, 16_383, 16_384, -1])
 def test_no_packed_field_overflows(sign, place):

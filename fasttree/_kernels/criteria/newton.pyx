@@ -24,6 +24,8 @@ cnp.import_array()
 
 # A quantised sum is trusted if rounding can have changed it by no more than this share. docs/embedding.md states it.
 cdef double MAX_ROUNDING = 2.0 ** -21
+# Where rounding could leave a leaf more than this share short of the least Hessian, that limit is raised.
+cdef double MAX_SHORTFALL = 2.0 ** -10
 # Sums stay below this, and scales too, so that a gain's unit is finite.
 MAX_SUM = 1e99
 cdef double MAX_SCALE = 2.0 ** 330
@@ -330,7 +332,11 @@ cdef bint prepare_newton(
     """Finish the statistics for a search, once the channels have their totals. Return whether it has rescaled."""
     cdef double pull = stats.channels.at[PULL].total, hessian = stats.channels.at[HESSIAN].total
     cdef double l2 = scaled_l2(stats), rounding = stats.n_rows * quantum()
-    cdef double min_weight = params.min_weight * stats.scale.weight - rounding
+    cdef double min_weight = params.min_weight * stats.scale.weight
+    if rounding <= min_weight * MAX_SHORTFALL:  # A child that weighs just enough is allowed.
+        min_weight -= min(rounding, min_weight * MAX_ROUNDING)
+    elif params.min_weight:
+        min_weight += rounding
     if newton_of(targets).root.n_flat and l2 < rounding:  # Such rows alone would have no best step.
         min_weight = max(min_weight, rounding + quantum())
     stats.weight, stats.unbeatable = hessian, INFINITY
