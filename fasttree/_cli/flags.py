@@ -241,6 +241,9 @@ def _check_train(parser: ArgumentParser, arguments: Namespace) -> None:
         algorithms = [algorithm for algorithm, names in FLAGS_BY_ALGORITHM.items() if name in names]
         if algorithms and arguments.algorithm not in algorithms:
             parser.error(f"--{name.replace('_', '-')} needs --algorithm {' or '.join(algorithms)}")
+    is_cut = arguments.algorithm == "id3" or given.get("numeric_split") in ("equal_width", "multiway")
+    if "max_branches" in given and not is_cut:
+        parser.error("--max-branches needs --numeric-split equal_width or multiway, or --algorithm id3")
     if arguments.trace and "trees" in FLAGS_BY_ALGORITHM[arguments.algorithm]:
         parser.error("--trace needs --algorithm cart or id3 or c45")
     is_sized = arguments.algorithm != "cart" or given.keys() & SIZE_FLAGS

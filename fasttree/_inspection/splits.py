@@ -84,7 +84,8 @@ def read_split(tree: Tree, schema: Schema, has_missing: bool, node: int = 0) -> 
     column = schema.types[feature]
     # A tree also says where values that it never saw would go. Here that is only clutter.
     sides = [
-        side._replace(takes_missing=side.takes_missing and has_missing) for side in list_branches(tree, node)
+        side._replace(takes_missing=side.takes_missing and has_missing, takes_other_categories=False)
+        for side in list_branches(tree, node)
     ]
     if column.is_nominal and len(sides) == 2 and not all(listed := [side.categories for side in sides]):
         # Of two sets of categories, a tree lists only the one that missing values do not join.

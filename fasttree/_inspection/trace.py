@@ -52,7 +52,7 @@ class Trace:
 
 def _describe_node(node: TracedNode, measure: str) -> str:
     facts = [counted(node.n_rows, "row")]
-    if node.weight != node.n_rows:
+    if not math.isclose(node.weight, node.n_rows):
         facts.append(f"weight {_show(node.weight)}")
     if measure != "custom":  # A Criterion has gains, but no impurity.
         facts.append(f"{measure} {_show(node.impurity)}")

@@ -36,6 +36,7 @@ FREE_CATEGORIES = 3  # So many pay no penalty.
 BELOW_AVERAGE, BELOW_CHARGE = "gain below the average", "gain below the charge for its thresholds"
 GAIN_RULE, RATIO_RULE = "The highest gain wins.", "The highest gain ratio wins."
 PENALTY_RULE = "The gain of a column of many categories is lowered by what chance would give it."
+WEIGHTS_NOTE = "The rows are weighted, and so are all figures but the counts of rows."
 LOOKAHEAD_RULE = """\
 Lookahead chose each split by the tree that follows it, so the winner need not score highest.
 The starred line is the split that was made. The others are each column's best on its own."""
@@ -91,7 +92,8 @@ def trace_fit(
     tree = grow_pruned(training)["tree_"] if tree is None else tree
     tracer = _C45Tracer(training, tree) if isinstance(training, C45Training) else _Tracer(training, tree)
     nodes = tuple(tracer.walk(tree.max_depth if max_depth is None else max_depth))
-    return Trace(tracer.params.criterion, tracer.describe_rule(), nodes)
+    rules = [tracer.describe_rule(), *[WEIGHTS_NOTE] * training.describe()["_is_weighted"]]
+    return Trace(tracer.params.criterion, "\n".join(rules), nodes)
 
 
 class _Tracer:

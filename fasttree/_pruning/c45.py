@@ -37,18 +37,18 @@ class PruningRule(NamedTuple):
 class CostWeights(NamedTuple):
     """What a row counts for in pruning. The classes are in declared order."""
 
-    regrets: NDArray[np.float64]  # [predicted class, true class]
+    regrets: NDArray[np.float64]  # [true class, predicted class]
     stakes: NDArray[np.float64]  # By true class, the largest of those.
 
 
 def weigh_costs(regrets: NDArray[np.float64], class_weights: NDArray[np.float64]) -> CostWeights | None:
-    """`regrets` is [true class, predicted class]. None if they amount to counting errors."""
+    """None if the regrets amount to counting errors."""
     regrets = regrets / (regrets.max() or 1)
     if np.array_equal(regrets, 1 - np.eye(len(regrets))):
         return None
     stakes = regrets.max(axis=1)
     scale = (class_weights * stakes).sum() / ((class_weights * stakes**2).sum() or 1)
-    return CostWeights(np.ascontiguousarray(scale * regrets.T), scale * stakes)
+    return CostWeights(np.ascontiguousarray(scale * regrets), scale * stakes)
 
 
 def make_pruning_rule(

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reliability.plain_c45 import PlainC45, assert_same_nodes
 from sklearn.base import clone
 
 import fasttree as ft
@@ -93,6 +94,33 @@ def test_c45_keeps_the_splits_that_save_costs():
         assert ft.C45Classifier(costs=costs).fit(rows, labels).get_n_leaves() == 1
     unpruned = ft.C45Classifier(prune=False, costs={("yes", "no"): 1e9}).fit(rows, np.sort(labels)[::-1])
     assert unpruned.get_n_leaves() == 2
+
+
+class CostlyC45(PlainC45):
+    def collapse(self, node):
+        wrong = sum((leaf.weights @ self.regrets).min() for leaf in node.list_leaves())
+        if wrong >= (node.weights @ self.regrets).min() - 1e-9:
+            node.children = []
+        for child in node.children:
+            self.collapse(child)
+
+    def estimate(self, weights):
+        total, wrong = weights @ self.regrets.max(axis=1), (weights @ self.regrets).min()
+        return 0 if total < 1e-6 else wrong + self.margin(total, wrong)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_c45_prunes_by_costs_as_plain_numpy_does(seed):
+    random = np.random.default_rng(seed)
+    rows = random.integers(0, 5, (400, 4)).astype(float)
+    labels = np.digitize(rows[:, 0] + rows[:, 1] % 2 + random.normal(size=400), [2, 4])
+    rows[:, 3][random.random(400) < 0.1] = np.nan
+    costs, weights = random.uniform(1, 9, (3, 3)) * (1 - np.eye(3)), random.integers(1, 3, 400) * 1.0
+    options = {"min_cases": 2, "confidence": 0.25, "prune": True, "subtree_raising": True}
+    plain, stakes = CostlyC45(rows, labels, [None] * 4, **options), costs.max(axis=1)[labels]
+    plain.regrets = costs * (weights @ stakes) / (weights @ stakes**2)
+    model = ft.C45Classifier(costs=costs, **options).fit(rows, labels, weights)
+    assert assert_same_nodes(model.tree_, plain.fit(weights)) > 1
 
 
 def test_c45_pruned_by_costs_is_cheaper_on_new_rows():

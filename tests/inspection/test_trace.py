@@ -152,6 +152,26 @@ def test_a_sparse_table_has_the_trace_of_its_dense_form(model):
     assert ft.trace_tree(model, X, y, max_depth=2) == ft.trace_tree(model, X.toarray(), y, max_depth=2)
 
 
+def test_lookahead_keeps_the_penalised_gain_of_a_split_that_it_agrees_with():
+    codes = np.arange(600) % 12
+    X, y = {"town": codes.astype(str)}, codes % 2
+    greedy, ahead = (ft.trace_tree(ft.DecisionTreeClassifier(max_depth=1, lookahead=n), X, y) for n in (0, 1))
+    assert ahead.nodes == greedy.nodes
+
+
+def test_weights_are_stated():
+    X, y, _ = make_table(0)
+    for class_weight in (None, "balanced"):
+        trace = ft.trace_tree(ft.DecisionTreeClassifier(class_weight=class_weight), X, y, max_depth=1)
+        assert ("are weighted" in str(trace)) == bool(class_weight)
+
+
+def test_max_branches_needs_a_shape_that_has_many(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--example", "--max-branches", "3"])
+    assert "--max-branches needs --numeric-split" in capsys.readouterr().err
+
+
 def test_paths_fold_long_lists():
     codes = np.arange(2000) % 100
     trace = ft.trace_tree(ft.DecisionTreeClassifier(), {"town": codes.astype(str)}, codes % 2)

@@ -11,19 +11,20 @@ cdef Outcome count_errors(const double* class_weights, int64_t n_classes) noexce
     return Outcome(total, total - class_weights[majority])
 
 
-cdef Outcome judge_leaf(const C45Data* data, const double* class_weights) noexcept nogil:
-    """Its errors or, under costs, the regret of its cheapest answer."""
+cdef Outcome judge_leaf(const C45Data* data, const double* class_weights, double* by_answer) noexcept nogil:
+    """Its errors or, under costs, the regret of its cheapest answer. `by_answer` is room for each class's."""
     cdef int64_t k, answer, n_classes = data.targets.n_classes
     if data.regrets == NULL:
         return count_errors(class_weights, n_classes)
     cdef Outcome outcome = Outcome(0, INFINITY)
-    cdef double regret
+    memset(by_answer, 0, n_classes * sizeof(double))
+    for k in range(n_classes):
+        if class_weights[k] != 0:
+            outcome.weight += class_weights[k] * data.stakes[k]
+            for answer in range(n_classes):
+                by_answer[answer] += class_weights[k] * data.regrets[k * n_classes + answer]
     for answer in range(n_classes):
-        regret = 0
-        for k in range(n_classes):
-            regret += class_weights[k] * data.regrets[answer * n_classes + k]
-        outcome.errors = min(outcome.errors, regret)
-        outcome.weight += class_weights[answer] * data.stakes[answer]
+        outcome.errors = min(outcome.errors, by_answer[answer])
     return outcome
 
 
@@ -47,13 +48,13 @@ cdef double estimate_leaf(const PruningRule* rule, Outcome leaf) noexcept nogil:
 
 
 cdef inline double estimate_arrivals(
-    const C45Data* data, const LinkedNode* leaf, bint joins_stored, double* class_weights
+    const C45Data* data, const LinkedNode* leaf, bint joins_stored, double* class_weights, double* by_answer
 ) noexcept nogil:
     cdef int64_t k
     for k in range(data.targets.n_classes):
         class_weights[k] = leaf.class_weights[k] if joins_stored else 0
     add_class_weights(data.targets.labels, leaf, class_weights)
-    return estimate_leaf(&data.pruning, judge_leaf(data, class_weights))
+    return estimate_leaf(&data.pruning, judge_leaf(data, class_weights, by_answer))
 
 
 cdef int estimate_raised(
@@ -61,6 +62,7 @@ cdef int estimate_raised(
 ) except -1 nogil:
     """The estimate for the largest child's subtree, if it had all of the node's rows."""
     cdef double* class_weights = <double*>take(&scratch, data.targets.n_classes * sizeof(double))
+    cdef double* by_answer = <double*>take(&scratch, data.targets.n_classes * sizeof(double))
     # If none of its own rows was shared, they would end where they are now, and only the others need sending.
     cdef bint joins_stored = count_missing(node) == 0 and not largest.shares_rows
     cdef int64_t n_left_out = count_known(largest) if joins_stored else 0
@@ -74,8 +76,8 @@ cdef int estimate_raised(
         if at.held.n == 0:
             estimate[0] += at.estimate if joins_stored else 0
         elif at.n_children == 0:
-            estimate[0] += estimate_arrivals(data, at, joins_stored, class_weights)
-            poll(scratch, at.held.n + data.steps_per_leaf)
+            estimate[0] += estimate_arrivals(data, at, joins_stored, class_weights, by_answer)
+            poll(scratch, at.held.n + data.targets.n_classes)
         else:
             divide_held_rows(data, at, joins_stored, scratch)
             at = at.children

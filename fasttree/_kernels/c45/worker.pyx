@@ -64,7 +64,6 @@ cdef struct C45Data:
     # NULL without costs. See `CostWeights` in _pruning/c45.py.
     const double* regrets
     const double* stakes
-    int64_t steps_per_leaf  # The work of judging one.
     # A category's code c takes branch_of[first_codes[feature] + c]; missing values, the one after the last.
     const int64_t* first_codes
     const uint32_t* branch_of
@@ -82,8 +81,10 @@ cdef int weigh_node(const C45Data* data, LinkedNode* node, Scratch scratch) exce
     add_class_weights(data.targets.labels, node, node.class_weights)
     cdef Outcome counted = count_errors(node.class_weights, n_classes)
     node.n_rows, node.weight = node.held.n, counted.weight
-    node.as_leaf = counted if data.regrets == NULL else judge_leaf(data, node.class_weights)
-    poll(scratch, node.n_rows + data.steps_per_leaf)
+    node.as_leaf = counted
+    if data.regrets != NULL:
+        node.as_leaf = judge_leaf(data, node.class_weights, <double*>take(&scratch, n_classes * sizeof(double)))
+    poll(scratch, node.n_rows + n_classes)
     return fabs(counted.errors) >= tolerance()
 
 
@@ -180,11 +181,9 @@ cdef class LinkedTree:
         if data.matrix.has_coarse_groups:
             raise ValueError("C4.5 needs a table without coarse groups")
         data.min_stored_rows, data.pruning = problem.growth_params.min_stored_rows, settings.pruning._asdict()
-        data.steps_per_leaf = data.targets.n_classes
         if settings.costs is not None:
             data.regrets = <double*>data_of(settings.costs.regrets, cnp.NPY_FLOAT64)
             data.stakes = <double*>data_of(settings.costs.stakes, cnp.NPY_FLOAT64)
-            data.steps_per_leaf *= data.targets.n_classes
         data.first_codes = <int64_t*>data_of(features.first_codes, cnp.NPY_INT64)
         data.branch_of = <uint32_t*>data_of(features.branch_of, cnp.NPY_UINT32)
         params.min_cases = settings.min_cases
