@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=3, help="of fasttree; default: %(default)s")
     parser.add_argument(
-        "--limit", type=float, default=50, help="seconds for the peer, or 0; default: %(default)s"
+        "--limit", type=float, default=45, help="seconds for the peer, or 0; default: %(default)s"
     )
     arguments = parser.parse_args()
 

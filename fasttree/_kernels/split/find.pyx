@@ -39,7 +39,7 @@ from fasttree._kernels.histogram.occupied cimport (
     FeatureHistogram, add_bin, count_sorted_rows, has_one_bin, is_worth_counting, list_in_order, sums_of
 )
 from fasttree._kernels.split.held cimport (
-    BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, count_blocks, cover, find_held, tidy_column
+    BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, count_blocks, cover, find_held, tidy_column, weight_of
 )
 from fasttree._kernels.split.search cimport (
     CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY, NEAR_BEST_EDGE,

@@ -12,8 +12,7 @@ cdef enum:
 
 
 cdef struct HeldRow:
-    double weight  # Of all its copies, in the node's scale.
-    uint32_t position  # Of the first, among the node's rows.
+    # Scans read these in no order, so they are small.
     uint16_t scored  # Its class, among those that the node has.
     uint16_t copies  # 0 once it has left.
 
@@ -45,6 +44,8 @@ cdef struct HeldColumns:
     bint has_slots
     # Rows are numbered as they stood when this was made. Those that remain are listed in `live`.
     HeldRow* rows
+    uint32_t* positions  # Of a row's first copy, among the node's rows.
+    double* weights  # Of all its copies, in the node's scale. NULL if each weighs 1.
     row_t* table_rows
     uint32_t* live
     int64_t n_made
@@ -74,6 +75,10 @@ cdef uint32_t* read_held_codes(
 
 cdef inline int64_t count_blocks(int64_t n_columns) noexcept nogil:
     return (n_columns + BLOCK_COLUMNS - 1) // BLOCK_COLUMNS
+
+
+cdef inline double weight_of(const HeldColumns* held, int64_t row) noexcept nogil:
+    return held.rows[row].copies if held.weights == NULL else held.weights[row]
 
 
 cdef inline uint64_t* find_slot(const HeldColumns* held, uint64_t feature) noexcept nogil:

@@ -69,17 +69,19 @@ cdef int64_t tally_features(
 
 
 cdef HeldColumns* allocate_held(
-    int64_t n_rows, int64_t n_columns, int64_t n_entries, int64_t n_means
+    const NodeStats* stats, int64_t n_rows, int64_t n_columns, int64_t n_entries
 ) except NULL nogil:
     """The entries follow the slots."""
-    cdef int64_t n_blocks = count_blocks(n_columns)
+    cdef int64_t n_blocks = count_blocks(n_columns), n_means = stats.n_scored
+    cdef int64_t n_weights = 0 if row_weights(stats) == NULL else n_rows
     cdef int bits = bit_length(max(2 * n_columns, min(n_columns << SPARE_SLOT_BITS, <int64_t>MAX_SPARE_SLOTS)) + 1)
     cdef HeldColumns* held = <HeldColumns*>allocate(
         sizeof(HeldColumns)
         + n_columns * sizeof(HeldColumn)
         + n_blocks * sizeof(Reach)
         + n_means * (sizeof(double) + sizeof(int64_t))
-        + n_rows * (sizeof(HeldRow) + sizeof(row_t) + sizeof(uint32_t))
+        + n_weights * sizeof(double)
+        + n_rows * (sizeof(HeldRow) + sizeof(row_t) + 2 * sizeof(uint32_t))
         + ((<int64_t>1 << bits) + n_entries) * sizeof(uint64_t)
     )
     memset(held, 0, sizeof(HeldColumns))
@@ -88,10 +90,12 @@ cdef HeldColumns* allocate_held(
     held.blocks = <Reach*>memset(held.columns + n_columns, 0, n_blocks * sizeof(Reach))
     held.means = <double*>(held.blocks + n_blocks)
     held.mean_slots = <int64_t*>(held.means + n_means)
-    held.rows = <HeldRow*>(held.mean_slots + n_means)
+    held.weights = <double*>(held.mean_slots + n_means) if n_weights else NULL
+    held.rows = <HeldRow*>(held.mean_slots + n_means + n_weights)
     held.table_rows = <row_t*>(held.rows + n_rows)
     held.live = held.table_rows + n_rows
-    held.slots = <uint64_t*>(held.live + n_rows)
+    held.positions = held.live + n_rows
+    held.slots = <uint64_t*>(held.positions + n_rows)
     return held
 
 
@@ -101,9 +105,10 @@ cdef void list_rows(HeldColumns* held, const NodeStats* stats) noexcept nogil:
     for i in range(stats.n_rows):
         if i == 0 or stats.rows[i] != stats.rows[i - 1]:
             n += 1
-            held.rows[n], held.table_rows[n], held.live[n] = HeldRow(0, 0, 0, 0), stats.rows[i], n
+            held.rows[n], held.table_rows[n], held.live[n] = HeldRow(0, 0), stats.rows[i], n
         held.rows[n].copies += 1
-        held.rows[n].weight += 1 if weights == NULL else weights[i]
+        if weights != NULL:
+            held.weights[n] = weights[i] * held.rows[n].copies
 
 
 cdef void lay_out_columns(HeldColumns* held, const Tally* tallies, uint32_t* numbers) noexcept nogil:
@@ -147,11 +152,11 @@ cdef HeldColumns* make_columns(
         else:
             tallies[n_columns], n_columns = tallies[i], n_columns + 1
 
-    cdef HeldColumns* held = allocate_held(n_rows, n_columns, n_entries, stats.n_scored)
+    cdef HeldColumns* held = allocate_held(stats, n_rows, n_columns, n_entries)
     list_rows(held, stats)
     lay_out_columns(held, tallies, numbers)
     for i in range(n_rows):
-        stored, weight = read_row(matrix, rows, i, n_rows, &n), held.rows[i].weight
+        stored, weight = read_row(matrix, rows, i, n_rows, &n), weight_of(held, i)
         heaviest = max(heaviest, weight)
         for k in range(n):
             if not numbers[stored[k].feature]:
@@ -228,10 +233,10 @@ cdef int follow_rows(
         row = held.rows + number
         if position < stats.n_rows and stats.rows[position] == held.table_rows[number]:
             k += position == classes[k].stop
-            row.position, row.scored, held.live[n_live] = position, k, number
+            held.positions[number], row.scored, held.live[n_live] = position, k, number
             position, n_live = position + row.copies, n_live + 1
         else:
-            gone[n_gone], weights[n_gone], row.copies = held.table_rows[number], row.weight, 0
+            gone[n_gone], weights[n_gone], row.copies = held.table_rows[number], weight_of(held, number), 0
             n_gone += 1
     held.n_live = n_live
     return remove_rows(matrix, held, gone, weights, n_gone, scratch)
@@ -292,10 +297,11 @@ cdef int hold_columns(
 cdef int tidy_column(const HeldColumns* held, HeldColumn* column, Scratch scratch) except -1 nogil:
     """Leave the entries of the rows that remain, in order of code."""
     cdef uint64_t* entries = column.entries
+    cdef uint64_t entry
     cdef int64_t i, n = 0
     for i in range(column.n_entries if column.n_rows < column.n_entries else 0):
-        entries[n] = entries[i]
-        n += held.rows[<uint32_t>entries[i]].copies != 0
+        entries[n] = entry = entries[i]
+        n += held.rows[<uint32_t>entry].copies != 0
     column.n_entries = n = column.n_rows
     if n > 1 and not column.is_sorted:
         sort_by_high_half(entries, <uint64_t*>take(&scratch, n * sizeof(uint64_t)), n)
@@ -310,14 +316,13 @@ cdef uint32_t* read_held_codes(
     cdef uint32_t* codes = <uint32_t*>take(scratch, n_rows * sizeof(uint32_t))
     cdef const HeldColumn* column = find_held(held, feature) if held.has_slots else held.columns
     cdef uint32_t zero = zero_code(matrix, feature)
-    cdef const HeldRow* row
-    cdef int64_t i, copy
+    cdef int64_t i, row, copy
     while column.feature != feature:
         column += 1
     for i in range(n_rows):
         codes[i] = zero
     for i in range(column.n_entries):
-        row = held.rows + <uint32_t>column.entries[i]
-        for copy in range(row.copies):
-            codes[row.position + copy] = column.entries[i] >> 32
+        row = <uint32_t>column.entries[i]
+        for copy in range(held.rows[row].copies):
+            codes[held.positions[row] + copy] = column.entries[i] >> 32
     return codes

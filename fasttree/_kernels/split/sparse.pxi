@@ -63,20 +63,20 @@ cdef inline void add_entry(
 ) noexcept nogil:
     """`sums` are those of the scored channels."""
     cdef HeldRow row = held.rows[<uint32_t>entry]
-    cdef double before
+    cdef double before, weight = weight_of(held, <uint32_t>entry)
     cdef int64_t k
-    side.weight += row.weight
+    side.weight += weight
     side.n_rows += row.copies
     if kind != OF_NUMBERS:
         before = sums[row.scored]
-        sums[row.scored] = before + row.weight
-        side.squares += (2 * before + row.weight) * row.weight
-        side.product += held.means[row.scored] * row.weight
+        sums[row.scored] = before + weight
+        side.squares += (2 * before + weight) * weight
+        side.product += held.means[row.scored] * weight
         if kind == WITH_ENTROPY:
-            side.entropy_steps += entropy_step(scored_channels(stats)[row.scored].total, before, row.weight)
+            side.entropy_steps += entropy_step(scored_channels(stats)[row.scored].total, before, weight)
     else:
         for k in range(stats.n_scored):
-            sums[k] += scored_channels(stats)[k].values[row.position] * row.copies
+            sums[k] += scored_channels(stats)[k].values[held.positions[<uint32_t>entry]] * row.copies
 
 
 cdef inline double squared_excess(
@@ -142,7 +142,7 @@ cdef inline double scan_side(
     cdef int64_t first = 0 if is_left else n_known - 1, last = work.n_below - is_left
     cdef bint has_zeros = column.n_rows < stats.n_distinct_rows
     cdef bint missing_left = with_missing if is_left else work.n_missing_rows > 0 and not with_missing
-    cdef double excess, highest = 0, total = stats.weight, unsplit = x_log2_x(total) if kind == WITH_ENTROPY else 0
+    cdef double square, highest = 0, total = stats.weight, unsplit = x_log2_x(total) if kind == WITH_ENTROPY else 0
     cdef double rounding = 8 * DBL_EPSILON * (column.n_rows + 8.0) * (work.mean_square + held.radius * held.radius)
     cdef Outer side = Outer(0, 0, 0, 0, 0)
     for i in range(n_known, column.n_rows if with_missing else 0):
@@ -160,10 +160,9 @@ cdef inline double scan_side(
         add_entry(stats, held, kind, entries[i], sums, &side)
         if i != last and entries[i + step] >> 32 == entries[i] >> 32:
             continue
-        excess = squared_excess(work, kind, sums, &side) + rounding * side.weight * side.weight
-        if is_rare(excess > highest * side.weight):
-            highest = excess / side.weight
-        if is_rare(not excess * total < work.hurdle * side.weight * (total - side.weight)):
+        square = squared_excess(work, kind, sums, &side) / side.weight + rounding * side.weight
+        highest = max(highest, square)
+        if is_rare(not square * total < work.hurdle * (total - side.weight)):
             if kind == WITH_ENTROPY and not entropy_may_tie(
                 stats, side.entropy_steps, column.n_rows, side.weight, unsplit, work.best.leading_score
             ):
