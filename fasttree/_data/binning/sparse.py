@@ -4,7 +4,6 @@ They get the bins that they would get as dense columns. Where the search is exac
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from fasttree._data.binning.layout import Bins, choose_bins, sample_rows
 from fasttree._data.reading.sparse import as_sparse_cells
 from fasttree._data.schema import Cells, SparseCells, Table
 from fasttree._kernels.bins.encoder import rank_columns
+from fasttree._threads import shared_property
 
 # A column is sparse if at most this share of its rows is not zero.
 MAX_COLUMN_SHARE = 0.1
@@ -47,7 +47,12 @@ class SparseCodes:
     def n_rows(self) -> int:
         return len(self.row_offsets) - 1
 
-    @cached_property
+    @shared_property
+    def marks(self) -> NDArray[np.uint8]:
+        """A bit for each sparse feature. Those of a million stay in cache."""
+        return np.packbits(np.diff(self.bin_offsets) > 0, bitorder="little")
+
+    @shared_property
     def dense_features(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.diff(self.bin_offsets) == 0)
 

@@ -42,6 +42,7 @@ cdef struct SparseCodes:
     const StoredCode* stored
     const int64_t* bin_offsets
     const uint32_t* zero_codes
+    const uint8_t* marks
     Column lowest
     Column highest
 

@@ -52,6 +52,7 @@ cdef const SparseCodes* view_sparse(codes, SparseCodes* sparse) except NULL:
     sparse.stored = <StoredCode*>data_of(codes.stored, cnp.NPY_UINT32)
     sparse.bin_offsets = <int64_t*>data_of(codes.bin_offsets, cnp.NPY_INT64)
     sparse.zero_codes = <uint32_t*>data_of(codes.zero_codes, cnp.NPY_UINT32)
+    sparse.marks = <uint8_t*>data_of(codes.marks, cnp.NPY_UINT8)
     view_array(codes.lowest, &sparse.lowest)
     view_array(codes.highest, &sparse.highest)
     return sparse

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint32_t
 
 from fasttree._kernels.bins.matrix cimport BinMatrix, StoredCode
 from fasttree._kernels.common.columns cimport Column, read_cells
-from fasttree._kernels.common.types cimport LANES, row_t
+from fasttree._kernels.common.types cimport row_t
 
 
 cdef inline bint has_sparse_features(const BinMatrix* matrix) noexcept nogil:
@@ -12,7 +12,7 @@ cdef inline bint has_sparse_features(const BinMatrix* matrix) noexcept nogil:
 
 
 cdef inline bint is_sparse(const BinMatrix* matrix, int64_t feature) noexcept nogil:
-    return <uint32_t>matrix.places[feature] // LANES == matrix.n_groups
+    return matrix.sparse != NULL and matrix.sparse.marks[feature >> 3] >> (feature & 7) & 1
 
 
 cdef inline const StoredCode* stored_in(const BinMatrix* matrix, row_t row, int64_t* n) noexcept nogil:

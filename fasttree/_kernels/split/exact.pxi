@@ -236,19 +236,18 @@ cdef inline int search_if_crowded(const Search* search, int64_t feature, Scratch
     return search_run_of_bins(search, feature, &column, first, min(last, group.n_bins[lane] - 1), False, scratch, split)
 
 
-cdef int refine_split(const Search* search, const int32_t* drawn, Scratch scratch, Split* split) except -1 nogil:
-    """Where the edges have chosen the split, open the few bins in which a better threshold is likely.
-
-    `drawn` is the node's order of sampled features, or NULL if all are in play.
-    """
+cdef int refine_split(
+    const Search* search, const FeatureSampler* sampler, Scratch scratch, Split* split
+) except -1 nogil:
+    """Where the edges have chosen the split, open the few bins in which a better threshold is likely."""
     cdef int64_t i, lane
     if split.score >= search.stats.unbeatable:
         return 0
     if split.score >= 0 and group_of(search.matrix, split.rule.feature).is_coarse:
         search_around_cut(search, scratch, split)
-    if drawn != NULL:
-        for i in range(search.features.first_rank, search.features.stop_rank):
-            search_if_crowded(search, drawn[i], scratch, split)
+    if sampler != NULL:
+        for i in range(sampler.first_ranked, sampler.n_ranked):
+            search_if_crowded(search, sampler.ranked[i], scratch, split)
     else:
         for i in range(search.matrix.n_groups):
             for lane in range(search.matrix.groups[i].n_lanes):

@@ -12,6 +12,9 @@ cdef struct FeatureSampler:
     int32_t* order
     int32_t* ranks  # By feature: its place in that order, or -1 if it is not drawn or is constant.
     int64_t n_drawn
+    int32_t* ranked  # Those that have a rank. The latest draw's start at first_ranked.
+    int64_t first_ranked
+    int64_t n_ranked
     # The latest draw: features to be picked out of their groups, and the groups that hold the others.
     int32_t* picked
     int64_t n_picked

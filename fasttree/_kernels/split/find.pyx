@@ -236,7 +236,7 @@ cdef int search_features(
     if search.features.n_groups and search.matrix.has_coarse_groups and opens_by_bounds(params, search.stats.criterion):
         search_groups(search, True, scratch, best)
     if params.opening == NEAR_BEST_EDGE and not params.is_random:
-        refine_split(search, NULL if sampler == NULL else sampler.order, scratch, best)
+        refine_split(search, sampler, scratch, best)
     return 0
 
 

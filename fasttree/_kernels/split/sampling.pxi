@@ -1,19 +1,25 @@
 # Draw a node's features, in an order that its seed alone decides.
 
+cdef enum:
+    # Among a sparse table's many features each draw misses the cache, so it is fetched this many draws ahead.
+    AHEAD_DRAWS = 12
+
+
 cdef int begin_sample(int64_t n_features, FeatureSampler* sampler) except -1 nogil:
     cdef int64_t i, feature, n = n_features
     if sampler.order == NULL:
-        sampler.order = <int32_t*>reserve(&sampler.memory, 5 * n * sizeof(int32_t))
+        sampler.order = <int32_t*>reserve(&sampler.memory, 6 * n * sizeof(int32_t))
         sampler.ranks, sampler.picked, sampler.groups = sampler.order + n, sampler.order + 2 * n, sampler.order + 3 * n
-        sampler.held = sampler.order + 4 * n
+        sampler.held, sampler.ranked = sampler.order + 4 * n, sampler.order + 5 * n
         for feature in range(n):
             sampler.order[feature], sampler.ranks[feature] = feature, -1
     for i in range(sampler.n_drawn):
-        feature = sampler.order[i]
-        sampler.order[i], sampler.ranks[feature] = i, -1
+        feature, sampler.order[i] = sampler.order[i], i
         if feature >= sampler.n_drawn:
             sampler.order[feature] = feature
-    sampler.n_drawn = 0
+    for i in range(sampler.n_ranked):
+        sampler.ranks[sampler.ranked[i]] = -1
+    sampler.n_drawn = sampler.n_ranked = 0
     return 0
 
 
@@ -61,35 +67,50 @@ cdef inline int draw_sparse(
     return True
 
 
+cdef inline int64_t draw_place(const Search* search, int64_t n_drawn) noexcept nogil:
+    return n_drawn + draw_below(derive_seed(search.seed, 2 + n_drawn), search.matrix.n_features - n_drawn)
+
+
+cdef inline int draw_dense(
+    const Search* search, int64_t feature, FeatureSampler* sampler, Features* features, Scratch scratch
+) except -1 nogil:
+    """As draw_sparse."""
+    cdef int64_t place = search.matrix.places[feature]
+    if is_known_constant(search.constants, place):
+        return False
+    if has_one_code(search, place):
+        poll(scratch, search.stats.n_rows)
+        return False
+    if is_picked(search, &search.matrix.groups[place // LANES]):
+        sampler.picked[sampler.n_picked] = feature
+        sampler.n_picked += 1
+    else:
+        list_group(place // LANES, sampler.groups, &features.n_groups)
+    return True
+
+
 cdef int draw_features(Search* search, int64_t n_wanted, FeatureSampler* sampler, Scratch scratch) except -1 nogil:
     """Put the next features in play, and return whether there are any. It goes on until one is not constant."""
     cdef Features* features = &search.features
     cdef int32_t* order = sampler.order
-    cdef int64_t feature, other, place, n_drawn = sampler.n_drawn, n_features = search.matrix.n_features
-    features[0], sampler.n_picked = Features(sampler.ranks, n_drawn, n_drawn, sampler.groups, 0), 0
-    sampler.n_held = 0
-    while n_drawn < n_features and (n_wanted > 0 or sampler.n_picked + sampler.n_held + features.n_groups == 0):
-        other = n_drawn + draw_below(derive_seed(search.seed, 2 + n_drawn), n_features - n_drawn)
+    cdef int64_t feature, other, n_drawn = sampler.n_drawn, n_features = search.matrix.n_features
+    cdef bint varies
+    features[0] = Features(sampler.ranks, n_drawn, n_drawn, sampler.groups, 0)
+    sampler.n_picked, sampler.n_held, sampler.first_ranked = 0, 0, sampler.n_ranked
+    while n_drawn < n_features and (n_wanted > 0 or sampler.n_ranked == sampler.first_ranked):
+        if search.held != NULL and n_drawn + AHEAD_DRAWS < n_features:
+            prefetch(order + draw_place(search, n_drawn + AHEAD_DRAWS))
+        other = draw_place(search, n_drawn)
         feature, order[other] = order[other], order[n_drawn]
         order[n_drawn] = feature
         sampler.n_drawn = n_drawn = n_drawn + 1
-        place = search.matrix.places[feature]
         if is_sparse(search.matrix, feature):
-            if draw_sparse(search, feature, sampler, scratch):
-                sampler.ranks[feature], n_wanted = n_drawn - 1, n_wanted - 1
-            else:
-                n_wanted -= search.params.counts_constants
-        elif is_known_constant(search.constants, place):
-            n_wanted -= search.params.counts_constants
-        elif has_one_code(search, place):
-            n_wanted -= search.params.counts_constants
-            poll(scratch, search.stats.n_rows)
+            varies = draw_sparse(search, feature, sampler, scratch)
         else:
-            sampler.ranks[feature], n_wanted = n_drawn - 1, n_wanted - 1
-            if is_picked(search, &search.matrix.groups[place // LANES]):
-                sampler.picked[sampler.n_picked] = feature
-                sampler.n_picked += 1
-            else:
-                list_group(place // LANES, sampler.groups, &features.n_groups)
+            varies = draw_dense(search, feature, sampler, features, scratch)
+        n_wanted -= varies or search.params.counts_constants
+        if varies:
+            sampler.ranks[feature], sampler.ranked[sampler.n_ranked] = n_drawn - 1, feature
+            sampler.n_ranked += 1
     features.stop_rank = n_drawn
-    return sampler.n_picked + sampler.n_held + features.n_groups > 0
+    return sampler.n_ranked > sampler.first_ranked
