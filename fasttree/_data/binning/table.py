@@ -215,9 +215,9 @@ def _bin_columns(table: Table, features: list[int], max_bins: int | None, n_jobs
 def _expand_columns(cells: Cells, features: Collection[int], n_rows: int) -> list[NDArray[Any]]:
     """Some columns of sparse cells as arrays, in a list that has a place for each."""
     assert isinstance(cells, SparseCells)
-    columns = [NO_VALUES] * cells.shape[1]
+    columns, dtype = [NO_VALUES] * cells.shape[1], np.result_type(cells.values.dtype, np.float32)
     for feature in features:
-        columns[feature] = read_column(cells, feature, n_rows).astype(cells.values.dtype, copy=False)
+        columns[feature] = read_column(cells, feature, n_rows).astype(dtype, copy=False)
     return columns
 
 
