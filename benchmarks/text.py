@@ -46,7 +46,7 @@ def made_up_text(n_rows: int, n_words: int) -> Corpus:
     words = np.c_[
         draw_ranks(n_words, PLAIN_DRAWS), vocabularies[topics, draw_ranks(TOPIC_WORDS, TOPIC_DRAWS)]
     ]
-    offsets = np.arange(0, words.size + 1, words.shape[1], np.int32)
+    offsets = np.arange(0, words.size + 1, words.shape[1], dtype=np.int32)
     X = sparse.csr_matrix(
         (np.log(words + 2, dtype=np.float32).ravel(), words.ravel(), offsets), (n_rows, n_words)
     )

@@ -88,8 +88,8 @@ class Layout:
         """Where each feature's bins start, and all bins' lowest and highest values."""
         return (
             np.array([0, *accumulate(len(column.highest) for column in self.bins)], np.int64),
-            np.concatenate([column.lowest for column in self.bins] or [[]]),
-            np.concatenate([column.highest for column in self.bins] or [[]]),
+            np.concatenate([column.lowest for column in self.bins] or [np.empty(0)]),
+            np.concatenate([column.highest for column in self.bins] or [np.empty(0)]),
         )
 
 
