@@ -12,6 +12,7 @@ from fasttree._export.names import Originals
 from fasttree._export.values import mark_class, show_fine_share, show_number, show_text
 from fasttree._phrases import suggest
 from fasttree._tree.decision import Decision
+from fasttree._tree.tree import Tree
 
 COSTS_NOTE = "Each prediction is the class of least expected cost, which need not be the most probable."
 MAX_LISTED_COSTS = 6  # All the mistakes among three classes.
@@ -87,7 +88,7 @@ def is_weighted(model: Any) -> bool:
         return True
     if isinstance(model, BaseForest):
         return known is None and getattr(model._sampler, "running_weights", None) is not None
-    tree = model._fitted_tree()
+    tree: Tree = model._fitted_tree()
     if known is not None and tree.unmatched == "blend":  # Its weights are only parts of rows.
         return False
     # A forest's tree weighs each row by the times that it was drawn.

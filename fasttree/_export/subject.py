@@ -71,7 +71,7 @@ def read_labels(
     schema = model._schema
     n_columns, is_dict = len(schema.types), isinstance(feature_names, Mapping)
     if feature_names is None:
-        columns = schema.names or StandIns(n_columns)
+        columns: Sequence[str] = schema.names or StandIns(n_columns)
     elif schema.names is None:
         columns = choose_names("feature_names", feature_names, Unnamed(n_columns, is_dict))
     else:

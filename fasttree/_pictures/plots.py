@@ -200,11 +200,11 @@ def _read_importances(model: Any, kind: str, X: Any, focus: Any) -> tuple[Any, s
         return by_impurity, "Share of the fall in impurity"
     if kind != "permutation":
         raise ValueError(f"kind must be 'impurity', 'permutation' or 'shap', got {kind!r}.")
-    if "oob_importances_" not in vars(model):
+    if (by_permutation := vars(model).get("oob_importances_")) is None:
         raise ValueError("kind='permutation' needs a forest that was fitted with oob_importance=True.")
     if model._has_new_costs():
         raise ValueError("oob_importances_ was computed under other costs. Fit again, or set them back.")
-    if np.isnan(by_permutation := model.oob_importances_).any():
+    if np.isnan(by_permutation).any():
         raise ValueError("oob_importances_ is NaN: no tree of this forest left out two rows.")
     error = _name_error(model, "misclassification" if hasattr(model, "classes_") else "squared_error")
     return by_permutation, f"Rise in out-of-bag {error} when the column is shuffled"
