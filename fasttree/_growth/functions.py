@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def compile_value(function: Any, n_sums: int, n_outputs: int, is_vector: bool) -
 
 @contextmanager
 def _compiling(name: str, function: Any) -> Iterator[tuple[Any, Any]]:
-    """Numba, and the function under it. As in NumPy, a wrong index raises and a division by 0 does not."""
+    """Numba, and the function under it."""
     try:
         import numba
     except ImportError as error:
@@ -98,10 +99,31 @@ def _compiling(name: str, function: Any) -> Iterator[tuple[Any, Any]]:
             "A Criterion of Python functions needs Numba, the extra 'numba': pip install numba"
         ) from error
     try:
-        yield numba, numba.njit(getattr(function, "py_func", function), boundscheck=True, error_model="numpy")
+        yield numba, _wrap(numba, getattr(function, "py_func", function), {})
     except Exception as error:  # Not all that Numba raises is a NumbaError.
         usage = "gain(left, right) gets two arrays" if name == "gain" else "value(sums) gets an array"
         raise TypeError(
             f"Numba could not compile the Criterion's {name}. {usage} of float64, and may use NumPy, math "
-            f"and functions under numba.njit. Numba says:\n{error}"
+            f"and other such functions. Numba says:\n{error}"
         ) from error
+
+
+def _wrap(numba: Any, function: Any, wrapped: dict[Any, Any]) -> Any:
+    """A copy under Numba, which calls such copies of the plain functions of its own module.
+
+    As in NumPy, a wrong index raises, and a division by 0 does not.
+    """
+
+    def convert(other: Any) -> Any:
+        is_helper = inspect.isfunction(other) and other.__globals__ is function.__globals__
+        return _wrap(numba, other, wrapped) if is_helper else other
+
+    if function not in wrapped:
+        names, cells = dict(function.__globals__), function.__closure__ or ()
+        own_cells = tuple(CellType(None) for _ in cells)
+        copy = FunctionType(function.__code__, names, function.__name__, function.__defaults__, own_cells)
+        wrapped[function] = numba.njit(copy, boundscheck=True, error_model="numpy")
+        names.update({name: convert(names[name]) for name in function.__code__.co_names if name in names})
+        for own, cell in zip(own_cells, cells, strict=True):
+            own.cell_contents = convert(cell.cell_contents)
+    return wrapped[function]
