@@ -8,7 +8,6 @@ import runpy
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,7 +85,9 @@ def match_uplift(arguments: argparse.Namespace, shared: dict[str, Any]) -> Itera
         )
 
     def theirs(forest: Any) -> Contender:
-        return Contender(lambda rows: forest.fit(X[rows], treatment=arms[rows], y=y[rows]) or forest, find_error)
+        return Contender(
+            lambda rows: forest.fit(X[rows], treatment=arms[rows], y=y[rows]) or forest, find_error
+        )
 
     for honest in (False, True):
         title = f"Uplift{', honest' * honest} | causalml's %s | Error"
@@ -94,34 +95,38 @@ def match_uplift(arguments: argparse.Namespace, shared: dict[str, Any]) -> Itera
             0, evaluationFunction="ED", min_samples_treatment=least, honesty=honest, **shared
         )
         yield Match(title % "uplift forest", ours(honest), theirs(peer))
-        peer = CausalRandomForestRegressor(
-            control_name=0, min_group_samples=least, honesty=honest, **shared
-        )
+        peer = CausalRandomForestRegressor(control_name=0, min_group_samples=least, honesty=honest, **shared)
         yield Match(title % "causal forest", ours(honest), theirs(peer))
 
 
 def match_survival(arguments: argparse.Namespace, shared: dict[str, Any]) -> Iterator[Match]:
+    """The peer's time grows with the square of the rows. So it has few trees, and then few rows."""
     from sksurv.ensemble import RandomSurvivalForest
     from sksurv.util import Surv
 
-    X, days, has_event = SURVIVAL["simulate"](arguments.rows, N_COLUMNS, 0)
     new, *truth = SURVIVAL["simulate"](N_HELD_OUT, N_COLUMNS, 1)
-    shared = shared | {"min_samples_leaf": 50, "max_features": "sqrt"}
-    forest = fasttree.RandomForestRegressor(criterion=SURVIVAL["LOG_RANK"], **shared)
 
     def find_concordance(model: Any) -> Any:
         return SURVIVAL["concordance"](model.predict(new).reshape(len(new), -1).sum(axis=1), *truth)
 
-    def fit_peer(y: Any, rows: slice) -> Any:
-        return RandomSurvivalForest(**shared).fit(X[rows], y[rows])
+    def match(n_rows: int, n_trees: int, is_binned: bool) -> Match:
+        X, days, has_event = SURVIVAL["simulate"](n_rows, N_COLUMNS, 0)
+        y = Surv.from_arrays(has_event, SURVIVAL["to_periods"](days, has_event) + 1.0 if is_binned else days)
+        options = shared | {"n_estimators": n_trees, "min_samples_leaf": 50, "max_features": "sqrt"}
+        forest = fasttree.RandomForestRegressor(criterion=SURVIVAL["LOG_RANK"], **options)
+        return Match(
+            f"Survival, {n_trees} trees, {n_rows:,} rows | scikit-survival, by "
+            f"{'the same periods' if is_binned else 'days'} | Concordance",
+            Contender(
+                lambda rows: forest.fit(X[rows], SURVIVAL["to_statistics"](days[rows], has_event[rows])),
+                find_concordance,
+            ),
+            Contender(lambda rows: RandomSurvivalForest(**options).fit(X[rows], y[rows]), find_concordance),
+        )
 
-    ours = Contender(
-        lambda rows: forest.fit(X[rows], SURVIVAL["to_statistics"](days[rows], has_event[rows])),
-        find_concordance,
-    )
-    for name, times in (("days", days), ("same periods", SURVIVAL["to_periods"](days, has_event) + 1.0)):
-        peer = Contender(partial(fit_peer, Surv.from_arrays(has_event, times)), find_concordance)
-        yield Match(f"Survival | scikit-survival on the {name} | Concordance", ours, peer)
+    yield match(arguments.rows // 10, arguments.trees, is_binned=False)
+    if arguments.survival_trees:
+        yield match(arguments.rows, arguments.survival_trees, is_binned=True)
 
 
 def run(match: Match, n_rounds: int) -> str:
@@ -143,7 +148,8 @@ def main() -> None:
     jobs = {"squares": match_squares, "uplift": match_uplift, "survival": match_survival}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=list(jobs))
-    for name, default in (("rows", 50_000), ("trees", 20), ("threads", 2), ("rounds", 5)):
+    sizes = {"rows": 50_000, "trees": 20, "survival-trees": 2, "threads": 2, "rounds": 3}
+    for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
     arguments = parser.parse_args()

@@ -17,7 +17,9 @@ PUBLIC_DECLARATIONS = ("fasttree/include/fasttree.h", "fasttree/engine/__init__.
 # Something that each example prints only if it has found what its made-up table hides.
 EXAMPLES = {
     "boosting.py": "100 trees: held-out accuracy 0.9",
-    "own_criterion.py": "x3 <= 4.5 and x1 > 89.5: 100%",
+    "own_criterion.py": "x3 <= 4.5 and x1 > 89.5 then value = 1",
+    "survival.py": "Concordance on new rows: 0.77",
+    "uplift.py": "The effects vary by 0.12, and are predicted to within 0.03",
     "cython_extension": "x2 > 89.5",
     "c_extension": "x3 <= 127 lowers the squared error by 1.00",
 }
@@ -59,7 +61,7 @@ def check_examples(programs: Path, sdist: Path, folder: Path) -> None:
     # Debian 12's Python 3.11.2 has no extraction filters, and 3.12 warns of a call without one.
     output_of(sys.executable, "-m", "tarfile", "--extract", sdist, folder, cwd=sdist.parent)
     examples = next(folder.glob("*/examples"))
-    output_of(programs / "pip", "install", "--quiet", "setuptools", "Cython", cwd=folder)
+    output_of(programs / "pip", "install", "--quiet", "setuptools", "Cython", "numba", cwd=folder)
     for name, expected in EXAMPLES.items():
         output = run_example(programs / "python", examples / name)
         if expected not in output:

@@ -56,16 +56,31 @@ def read_pointer(name: str, function: Any) -> Pointer | None:
 
 
 def compile_gain(function: Any, n_sums: int) -> Pointer:
+    """As a `GainLoop` of criterion.pxd. Inlined there, a short gain keeps its arguments in registers."""
     with _compiling("gain", function) as (numba, gain):
-        sums = numba.types.CPointer(numba.float64)
+        doubles, integers = numba.types.CPointer(numba.float64), numba.types.CPointer(numba.int32)
 
-        def call(left: Any, right: Any, _: Any, context: Any) -> Any:
-            try:
-                return gain(numba.carray(left, n_sums), numba.carray(right, n_sums))
-            except Exception:
-                return math.inf
+        gain.compile(numba.float64(numba.float64[::1], numba.float64[::1]))
 
-        compiled = numba.cfunc(numba.float64(sums, sums, numba.int64, numba.types.voidptr))(call)
+        @numba.extending.intrinsic
+        def take_from_stack(_: Any) -> Any:
+            return doubles(), lambda context, builder, *_: numba.core.cgutils.alloca_once(
+                builder, context.get_data_type(numba.float64), n_sums
+            )
+
+        def loop(sums: Any, step: int, cells: Any, n: int, totals: Any, units: Any, gains: Any) -> None:
+            left, right = numba.carray(take_from_stack(), n_sums), numba.carray(take_from_stack(), n_sums)
+            for i in range(n):
+                for k in range(n_sums):
+                    scaled = sums[cells[i] + k * step]
+                    left[k], right[k] = scaled * units[k], (totals[k] - scaled) * units[k]
+                try:
+                    gains[i] = gain(left, right)
+                except Exception:
+                    gains[i] = math.inf
+
+        signature = numba.void(doubles, numba.int64, integers, numba.int64, doubles, doubles, doubles)
+        compiled = numba.cfunc(signature)(loop)
     return Pointer(compiled.address, compiled, gain)
 
 
@@ -74,16 +89,18 @@ def compile_value(function: Any, n_sums: int, n_outputs: int, is_vector: bool) -
         sums = numba.types.CPointer(numba.float64)
         as_vector = numba.njit((lambda found: np.asarray(found)) if is_vector else (lambda found: (found,)))
 
-        def call(given: Any, _: Any, out: Any, context: Any) -> Any:
+        @numba.njit
+        def fill(given: Any, out: Any) -> bool:
+            found = as_vector(value(numba.carray(given, n_sums)))
+            for k in range(min(len(found), n_outputs)):
+                out[k] = found[k]
+            return len(found) == n_outputs
+
+        def call(given: Any, _: Any, out: Any, context: Any) -> int:
             try:
-                found = as_vector(value(numba.carray(given, n_sums)))
+                return 0 if fill(given, out) else 1
             except Exception:
                 return 1
-            if len(found) != n_outputs:
-                return 1
-            for k in range(n_outputs):
-                out[k] = found[k]
-            return 0
 
         compiled = numba.cfunc(numba.intc(sums, numba.int64, sums, numba.types.voidptr))(call)
     return Pointer(compiled.address, compiled, value)
@@ -122,7 +139,7 @@ def _wrap(numba: Any, function: Any, wrapped: dict[Any, Any]) -> Any:
         names, cells = dict(function.__globals__), function.__closure__ or ()
         own_cells = tuple(CellType(None) for _ in cells)
         copy = FunctionType(function.__code__, names, function.__name__, function.__defaults__, own_cells)
-        wrapped[function] = numba.njit(copy, boundscheck=True, error_model="numpy")
+        wrapped[function] = numba.njit(copy, boundscheck=True, forceinline=True, error_model="numpy")
         names.update({name: convert(names[name]) for name in function.__code__.co_names if name in names})
         for own, cell in zip(own_cells, cells, strict=True):
             own.cell_contents = convert(cell.cell_contents)

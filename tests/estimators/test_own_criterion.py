@@ -408,6 +408,8 @@ def nan_on_few(sums):
         (squares, lambda sums: "a", TypeError, "value must be a number or a vector"),
         (squares, lambda sums: np.eye(2), TypeError, "value must be a number or a vector"),
         (squares, lambda sums: sums[: 1 + (sums[0] > 99)], ValueError, "must always have 2 number"),
+        (lambda left, right: 1.0 if left[0] > 9 else None, mean, ValueError, "gain raised TypeError"),
+        (squares, lambda sums: 1.0 if sums[0] > 99 else None, TypeError, "a vector of them, not None"),
         (squares, nan_on_few, ValueError, r"value is nan for sums=\["),
     ],
 )
@@ -428,6 +430,20 @@ def test_a_function_may_write_to_its_arguments():
     X, y = make_table(300)
     own = DecisionTreeRegressor(criterion=Criterion(gain, mean)).fit(X, with_ones(y))
     assert_same_tree(own.tree_, DecisionTreeRegressor().fit(X, y).tree_)
+
+
+def test_functions_may_call_plain_helpers_and_return_any_vector():
+    def explained(sums):
+        return sums[1] * mean(sums)
+
+    def gain(left, right):
+        return explained(left) + explained(right) - explained(left + right)
+
+    X, y = make_table(200)
+    expected = DecisionTreeRegressor(max_depth=3).fit(X, y).predict(X)
+    for value in (lambda sums: [mean(sums), 2.0], lambda sums: np.array([mean(sums), 2])):
+        model = DecisionTreeRegressor(criterion=Criterion(numba.njit(gain), value), max_depth=3)
+        np.testing.assert_allclose(model.fit(X, with_ones(y)).predict(X) - [0, 2], np.c_[expected, 0 * y])
 
 
 def test_without_numba_the_error_says_how_to_get_it(monkeypatch):

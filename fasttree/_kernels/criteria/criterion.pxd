@@ -43,12 +43,17 @@ cdef enum ScreenKind:
 
 
 ctypedef double (*GainFunction)(const double* left, const double* right, int64_t n_sums, void* context) noexcept nogil
+ctypedef void (*GainLoop)(
+    const double* sums, int64_t step, const int32_t* cells, int64_t n, const double* totals, const double* units,
+    double* gains
+) noexcept nogil
 ctypedef int (*ValueFunction)(const double* sums, int64_t n_sums, double* out, void* context) noexcept nogil
 
 
 cdef struct Custom:
     # A caller's criterion, for one tree. Its statistics take the place of numeric targets.
     GainFunction gain
+    GainLoop gains  # If Numba has compiled the gain into a loop, that takes its place.
     ValueFunction value
     void* context
     int64_t n_sums

@@ -7,18 +7,18 @@ copies of the sums, in the caller's units.
 cimport numpy as cnp
 from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, fabs, isfinite
-from libc.stdint cimport int32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from fasttree._kernels.common.arrays cimport data_of, new_array
-from fasttree._kernels.common.compiler cimport lowest_bit
+from fasttree._kernels.common.compiler cimport is_rare, lowest_bit
 from fasttree._kernels.common.types cimport LANES
 from fasttree._kernels.common.workspace cimport take, take_zeros
 from fasttree._kernels.criteria.criterion cimport (
-    BY_GAIN, MAX_SUMS, GainFunction, Hurdle, Influence, ValueFunction, call_value, fill_sides, leaves_enough, quantised,
-    scale_for, scaled_weight, scored_channels, split_gain, weight_in
+    BY_GAIN, MAX_SUMS, GainFunction, GainLoop, Hurdle, Influence, ValueFunction, call_value, fill_sides, leaves_enough,
+    quantised, scale_for, scaled_weight, scored_channels, split_gain, weight_in
 )
 from fasttree._kernels.histogram.histogram cimport Channel, plane
 from fasttree._kernels.histogram.occupied cimport sums_of
@@ -36,9 +36,10 @@ cdef enum:
     MAX_DIVIDED_ROWS = 4
     # Cuts whose legal cells are listed at a time.
     LISTED_CUTS = 64
-    # Rough cycles for one call of the gain, and more for each sum.
-    CALL_COST = 12
-    SUM_COST = 3
+    # Rough cycles to list one cut in a group. Every method leads to the same calls of the gain.
+    LISTING_COST = 16
+    # Sums that are kept apart, in a fixed order, so that no addition waits for the one before.
+    N_PARTS = 4
 
 # A node keeps the root's units, and so can use subtraction, until that would cost a sum twelve bits.
 cdef double MIN_SCALED_SUM = 2.0 ** -14
@@ -46,6 +47,24 @@ cdef double MIN_SCALED_SUM = 2.0 ** -14
 cdef double SCREEN_MARGIN = 2.0 ** -22
 
 include "influence.pxi"
+
+
+cdef inline double add_terms(const double* values, const double* weights, int64_t n, double* size) noexcept nogil:
+    """The weighted sum, and that of the terms' sizes."""
+    cdef double[N_PARTS] totals = [0, 0, 0, 0], sizes = [0, 0, 0, 0]
+    cdef double term
+    cdef int64_t i, part
+    for i in range(n // N_PARTS):
+        for part in range(N_PARTS):
+            term = values[i * N_PARTS + part] * (1 if weights == NULL else weights[i * N_PARTS + part])
+            totals[part] += term
+            sizes[part] += fabs(term)
+    for i in range(n - n % N_PARTS, n):
+        term = values[i] * (1 if weights == NULL else weights[i])
+        totals[0] += term
+        sizes[0] += fabs(term)
+    size[0] = (sizes[0] + sizes[1]) + (sizes[2] + sizes[3])
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
 
 cdef int measure_sums(NodeStats* stats, Scratch* scratch, double* sums, bint* is_pure) except -1 nogil:
@@ -56,15 +75,16 @@ cdef int measure_sums(NodeStats* stats, Scratch* scratch, double* sums, bint* is
     cdef bint is_root = stats.scale.centres == NULL, is_varied = False
     cdef bint is_rescaled = stats.scale.centres != custom.root_units or stats.n_rows < MIN_INHERITING_ROWS
     cdef double* units = custom.root_units if is_root else <double*>take(scratch, custom.n_sums * sizeof(double))
-    cdef double term, total, size
+    cdef double size
     cdef int64_t i, k
     for k in range(custom.n_sums):
-        values, total, size = scored_channels(stats)[k].values, 0, 0
+        values = scored_channels(stats)[k].values
+        sums[k] = add_terms(values, weights, stats.n_rows, &size)
+        units[k] = 1 / scale_for(size)
         for i in range(stats.n_rows):
-            term = values[i] if weights == NULL else values[i] * weights[i]
-            total, size = total + term, size + fabs(term)
             is_varied |= values[i] != values[0]
-        sums[k], units[k] = total, 1 / scale_for(size)
+            if is_varied:
+                break
         is_rescaled |= 0 < size < MIN_SCALED_SUM * custom.root_units[k]
     is_pure[0] = not is_varied
     if is_rescaled:
@@ -77,29 +97,19 @@ cdef void quantise_sums(NodeStats* stats) noexcept nogil:
     cdef double* weights = NULL if stats.weight_channel == NULL else <double*>stats.weight_channel.values
     cdef Channel* channel
     cdef double* values
-    cdef double scale, total
-    cdef int64_t i, k
+    cdef double scale, size
+    cdef int64_t i, k, n = stats.n_rows
     for k in range(stats.n_scored):
-        channel, scale, total = &scored_channels(stats)[k], 1 / stats.scale.centres[k], 0
+        channel, scale = &scored_channels(stats)[k], 1 / stats.scale.centres[k]
         values = <double*>channel.values
-        for i in range(stats.n_rows):
-            values[i] = quantised((values[i] if weights == NULL else values[i] * weights[i]) * scale)
-            total += values[i]
-        channel.total = total
+        for i in range(n):
+            values[i] = quantised(values[i] * (1 if weights == NULL else weights[i]) * scale)
+        channel.total = add_terms(values, NULL, n, &size)
     if weights != NULL:
-        total = 0
-        for i in range(stats.n_rows):
-            weights[i] = scaled_weight(weights[i], stats.scale.weight)
-            total += weights[i]
-        (<Channel*>stats.weight_channel).total = stats.weight = total
-
-
-cdef void note_failed_gain(const NodeStats* stats, const double* sums, int64_t step) noexcept with gil:
-    """A search cannot be left from here. It goes on without calls, until check_gains."""
-    cdef CustomCriterion owner = <CustomCriterion>stats.criterion.custom.owner
-    if not owner.custom.has_failed:
-        fill_sides(stats, sums, step, <double*>cnp.PyArray_DATA(owner.failed_sides))
-        owner.custom.has_failed = True
+        scale = stats.scale.weight
+        for i in range(n):
+            weights[i] = scaled_weight(weights[i], scale)
+        (<Channel*>stats.weight_channel).total = stats.weight = add_terms(weights, NULL, n, &size)
 
 
 cdef int check_gains(const Custom* custom) except -1 nogil:
@@ -109,55 +119,90 @@ cdef int check_gains(const Custom* custom) except -1 nogil:
     return 0
 
 
-cdef inline double call_gain(const NodeStats* stats, const double* sums, int64_t step, double* sides) noexcept nogil:
-    """-1 for a split that is forbidden. `sides` is room for both."""
+cdef void note_failed_gain(const NodeStats* stats, const double* left, int64_t step) noexcept with gil:
+    """A search cannot be left from here. It goes on without calls, until check_gains."""
+    cdef CustomCriterion owner = <CustomCriterion>stats.criterion.custom.owner
+    if not owner.custom.has_failed:
+        fill_sides(stats, left, step, <double*>cnp.PyArray_DATA(owner.failed_sides))
+        owner.custom.has_failed = True
+
+
+cdef void find_gains(
+    const NodeStats* stats, const double* sums, int64_t step, const int32_t* cells, int64_t n, double* gains
+) noexcept nogil:
+    """Those of the left sides whose scaled sums are sums[cell + statistic * step]; -1 where a split is forbidden."""
     cdef const Custom* custom = stats.criterion.custom
+    cdef double room[2 * MAX_SUMS]
+    cdef int64_t i, k
     if custom.has_failed:
-        return -1
-    fill_sides(stats, sums, step, sides)
-    cdef double gain = custom.gain(sides, sides + custom.n_sums, custom.n_sums, custom.context)
-    if gain == INFINITY:
-        note_failed_gain(stats, sums, step)
-    return gain if 0 <= gain < INFINITY else -1
+        memset(gains, 0, n * sizeof(double))
+    elif custom.gains != NULL:
+        for k in range(custom.n_sums):
+            room[k] = scored_channels(stats)[k].total
+        custom.gains(sums, step, cells, n, room, stats.scale.centres, gains)
+    else:
+        for i in range(n):
+            fill_sides(stats, sums + cells[i], step, room)
+            gains[i] = custom.gain(room, room + custom.n_sums, custom.n_sums, custom.context)
+    for i in range(n):
+        if is_rare(gains[i] == INFINITY):
+            note_failed_gain(stats, sums + cells[i], step)
+        gains[i] = gains[i] if gains[i] >= 0 else -1
 
 
 cdef double custom_split_gain(const NodeStats* stats, const double* left, double left_weight) noexcept nogil:
-    cdef double sides[2 * MAX_SUMS]
-    cdef double gain = call_gain(stats, left + stats.first_scored, 1, sides)
+    cdef int32_t cell = stats.first_scored
     cdef uint64_t bits
+    cdef double gain
+    find_gains(stats, left, 1, &cell, 1, &gain)
     memcpy(&bits, &gain, sizeof(double))
     bits = (bits + (1 << (DROPPED_BITS - 1))) >> DROPPED_BITS << DROPPED_BITS
     memcpy(&gain, &bits, sizeof(double))
     return gain
 
 
+cdef inline int64_t list_legal_cells(
+    const NodeStats* stats, const Histogram* running, int64_t start, int64_t stop, int lanes, int32_t* cells
+) noexcept nogil:
+    """Those of some cuts, but for any that repeats the cut before it."""
+    cdef const int32_t* counts = <const int32_t*>running.cells
+    cdef const double* weights = NULL if stats.weight_channel == NULL else <double*>plane(running, stats.weight_channel)
+    cdef uint32_t least = stats.limits.min_rows, span = stats.n_rows - 2 * stats.limits.min_rows
+    cdef int64_t i, cut, n_listed = 0, n_kept = 0
+    cdef int32_t cell, last
+    while lanes:
+        cell, lanes = start * LANES + lowest_bit(lanes), lanes & (lanes - 1)
+        last = counts[cell - LANES] if start else 0
+        for cut in range(start, stop):
+            cells[n_listed] = cell
+            n_listed += (counts[cell] - least <= span) & (counts[cell] != last)
+            last, cell = counts[cell], cell + LANES
+    if stats.limits.min_weight <= 0:
+        return n_listed
+    for i in range(n_listed):
+        cells[n_kept] = cells[i]
+        n_kept += leaves_enough(stats, counts[cells[i]], weights[cells[i]])
+    return n_kept
+
+
 cdef float screen_by_gain(
     const NodeStats* stats, const Histogram* running, int64_t n_cuts, int lanes, float* scores
 ) noexcept nogil:
-    """A screen that gives limits. It calls the gain once for each legal cut that differs from the one before."""
-    cdef const int32_t* counts = <const int32_t*>running.cells
+    """A screen that gives limits, from the gain itself."""
     cdef const double* sums = <const double*>plane(running, scored_channels(stats))
-    cdef const double* weights = NULL if stats.weight_channel == NULL else <double*>plane(running, stats.weight_channel)
-    cdef double sides[2 * MAX_SUMS]
     cdef int32_t cells[LISTED_CUTS * LANES]
-    cdef int64_t i, cell, n_listed, first = 0, least = stats.limits.min_rows, most = stats.n_rows - least
-    cdef double gain, best = -1
-    while first < n_cuts:
-        n_listed = 0
-        for cell in range(first * LANES, min(first + LISTED_CUTS, n_cuts) * LANES):
-            scores[cell], cells[n_listed] = -INFINITY, cell
-            n_listed += (
-                (lanes >> (cell & (LANES - 1)) & 1)
-                & (counts[cell] >= least)
-                & (counts[cell] <= most)
-                & (cell < LANES or counts[cell] != counts[cell - LANES])
-            )
+    cdef double gains[LISTED_CUTS * LANES]
+    cdef int64_t i, n_listed, first = 0
+    cdef double best = 0
+    for i in range(n_cuts * LANES):
+        scores[i] = -INFINITY
+    while first < n_cuts and stats.n_rows >= 2 * stats.limits.min_rows:
+        n_listed = list_legal_cells(stats, running, first, min(first + LISTED_CUTS, n_cuts), lanes, cells)
+        find_gains(stats, sums, running.stride * LANES, cells, n_listed, gains)
         for i in range(n_listed):
-            cell = cells[i]
-            if weights == NULL or leaves_enough(stats, counts[cell], weights[cell]):
-                gain = call_gain(stats, sums + cell, running.stride * LANES, sides)
-                scores[cell] = <float>(gain * (1 + SCREEN_MARGIN) + FLT_MIN) if gain >= 0 else -INFINITY
-                best = max(best, gain)
+            scores[cells[i]] = <float>(gains[i] * (1 + SCREEN_MARGIN) + FLT_MIN)
+            if is_rare(gains[i] > best):
+                best = gains[i]
         first += LISTED_CUTS
     return <float>min(best * (1 - SCREEN_MARGIN) - FLT_MIN, FLT_MAX)
 
@@ -191,7 +236,7 @@ cdef double find_unbeatable(const NodeStats* stats) noexcept nogil:
 cdef double prepare_custom(NodeStats* stats) noexcept nogil:
     """The size of a gain is unknown, so ties are left to the dropped bits."""
     stats.gain_unit = 1
-    stats.screen.gives_limits, stats.screen.cost = True, LANES * (CALL_COST + SUM_COST * stats.n_scored)
+    stats.screen.gives_limits, stats.screen.cost = True, LISTING_COST
     return 0
 
 
@@ -219,6 +264,7 @@ cdef class CustomCriterion:
         self.failed_sides = np.empty((2, functions.n_sums))
         self.custom = Custom(
             <GainFunction><uintptr_t>functions.gain.address,
+            <GainLoop><uintptr_t>(0 if functions.gain.rerun is None else functions.gain.address),
             <ValueFunction><uintptr_t>functions.value.address,
             <void*><uintptr_t>functions.context,
             functions.n_sums,

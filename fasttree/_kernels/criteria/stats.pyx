@@ -25,6 +25,7 @@ cdef enum:
     MAX_IDEAL_ROWS = 16
     # Gathering one value takes so little time that it must be prefetched this many rows ahead.
     AHEAD_ROWS = 64
+    LINE_VALUES = 8
 
 
 cdef struct Weights:
@@ -73,13 +74,18 @@ cdef inline Channel* add_channel(
 
 
 cdef inline double* gather(
-    const double* source, int64_t step, const row_t* rows, int64_t n, double* out
+    const double* source, int64_t width, const row_t* rows, int64_t n, double* out
 ) noexcept nogil:
-    cdef int64_t i
-    for i in range(n):
-        if i + AHEAD_ROWS < n:
-            prefetch(source + rows[i + AHEAD_ROWS] * step)
-        out[i] = source[rows[i] * step]
+    """out[column][position] from source[row][column]. A pass takes the columns that fill a cache line."""
+    cdef int64_t i, k, first = 0
+    while first < width:
+        for i in range(n):
+            if i + AHEAD_ROWS < n:
+                prefetch(source + rows[i + AHEAD_ROWS] * width + first)
+                prefetch(source + rows[i + AHEAD_ROWS] * width + min(first + LINE_VALUES, width) - 1)
+            for k in range(first, min(first + LINE_VALUES, width)):
+                out[k * n + i] = source[rows[i] * width + k]
+        first += LINE_VALUES
     return out
 
 
@@ -109,8 +115,12 @@ cdef inline int lay_out_channels(
         return 0
 
     values = <double*>take(scratch, (n_outputs + with_squares) * n * sizeof(double))
+    if n_outputs == 1:  # This case is compiled apart.
+        gather(targets.values, 1, rows, n, values)
+    else:
+        gather(targets.values, n_outputs, rows, n, values)
     for k in range(n_outputs):
-        add_channel(channels, 0, n, gather(targets.values + k, n_outputs, rows, n, values + k * n), channels.n_slots)
+        add_channel(channels, 0, n, values + k * n, channels.n_slots)
     stats.n_scored, channels.has_extra = n_outputs, with_squares
     if weights != NULL:
         stats.weight_channel = add_channel(channels, 0, n, weights, channels.n_slots)
