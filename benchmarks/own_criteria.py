@@ -112,7 +112,11 @@ def match_survival(arguments: argparse.Namespace, shared: dict[str, Any]) -> Ite
     def match(n_rows: int, n_trees: int, is_binned: bool) -> Match:
         X, days, has_event = SURVIVAL["simulate"](n_rows, N_COLUMNS, 0)
         y = Surv.from_arrays(has_event, SURVIVAL["to_periods"](days, has_event) + 1.0 if is_binned else days)
-        options = shared | {"n_estimators": n_trees, "min_samples_leaf": 50, "max_features": "sqrt"}
+        options: dict[str, Any] = shared | {
+            "n_estimators": n_trees,
+            "min_samples_leaf": 50,
+            "max_features": "sqrt",
+        }
         forest = fasttree.RandomForestRegressor(criterion=SURVIVAL["LOG_RANK"], **options)
         return Match(
             f"Survival, {n_trees} trees, {n_rows:,} rows | scikit-survival, by "
@@ -141,14 +145,14 @@ def run(match: Match, n_rounds: int) -> str:
             times[side].append(time.perf_counter() - start)
     ours, peer = map(statistics.median, times)
     scores = (f"{contender.score(model):.4f}" for contender, model in zip(contenders, models, strict=True))
-    return f"| {match.title} | {' | '.join(scores)} | {ours:.3f} s | {peer:.3f} s | {peer / ours:.2f}× |"
+    return f"| {match.title} | {' | '.join(scores)} | {ours:.3f} s | {peer:.3f} s | {peer / ours:.2f} |"
 
 
 def main() -> None:
     jobs = {"squares": match_squares, "uplift": match_uplift, "survival": match_survival}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=list(jobs))
-    sizes = {"rows": 50_000, "trees": 20, "survival-trees": 2, "threads": 2, "rounds": 3}
+    sizes = {"rows": 50_000, "trees": 20, "survival-trees": 4, "threads": 2, "rounds": 3}
     for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")

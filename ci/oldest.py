@@ -32,7 +32,7 @@ LEFT_OUT = [
     "estimators/test_scikit_learn.py::test_best_first_predicts_the_same",
     "export/test_sklearn.py::test_the_model_alone_predicts_the_same_on_numbers",
     "export/test_sklearn.py::test_scikit_learn_can_print_it_and_fit_it_again[medians]",
-    # These need Numba and shap, for which no oldest release is claimed.
+    # The C functions are tested only under the newest Numba, and no oldest release of shap is claimed.
     "test_docs.py::test_page[embedding.md]",
     "test_docs.py::test_page[explanations.md]",
 ]
@@ -43,7 +43,7 @@ def list_requirements() -> list[str]:
     extras = settings["project"]["optional-dependencies"]
     claimed = [
         *settings["project"]["dependencies"],
-        *(requirement for extra in ("plot", "onnx", "dask") for requirement in extras[extra]),
+        *(requirement for extra in ("plot", "onnx", "dask", "numba") for requirement in extras[extra]),
         *settings["dependency-groups"]["oldest"],
     ]
     return [requirement.replace(">=", "==") for requirement in claimed]

@@ -10,7 +10,7 @@ import fasttree
 
 
 def hellinger(left: NDArray[np.float64], right: NDArray[np.float64]) -> float:
-    """How differently the two classes are shared out. It is weighed by the rows, for pruning and importances."""
+    """How differently the classes are shared out. Pruning and importances need it weighed by the rows."""
     negatives, positives = left[0] + right[0], left[1] + right[1]
     on_left = math.sqrt(left[0] / negatives) - math.sqrt(left[1] / positives)
     on_right = math.sqrt(right[0] / negatives) - math.sqrt(right[1] / positives)

@@ -256,7 +256,8 @@ def read_truth(model: BaseModel, y: Any, n_rows: int) -> NDArray[Any]:
     target = model._read_target(y)
     check_length(len(target.values), n_rows)
     if (n_outputs := target.values.shape[1]) != model.n_outputs_:
-        raise ValueError(f"y has {n_outputs} output(s), but the model has {model.n_outputs_}.")
+        hint = " Give what is to be predicted, not statistics." if get_parameters(model).is_custom else ""
+        raise ValueError(f"y has {n_outputs} output(s), but the model has {model.n_outputs_}.{hint}")
     if not isinstance(model, BaseClassifier):
         return target.values
     outputs = zip(model._list_classes(), target.classes or (), target.values.T, strict=True)

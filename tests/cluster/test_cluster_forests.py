@@ -142,3 +142,15 @@ def test_counts_are_poisson(mean):
     shares = np.searchsorted(np.sort(counts), points, "right") / len(counts)
     assert np.abs(shares - stats.poisson.cdf(points, mean)).max() < 0.012
     np.testing.assert_array_equal(draw_counts(3, 500, np.full(100, mean)), counts[500:600])
+
+
+def test_a_criterion_of_ones_own_and_honesty_give_the_local_forest():
+    criterion = fasttree.Criterion(
+        lambda left, right: (left[1] / left[0] - right[1] / right[0]) ** 2 * left[0] * right[0],
+        lambda sums: (sums[1] / sums[0], sums[0], 1.0),
+    )
+    statistics, options = np.column_stack([np.ones(len(X)), NUMBER]), {"criterion": criterion, "honest": True}
+    found = fit("RandomForestRegressor", statistics, **options, max_bins=None)
+    expected = fasttree.RandomForestRegressor(**OPTIONS | options | {"max_bins": None}).fit(X, statistics)
+    np.testing.assert_array_equal(found.predict(X), expected.predict(X))
+    assert found.n_outputs_ == 3

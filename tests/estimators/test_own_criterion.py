@@ -311,6 +311,8 @@ def test_exports_and_pictures():
     for export in (fasttree.export_text, fasttree.export_rules, fasttree.export_svg, fasttree.export_c):
         assert export(model)
     assert model.feature_importances_.argmax() == 2
+    root = fasttree.trace_tree(model, X, statistics, max_depth=1).nodes[0]
+    assert max(root.candidates, key=lambda own: own.gain).is_chosen
     assert model.prune(max_leaf_nodes=2).tree_.feature[0] == 2
 
 
@@ -408,7 +410,7 @@ def nan_on_few(sums):
         (squares, lambda sums: "a", TypeError, "value must be a number or a vector"),
         (squares, lambda sums: np.eye(2), TypeError, "value must be a number or a vector"),
         (squares, lambda sums: sums[: 1 + (sums[0] > 99)], ValueError, "must always have 2 number"),
-        (lambda left, right: 1.0 if left[0] > 9 else None, mean, ValueError, "gain raised TypeError"),
+        (lambda left, right: 1.0 if left[0] > 9 else None, mean, TypeError, "could not compile"),
         (squares, lambda sums: 1.0 if sums[0] > 99 else None, TypeError, "a vector of them, not None"),
         (squares, nan_on_few, ValueError, r"value is nan for sums=\["),
     ],
@@ -476,5 +478,7 @@ def test_held_out_rows_cannot_prune_and_sums_have_a_limit():
     model = DecisionTreeRegressor(criterion=SQUARES).fit(X, with_ones(y))
     with pytest.raises(ValueError, match="held-out rows needs y"):
         model.prune(validation=(X, y))
+    with pytest.raises(ValueError, match="not statistics"):
+        model.score(X, with_ones(y))
     with pytest.raises(ValueError, match="at most 2,048"):
         model.fit(X, np.ones((100, 2049)))

@@ -168,12 +168,12 @@ cdef inline int64_t list_legal_cells(
     cdef const int32_t* counts = <const int32_t*>running.cells
     cdef const double* weights = NULL if stats.weight_channel == NULL else <double*>plane(running, stats.weight_channel)
     cdef uint32_t least = stats.limits.min_rows, span = stats.n_rows - 2 * stats.limits.min_rows
-    cdef int64_t i, cut, n_listed = 0, n_kept = 0
+    cdef int64_t i, n_listed = 0, n_kept = 0
     cdef int32_t cell, last
     while lanes:
         cell, lanes = start * LANES + lowest_bit(lanes), lanes & (lanes - 1)
         last = counts[cell - LANES] if start else 0
-        for cut in range(start, stop):
+        for i in range(start, stop):
             cells[n_listed] = cell
             n_listed += (counts[cell] - least <= span) & (counts[cell] != last)
             last, cell = counts[cell], cell + LANES

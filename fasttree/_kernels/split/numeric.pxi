@@ -287,7 +287,8 @@ cdef Method cheapest_method(const NodeStats* stats, const FeatureGroup* group, b
     cdef double n = stats.n_rows, n_cuts = min(stats.n_rows, group.n_codes), screen = stats.screen.cost
     cdef int64_t n_real = channels.n_counts < channels.n if channels.by_class else channels.n - 1  # For each row.
     cdef double comparison = n * PACK_COST + n_cuts * (n * (COMPARE_COST + n_real * COMPARE_REAL_COST) + screen)
-    cdef double sorting = n * (SORT_COST + max(n_real - 1, 0) * SORT_REAL_COST) + n_cuts * (2 * channels.n_slots + screen)
+    cdef double sort_cost = SORT_COST + max(n_real - 1, 0) * SORT_REAL_COST
+    cdef double sorting = n * sort_cost + n_cuts * (2 * channels.n_slots + screen)
     cdef double histogram = group.n_codes * (channels.n_slots + screen)
     if not is_counted:
         histogram += n * COUNT_COST * (1 + n_real) + group.n_codes * channels.n_slots
