@@ -62,7 +62,7 @@ def compile_gain(function: Any, n_sums: int) -> Pointer:
 
         gain.compile(numba.float64(numba.float64[::1], numba.float64[::1]))
 
-        @numba.extending.intrinsic
+        @numba.extending.intrinsic  # type: ignore[untyped-decorator]
         def take_from_stack(_: Any) -> Any:
             return doubles(), lambda context, builder, *_: numba.core.cgutils.alloca_once(
                 builder, context.get_data_type(numba.float64), n_sums
@@ -89,7 +89,7 @@ def compile_value(function: Any, n_sums: int, n_outputs: int, is_vector: bool) -
         sums = numba.types.CPointer(numba.float64)
         as_vector = numba.njit((lambda found: np.asarray(found)) if is_vector else (lambda found: (found,)))
 
-        @numba.njit
+        @numba.njit  # type: ignore[untyped-decorator]
         def fill(given: Any, out: Any) -> bool:
             found = as_vector(value(numba.carray(given, n_sums)))
             for k in range(min(len(found), n_outputs)):
