@@ -126,7 +126,7 @@ def test_every_member_of_a_tree_is_described():
 def test_the_oldest_versions_are_those_of_pyproject():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     project = settings["project"]
-    extras = [project["optional-dependencies"][extra] for extra in ("plot", "onnx", "dask")]
+    extras = [project["optional-dependencies"][extra] for extra in ("plot", "onnx", "dask", "numba")]
     claimed = str([project["dependencies"], extras, settings["dependency-groups"]["oldest"]])
     table = TEXTS[ROOT / "docs" / "getting-started.md"].partition("| Libraries | Oldest |")[2]
     assert dict(re.findall(r"([\w.-]+) (\d[\d.]*)", table)) == dict(
