@@ -27,9 +27,13 @@ from fasttree._cli.messages import UserError, note, status
 from fasttree._cli.metrics import HeldOutScore, score_held_out
 from fasttree._cli.problem import Mask, Problem
 from fasttree._cli.reading.parquet import DiskTable, collect
+from fasttree._fitting.trees import MIN_LOOKAHEAD_LEAVES
 from fasttree._phrases import counted
 from fasttree._pruning.cross_validation import find_smallest_within, validate_path
 from fasttree._pruning.path import find_total_cost
+
+# Fits a model to some rows or, given `None`, the final model to all.
+Fit = Callable[[Mask | None], Any]
 
 # For classification and for regression.
 ESTIMATORS = {
@@ -52,13 +56,16 @@ MAX_VALIDATION_ROWS = 50_000
 # The most of the best tree's gain over a single leaf that is given up for a smaller tree.
 TOLERANCE = 0.01
 
-# The share of the greedy tree's impurity that lookahead must remove. In a noisy table, less is often luck.
+# Lookahead's splits may gain nothing by themselves, and then are harder to read. So its tree must remove this
+# share of the greedy tree's impurity, and as much as this many rows have at the root. Less is often luck.
 MIN_LOOKAHEAD_GAIN = 0.02
+MIN_LOOKAHEAD_GAIN_IN_ROWS = 20
 # On two cores, so much work adds two or three seconds.
 MAX_LOOKAHEAD_WORK = 40_000_000
 MAX_LOOKAHEAD_ROWS = 500_000  # Past this, the trials on all rows outweigh those on samples.
 # What a trial costs besides its columns and classes, in either. A numeric target costs as many classes.
 FIXED_COST = 8
+CATEGORIES_PER_COLUMN = 128  # So many cost a trial as much as one more column.
 ROWS_PER_LEAF = 10  # Pruning seldom leaves fewer.
 
 
@@ -78,10 +85,7 @@ def train_model(problem: Problem, arguments: Namespace) -> tuple[Any, HeldOutSco
     return model, score
 
 
-def _choose_fit(
-    problem: Problem, arguments: Namespace, random: np.random.Generator
-) -> Callable[[Mask | None], Any]:
-    """A function that fits a model to some rows or, given `None`, the final model to all."""
+def _choose_fit(problem: Problem, arguments: Namespace, random: np.random.Generator) -> Fit:
     new_model = _configure(problem, arguments)
     if arguments.algorithm != "cart" or vars(arguments).keys() & SIZE_FLAGS:
         return partial(_fit, problem, new_model)
@@ -91,46 +95,60 @@ def _choose_fit(
         return partial(_fit, problem, partial(new_model, max_depth=depth))
     most_leaves = max(READABLE_LEAVES, LEAVES_PER_CLASS * problem.n_classes)
     new_greedy = partial(new_model, max_leaf_nodes=most_leaves, lookahead=0)
-    fit: Callable[[Mask | None], Any] = partial(_fit_with_cross_validation, problem, new_greedy)
+    fit: Fit = partial(_fit_with_cross_validation, problem, new_greedy)
     if len(problem) >= MIN_ROWS_FOR_ONE_VALIDATION:
         fit = _ValidationPruner(problem, new_greedy, random).fit
-    is_wanted = _is_quick_to_look_ahead(problem, new_model(), most_leaves)
-    if level := getattr(arguments, "lookahead", int(is_wanted)):
-        return partial(_fit_ahead, problem, fit, partial(new_model, lookahead=level))
-    return fit
+    if "lookahead" not in arguments:
+        return partial(_try_lookahead, problem, fit, new_greedy)
+    return partial(_fit_with_lookahead, problem, fit, new_model) if arguments.lookahead else fit
 
 
-def _is_quick_to_look_ahead(problem: Problem, settings: Any, most_leaves: int) -> bool:
-    """Each leaf tries cuts of each column, by trees that count all columns, mostly on samples of the rows."""
-    n_rows, n_columns = len(problem), len(problem.kinds)
-    n_trials = min(most_leaves, n_rows // ROWS_PER_LEAF) * n_columns
-    n_sums = FIXED_COST + (problem.n_classes or FIXED_COST)
-    return (
-        n_trials * (FIXED_COST + n_columns) * n_sums * math.sqrt(n_rows) <= MAX_LOOKAHEAD_WORK
-        and n_rows <= MAX_LOOKAHEAD_ROWS
-        and settings.criterion != "absolute_error"
-        and settings.numeric_split == "threshold"
-        and settings.categorical_split != "multiway"
-    )
+def _fit_with_lookahead(
+    problem: Problem, fit_greedy: Fit, new_model: Callable[..., Any], rows: Mask | None
+) -> Any:
+    """It is pruned afresh, since it may need fewer leaves than the greedy tree, or find what that missed."""
+    limit = max(fit_greedy(rows).get_n_leaves(), MIN_LOOKAHEAD_LEAVES)
+    model = _fit(problem, partial(new_model, max_leaf_nodes=limit, ccp_alpha="cv"), rows)
+    if rows is None:
+        note(f"Lookahead then tried up to {limit} leaves, and cross-validation chose {model.get_n_leaves()}.")
+    return model
 
 
-def _fit_ahead(
-    problem: Problem,
-    fit_greedy: Callable[[Mask | None], Any],
-    new_model: Callable[..., Any],
-    rows: Mask | None,
+def _try_lookahead(
+    problem: Problem, fit_greedy: Fit, new_model: Callable[..., Any], rows: Mask | None
 ) -> Any:
     """Greedy trees are cheap enough to choose the size by. Lookahead seeks a better tree of that size."""
     greedy = fit_greedy(rows)
-    if greedy.get_n_leaves() <= 2:
+    if greedy.get_n_leaves() <= 2 or not _is_quick_to_look_ahead(problem, greedy, new_model().max_leaf_nodes):
         return greedy
     size = {"max_leaf_nodes": greedy.get_n_leaves(), "max_depth": max(greedy.get_depth(), DEFAULT_SHOW_DEPTH)}
-    model = _fit(problem, partial(new_model, **size), rows)
-    if find_total_cost(model.tree_) >= find_total_cost(greedy.tree_) * (1 - MIN_LOOKAHEAD_GAIN):
+    model = _fit(problem, partial(new_model, lookahead=1, **size), rows)
+    cost, of_one_row = (
+        find_total_cost(greedy.tree_),
+        greedy.tree_.impurity[0] / greedy.tree_.n_node_samples[0],
+    )
+    least_gain = max(MIN_LOOKAHEAD_GAIN * cost, MIN_LOOKAHEAD_GAIN_IN_ROWS * of_one_row)
+    if cost - find_total_cost(model.tree_) < least_gain:
         return greedy
     if rows is None:
         note("Lookahead found a better tree within that size (--lookahead 0 keeps the greedy one).")
     return model
+
+
+def _is_quick_to_look_ahead(problem: Problem, greedy: Any, most_leaves: int) -> bool:
+    """Each leaf tries cuts of each column, and then moves the best, by trees that count all columns."""
+    n_rows, n_columns = len(problem), greedy.n_features_in_
+    n_categories = int(greedy._schema.tabulate(lambda column: len(column.levels), np.int64).sum())
+    n_trials = min(most_leaves, n_rows // ROWS_PER_LEAF) * (n_columns + 1)
+    width = FIXED_COST + n_columns + n_categories / CATEGORIES_PER_COLUMN
+    n_sums = FIXED_COST + (problem.n_classes or FIXED_COST)
+    return bool(
+        n_trials * width * n_sums * math.sqrt(n_rows) <= MAX_LOOKAHEAD_WORK  # Most trials are on samples.
+        and n_rows <= MAX_LOOKAHEAD_ROWS
+        and greedy.criterion != "absolute_error"
+        and greedy.numeric_split == "threshold"
+        and greedy.categorical_split != "multiway"
+    )
 
 
 def _configure(problem: Problem, arguments: Namespace) -> Callable[..., Any]:

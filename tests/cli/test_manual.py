@@ -30,7 +30,7 @@ def test_the_commands_and_the_python_do_the_same_job(succeed, tmp_path, monkeypa
     names = {}
     exec(script, names)
     assert len(list(filter(None, script.splitlines()))) == 5
-    assert "bill_length_mm <= 44.25 (it is 39.1)" in capsys.readouterr().out
+    assert "flipper_length_mm <= 206.5 (it is 181)" in capsys.readouterr().out
     for format in ("rules", "sql", "svg"):
         assert Path(f"tree.{format}").read_text("utf-8").strip() == names[format].strip()
 

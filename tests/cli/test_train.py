@@ -4,12 +4,13 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn import metrics
 
 import fasttree
 from fasttree._cli import fitting
 from fasttree._cli.fitting import draw_rows
-from fasttree._cli.problem import EXAMPLE_FILE
+from fasttree._cli.problem import EXAMPLE_FILE, Problem
 
 
 @pytest.fixture
@@ -116,10 +117,35 @@ def test_the_default_tree_looks_ahead_unless_the_table_is_large(train, xor_table
     assert "Lookahead found a better tree" in default.err
     assert size(default)[1] <= size(greedy)[1]
     assert train(*flags, "--trace").out.endswith(default.out)
-    assert train(*flags, "--trace", "--lookahead").out.startswith("Lookahead chose each split")
+    assert train(*flags, "--trace").out.startswith("Lookahead chose each split")
     monkeypatch.setattr(fitting, "MAX_LOOKAHEAD_WORK", 1000)
     assert train(*flags).out == greedy.out
-    assert train(*flags, "--lookahead").out == default.out
+
+
+def test_a_gain_of_a_few_rows_leaves_the_greedy_tree(train):
+    assert train("--example").out == train("--example", "--lookahead", 0).out
+
+
+@pytest.mark.parametrize(("n_categories", "n_columns"), [(8, 10), (5000, 10), (0, 10), (0, 1_000_000)])
+def test_categories_and_empty_columns_count_towards_a_table_s_size(n_categories, n_columns):
+    random, n_rows = np.random.default_rng(0), 20_000
+    X, y = random.integers(n_categories or 8, size=(n_rows, 10)), random.integers(2, size=n_rows)
+    if not n_categories:
+        X = sparse.csr_array(X)
+        X.resize(n_rows, n_columns)
+    categorical = list(range(10)) if n_categories else None
+    greedy = fasttree.DecisionTreeClassifier(max_depth=1, categorical_features=categorical).fit(X, y)
+    problem = Problem(X, {f"x{i}": "numbers" for i in range(10)}, pl.Series(y), True)
+    assert fitting._is_quick_to_look_ahead(problem, greedy, 50) == (max(n_categories, n_columns) == 10)
+
+
+def test_asked_for_lookahead_also_chooses_the_size(train, write):
+    """Greedy trees see nothing here, so the size that they choose tells nothing."""
+    x = np.random.default_rng(0).random((200, 8)).round(2)
+    table = pl.DataFrame(x, schema=list("abcdefgh")).with_columns(label=(x[:, 0] > 0.5) ^ (x[:, 1] > 0.5))
+    outcome = train(write(table.write_csv()), "--target", "label", "--lookahead")
+    assert size(outcome)[1] <= 8
+    assert scores(outcome)[0] > 0.9
 
 
 def test_lookahead_under_a_size_flag(train, xor_table):

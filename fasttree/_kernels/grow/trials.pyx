@@ -33,7 +33,7 @@ from fasttree._kernels.grow.problem cimport GrowthParams, Problem, TrainingData
 from fasttree._kernels.grow.records cimport Records
 from fasttree._kernels.histogram.histogram cimport add_up_marked, return_histogram, stored_bytes, take_histogram
 from fasttree._kernels.split.find cimport find_split, gain_of_rows
-from fasttree._kernels.split.held cimport HeldColumns, single_out
+from fasttree._kernels.split.held cimport HeldColumns, find_held, single_out
 from fasttree._kernels.split.search cimport Features, Search, Split, SplitParams, clear_split
 
 cnp.import_array()
@@ -452,6 +452,8 @@ cdef class Scout(TreeWorker):
             ranks[feature] = feature
         found = []
         for feature in range(matrix.n_features):
+            if is_sparse(matrix, feature) and find_held(trial.node.held, feature) == NULL:
+                continue
             release_rule(&best.split.rule)
             with nogil:
                 search_alone(search, trial.node.held, feature, scratch, &best.split)
