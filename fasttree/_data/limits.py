@@ -42,7 +42,7 @@ def check_room_for_codes(n_rows: int, n_columns: int) -> None:
             f"This needs {CODE_BYTES_PER_CELL} bytes for every cell of {n_rows:,} rows and {n_columns:,} "
             f"columns, zero or not, and {n_bytes / 1e9:,.1f} GB is more than this process can have. Use "
             "fewer columns or rows. Only CART trees and forests that cut numbers at thresholds, without "
-            "lookahead or absolute error, can leave out zeros."
+            "absolute error, can leave out zeros."
         )
 
 
