@@ -3,7 +3,7 @@
 from functools import reduce
 from numbers import Real
 from operator import add
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -45,7 +45,7 @@ def read_pairs(n_rows: int, y: ArrayLike, n_classes: int | None, sample_weight: 
 
 
 def read_l2(l2: Any, criterion: object) -> float:
-    if not (isinstance(l2, float | Real) and 0 <= float(l2) < MAX_SUM):
+    if not (isinstance(l2, float | Real) and 0 <= cast(float, l2) < MAX_SUM):
         raise ValueError(f"l2 must be a number of at least 0 and below {MAX_SUM}, got {l2!r}.")
     if l2 and criterion != "newton":
         raise ValueError("l2 needs criterion='newton'.")
@@ -79,6 +79,7 @@ def grow_newton(
     if leaves is not None:
         rows = grower.problem.rows[:n_rows] if included is None else None
         fill_leaves(table, tree, leaves, parameters.n_jobs, rows)
+    newton.close()
     _GROWERS[bins] = grower
     return tree
 

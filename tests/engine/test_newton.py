@@ -327,6 +327,14 @@ def test_the_workspace_goes_with_the_table(max_bins):
     assert table() is None
 
 
+def test_the_callers_arrays_are_not_kept():
+    bins, pairs, weights = engine.Bins(np.arange(900.0)[:, None]), np.ones((900, 2)), np.ones(900)
+    grow(bins, pairs, sample_weight=weights)
+    given = weakref.ref(pairs), weakref.ref(weights)
+    del pairs, weights
+    assert [own() for own in given] == [None, None]
+
+
 @pytest.mark.parametrize("l2", [0, 20])
 def test_it_grows_lightgbms_tree(l2):
     lightgbm = pytest.importorskip("lightgbm")
@@ -370,7 +378,7 @@ def test_exports_take_the_tree():
         ([[1, 1], [1, -2]], {}, ValueError, "Hessians must be at least 0, but row 1 of y has -2"),
         ([[1e99, 1], [-1e99, 1]], {}, ValueError, "add up to less than 1e\\+99"),
         ([[1e90, 1e-300]] * 2, {}, ValueError, "too large for float64"),
-        *[([[1, 1]] * 2, {"l2": l2}, ValueError, "l2 must be") for l2 in (-1, np.nan, np.inf, None, "1")],
+        *[([[1, 1]] * 2, {"l2": l2}, ValueError, "l2 must be") for l2 in (-1, np.nan, 10**400, None, "1")],
         ([[1, 1]] * 2, {"n_classes": 2}, ValueError, "no classes"),
         ([[1, 1]] * 2, {"sample_weight": [1, -1]}, ValueError, "sample_weight"),
         ([[1, 1]] * 2, {"monotonic_cst": [2]}, ValueError, "monotonic_cst must hold"),

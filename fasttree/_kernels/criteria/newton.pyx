@@ -197,6 +197,10 @@ cdef class NewtonCriterion:
     def set_root(self, double gradient, double hessian, double size, double n_flat):
         self.newton.root = PairSums(gradient, hessian, size, n_flat)
 
+    def close(self):
+        """Let go of the caller's arrays, once the tree is grown."""
+        self.arrays = None
+
 
 cdef int take_pairs(
     const Targets* targets, const row_t* rows, int64_t n, Scratch* scratch, Targets* copy
