@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CellType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,10 +57,11 @@ def read_pointer(name: str, function: Any) -> Pointer | None:
 
 def compile_gain(function: Any, n_sums: int) -> Pointer:
     """As a `GainLoop` of criterion.pxd. Inlined there, a short gain keeps its arguments in registers."""
-    with _compiling("gain", function) as (numba, gain):
+    with _compiling("gain", function) as (numba, given):
         doubles, integers = numba.types.CPointer(numba.float64), numba.types.CPointer(numba.int32)
 
-        gain.compile(numba.float64(numba.float64[::1], numba.float64[::1]))
+        # A signature has no place for the parameters that have defaults.
+        gain = numba.njit("f8(f8[::1], f8[::1])", forceinline=True)(lambda left, right: given(left, right))
 
         @numba.extending.intrinsic  # type: ignore[untyped-decorator]
         def take_from_stack(_: Any) -> Any:
@@ -140,7 +141,14 @@ def _wrap(numba: Any, function: Any, wrapped: dict[Any, Any]) -> Any:
         own_cells = tuple(CellType(None) for _ in cells)
         copy = FunctionType(function.__code__, names, function.__name__, function.__defaults__, own_cells)
         wrapped[function] = numba.njit(copy, boundscheck=True, forceinline=True, error_model="numpy")
-        names.update({name: convert(names[name]) for name in function.__code__.co_names if name in names})
+        names.update({name: convert(names[name]) for name in _list_names(function.__code__) if name in names})
         for own, cell in zip(own_cells, cells, strict=True):
             own.cell_contents = convert(cell.cell_contents)
     return wrapped[function]
+
+
+def _list_names(code: CodeType) -> set[str]:
+    """Also those in its inner functions and comprehensions."""
+    return set(code.co_names).union(
+        *(_list_names(own) for own in code.co_consts if isinstance(own, CodeType))
+    )

@@ -71,4 +71,10 @@ def _turn_gains_into_impurities(tree: Tree) -> Tree:
     """A node's impurity becomes all that the splits from it down gain, so a split's fall is its gain."""
     gains = np.where(tree.is_leaf, 0, tree.impurity)
     add_up_subtrees(tree.parent, gains)
-    return replace(tree, impurity=gains / tree.weighted_n_node_samples)
+    with np.errstate(over="ignore"):
+        impurity = gains / tree.weighted_n_node_samples
+    if not np.isfinite(impurity).all():
+        raise ValueError(
+            "The Criterion's gains, added up and over their rows' weight, are too large for float64."
+        )
+    return replace(tree, impurity=impurity)

@@ -17,6 +17,7 @@ from sklearn.base import clone
 
 import fasttree
 from fasttree import Criterion, DecisionTreeRegressor, ExtraTreesRegressor, RandomForestRegressor, engine
+from fasttree.engine._from_c import GAIN, VALUE
 
 
 def squares(left, right):
@@ -410,7 +411,7 @@ def nan_on_few(sums):
         (squares, lambda sums: "a", TypeError, "value must be a number or a vector"),
         (squares, lambda sums: np.eye(2), TypeError, "value must be a number or a vector"),
         (squares, lambda sums: sums[: 1 + (sums[0] > 99)], ValueError, "must always have 2 number"),
-        (lambda left, right: 1.0 if left[0] > 9 else None, mean, TypeError, "could not compile"),
+        (lambda left, right: 1.0 if left[0] > 9 else None, mean, ValueError, "gain raised .* got None"),
         (squares, lambda sums: 1.0 if sums[0] > 99 else None, TypeError, "a vector of them, not None"),
         (squares, nan_on_few, ValueError, r"value is nan for sums=\["),
     ],
@@ -421,6 +422,23 @@ def test_a_function_that_fails_is_named(gain, value, kind, message):
     with pytest.raises(kind, match=message):
         model.fit(X, with_ones(y))
     assert not hasattr(model, "n_outputs_")
+
+
+def test_gains_too_large_to_add_up_are_refused():
+    X, y = make_table(50)
+    with pytest.raises(ValueError, match="too large for float64"):
+        DecisionTreeRegressor(criterion=Criterion(GAIN(lambda *_: 1e308), mean)).fit(X, with_ones(y))
+
+
+def test_a_pointer_must_write_every_output():
+    def value(sums, n_sums, out, context):
+        ctypes.c_double.from_address(out).value = 1
+        return 0
+
+    X, y = make_table(50)
+    criterion = Criterion(GAIN(lambda *_: 1), VALUE(value), n_outputs=2)
+    with pytest.raises(ValueError, match="value failed, or is not finite"):
+        DecisionTreeRegressor(criterion=criterion).fit(X, with_ones(y))
 
 
 def test_a_function_may_write_to_its_arguments():
@@ -438,8 +456,11 @@ def test_functions_may_call_plain_helpers_and_return_any_vector():
     def explained(sums):
         return sums[1] * mean(sums)
 
-    def gain(left, right):
-        return explained(left) + explained(right) - explained(left + right)
+    def gain(left, right, penalty=0.0):
+        def score(sums):
+            return sums[1] * mean(sums)
+
+        return score(left) + score(right) - explained(left + right) - penalty
 
     X, y = make_table(200)
     expected = DecisionTreeRegressor(max_depth=3).fit(X, y).predict(X)

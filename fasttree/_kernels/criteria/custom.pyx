@@ -6,7 +6,7 @@ copies of the sums, in the caller's units.
 
 cimport numpy as cnp
 from libc.float cimport FLT_MAX, FLT_MIN
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 from libc.stdint cimport int32_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
@@ -173,7 +173,7 @@ cdef inline int64_t list_legal_cells(
     while lanes:
         cell, lanes = start * LANES + lowest_bit(lanes), lanes & (lanes - 1)
         last = counts[cell - LANES] if start else 0
-        for i in range(start, stop):
+        for _ in range(start, stop):
             cells[n_listed] = cell
             n_listed += (counts[cell] - least <= span) & (counts[cell] != last)
             last, cell = counts[cell], cell + LANES
@@ -247,6 +247,8 @@ cdef Hurdle no_hurdle(const NodeStats* stats, double gain) noexcept nogil:
 cdef int find_value(const Custom* custom, const double* sums, double* out) except -1 nogil:
     """A node's prediction, which must be finite."""
     cdef int64_t k
+    for k in range(custom.n_outputs):
+        out[k] = NAN  # In case the function writes too few.
     cdef bint is_sound = call_value(custom, sums, out)
     for k in range(custom.n_outputs):
         is_sound = is_sound and isfinite(out[k])
@@ -283,7 +285,7 @@ def apply_value(functions, sums):
     """[node, output] from sums[node, statistic]. Unlike in growth, a value need not be finite."""
     cdef CustomCriterion owner = CustomCriterion(functions, False)
     cdef const Custom* custom = &owner.custom
-    values = np.empty((len(sums), custom.n_outputs))
+    values = np.full((len(sums), custom.n_outputs), NAN)
     cdef const double* given = <double*>data_of(sums, cnp.NPY_FLOAT64)
     cdef double* out = <double*>data_of(values, cnp.NPY_FLOAT64)
     cdef int64_t i = 0, n = len(sums)
