@@ -29,7 +29,8 @@ def run(arguments: Namespace) -> None:
 
         # The file comes first, so that a reader who closes the pipe early does not lose it.
         if arguments.output:
-            _accept_text(model, problem.numeric_text)
+            if problem.numeric_text:
+                _accept_text(model, problem.numeric_text)
             model._file_reading = dialect.to_saved()
             with writing("--output", arguments.output):
                 model.save(arguments.output)
