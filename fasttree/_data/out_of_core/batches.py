@@ -158,7 +158,7 @@ def bin_batches(
     del summaries
 
     if max_bins is None:
-        table = bin_table(join_tables(list(reader.read_tables())), None, n_jobs)
+        table = bin_table(join_tables(reader.read_tables()), None, n_jobs)
     else:
         if sample.rows is None:  # Even a sample of all rows is of another reading, so the bins are revised.
             sample = sample._replace(rows=np.arange(n_rows, dtype=np.uint32))
@@ -191,7 +191,7 @@ def _bin_sparse_batches(
 
     parts, targets = [], []
     for _, X, y in _reread(batches):
-        parts.append(read_matrix(X))
+        parts.append(read_matrix(X).copy())  # The source may fill the same arrays again.
         if parts[-1].shape[1] != parts[0].shape[1]:
             raise ValueError(
                 f"One part of X has {parts[0].shape[1]} columns, and another {parts[-1].shape[1]}."
@@ -204,8 +204,10 @@ def _bin_sparse_batches(
     is_shuffled = _digest(parts) != _digest(read_matrix(X) for _, X, _ in _reread(batches))
     if is_shuffled and not targets:
         raise ValueError(UNPAIRED_ROWS)
-    table = read_table(vstack(parts, format="csr"), categorical_features)
+    whole = vstack(parts, format="csr")
     del parts
+    table = read_table(whole, categorical_features)
+    del whole
     y = replace(join_vectors(targets), is_shuffled=is_shuffled) if targets else None
     return DatasetContents(bin_table(table, max_bins, n_jobs), y, {}, max_bins)
 

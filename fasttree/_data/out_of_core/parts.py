@@ -1,7 +1,7 @@
 """A table that comes in parts: agree on its columns and its sample, as if it had come whole."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -108,12 +108,13 @@ def read_part(X: Any, schema: Schema) -> Table:
     return conform_table(X, schema, "the table", is_dense=True)
 
 
-def join_tables(tables: Sequence[Table]) -> Table:
-    schema = tables[0].schema
-    cells: list[NDArray[Any]] = [
-        np.concatenate([read_column(own.cells, column, own.n_rows) for own in tables])
-        for column in range(len(schema.types))
-    ]
+def join_tables(tables: Iterable[Table]) -> Table:
+    """Each is copied as it comes, since the next may fill the same arrays."""
+    parts = []
+    for table in tables:
+        schema = table.schema
+        parts.append(deque(read_column(table.cells, j, table.n_rows) for j in range(len(schema.types))))
+    cells: list[NDArray[Any]] = [np.concatenate([own.popleft() for own in parts]) for _ in schema.types]
     return Table(cells, len(cells[0]), schema)
 
 
