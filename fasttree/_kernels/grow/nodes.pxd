@@ -78,10 +78,6 @@ cdef int push_children(
 ) except -1 nogil
 cdef void release_node(Node* node) noexcept nogil
 cdef void release_stack(Growth* growth) noexcept nogil
-cdef int divide_held_rows(
-    const BinMatrix* matrix, const SplitParams* params, HeldColumns* held, row_t* rows, row_t* spare, int64_t n,
-    Scratch scratch, Rule* rule, int64_t* sizes
-) except -1 nogil
 cdef int log_split(Records* records, const Node* node) except -1 nogil
 cdef int start_children(
     Records* records, const SplitParams* params, Node* node, const int64_t* sizes, Node* children

@@ -1,26 +1,26 @@
 """Look at the root of a problem a feature at a time, with the search that growth uses."""
 
 cimport numpy as cnp
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from fasttree._kernels.bins.matrix cimport BinMatrix
-from fasttree._kernels.bins.partition cimport release_rule
-from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
+from fasttree._kernels.bins.partition cimport Rule, place_threshold, release_rule
+from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse, missing_code, zero_code
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.types cimport row_t
 from fasttree._kernels.common.workspace cimport Scratch, Worker, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport NodeStats
 from fasttree._kernels.criteria.stats cimport Share, Summary, score_unit
-from fasttree._kernels.grow.nodes cimport Node, NodeHandle, divide_held_rows, log_node, open_root, start_children
+from fasttree._kernels.grow.nodes cimport Node, NodeHandle, divide_rows, log_node, open_root, start_children
 from fasttree._kernels.grow.problem cimport Problem
 from fasttree._kernels.grow.records cimport Log, Records
 from fasttree._kernels.histogram.histogram cimport (
     HistogramLayout, StoredHistogram, clear_stored, count_stored, padded, stored_bytes
 )
 from fasttree._kernels.split.find cimport find_split, score_thresholds
-from fasttree._kernels.split.held cimport HeldColumns, hold_columns, single_out
+from fasttree._kernels.split.held cimport HeldColumn, HeldColumns, hold_columns, single_out, weight_of
 from fasttree._kernels.split.search cimport Features, Search, Split
 
 cnp.import_array()
@@ -145,20 +145,58 @@ cdef copy_doubles(const double* values, int64_t n):
     return copy
 
 
-cdef int log_stump(
-    const Search* search, const double* weights, Node* root, Scratch scratch, Records* records
+cdef int measure_dense_branches(
+    const Search* search, const double* row_weights, Scratch scratch, Rule* rule, int64_t* sizes, double* weights
 ) except -1 nogil:
-    cdef int64_t i, branch, n = search.stats.n_rows, n_branches = root.split.rule.n_branches
+    """Settle the rule's threshold, and find the size and the weight of each branch. The weights come in as zeros."""
+    cdef int64_t i, branch, n = search.stats.n_rows
     cdef row_t* rows = <row_t*>memcpy(take(&scratch, 2 * n * sizeof(row_t)), search.stats.rows, n * sizeof(row_t))
+    divide_rows(search.matrix, search.params, rows, rows + n, n, scratch, rule, sizes)
+    for branch in range(rule.n_branches):
+        for i in range(sizes[branch]):
+            weights[branch] += 1 if row_weights == NULL else row_weights[rows[i]]
+        rows += sizes[branch]
+    return 0
+
+
+cdef int measure_sparse_branches(
+    const Search* search, Scratch scratch, Rule* rule, int64_t* sizes, double* weights
+) except -1 nogil:
+    """The same from the entries of the one held column. The branch with the zeros has all that the other lacks."""
+    cdef const NodeStats* stats = search.stats
+    cdef const HeldColumn* column = search.held.columns
+    cdef uint32_t code, zero = zero_code(search.matrix, rule.feature)
+    cdef uint32_t missing = missing_code(search.matrix, rule.feature)
+    cdef uint32_t next_code = zero if zero > rule.code and column.n_rows < stats.n_distinct_rows else UINT32_MAX
+    cdef int64_t i, row, n_rows = 0
+    cdef bint zero_branch = zero > rule.code
+    cdef double weight = 0, unit = 1 if search.held.weights == NULL else 1 / stats.scale.weight
+    for i in range(column.n_entries):
+        code, row = column.entries[i] >> 32, <uint32_t>column.entries[i]
+        if code > rule.code:
+            next_code = min(next_code, code)
+        if (not rule.missing_left if code == missing else code > rule.code) != zero_branch:
+            n_rows, weight = n_rows + search.held.rows[row].copies, weight + weight_of(search.held, row)
+    sizes[zero_branch], sizes[not zero_branch] = stats.n_rows - n_rows, n_rows
+    weights[zero_branch], weights[not zero_branch] = (stats.weight - weight) * unit, weight * unit
+    return place_threshold(search.matrix, next_code, NULL, stats.n_rows, scratch, rule)
+
+
+cdef int log_stump(
+    const Search* search, const double* row_weights, Node* root, Scratch scratch, Records* records
+) except -1 nogil:
+    cdef int64_t branch, n_branches = root.split.rule.n_branches
     cdef int64_t* sizes = <int64_t*>take(&scratch, n_branches * sizeof(int64_t))
+    cdef double* weights = <double*>take_zeros(&scratch, n_branches * sizeof(double))
     cdef Node* children = <Node*>take_zeros(&scratch, n_branches * sizeof(Node))
     cdef Summary blank = Summary(0, 0, <Share*>take(&scratch, 0), 0, False, 0, 0, 0)
-    divide_held_rows(search.matrix, search.params, search.held, rows, rows + n, n, scratch, &root.split.rule, sizes)
-    log_node(records, 0, root, &blank, n)
+    if search.held == NULL:
+        measure_dense_branches(search, row_weights, scratch, &root.split.rule, sizes, weights)
+    else:
+        measure_sparse_branches(search, scratch, &root.split.rule, sizes, weights)
+    log_node(records, 0, root, &blank, search.stats.n_rows)
     start_children(records, search.params, root, sizes, children)
     for branch in range(n_branches):
-        blank.weight = 0
-        for i in range(children[branch].start, children[branch].stop):
-            blank.weight += 1 if weights == NULL else weights[rows[i]]
+        blank.weight = weights[branch]
         log_node(records, 0, &children[branch], &blank, sizes[branch])
     return 0
