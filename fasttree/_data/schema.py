@@ -93,6 +93,9 @@ class Schema:
     # By column, whether training had a missing value. Only a fitted model knows, and none of format 1.
     has_missing: NDArray[np.bool_] | None = field(default=None, compare=False)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Schema":
+        return self  # It never changes, and a copy would visit every column.
+
     @cached_property
     def non_numeric_columns(self) -> list[int]:
         is_other = self.tabulate(lambda column: column.kind not in ("number", "boolean"), np.bool_)

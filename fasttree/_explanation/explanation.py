@@ -168,10 +168,11 @@ class Explanation(Sequence["RowExplanation"]):
         return np.arange(n_columns)
 
     @cached_property
-    def _trees(self) -> list[Tree]:
+    def _trees(self) -> list[tuple[Tree, dict[int, dict[int, str]]]]:
+        """Each with the words that `trace_path` keeps for it."""
         if isinstance(self._source, Tree):
-            return [self._source]
-        return [member.rebuild_tree() for member in self._source.members]
+            return [(self._source, {})]
+        return [(member.rebuild_tree(), {}) for member in self._source.members]
 
 
 class RowExplanation:
@@ -206,7 +207,8 @@ class RowExplanation:
     @cached_property
     def paths(self) -> list[list[Step]]:
         """The steps down each tree of a forest, or a list of the one path of a tree."""
-        return [trace_path(tree, self._row, self._whole._labels) for tree in self._whole._trees]
+        whole, row = self._whole, self._row
+        return [trace_path(tree, row, whole._labels, at_zero) for tree, at_zero in whole._trees]
 
     def __repr__(self) -> str:
         whole = self._whole
@@ -234,6 +236,7 @@ class RowExplanation:
             (whole._labels.columns[j], row.words[j], amounts[i]) for i, j in zip(slots, columns, strict=True)
         ]
 
-    @cached_property
+    @property
     def _row(self) -> Row:
+        """Not kept, since it has a place for every column."""
         return self._whole._rows.read(self._number, self._whole._arrays.columns)

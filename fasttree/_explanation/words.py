@@ -140,8 +140,11 @@ def arrange(values: NDArray[np.float64], classes: list[list[str]] | None) -> Any
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def trace_path(tree: Tree, row: Row, labels: Labels) -> list[Step]:
-    """In preorder, so that where a row is shared, each branch is followed to its end before the next."""
+def trace_path(tree: Tree, row: Row, labels: Labels, at_zero: dict[int, dict[int, str]]) -> list[Step]:
+    """In preorder, so that where a row is shared, each branch is followed to its end before the next.
+
+    `at_zero` collects each split's words for the value 0, which is most of a sparse row's long path.
+    """
     shares = _find_shares(tree, row)
     taken = defaultdict(list)
     for node in sorted(shares)[1:]:
@@ -151,8 +154,13 @@ def trace_path(tree: Tree, row: Row, labels: Labels) -> list[Step]:
     for node in sorted(shares):
         if tree.is_leaf[node]:
             continue
-        column = labels.columns[tree.feature[node]]
-        for end, text in _describe_steps(tree, node, taken[node], row, labels, shares).items():
+        index = tree.feature.item(node)
+        column, is_zero = labels.columns[index], row.cells[index] == 0 and row.words[index] == "0"
+        texts = at_zero.get(node) if is_zero else None
+        texts = texts or _describe_steps(tree, node, taken[node], row, labels, shares)
+        if is_zero:
+            at_zero[node] = texts
+        for end, text in texts.items():
             prediction = arrange(tree.value[end], labels.classes)
             steps.append(Step(column, text, end, int(tree.n_node_samples[end]), prediction, shares[end]))
     return sorted(steps, key=lambda step: step.node)

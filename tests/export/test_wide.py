@@ -194,3 +194,9 @@ def test_c(forest, table, tmp_path):
 def test_other_choices_of_columns_are_refused(tree, export):
     with pytest.raises(ValueError, match="columns must be 'all' or 'used'"):
         export(tree, columns=[0, 1])
+
+
+def test_copies_and_explained_rows_keep_nothing_by_column(tree, table):
+    assert tree.prune(max_depth=1)._schema is tree._schema
+    rows = list(tree.explain(table[0]))
+    assert find_peak(lambda: [row.path for row in rows]) < 8 * N_COLUMNS * N_ROWS // 10

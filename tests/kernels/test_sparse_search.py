@@ -228,6 +228,27 @@ def test_columns_are_ranked_alike(words, criterion):
     assert fasttree.rank_features(sparse.csc_array(X), y, criterion) == expected
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_columns_of_every_kind_are_ranked_and_traced_alike(seed):
+    rng = np.random.default_rng(seed)
+    X, signal = draw_table(rng, 200, 40)
+    y, weights = signal > np.median(signal), rng.lognormal(size=200) if seed % 2 else None
+    model = DecisionTreeClassifier(criterion="gain_ratio", max_depth=3, max_bins=[None, 255, 4][seed % 3])
+    rankings, traces = [], []
+    for share in None, 0.95:
+        with storing(share):
+            rankings.append(fasttree.rank_features(X, y, sample_weight=weights, max_bins=model.max_bins))
+            traces.append(str(fasttree.trace_tree(model, X, y, weights)))
+    assert rankings[0] == rankings[1]
+    assert traces[0] == traces[1]
+
+
+def test_a_rows_path_does_not_depend_on_the_rows_read_before(words):
+    X, model = sparse.csr_array(words[0][:60]), DecisionTreeClassifier(max_depth=20).fit(*words)
+    for number, row in enumerate(model.explain(X)):
+        assert list(map(str, row.path)) == list(map(str, model.explain(X[[number]])[0].path))
+
+
 @pytest.mark.parametrize("max_bins", [None, 16])
 def test_the_engine(words, max_bins):
     X, y = words
@@ -258,6 +279,24 @@ def test_sparse_batches_stay_sparse(words, max_bins):
     with storing(None):
         expected = DecisionTreeClassifier(max_bins=max_bins).fit(X, y).tree_
     assert_same_tree(DecisionTreeClassifier().fit(dataset).tree_, expected)
+
+
+@pytest.mark.parametrize("max_bins", [None, 16])
+@pytest.mark.parametrize("is_sparse", [True, False])
+def test_a_source_may_fill_the_same_arrays_again(is_sparse, max_bins):
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array((rng.random(900), rng.integers(200, size=900), np.arange(901)), (900, 200))
+    y, matrix, array = rng.integers(2, size=900), X[:300].copy(), np.empty((300, 200))
+
+    def read():
+        for start in range(0, 900, 300):
+            part = X[start : start + 300]
+            matrix.data[:], matrix.indices[:], array[:] = part.data, part.indices, part.toarray()
+            yield matrix if is_sparse else array, y[start : start + 300]
+
+    model = DecisionTreeClassifier(max_bins=max_bins)
+    expected = model.fit(X, y).tree_
+    assert_same_tree(model.fit(Dataset.from_batches(read, max_bins=max_bins)).tree_, expected)
 
 
 def test_sparse_batches_that_change_places_are_noticed(words):
