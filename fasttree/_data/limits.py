@@ -39,10 +39,10 @@ def check_room_for_codes(n_rows: int, n_columns: int) -> None:
     n_bytes = CODE_BYTES_PER_CELL * int(n_rows) * int(n_columns)
     if n_bytes > ALWAYS_FITS and not _fits(n_bytes):
         raise MemoryError(
-            f"This needs {CODE_BYTES_PER_CELL} bytes for every cell of {n_rows:,} rows and {n_columns:,} "
-            f"columns, zero or not, and {n_bytes / 1e9:,.1f} GB is more than this process can have. Use "
-            "fewer columns or rows. Only CART trees and forests that cut numbers at thresholds, without "
-            "absolute error, can leave out zeros."
+            f"X has {n_rows:,} rows and {n_columns:,} columns. This fit needs {CODE_BYTES_PER_CELL} bytes "
+            f"for every cell, and {n_bytes / 1e9:,.1f} GB is more than this process can have. Use fewer "
+            "columns or rows. Zeros cost nothing only in CART trees and forests that cut numbers at "
+            "thresholds, without absolute error."
         )
 
 

@@ -64,6 +64,7 @@ def test_every_loss_with_two_outputs(criterion, loss):
     grower = SimpleNamespace(
         target=target,
         weights=w,
+        costs=None,
         grow=lambda rows=slice(None): convert(rival.fit(X[rows], y[rows], w[rows]).tree_),
         find_leaves=lambda tree, rows: tree.apply(X[rows]),
     )
