@@ -1,11 +1,8 @@
 """The flags of every command. Nothing heavy is imported here, so that `--help` answers at once."""
 
-import io
-import math
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -13,14 +10,12 @@ from typing import Any
 
 from fasttree import __version__
 from fasttree._benchmark.defaults import MAX_BINS, MAX_DEPTH, N_FOLDS, N_REPEATS, N_ROWS
+from fasttree._cli import flag_values
 from fasttree._cli.reading.options import DEFAULT_NA_VALUES, TextOptions
 from fasttree._phrases import suggest
 
 STANDARD_STREAM = Path("-")
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".arff")
-BINS_LIMIT = 65_535
-MAX_SEED = 2**32 - 1
 CRITERIA = {
     "classification": ("gini", "entropy", "gain_ratio", "log_loss"),
     "regression": ("squared_error", "absolute_error", "poisson"),
@@ -48,8 +43,6 @@ FORMATS = {
     ".onnx": "onnx",
 }
 
-# Names and their cost, up to a comma or the end. A name may hold commas and signs, as "<=50K" does.
-COST = re.compile(r"\s*(.+?)\s*=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)")
 
 DEFAULT_TEST_SIZE = 0.2
 DEFAULT_SHOW_DEPTH = 4
@@ -147,10 +140,22 @@ def _add_train(commands: Any) -> None:
         metavar="NAME",
         help="cart (default), id3, c45, forest or extra-trees",
     )
-    add("--max-depth", type=_max_depth, metavar="N", help="size: the greatest depth, or 'none'")
-    add("--min-samples-leaf", type=_integer(1), metavar="N", help="size: the fewest rows in a leaf")
-    add("--max-leaf-nodes", type=_integer(2), metavar="N", help="size: the most leaves, best splits first")
-    add("--ccp-alpha", type=_alpha, metavar="A", help="size: the price of a leaf in pruning, or 'cv'")
+    add("--max-depth", type=flag_values.max_depth, metavar="N", help="size: the greatest depth, or 'none'")
+    add(
+        "--min-samples-leaf", type=flag_values.integer(1), metavar="N", help="size: the fewest rows in a leaf"
+    )
+    add(
+        "--max-leaf-nodes",
+        type=flag_values.integer(2),
+        metavar="N",
+        help="size: the most leaves, best splits first",
+    )
+    add(
+        "--ccp-alpha",
+        type=flag_values.alpha,
+        metavar="A",
+        help="size: the price of a leaf in pruning, or 'cv'",
+    )
     add(
         "--ccp-scoring",
         choices=("brier", "accuracy", "log_loss"),
@@ -170,58 +175,63 @@ def _add_train(commands: Any) -> None:
     add("--criterion", metavar="NAME", help=CRITERION_HELP)
     add(
         "--category-penalty",
-        type=_penalty,
+        type=flag_values.penalty,
         metavar="P",
         help="how much more a split of many categories must gain; 0 is the textbook search (default: 1)",
     )
     add(
         "--categorical-split",
-        type=_option,
+        type=flag_values.option,
         choices=("subset", "one_vs_rest", "multiway"),
         metavar="SHAPE",
         help="subset (default: two sets of categories), one_vs_rest, or multiway (a branch for each)",
     )
     add(
         "--numeric-split",
-        type=_option,
+        type=flag_values.option,
         choices=("threshold", "interval", "equal_width", "multiway"),
         metavar="SHAPE",
         help="threshold (default), interval, equal_width or multiway",
     )
     add(
         "--max-branches",
-        type=_integer(2, BINS_LIMIT),
+        type=flag_values.max_branches,
         metavar="N",
         help="the most branches into which equal_width, multiway and id3 cut a number (default: 10)",
     )
     add("--class-weight", choices=("balanced",), help="make rare classes count as much as common ones")
     add(
         "--max-bins",
-        type=_max_bins,
+        type=flag_values.max_bins,
         metavar="N",
         help="the most bins per column, 'none' for an exact search, or 'auto' (default, but 'none' for c45): "
         "exact for a tree on a table that is held in memory, while a forest lets bins choose each column",
     )
-    add("--trees", type=_integer(1), metavar="N", help="the size of a forest (default: 100)")
-    add("--confidence", type=_share, metavar="SHARE", help="for c45; less prunes more (default: 0.25)")
+    add("--trees", type=flag_values.integer(1), metavar="N", help="the size of a forest (default: 100)")
+    add(
+        "--confidence",
+        type=flag_values.share,
+        metavar="SHARE",
+        help="for c45; less prunes more (default: 0.25)",
+    )
 
     _add_class_flags(parser)
     run = parser.add_argument_group("run")
     run.add_argument(
         "--test-size",
-        type=_share,
+        type=flag_values.share,
         default=DEFAULT_TEST_SIZE,
         metavar="SHARE",
         help="the share of rows held out for the score, or 0 for none (default: %(default)s)",
     )
-    run.add_argument("--seed", type=_seed, default=0, metavar="N", help="default: %(default)s")
+    run.add_argument("--seed", type=flag_values.seed, default=0, metavar="N", help="default: %(default)s")
     _add_threads(run)
 
     output = parser.add_argument_group("output")
     output.add_argument("-o", "--output", type=Path, metavar="MODEL", help="save the model in this file")
     output.add_argument(
         "--show-depth",
-        type=_show_depth,
+        type=flag_values.show_depth,
         default=DEFAULT_SHOW_DEPTH,
         metavar="N",
         help="how many levels of the tree to print, or 'all' (default: %(default)s)",
@@ -343,7 +353,7 @@ def _add_show(commands: Any) -> None:
     )
     add(
         "--show-depth",
-        type=_show_depth,
+        type=flag_values.show_depth,
         default=SUPPRESS,
         metavar="N",
         help="how many levels text and pictures show, or 'all' (default: all text, and what fits a picture)",
@@ -355,7 +365,7 @@ def _add_show(commands: Any) -> None:
         help="of SQL (default: sqlite)",
     )
     add("--title", metavar="TEXT", help="a heading for pictures")
-    add("--tree", type=_integer(1), metavar="N", help="show one tree of a forest, counted from 1")
+    add("--tree", type=flag_values.integer(1), metavar="N", help="show one tree of a forest, counted from 1")
     _add_show_categories(output, f"all in a file or with --format, and otherwise {DEFAULT_SHOW_CATEGORIES}")
     _add_json(output)
     _add_class_flags(parser)
@@ -407,39 +417,39 @@ def _add_bench(commands: Any) -> None:
     )
     _add_data_flags(parser, tasks=("classification",))
     add = partial(parser.add_argument_group("run").add_argument, metavar="N")
-    add("--rows", type=_integer(1), help=f"the rows of the synthetic table (default: {N_ROWS})")
+    add("--rows", type=flag_values.integer(1), help=f"the rows of the synthetic table (default: {N_ROWS})")
     add(
         "--max-depth",
-        type=_max_depth,
+        type=flag_values.max_depth,
         default=MAX_DEPTH,
         help="the greatest depth, or 'none', with which gain ratio can take minutes (default: %(default)s)",
     )
     add(
         "--max-bins",
-        type=_max_bins,
+        type=flag_values.max_bins,
         default=MAX_BINS,
         help="the most bins per column, 'none' for an exact search, or 'auto' (default: %(default)s)",
     )
     add(
         "--repeats",
-        type=_integer(1),
+        type=flag_values.integer(1),
         default=N_REPEATS,
         help="how often each time is measured (default: %(default)s)",
     )
     add(
         "--folds",
-        type=_integer(2),
+        type=flag_values.integer(2),
         default=N_FOLDS,
         help="for cross-validated accuracy (default: %(default)s)",
     )
-    add("--seed", type=_seed, default=0, help="seeds the folds (default: 0)")
-    add("--threads", type=_integer(1), help="for each fit (default: 1, which times most steadily)")
+    add("--seed", type=flag_values.seed, default=0, help="seeds the folds (default: 0)")
+    add("--threads", type=flag_values.integer(1), help="for each fit (default: 1, which times most steadily)")
 
     output = parser.add_argument_group("output")
     output.add_argument(
         "--json",
         nargs="?",
-        type=_json_file,
+        type=flag_values.json_file,
         const=STANDARD_STREAM,
         metavar="FILE.json",
         help="write every measurement as JSON; with no name, print that in place of the tables",
@@ -466,7 +476,7 @@ def _add_class_flags(parser: ArgumentParser, has_focus: bool = True) -> None:
     add = parser.add_argument_group("classes").add_argument
     add(
         "--costs",
-        type=_costs,
+        type=flag_values.costs,
         action="extend",
         metavar="COSTS",
         help="predict the class of least expected cost. yes=8: missing a yes costs 8; a:b=2,b:a=5: taking an "
@@ -481,7 +491,7 @@ def _add_class_flags(parser: ArgumentParser, has_focus: bool = True) -> None:
 def _add_show_categories(group: Any, default: str) -> None:
     group.add_argument(
         "--show-categories",
-        type=_integer(1, words={"all": None}),
+        type=flag_values.integer(1, words={"all": None}),
         default=SUPPRESS,
         metavar="N",
         help=f"fold a list of more categories than this, or 'all' (default: {default})",
@@ -493,7 +503,7 @@ def _add_json(group: Any) -> None:
 
 
 def _add_threads(group: Any) -> None:
-    group.add_argument("--threads", type=_integer(1), metavar="N", help="default: every core")
+    group.add_argument("--threads", type=flag_values.integer(1), metavar="N", help="default: every core")
 
 
 def _add_model_and_file(parser: ArgumentParser) -> None:
@@ -535,14 +545,19 @@ def _add_text_flags(parser: ArgumentParser) -> None:
     ).add_argument
     add(
         "--encoding",
-        type=_encoding,
+        type=flag_values.encoding,
         default=TextOptions.encoding,
         metavar="NAME",
         help="default: %(default)s",
     )
-    add("--separator", type=_separator, metavar="CHAR", help="the character between cells, 'tab' or 'space'")
+    add(
+        "--separator",
+        type=flag_values.separator,
+        metavar="CHAR",
+        help="the character between cells, 'tab' or 'space'",
+    )
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
-    add("--skip-rows", type=_integer(0), metavar="N", help="the number of rows above the table")
+    add("--skip-rows", type=flag_values.integer(0), metavar="N", help="the number of rows above the table")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1.234 and 1,234")
     add("--date-order", choices=("dmy", "mdy"), help="day or month first, which settles 01/02/2024")
     add(
@@ -553,76 +568,3 @@ def _add_text_flags(parser: ArgumentParser) -> None:
         help=f"a cell that means 'missing', besides empty ones and {' '.join(DEFAULT_NA_VALUES)}; "
         "may be repeated; '' turns those usual marks off",
     )
-
-
-def _integer(
-    least: int, most: int | None = None, words: Mapping[str, str | None] | None = None
-) -> Callable[[str], int | str | None]:
-    """A parser for a whole number within bounds, or one of a few words."""
-
-    def parse(text: str) -> int | str | None:
-        if words and text.lower() in words:
-            return words[text.lower()]
-        if text.isdecimal() and least <= int(text) and (most is None or int(text) <= most):
-            return int(text)
-        bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
-        expected = " or ".join([f"a whole number {bounds}", *map(repr, words or ())])
-        raise ArgumentTypeError(f"expected {expected}, not {text!r}")
-
-    return parse
-
-
-def _option(text: str) -> str:
-    return text.lower().replace("-", "_")
-
-
-def _costs(text: str) -> list[tuple[str, float]]:
-    if text.lower() != "none" and (not text or COST.sub("", text)):
-        raise ArgumentTypeError(f"expected CLASS=COST or TRUE:PREDICTED=COST, such as yes=8, not {text!r}")
-    return [(names, float(cost)) for names, cost in COST.findall(text)]
-
-
-def _share(text: str) -> float:
-    return _float(text, 1, "a share from 0 to below 1, such as 0.25")
-
-
-def _alpha(text: str) -> float | str:
-    return "cv" if text.lower() == "cv" else _float(text, math.inf, "a number of at least 0, or 'cv'")
-
-
-def _penalty(text: str) -> float:
-    return _float(text, math.inf, "a number of at least 0")
-
-
-def _float(text: str, limit: float, expected: str) -> float:
-    with suppress(ValueError):
-        if 0 <= float(text) < limit:
-            return float(text)
-    raise ArgumentTypeError(f"expected {expected}, not {text!r}")
-
-
-def _json_file(name: str) -> Path:
-    """The name is optional, so a table given after the flag would be taken for it and overwritten."""
-    if not name.lower().endswith(".json"):
-        raise ArgumentTypeError(f"expected a name that ends in .json, not {name!r}")
-    return Path(name)
-
-
-def _encoding(name: str) -> str:
-    try:
-        return io.TextIOWrapper(io.BytesIO(), name).encoding
-    except LookupError:
-        raise ArgumentTypeError(f"{name!r} is not a text encoding; try cp1252, gbk or utf-16") from None
-
-
-def _separator(text: str) -> str:
-    character = SEPARATOR_NAMES.get(text.lower(), text)
-    if len(character) != 1 or not character.isascii() or character in '"\r\n':
-        raise ArgumentTypeError(f"expected one ASCII character, 'tab' or 'space', not {text!r}")
-    return character
-
-
-_max_bins = _integer(2, BINS_LIMIT, words={"auto": "auto", "none": None})
-_max_depth = _integer(1, words={"none": None})
-_show_depth = _integer(0, words={"all": None})
-_seed = _integer(0, MAX_SEED)
