@@ -80,7 +80,7 @@ def measure_gain(arguments: argparse.Namespace) -> None:
 
 
 def run_contree(limit: float, split: Split) -> tuple[float, float]:
-    from pycontree import ConTree  # type: ignore[import-untyped]
+    from pycontree import ConTree
 
     warnings.simplefilter("ignore")  # Of the time limit.
     return fit_and_score(ConTree(max_depth=3, time_limit=limit), tuple(map(np.asarray, split)))  # type: ignore[arg-type]

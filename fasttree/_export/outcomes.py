@@ -55,7 +55,10 @@ def _list_costs(costs: NDArray[np.float64], names: Sequence[str]) -> list[str]:
     pairs = np.argwhere(costs != 1 - np.eye(len(costs)))
     if not 0 < len(pairs) <= MAX_LISTED_COSTS:
         return []
-    listed = (f"{show_text(names[i])} as {show_text(names[j])}: {show_number(costs[i, j])}" for i, j in pairs)
+    listed = (
+        f"{show_text(names[i])} as {show_text(names[j])}: {show_number(costs[i, j])}"
+        for i, j in pairs.tolist()
+    )
     return [f"Costs of predicting {'; '.join(listed)}. Any other mistake costs 1."]
 
 

@@ -135,7 +135,7 @@ def _count_stored(cells: Cells, limit: int) -> NDArray[np.int64]:
 
 
 def _lies_by_columns(array: NDArray[Any]) -> bool:
-    return abs(array.strides[0]) < abs(array.strides[1])
+    return bool(abs(array.strides[0]) < abs(array.strides[1]))
 
 
 def _count_block_rows(array: NDArray[Any]) -> int:
