@@ -2,11 +2,11 @@
 
 import dataclasses
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
 import sklearn.tree
+from allocations import peak_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -230,15 +230,6 @@ def test_scikit_learn_grows_the_same_tree():
     model = DecisionTreeRegressor(**limits).fit(X, y)
     assert_array_equal(model.apply(X), expected.apply(X))
     assert_allclose(model.predict(X), expected.predict(X))
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("categorical", ["auto", [0]])

@@ -6,10 +6,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
+from allocations import peak_bytes
 from matplotlib.figure import Figure
 from scipy import sparse
 
@@ -65,15 +65,6 @@ def count_lines(work):
     return n_lines
 
 
-def find_peak(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.parametrize("name", ["text", "rules", "graphviz", "svg", "html", "sql", "c", "onnx"])
 def test_exports(tree, name):
     def export():
@@ -82,7 +73,7 @@ def test_exports(tree, name):
     assert len(str(export())) < N_COLUMNS
     assert name == "onnx" or ("first" in export() and f"x{tree.tree_.feature[1]}" in export())
     assert count_lines(export) < N_COLUMNS
-    assert find_peak(export) < 8 * N_COLUMNS
+    assert peak_bytes(export) < 8 * N_COLUMNS
 
 
 def test_the_rest_runs_no_loop_over_the_columns(model, table, tmp_path):
@@ -114,7 +105,7 @@ def test_used_features_are_all_that_matter(model, table):
 def test_a_forest_spreads_sparse_rows_over_the_used_columns(forest, table):
     row = table[0][:1]
     forest.predict(row)
-    assert find_peak(lambda: forest.predict(row)) < N_COLUMNS
+    assert peak_bytes(lambda: forest.predict(row)) < N_COLUMNS
     np.testing.assert_array_equal(forest.apply(table[0]), forest.apply(table[0].toarray()))
 
 
@@ -199,4 +190,4 @@ def test_other_choices_of_columns_are_refused(tree, export):
 def test_copies_and_explained_rows_keep_nothing_by_column(tree, table):
     assert tree.prune(max_depth=1)._schema is tree._schema
     rows = list(tree.explain(table[0]))
-    assert find_peak(lambda: [row.path for row in rows]) < 8 * N_COLUMNS * N_ROWS // 10
+    assert peak_bytes(lambda: [row.path for row in rows]) < 8 * N_COLUMNS * N_ROWS // 10
