@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-from measure import WARM_UP_BYTES, WARM_UP_ROWS, seconds_for
+from measure import WARM_UP_ROWS, seconds_for
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 from workloads import Split, Workload, load_split
@@ -85,7 +84,6 @@ def compare(table: str, arguments: argparse.Namespace) -> None:
         CONTENDERS[name](split.X[:WARM_UP_ROWS], split.y[:WARM_UP_ROWS], 1, arguments.threads)
     for _ in range(arguments.rounds):
         for name, own in times.items():
-            np.ones(WARM_UP_BYTES, np.uint8)
             own.append(seconds_for(partial(fit, name)))
     for name, own in times.items():
         seconds = statistics.median(own)

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from compare import show_seconds
 from contenders import as_ordinal_codes
-from measure import WARM_UP_BYTES, seconds_for
+from measure import seconds_for
 from sklearn import tree
 from workloads import TRAINING_SHARE
 
@@ -110,7 +110,6 @@ def measure_large(arguments: argparse.Namespace) -> None:
     print(f"\n| {n:,} rows | Lookahead | scikit-learn, greedy | Ratio | Score difference |")
     print("|---|---:|---:|---:|---:|")
     for depth in arguments.depths:
-        np.ones(WARM_UP_BYTES, np.uint8)
         ours = fit_and_score(new_tree(arguments, "", depth, arguments.level), split, arguments.rounds)
         theirs = fit_and_score(tree.DecisionTreeClassifier(max_depth=depth, random_state=0), split)
         times = f"{show_seconds(ours[0])} | {show_seconds(theirs[0])} | {theirs[0] / ours[0]:.1f}"

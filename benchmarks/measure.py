@@ -19,9 +19,6 @@ WARM_UP_CELLS = 2_000_000
 # A call shorter than this is repeated for REPEAT_SECONDS, and its median is taken.
 SHORT_SECONDS = 0.03
 REPEAT_SECONDS = 0.5
-# A virtual machine may give idle memory back to its host, and then pays many times the usual price to
-# touch it again. This much is touched and freed before the clock starts, for every contender alike.
-WARM_UP_BYTES = 2**30
 IS_LINUX = sys.platform == "linux"
 
 
@@ -36,7 +33,6 @@ def seconds_for(call: Callable[[], object]) -> float:
 
 
 def measure(call: Callable[[], object]) -> dict[str, float | None]:
-    np.ones(WARM_UP_BYTES, np.uint8)
     if IS_LINUX:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
         before = resident_bytes("VmRSS")
