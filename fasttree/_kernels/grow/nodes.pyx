@@ -3,12 +3,11 @@
 cimport numpy as cnp
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
 
 from fasttree._kernels.bins.gather cimport bin_exactly
 from fasttree._kernels.bins.matrix cimport FeatureGroup, bytes_per_row, group_of, lane_of, n_bins_of, take_rows
 from fasttree._kernels.bins.partition cimport (
-    Segment, partition, partition_by_codes, place_threshold, release_rule, route_codes
+    partition, partition_by_codes, place_threshold, release_rule, route_codes
 )
 from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
 from fasttree._kernels.common.arrays cimport data_of
@@ -19,11 +18,11 @@ from fasttree._kernels.common.workspace cimport take, take_zeros
 from fasttree._kernels.criteria.custom cimport check_gains, has_own_units
 from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta, take_pairs
 from fasttree._kernels.criteria.stats cimport (
-    NodeTotals, Share, Targets, add_class_counts, clip_prediction, count_fields, gather_channels, has_one_class,
+    NodeTotals, Targets, add_class_counts, clip_prediction, count_fields, gather_channels, has_one_class,
     has_only_counts, prepare_search, quantise_channels, summarise, summarise_totals, take_targets
 )
 from fasttree._kernels.grow.problem cimport needs_squares
-from fasttree._kernels.grow.records cimport LOG_SHIFT, NodeRecord, SplitRecord
+from fasttree._kernels.grow.records cimport NodeRecord, record_node, record_rule
 from fasttree._kernels.histogram.histogram cimport (
     Histogram, HistogramLayout, combine_stored, count_node, count_stored, find_group, release_pool, return_histogram,
     rows_in, stored_bytes
@@ -69,12 +68,10 @@ cdef inline void release_held(Node* node) noexcept nogil:
 cdef int log_node(
     Records* records, int64_t log_number, Node* node, const Summary* summary, int64_t n_rows
 ) except -1 nogil:
-    cdef int64_t first_share = records.shares.size // sizeof(Share), size = summary.n_shares * sizeof(Share)
-    node.record = log_number << LOG_SHIFT | records.nodes.size // sizeof(NodeRecord)
-    (<NodeRecord*>append(&records.nodes, sizeof(NodeRecord)))[0] = NodeRecord(
-        node.parent, node.branch, summary.n_shares, first_share, n_rows, summary.weight, summary.impurity
+    node.record = record_node(
+        records, log_number, node.parent, node.branch, n_rows, summary.weight, summary.impurity, summary.shares,
+        summary.n_shares
     )
-    memcpy(append(&records.shares, size), summary.shares, size)
     return 0
 
 
@@ -197,24 +194,7 @@ cdef int divide_held_rows(
 
 
 cdef int log_split(Records* records, const Node* node) except -1 nogil:
-    cdef const Rule* rule = &node.split.rule
-    cdef bint has_segments = rule.segments != NULL
-    cdef Buffer* lists = &records.segments if has_segments else &records.categories
-    cdef size_t size = sizeof(Segment) if has_segments else sizeof(uint32_t)
-    cdef const void* listed = <void*>rule.segments if has_segments else rule.categories
-    (<SplitRecord*>append(&records.splits, sizeof(SplitRecord)))[0] = SplitRecord(
-        node.record,
-        rule.feature,
-        rule.n_branches,
-        rule.missing_branch,
-        has_segments,
-        rule.threshold,
-        lists.size // size if rule.n_listed else 0,
-        rule.n_listed,
-    )
-    if rule.n_listed:
-        memcpy(append(lists, rule.n_listed * size), listed, rule.n_listed * size)
-    return 0
+    return record_rule(records, node.record, &node.split.rule)
 
 
 cdef int start_children(

@@ -2,15 +2,12 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, fmax, fmin, isnan
-from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.stdint cimport uint8_t
 
 import numpy as np
 
-from fasttree._kernels.bins.partition cimport Segment
 from fasttree._kernels.common.arrays cimport data_of, new_array
-from fasttree._kernels.common.buffers cimport append, release
-from fasttree._kernels.criteria.stats cimport Share
+from fasttree._kernels.common.buffers cimport release
 
 cnp.import_array()
 
