@@ -19,6 +19,7 @@ TESTS = """
     data engine/test_grow.py engine/test_refusals.py explanation inspection test_docs.py
     estimators/test_scikit_learn.py estimators/test_ensembles.py estimators/test_edge_cases.py
     forests/test_forest_interface.py pruning/test_cross_validation.py
+    estimators/test_own_criterion.py::test_squared_error_gives_the_built_in_tree
     storage/test_format.py storage/test_pickles.py storage/test_datasets.py
     export/test_sklearn.py export/test_onnx.py pictures/test_plots.py pictures/test_notebook.py
     export/test_names.py pictures/test_fill_colors.py

@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from hypothesis import settings
 from fasttree._growth import grower
 from fasttree._kernels.isa import dispatch
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SHARED_DATA = Path(os.environ.get("FASTTREE_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
 # The public tables, a browser, and clusters.
 OUTSIDE_FIXTURES = {"shared_data", "tab", "threaded_cluster", "process_cluster"}
 
@@ -39,7 +40,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def shared_data():
     if not SHARED_DATA.is_dir():
-        pytest.skip("the public tables are not in ../shared/data")
+        pytest.skip("set FASTTREE_DATA to the folder of the public tables")
     return SHARED_DATA
 
 

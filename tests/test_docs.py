@@ -14,6 +14,8 @@ from fasttree import engine
 ROOT = Path(__file__).resolve().parents[1]
 SESSION = re.compile(r"^( *)```pycon\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 BLOCK = re.compile(r"^( *)```.*?^\1```$", re.MULTILINE | re.DOTALL)
+# The pages show a blank line of output as it is, and doctest needs it marked.
+BLANK_OUTPUT = re.compile(r"^(?=\n[^>])", re.MULTILINE)
 README = ROOT / "README.md"
 TEXTS = {page: page.read_text("utf-8") for page in [README, *sorted((ROOT / "docs").rglob("*.md"))]}
 PAGES = [page for page, text in TEXTS.items() if ">>> " in text]
@@ -26,7 +28,8 @@ def run_sessions(text, name):
     """The number of examples that ran, and doctest's report of those that failed. Blocks share names."""
     examples = []
     for block in SESSION.finditer(text):
-        for example in doctest.DocTestParser().get_examples(block[2], name):
+        session = BLANK_OUTPUT.sub("<BLANKLINE>", block[2])
+        for example in doctest.DocTestParser().get_examples(session, name):
             example.lineno += text.count("\n", 0, block.start(2))
             examples.append(example)
     report = []
@@ -120,7 +123,7 @@ def test_the_api_page_has_every_parameter_method_and_fitted_attribute(name):
 def test_every_member_of_a_tree_is_described():
     tree = fasttree.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).tree_
     members = {name for name in dir(tree) if not name.startswith("_")}
-    assert not members - list_names(TEXTS[ROOT / "docs" / "estimators.md"])
+    assert not members - list_names(TEXTS[ROOT / "docs" / "trees.md"])
 
 
 def test_the_oldest_versions_are_those_of_pyproject():
@@ -128,7 +131,7 @@ def test_the_oldest_versions_are_those_of_pyproject():
     project = settings["project"]
     extras = [project["optional-dependencies"][extra] for extra in ("plot", "onnx", "dask", "numba")]
     claimed = str([project["dependencies"], extras, settings["dependency-groups"]["oldest"]])
-    table = TEXTS[ROOT / "docs" / "getting-started.md"].partition("| Libraries | Oldest |")[2]
+    table = TEXTS[ROOT / "docs" / "limits.md"].partition("| Libraries | Oldest |")[2]
     assert dict(re.findall(r"([\w.-]+) (\d[\d.]*)", table)) == dict(
         re.findall(r"([\w.-]+)(?:\[[\w,]*\])?>=([\d.]+)", claimed)
     )

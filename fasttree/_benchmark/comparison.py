@@ -87,6 +87,17 @@ def compare_criteria(
         Seeds the folds, and the choice of nodes at which splits are compared.
     verbose : bool
         Name each part on standard error as it starts.
+
+    Notes
+    -----
+    - The four fits differ only in how they score cuts. Plain log makes one call to `log` for each class on
+      each side, and shares fast entropy's bounds on which bins to open.
+    - The kernel is timed on a made-up histogram that stays in cache, whatever the table is.
+    - The stages' shares are sampled in further fits, on the calling thread, to about two points. In nodes too
+      small for a histogram, counting and sorting rows count as scoring, as does opening bins.
+    - Splits are compared at up to 200 nodes of one tree, on the same rows, since two trees part for good at
+      their first difference. The column, the cut and the side for missing values must all agree.
+    - Criteria are "about as accurate" if they differ by no more than the folds' standard deviation.
     """
     _check_integer("n_repeats", n_repeats, 1)
     _check_integer("n_folds", n_folds, 2)

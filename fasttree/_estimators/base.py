@@ -68,6 +68,10 @@ class BaseDecisionTree(BaseModel):
 
         The arguments are those of `fit`. The result has two arrays, by attribute or by key: `ccp_alphas`, the
         least `ccp_alpha` that takes each step, and `impurities`, the leaves' total impurity after it.
+
+        The path is scikit-learn's, except at ties. Alphas within a relative 1e-10 are equal and go in node
+        order, and a node that ties with one below it is one step. A step that costs nothing has the least
+        normal float as its alpha, so that it can be asked for.
         """
         return list_pruning_steps(self._prepare(get_unpruned_parameters(self), X, y, sample_weight).grow())
 
@@ -94,6 +98,7 @@ class BaseDecisionTree(BaseModel):
             Cost-complexity pruning, as in `fit`.
         validation : (X, y) or (X, y, sample_weight), optional
             Keep the smallest of the subtrees with the least error on these rows. `class_weight` applies.
+            Rows of an unknown class are ignored, and a split that no row reaches is removed.
         scoring : "brier", "accuracy" or "log_loss", optional
             A classifier's error on those rows. By default its `ccp_scoring`, or "brier" if it has none.
             Under `costs`, "accuracy" is the mean cost.

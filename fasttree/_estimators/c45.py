@@ -126,6 +126,19 @@ class C45Classifier(BaseTreeClassifier):
         The limit on bins that was used.
     categories_ : list
         The categories of each categorical column, in the order of their branches.
+
+    Notes
+    -----
+    - The default `min_gap` lets gains tie within 1 / cases above a million cases, down to 1e-10, where J48
+      keeps 1e-6. Above 10 * `min_cases` cases a class, it also drops J48's need for up to 50 rows in a node.
+    - A row of weight 0 still counts as a row, and its values can be thresholds.
+    - A column that declares at least 0.3 categories a row is left out of the average gain, but can win.
+    - Probabilities within 1e-6 tie, and the class declared first wins, so `predict` can differ from the
+      arg-max of `predict_proba`. Blended probabilities can differ from J48's by about as much.
+    - `tree_.weighted_n_node_samples` adds up the scaled weights and the fractions of shared rows, while
+      `tree_.n_node_samples` counts every row that reaches a node.
+    - In `prune`, a validation row with a missing value is shared out and each share is scored by itself.
+      `merge_leaves` can change the class of such a row.
     """
 
     _ALGORITHM: ClassVar = "c45"

@@ -121,6 +121,15 @@ class BaseModel(BaseEstimator, ABC):
         blend : bool
             C4.5 blends branches where a value is missing, which scikit-learn cannot. False gives such a row
             the class shares of the split itself, and so lets the tree be converted.
+
+        Notes
+        -----
+        - A split of many branches becomes several splits. Without `encode`, intervals and numeric categories
+          copy their subtrees, up to 524,288 nodes, and thresholds that float32 cannot tell apart are refused.
+        - Parameters that scikit-learn lacks are dropped, as are `categorical_features`, `monotonic_cst` and
+          `warm_start`. A forest loses its quantiles and `estimators_samples_`, and may break a tie otherwise.
+        - dtreeviz needs `view(fancy=False)` for a split that only separates missing values. scikit-learn 1.6
+          refuses missing values under "absolute_error".
         """
         from fasttree._export.sklearn.convert import to_sklearn
 

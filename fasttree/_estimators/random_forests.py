@@ -147,6 +147,13 @@ class RandomForestClassifier(BaseForestClassifier):
         `costs`, in its mean cost.
     max_features_, max_bins_, categories_
         As in `DecisionTreeClassifier`.
+
+    Notes
+    -----
+    - `estimators_samples_` draws the rows again at each use, so keep the list.
+    - A tree from `estimators_` has its splits' values recomputed from its leaves, which can round otherwise.
+    - `oob_score_` is unweighted, and `oob_importances_` goes by the weights that rows are drawn with. From a
+      `Dataset`, both take each value to be the highest of its bin, and the second needs 8 bytes a cell.
     """
 
 

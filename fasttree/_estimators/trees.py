@@ -63,7 +63,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     splitter : "best" or "random"
         Whether each column offers its best split, or one drawn at random.
     random_state : int, RandomState or Generator, optional
-        Seeds drawn columns, random splits and folds. Without those, nothing is random.
+        Seeds drawn columns, random splits and folds. None gives the same folds every time.
     class_weight : dict, "balanced" or, with several outputs, a list of dicts, optional
         Multiplies `sample_weight`.
     costs : matrix or dict, optional
@@ -75,13 +75,15 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     ccp_alpha : float or "cv"
         The strength of cost-complexity pruning. "cv" picks it by cross-validation.
     ccp_cv : int, splitter or iterable of (train, test) indices
-        The folds for that.
+        The folds for that. A splitter is given `y`, but neither X nor groups. Rows of weight 0 are in no
+        fold. All folds share the whole table's bins and "balanced" class weights.
     ccp_rule : "min" or "1se"
         Take the tree of least held-out error, or the smallest within one standard error of it.
     ccp_scoring : "brier", "accuracy" or "log_loss"
         That error, which `prune(validation=...)` uses too. "accuracy" counts wrong labels, or adds up
         their `costs`. The others judge the probabilities, and so keep a split that finds a rare class without
-        making it a leaf's majority.
+        making it a leaf's majority. "brier" sums over the classes, so it runs from 0 to 2. To stay finite,
+        "log_loss" scores a leaf of n rows by (n * its share + the root's share) / (n + 1).
     max_bins : int, None or "auto"
         The most bins for a numeric column. None searches every threshold. So does "auto", except that a
         `Dataset` keeps its own bins.
@@ -110,9 +112,11 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     max_bins_ : int or None
         The limit on bins that was used.
     ccp_alpha_ : float
-        The strength of pruning that was used.
+        The strength of pruning that was used. A refit with this number gives the same tree.
     ccp_table_ : dict of arrays or None
-        With ccp_alpha="cv", each candidate tree's alpha, size and errors.
+        With ccp_alpha="cv", each candidate tree's alpha, size and errors. Its `alpha` is the geometric middle
+        of the range that gives that tree. `cv_error` is the held-out rows' weighted mean loss, and
+        `cv_standard_error` is the losses' standard deviation over the root of their effective number.
     categories_ : list
         The categories of each categorical column.
     """

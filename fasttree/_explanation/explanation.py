@@ -35,6 +35,8 @@ class Explanation(Sequence["RowExplanation"]):
         What `predict` gives or, for a classifier, `predict_proba`.
     baseline : float or array
         The prediction before any column is looked at. It has the shape of one row of `prediction`.
+        It is the root's value or, for SHAP values, the weighted mean of the leaves. Those differ with
+        medians, honest forests or a `Criterion`.
     contributions : array
         By row, column, and then class or output. `baseline + contributions.sum(axis=1)` is `prediction`.
     importances : array
@@ -105,7 +107,7 @@ class Explanation(Sequence["RowExplanation"]):
         return found.tolist() if isinstance(found, np.ndarray) else found
 
     def to_shap(self) -> Any:
-        """A `shap.Explanation` for shap's plots, with the columns' own names and values.
+        """A `shap.Explanation` for shap's plots, with the columns' names, and their text as `display_data`.
 
         Its shapes are those of `contributions`, without the axis of classes if there is a `focus`. For a
         classifier with several outputs it is a list. Of over 10,000 columns, it has those that are used.
@@ -178,7 +180,9 @@ class Explanation(Sequence["RowExplanation"]):
 class RowExplanation:
     """The reasons for one prediction. Print it to read them.
 
-    `prediction`, `baseline` and `contributions` are as in `Explanation`, for this row alone.
+    `prediction`, `baseline` and `contributions` are as in `Explanation`, for this row alone. Each step
+    of its `path` has `text`, `column`, `node`, `n_rows`, `prediction` and `share`. Where C4.5 shares the row
+    among branches, their steps count by their shares, and the missing column's SHAP value is 0.
     """
 
     def __init__(self, whole: Explanation, number: int) -> None:

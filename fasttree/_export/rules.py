@@ -87,6 +87,14 @@ def export_rules(
         Show this class's probability in every rule, in place of the confidence.
     max_categories : int, optional
         Fold a longer list of categories in the text to its first few and a count.
+
+    Notes
+    -----
+    A condition has the keys "feature", "text", "operator", "values" and "missing", which says whether a
+    missing value meets it. The operator is "in" or "not in", with categories as values, or "within", with
+    pairs that each mean lower < x <= upper. None is no limit, and times are seconds.
+
+    ID3's rules for rows that stop at a split come last. A row that C4.5 blends meets no rule.
     """
     model = as_model(model)
     tree = read_tree(model, "export_rules")

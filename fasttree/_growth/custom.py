@@ -39,6 +39,19 @@ class Criterion:
         int value(const double *sums, int64_t n_sums, double *out, void *context)
 
     To fail, `gain` returns infinity, and `value` anything but 0.
+
+    Notes
+    -----
+    - Compiled functions may use `math`, NumPy, `numba.njit` functions and plain functions of their own
+      module. Globals are read once, at compiling. One that will not compile raises TypeError, and one that
+      fails or gives an infinite result makes `fit` raise ValueError.
+    - Gains that round to the same 32 bits tie. A node whose rows all have the same statistics is a leaf.
+    - `ccp_alpha` and `min_impurity_decrease` apply to gains over the root's weight. `tree_.impurity` is all
+      that a node's subtree gained, over its weight. `monotonic_cst` needs a value of one number.
+    - `score` takes targets, not statistics. `oob_score_` is NaN unless `oob_score` is a function.
+    - More than 10 categories are ordered by how far their rows move the node's value. To find that, `value`
+      is also called on slightly changed sums. Either set of categories may come to `gain` as `left`.
+    - An unfitted model pickles Python functions as pickle does, and refuses pointers.
     """
 
     def __init__(

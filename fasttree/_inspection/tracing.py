@@ -67,6 +67,11 @@ def trace_tree(
     A trace that prints as a table for each split. Each of its `.nodes` has `.path`, `.n_rows`, `.weight`,
     `.impurity`, `.value` and `.candidates`, and each of those `.feature`, `.split`, `.gain`,
     `.split_information`, `.gain_ratio`, `.excluded` and `.is_chosen`.
+
+    Notes
+    -----
+    CART's gains are after `category_penalty`. Under `lookahead`, the chosen split need not score highest.
+    Random splits, `max_features`, `monotonic_cst` and traces of over 100,000 lines are refused.
     """
     if not isinstance(model, BaseDecisionTree):
         raise TypeError(f"trace_tree takes one of fasttree's single trees, not {type(model).__name__}.")

@@ -94,6 +94,11 @@ def plot_tree(
         By default, on axes that already exist, the tree is turned if it fits them much better so.
     fontsize : float, optional
         The largest size of the cards' headings, in points. Text scales with the axes, and always fits.
+
+    Notes
+    -----
+    Installed fonts are added for letters that `rcParams["font.family"]` lacks. matplotlib cannot use bitmap
+    emoji fonts, and before version 3.11 it cannot write from right to left.
     """
     require_matplotlib("plot_tree")
     from fasttree._pictures.artists import draw_scene, measure_with

@@ -55,6 +55,11 @@ def export_svg(
         The cards on which figures have their names, such as "rows" and "impurity".
     precision : int, default 3
         Significant digits of values, and decimals of thresholds. A threshold that has more ends in "…".
+
+    Notes
+    -----
+    Seven classes get colours, from Okabe and Ito's set for colour-blind readers, and the rest are grey. The
+    first four outputs are shown. A datetime that is shown as a bare date is that day's midnight.
     """
     content = describe_tree(model, "export_svg", options)
     scene = layout.compose(content, rotate, estimate_width)
@@ -118,7 +123,8 @@ def export_html(model: BaseDecisionTree | Tree, **options: Unpack[Options]) -> s
     """The tree as the text of a web page that needs no other file, and whose branches fold and unfold.
 
     It takes the options of `export_svg`, except `rotate`. It holds up to 25,000 nodes unless `max_depth` or
-    `max_nodes` says less, and opens with the top levels unfolded. Save it as UTF-8.
+    `max_nodes` says less, and opens with the top levels unfolded. Save it as UTF-8. It needs JavaScript, and
+    draws only the cards near the window, so a browser's search and printing see only those.
     """
     if options.get("max_nodes") is None:
         options["max_nodes"] = MAX_NODES

@@ -1,6 +1,11 @@
 """A Dataset's file: a description, then its large arrays as they lie in memory, ready to be mapped.
 
-docs/scaling-out.md gives the layout.
+Numbers are little-endian. In order, the file holds:
+- the signature, the version in 4 bytes, and in 8 each the sizes of the file, description and small arrays;
+- the description as JSON, and its small arrays, encoded as a model's values are;
+- each from a multiple of 64 bytes on: any sparse columns' row offsets, pairs of column and code, and bins'
+  limits; the one-byte codes; the four-byte codes; the values that an exact search needs; and the targets;
+- the CRC-32 of all that, in 4 bytes.
 """
 
 import json

@@ -60,11 +60,15 @@ def grow(
     """The `tree_` that an estimator with these parameters would have. Exports and pictures take it.
 
     Its `apply` and `predict` take a matrix of values, such as `Bins.as_numbers` gives. The other arguments
-    are as for `best_split`, except that all of `y` and `sample_weight` is checked, and that a row listed
-    twice weighs double but is one row to `min_samples_leaf`.
+    are as for `best_split`, except that all of `y` and `sample_weight` is checked, that a row listed twice
+    weighs double but is one row to `min_samples_leaf`, and that `category_penalty` applies.
 
     Under `criterion="newton"`, `y` is [row, gradient or Hessian]. A node's value is -G / (H + l2) of their
-    sums, and its weight is H, so `min_weight_leaf` is the least Hessian in a leaf.
+    sums, and its weight is H, so `min_weight_leaf` is the least Hessian in a leaf. A split must raise
+    the score G² / (H + l2), and `min_impurity_decrease` is the least rise over the root's H. Hessians may be
+    0 but not negative, and sums must be below 1e99. Values and weights are within a millionth of what
+    float64 sums give, and no leaf is more than a thousandth short of `min_weight_leaf`. float32 pairs are
+    not copied, and the `Bins` keeps about 8 bytes a row of working memory for the next tree.
 
     `leaves`, an int64 array with an entry for each of the table's rows, gets the node that each ends in. That
     includes rows left out of the fit: if a threshold cuts through the bin of one, it goes right.

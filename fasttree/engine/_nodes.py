@@ -59,7 +59,7 @@ def histogram(
     n_classes : int, optional
         The default is one more than the highest label, which takes a pass over all of `y`.
     out : C-contiguous float64 array, optional
-        It is overwritten and returned.
+        It is overwritten and returned. It may not overlap another argument.
     """
     bins = as_bins(codes)
     n_rows, n_features = bins.shape

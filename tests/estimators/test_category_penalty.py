@@ -15,7 +15,7 @@ N_ROWS, N_TRAINING = 12_000, 8000
 
 
 def believed_share(x, y, w, has_classes, penalty):
-    """The rule of docs/splits.md, for categories that are not pooled."""
+    """The rule of docs/algorithm.md, for categories that are not pooled."""
     cells = (y[:, None] == np.unique(y) if has_classes else y[:, None]) * w[:, None]
     members = x == np.unique(x)[:, None]
     if has_classes:

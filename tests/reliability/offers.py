@@ -1,7 +1,7 @@
 """The split that one column should offer in one node, found by listing every candidate.
 
-It follows docs/splits.md. Where that promises a search short of the best, or the candidates are too many to
-list, the answer is a range. A level is one value, bin or category of the node.
+It follows docs/algorithm.md. Where that promises a search short of the best, or the candidates are too many
+to list, the answer is a range. A level is one value, bin or category of the node.
 """
 
 import itertools

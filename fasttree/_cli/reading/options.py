@@ -39,7 +39,11 @@ class TextOptions:
 
 @dataclass(frozen=True)
 class CsvDialect:
-    """Saved with a model, so later files are read alike. The defaults are those of one fitted in Python."""
+    """Saved with a model, so later files are read alike. The defaults are those of one fitted in Python.
+
+    It is the model file's `file_reading`, with a `version`, and with `formats` under the key `ways`. Unknown
+    keys are ignored. A later file's flags and own evidence come before `formats`.
+    """
 
     target: str | None = None
     columns: list[str] = field(default_factory=list)  # All of the file's, in order.

@@ -150,6 +150,14 @@ def export_c(
         What a row holds: the training table's columns, or only the model's `used_features_`.
     feature_names, class_names : list or dict, optional
         Names to use in place of the model's own. With several outputs, `class_names` has one for each.
+
+    Notes
+    -----
+    Results agree with Python's to the last bit, except for C4.5's blended probabilities. A category of
+    numbers or times goes in as its value. With columns="used", `model_find_column` gives a training column's
+    place in the row, or -1. With several outputs, `model_predict` fills an array, and `shares` has
+    `model_N_CLASSES` places for each. Text with a NUL or a lone surrogate is refused, and so are categories
+    that mix text and numbers or that a double cannot hold.
     """
     model = as_model(model)
     if (n_nodes := count_nodes(model, "export_c")) > MAX_NODES:

@@ -50,6 +50,12 @@ def export_onnx(
         Names for the inputs, in place of the columns' own.
     missing_text : str
         What stands for a missing value in a column of text, since an ONNX string cannot be missing.
+
+    Notes
+    -----
+    The runtime needs operator set 21 and ai.onnx.ml 5. Each input's `doc_string` says what it takes. Several
+    outputs are `label_0`, `probabilities_0` and so on, and an output whose name a column has taken gets a
+    final "_". A C4.5 tree is evaluated at every node, so give a large one its rows in batches.
     """
     if inputs not in ("auto", "columns", "matrix"):
         raise ValueError(f"inputs must be 'auto', 'columns' or 'matrix', got {inputs!r}.")

@@ -53,6 +53,10 @@ class Encoding:
 class TreeEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Writes a table as the numbers that a converted model reads. `to_sklearn(encode=True)` makes it.
 
+    The model's own columns come first, rounded to float32 but never across a threshold. Where that cannot be
+    done, "name (rank)" counts the thresholds below the value. Then come conditions, as 0 or 1, and columns
+    "name (branch)", with the number of the row's branch at one split.
+
     Attributes
     ----------
     sources_ : array of int

@@ -49,6 +49,18 @@ def export_sql(
         The table's names for the model's columns.
     class_names : list or dict, optional
         Text to give in place of `classes_`. With several outputs, a list for each.
+
+    Notes
+    -----
+    - A missing value is NULL or, outside SQLite, NaN. Text is compared under the column's collation. Classes
+      that are dates come back as ISO text. A time in SQLite may end in Z, UTC or an offset.
+    - In PostgreSQL, a year in an INTERVAL is 365 days, and a REAL 0.1 is 0.1 unless the column was float32 in
+      training.
+    - The label of a blending C4.5 tree, or of a forest of three or more classes, needs a subquery, which
+      generated columns and indexes do not allow. It counts once for each class towards the limit on nodes.
+    - Values agree with `predict` to the last bit, except for C4.5's blended probabilities.
+    - Also refused: a C4.5 tree deeper than 200, text with a NUL or a lone surrogate, names that the database
+      would confuse, and categories that mix text and numbers.
     """
     model = as_model(model)
     n_nodes = count_nodes(model, "export_sql")
