@@ -31,6 +31,7 @@ PLAIN_MODULES = (
     "shards",
     "prune",
     "grow.nodes",
+    "grow.packer",
     "grow.records",
     "grow.scorer",
     "grow.trials",

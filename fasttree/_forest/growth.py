@@ -12,14 +12,24 @@ from fasttree._data.binning import BinnedTable
 from fasttree._data.targets import Target
 from fasttree._forest.forest import Forest
 from fasttree._forest.honesty import Honesty, Sample, refill, set_aside
-from fasttree._forest.member import Member, pack_member, pack_statistics
+from fasttree._forest.member import (
+    LOG_UNITS,
+    Member,
+    Statistics,
+    follows_from_leaves,
+    pack_member,
+    pack_statistics,
+)
 from fasttree._forest.sampling import Sampler, balance_classes
 from fasttree._growth.cancellation import CancelToken
-from fasttree._growth.grow import grow_tree
+from fasttree._growth.grow import count_values, fill_logs, grow_tree
+from fasttree._growth.grower import Grower
 from fasttree._growth.params import GrowthParams
+from fasttree._growth.targets import encode_targets
+from fasttree._kernels.grow.packer import pack_log
 from fasttree._pruning.rules import prune_to_alpha
 from fasttree._threads import TaskQueue, count_threads
-from fasttree._tree.tree import Tree
+from fasttree._tree.tree import Tree, to_shares
 
 # Trees that each take less than this many cells are mostly Python's work, which threads do not share.
 MIN_CELLS_PER_TREE = 1 << 11
@@ -50,7 +60,8 @@ class Plan:
             counts = counts[self.kept]
         return balance_classes(self.target, counts) if self.balances_samples else counts
 
-    def grow(self, seed: int, n_jobs: int, token: CancelToken) -> Grown:
+    def grow(self, seed: int, n_jobs: int, token: CancelToken, finished: list[Grower]) -> Grown:
+        """`finished` is the thread's own. A tree leaves its grower there, for the next to take its memory."""
         weights, n_rows = self.weigh(seed, token), self.table.n_rows
         if self.honesty is not None:
             weights = np.ones(n_rows, np.intp) if weights is None else weights.copy()
@@ -58,11 +69,35 @@ class Plan:
             aside_weights, weights[aside] = weights[aside], 0
         # As in scikit-learn, a fraction of the rows is of the whole table's.
         params = self.params_for(n_rows, n_rows if weights is None else float(weights.sum()))
+        if n_jobs == 1 and self._needs_no_tree(params):
+            targets, previous = (
+                encode_targets(self.target, weights, params),
+                finished.pop() if finished else None,
+            )
+            finished.append(Grower(self.table, targets, params, 1, token, previous=previous))
+            return self._grow_packed(finished[0], params, seed)
         tree = grow_tree(self.table, self.target, weights, params, seed, n_jobs, token)
         if self.honesty is not None and len(aside):
             leaves = self.honesty.find_leaves(tree, self.kept)[aside]
             tree = refill(tree, Sample(leaves, self.target.values[aside], aside_weights), params)
         return make_member(seed, tree, params, self.ccp_alpha, self.honesty is not None)
+
+    def _needs_no_tree(self, params: GrowthParams) -> bool:
+        """Whether a tree is binary and is kept just as it is logged."""
+        is_changed = self.honesty or self.ccp_alpha or params.max_leaves or params.lookahead
+        is_padded = self.target.classes is not None and len(self.target.classes) > 1
+        return follows_from_leaves(params) and not (params.has_branches or is_changed or is_padded)
+
+    def _grow_packed(self, grower: Grower, params: GrowthParams, seed: int) -> Grown:
+        worker, n_classes = grower.workers[0], count_values(self.target, params)
+        worker.log.drop_split_values()
+        fill_logs(grower, params, seed)
+        n_features, has_classes = len(self.table.schema.types), self.target.classes is not None
+        packed, leaves, falls = pack_log(worker.log, worker, n_features, int(n_classes.sum()), has_classes)
+        member = Member(
+            seed, n_classes, *packed, Statistics(*leaves, LOG_UNITS.get(params.criterion, 0.0), None)
+        )
+        return member, to_shares(falls)[member.predictor.features]
 
 
 def make_member(
@@ -83,13 +118,14 @@ def grow_forest(
     n_threads = count_threads(n_jobs, n_cells * len(seeds)) if n_cells >= MIN_CELLS_PER_TREE else 1
     n_side_by_side = max(min(n_threads, len(seeds)), 1)
     grown: dict[int, Grown] = {}
-    token = CancelToken()
+    token, finished = CancelToken(), [list[Grower]() for _ in range(n_side_by_side)]
 
     with progress_bar(len(seeds), shows_progress) as show:
 
         def work(thread: int, index: int) -> tuple[()]:
             # Threads beyond the number of trees are dealt out among them.
-            grown[index] = plan.grow(seeds[index], len(range(thread, n_threads, n_side_by_side)), token)
+            n_own = len(range(thread, n_threads, n_side_by_side))
+            grown[index] = plan.grow(seeds[index], n_own, token, finished[thread])
             if thread == 0:  # Ctrl-C could leave the bar's lock held, and any other thread waiting for good.
                 show(len(grown))
             return ()

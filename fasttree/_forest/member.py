@@ -121,13 +121,17 @@ def _restore_member(
     return pack_member(seed, tree, statistics)
 
 
+def follows_from_leaves(params: GrowthParams) -> bool:
+    """Whether a split's value and impurity can be found again from its children's."""
+    return params.criterion in ("gini", "squared_error", *LOG_UNITS) and params.monotonic_cst is None
+
+
 def pack_statistics(tree: Tree, params: GrowthParams, is_honest: bool) -> Statistics | None:
     """None for a tree that is kept whole."""
     if not tree.is_binary:
         return None
     nodes, split_values = np.flatnonzero(tree.is_leaf), None
-    follows_from_leaves = params.criterion in ("gini", "squared_error", *LOG_UNITS)
-    if not follows_from_leaves or params.monotonic_cst is not None or is_honest:
+    if not follows_from_leaves(params) or is_honest:
         nodes, split_values = np.arange(tree.node_count), tree.value[~tree.is_leaf]
     impurities = tree.impurity.take(nodes)
     is_impure = impurities != 0

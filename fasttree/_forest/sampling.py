@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from fasttree._data.limits import MAX_ROWS
 from fasttree._data.targets import Target
 from fasttree._data.weights import balance_totals
-from fasttree._kernels.forest.sampling import draw_counts, draw_rows
+from fasttree._kernels.forest.sampling import draw_counts, draw_rows, tally_draws
 
-# max_samples can ask for billions of draws. So many are held at once, or one for each row if that is more.
+# max_samples can ask for billions of draws. So many are made between looks for Ctrl-C.
 DRAWS_PER_RUN = 1 << 20
 # However heavy a row is, about this share of the trees leave it out. Under even weights, 37% do.
 LEAST_OUT_OF_BAG = 0.2
@@ -37,21 +37,14 @@ class Sampler:
             return np.arange(self.n_rows, dtype=np.int32)
         return draw_rows(seed, self.n_draws, self.n_rows, self._withhold(seed))
 
-    def count(self, seed: int, check: Callable[[], None] = lambda: None) -> NDArray[np.intp]:
+    def count(self, seed: int, check: Callable[[], None] = lambda: None) -> NDArray[np.int32]:
         """How often each row is drawn. `check` is called between runs, and may raise to stop them."""
-        n_draws, step = self.n_draws, max(DRAWS_PER_RUN, self.n_rows)
-        if n_draws is None:
-            return np.ones(self.n_rows, np.intp)
-        running_weights = self._withhold(seed)
-
-        def count_run(first: int) -> NDArray[np.intp]:
-            rows = draw_rows(seed, min(step, n_draws - first), self.n_rows, running_weights, first)
-            return np.bincount(rows, minlength=self.n_rows)
-
-        counts = count_run(0)
-        for first in range(step, n_draws, step):
+        if self.n_draws is None:
+            return np.ones(self.n_rows, np.int32)
+        running_weights, counts = self._withhold(seed), np.zeros(self.n_rows, np.int32)
+        for first in range(0, self.n_draws, DRAWS_PER_RUN):
             check()
-            counts += count_run(first)
+            tally_draws(seed, first, min(first + DRAWS_PER_RUN, self.n_draws), running_weights, counts)
         return counts
 
     def find_mean_draws(self) -> NDArray[np.float64]:

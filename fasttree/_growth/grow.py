@@ -57,13 +57,17 @@ def fill_logs(grower: Grower, params: GrowthParams, seed: int) -> tuple[list[Log
     return [worker.log for worker in grower.workers], undone
 
 
+def count_values(target: Target, params: GrowthParams) -> NDArray[np.intp]:
+    """A tree's `n_classes`."""
+    n_outputs = target.values.shape[1] if params.functions is None else params.functions.n_outputs
+    return np.array([1] * n_outputs if target.classes is None else list(map(len, target.classes)), np.intp)
+
+
 def assemble_tree(
     logs: list[Log], undone: list[int], schema: Schema, target: Target, params: GrowthParams
 ) -> Tree:
-    n_outputs = target.values.shape[1] if params.functions is None else params.functions.n_outputs
-    sizes = [1] * n_outputs if target.classes is None else list(map(len, target.classes))
     unmatched: Unmatched = "stop" if params.stops_unmatched else "missing"
-    tree = read_logs(logs, undone, schema, np.array(sizes, np.intp), not params.has_branches, unmatched)
+    tree = read_logs(logs, undone, schema, count_values(target, params), not params.has_branches, unmatched)
     return tree if params.functions is None else _turn_gains_into_impurities(tree)
 
 

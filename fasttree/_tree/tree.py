@@ -29,6 +29,11 @@ UNDEFINED = -2
 Unmatched: TypeAlias = Literal["missing", "stop", "blend"]
 
 
+def to_shares(importances: NDArray[np.float64]) -> NDArray[np.float64]:
+    total = float(importances.sum())
+    return importances / total if total > 0 else importances
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Branches:
     """The arrays of a `Tree` that say what leads to each node."""
@@ -174,8 +179,7 @@ class Tree:
         importances = np.bincount(self.feature[splits], np.maximum(falls, 0), self.n_features).astype(
             np.float64
         )
-        total = importances.sum()
-        return importances / total if normalize and total > 0 else importances
+        return to_shares(importances) if normalize else importances
 
     def _last_below(self, node: int) -> int:
         """The subtree is the run of numbers from the node to this one, which is its rightmost leaf."""

@@ -200,4 +200,5 @@ def _spread_trees(
 
 
 def _grow_trees(plan: Plan, seeds: Sequence[int]) -> list[Grown]:
-    return [plan.grow(seed, 1, CancelToken()) for seed in seeds]
+    finished: list[Any] = []
+    return [plan.grow(seed, 1, CancelToken(), finished) for seed in seeds]

@@ -36,24 +36,37 @@ cdef inline double fraction_of(uint64_t bits) noexcept nogil:
     return <int64_t>(bits >> 12) * 2.0 ** -52
 
 
-def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights, int64_t first=0):
-    """Draws from number `first` on, with replacement: evenly, or by the weights whose running totals are given."""
+cdef inline int32_t draw_row(uint64_t stream, int64_t number, int64_t n_rows, const double* totals) noexcept nogil:
+    cdef double fraction = fraction_of(derive_seed(stream, number))
+    if totals == NULL:
+        return <int32_t>(fraction * n_rows)
+    return count_up_to(totals, n_rows, fraction * totals[n_rows - 1])
+
+
+def draw_rows(uint64_t seed, int64_t n_draws, int64_t n_rows, running_weights):
+    """With replacement: evenly, or by the weights whose running totals are given."""
     cdef const double* totals = NULL
     if running_weights is not None:
         totals, n_rows = <double*>data_of(running_weights, cnp.NPY_FLOAT64), len(running_weights)
     drawn = new_array(n_draws, cnp.NPY_INT32)
     cdef int32_t* rows = <int32_t*>cnp.PyArray_DATA(drawn)
     cdef uint64_t stream = derive_seed(seed ^ ROW_STREAM, 0)
-    cdef double fraction
     cdef int64_t i
     with nogil:
         for i in range(n_draws):
-            fraction = fraction_of(derive_seed(stream, first + i))
-            if totals == NULL:
-                rows[i] = <int32_t>(fraction * n_rows)
-            else:
-                rows[i] = count_up_to(totals, n_rows, fraction * totals[n_rows - 1])
+            rows[i] = draw_row(stream, i, n_rows, totals)
     return drawn
+
+
+def tally_draws(uint64_t seed, int64_t first, int64_t stop, running_weights, counts):
+    """Add some of the draws of `draw_rows` to each row's count. The weights, if any, are as many as the counts."""
+    cdef const double* totals = NULL if running_weights is None else <double*>data_of(running_weights, cnp.NPY_FLOAT64)
+    cdef int32_t* count = <int32_t*>data_of(counts, cnp.NPY_INT32)
+    cdef uint64_t stream = derive_seed(seed ^ ROW_STREAM, 0)
+    cdef int64_t i, n_rows = len(counts)
+    with nogil:
+        for i in range(first, stop):
+            count[draw_row(stream, i, n_rows, totals)] += 1
 
 
 cdef inline int32_t draw_poisson(uint64_t bits, double mean, double chance_of_zero) noexcept nogil:

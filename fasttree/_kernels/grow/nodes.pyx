@@ -353,7 +353,8 @@ cdef class TreeWorker(Worker):
     def __init__(self, Problem problem not None, token, int64_t n_threads, int64_t number, stage=None):
         cdef Growth* growth = &self.growth
         Worker.__init__(self, token, n_threads)
-        self.problem, self.log = problem, Log()
+        self.problem, self.log = problem, self.log or Log()
+        self.log.clear()
         growth.split_params, growth.params = &problem.split_params, &problem.growth_params
         growth.pool.layout, growth.records, growth.log_number = &problem.layout, &self.log.records, number
         if stage is not None:  # The problem's parameters keep it alive.
@@ -365,7 +366,7 @@ cdef class TreeWorker(Worker):
         release(&self.growth.stack)
 
     def restart(self, Problem problem not None, token, int64_t n_threads):
-        """Go on to another tree on the same table, with a new log and the same memory."""
+        """Go on to another tree on the same table, with an empty log and the same memory."""
         if stored_bytes(&problem.layout) != stored_bytes(self.growth.pool.layout):
             release_pool(&self.growth.pool)
         self.growth.stage = NULL

@@ -29,6 +29,16 @@ cdef class Log:
         for i in range(N_LISTS):
             release(list_of(&self.records, i))
 
+    def clear(self):
+        """It keeps its memory."""
+        for i in range(N_LISTS):
+            list_of(&self.records, i).size = 0
+        self.records.drops_split_values = False
+
+    def drop_split_values(self):
+        """Until it is cleared, it is good only for `pack_log`."""
+        self.records.drops_split_values = True
+
     def __reduce__(self):
         """For another process with the same build. It is no lasting format."""
         return Log, (), [list_of(&self.records, i).block[: list_of(&self.records, i).size] for i in range(N_LISTS)]

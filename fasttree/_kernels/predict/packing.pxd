@@ -33,6 +33,9 @@ cdef inline uint32_t first_child(const PackedNode* node) noexcept nogil:
     return node.link >> 1
 
 
+cdef void* set_aside(Buffer* buffer, size_t size) except NULL nogil
+cdef void trim(Buffer* buffer, size_t size) noexcept nogil
+cdef int add_category_set(Buffer* sets, const uint32_t* categories, int64_t n, PackedNode* node) except -1 nogil
 cdef object pack_tree(tree, const double* leaf_numbers, PackedTree* packed)
 cdef int number_nodes(PackedTree* packed) except -1
 cdef tuple unpack_splits(const PackedTree* packed)

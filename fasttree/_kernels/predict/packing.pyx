@@ -164,12 +164,12 @@ cdef int64_t pack_multiway_split(
     return n
 
 
-cdef inline void* set_aside(Buffer* buffer, size_t size) except NULL nogil:
+cdef void* set_aside(Buffer* buffer, size_t size) except NULL nogil:
     buffer[0] = Buffer(<char*>allocate(size), size, size)
     return buffer.block
 
 
-cdef inline void trim(Buffer* buffer, size_t size) noexcept nogil:
+cdef void trim(Buffer* buffer, size_t size) noexcept nogil:
     """Give back the room beyond `size` bytes, which in a forest would add up."""
     cdef char* block = <char*>realloc(buffer.block, size + 1)
     buffer.size = size
