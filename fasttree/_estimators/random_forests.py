@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partialmethod
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +74,7 @@ class BaseForestClassifier(BaseClassifier, BaseForest):
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
         category_penalty: float = 1.0,
-        count_constant_features: bool = True,
+        count_constant_features: bool | Literal["auto"] = "auto",
         oob_importance: bool = False,
         honest: bool | float = False,
     ) -> None:
@@ -113,9 +113,10 @@ class RandomForestClassifier(BaseForestClassifier):
         Multiplies `sample_weight`. The last balances each tree's own rows, after they are drawn.
     oob_score : bool or callable(y_true, y_pred)
         Score each row by the trees that were not grown on it. A callable gets labels.
-    count_constant_features : bool
-        Whether a drawn column that is constant in the node uses up one of `max_features`. False is often more
-        accurate where many columns are one-hot.
+    count_constant_features : bool or "auto"
+        Whether a drawn column that is constant in the node uses up one of `max_features`, as in scikit-learn.
+        Under "auto" it does, except in a table of up to 128 columns where one-hot ones outnumber measurements
+        and `max_features` is at most "sqrt".
     oob_importance : bool
         Measure how much each tree's out-of-bag error rises when a column is shuffled.
     honest : bool or float
@@ -201,7 +202,7 @@ class BaseForestRegressor(BaseRegressor, BaseForest):
         numeric_split: NumericSplit = "threshold",
         max_branches: int = 10,
         category_penalty: float = 1.0,
-        count_constant_features: bool = True,
+        count_constant_features: bool | Literal["auto"] = "auto",
         oob_importance: bool = False,
         quantiles: bool = False,
         honest: bool | float = False,

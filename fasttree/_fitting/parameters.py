@@ -33,6 +33,10 @@ Rule: TypeAlias = tuple[Callable[[Any], bool], str]  # A test, and the words for
 
 SEED_RANGE = 2**32
 MAX_LOOKAHEAD = 2
+# In a wider table, drawing until enough columns vary takes up to several times as long.
+MAX_REDRAWN_FEATURES = 128
+# A column with this many values still varies deep in a tree.
+MIN_MEASUREMENT_BINS = 16
 NEEDS_TARGETS = "needs y to hold what is predicted, but under a Criterion it holds statistics."
 
 
@@ -76,7 +80,7 @@ class Parameters(NamedTuple):
     n_estimators: int = 1
     bootstrap: bool = False
     max_samples: float | None = None
-    count_constant_features: bool = True
+    count_constant_features: bool | Literal["auto"] = True
     oob_score: bool | Callable[[Any, Any], float] = False
     oob_importance: bool = False
     quantiles: bool = False
@@ -208,10 +212,11 @@ _RULES: dict[str, Rule] = {
         lambda value: _is_flag(value) or _is_integer(value, 0),
         "True, False or an integer of at least 0",
     ),
-    **dict.fromkeys(
-        ("bootstrap", "warm_start", "count_constant_features", "oob_importance", "quantiles"),
-        (_is_flag, "True or False"),
+    "count_constant_features": (
+        lambda value: _is_flag(value) or _is_one_of(value, "auto"),
+        "True, False or 'auto'",
     ),
+    **dict.fromkeys(("bootstrap", "warm_start", "oob_importance", "quantiles"), (_is_flag, "True or False")),
 }
 
 
@@ -332,7 +337,22 @@ def plan_params(
         raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {parameters.numeric_split!r}.")
     # With one grid for the whole tree, a column that has been split has a single interval left.
     ranges = table.find_ranges() if parameters.algorithm == "id3" else None
+    if parameters.count_constant_features == "auto":
+        parameters = parameters._replace(count_constant_features=not _wastes_draws(parameters, table))
     return partial(_resolve_params, parameters, n_features, monotonic_cst, ranges)
+
+
+def _wastes_draws(parameters: Parameters, table: BinnedTable) -> bool:
+    """Whether one-hot columns, which are soon constant, would keep a node from drawing its measurements.
+
+    Without measurements, or with more draws than "sqrt", the wasted ones guard against fitting noise.
+    """
+    n_bins, n_features = table.count_bins(), len(table.schema.types)
+    return bool(
+        count_features(parameters.max_features, n_features) ** 2 <= n_features <= MAX_REDRAWN_FEATURES
+        and np.count_nonzero(n_bins <= 2) > n_features / 2
+        and n_bins.max() >= MIN_MEASUREMENT_BINS
+    )
 
 
 def _resolve_params(

@@ -98,6 +98,14 @@ def test_without_a_bootstrap_a_spread_table_gives_the_local_forest(kind, y, smal
         assert_same_tree(own.tree_, other.tree_, 1e-9)
 
 
+def test_a_spread_table_of_one_hot_columns_skips_the_constant_ones(small_workers, subtrees):
+    table = np.column_stack([NUMBER, np.eye(15)[np.arange(len(X)) % 15]])
+    found = fasttree.dask.ExtraTreesClassifier(**OPTIONS).fit(as_dask(table, ENDS), as_dask(LABELS, ENDS))
+    expected = fasttree.ExtraTreesClassifier(**OPTIONS, count_constant_features=False).fit(table, LABELS)
+    for own, other in zip(found, expected, strict=True):
+        assert_same_tree(own.tree_, other.tree_, 1e-9)
+
+
 @pytest.mark.parametrize(
     ("weights", "options"),
     [

@@ -78,6 +78,13 @@ class BinnedTable:
             return len(self.has_missing)
         return len(self.sparse.dense_features) + STORED_CELLS * len(self.sparse.stored) // self.n_rows + 1
 
+    def count_bins(self) -> NDArray[np.int64]:
+        """Each feature's, sparse or not, without that of missing values."""
+        counts = np.diff(self.bin_offsets)
+        return (
+            counts if self.sparse is None else np.where(counts, counts, np.diff(self.sparse.bin_offsets) - 1)
+        )
+
     def list_sparse_features(self) -> list[int]:
         return np.flatnonzero(np.diff(self.bin_offsets) == 0).tolist()
 
