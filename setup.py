@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("fasttree/_kernels")
 PUBLIC_HEADER = Path("fasttree/include/fasttree.h")
-AVX2_MODULE = "fasttree._kernels.isa.avx2"
+AVX2_MODULES = "fasttree._kernels.isa.avx2"
 # No contraction and no fast-math: every instruction set must round as the others do.
 # Python's own -fwrapv would keep loop counters from being widened, so it is turned off again.
 GNU_FLAGS = [
@@ -70,10 +70,10 @@ class BuildKernels(build_ext):  # type: ignore[misc]
     def build_extensions(self) -> None:
         is_gnu = self.compiler.compiler_type != "msvc"
         if not (is_gnu and sysconfig.get_platform().endswith(("x86_64", "amd64"))):
-            self.extensions = [module for module in self.extensions if module.name != AVX2_MODULE]  # type: ignore[has-type]
+            self.extensions = [module for module in self.extensions if AVX2_MODULES not in module.name]  # type: ignore[has-type]
         if is_gnu:
             for module in self.extensions:
-                vector_flags = ["-mavx2", "-mfma"] * (module.name == AVX2_MODULE)
+                vector_flags = ["-mavx2", "-mfma"] * (AVX2_MODULES in module.name)
                 is_plain = module.name.removeprefix("fasttree._kernels.").startswith(PLAIN_MODULES)
                 module.extra_compile_args = (
                     GNU_FLAGS + PLAIN_FLAGS * is_plain + vector_flags + SANITIZER_FLAGS

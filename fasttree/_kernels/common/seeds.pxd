@@ -21,6 +21,11 @@ cdef inline int64_t draw_below(uint64_t bits, int64_t n) noexcept nogil:
     return (bits >> 32) * n >> 32
 
 
+cdef inline int64_t draw_place(uint64_t seed, int64_t n_drawn, int64_t n_features) noexcept nogil:
+    """Where a shuffle of the features takes its next one from."""
+    return n_drawn + draw_below(derive_seed(seed, 2 + n_drawn), n_features - n_drawn)
+
+
 cdef inline int32_t shuffled_rank(uint64_t seed, uint32_t feature) noexcept nogil:
     """Each step is one to one, so no two features share a rank."""
     cdef uint32_t rank = (feature + <uint32_t>(seed >> 32)) * <uint32_t>0x2C1B3C6D % MAX_RANKS

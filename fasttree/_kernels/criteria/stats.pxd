@@ -111,6 +111,11 @@ cdef inline int64_t count_fields(const Targets* targets) noexcept nogil:
     return sizeof(NodeTotals) // sizeof(double) + 2 * count_values(targets)
 
 
+cdef inline double tie_share(bint has_counts) noexcept nogil:
+    """Gains tie within this share of the impurity. Real sums carry the rounding of each row to the quantum."""
+    return 2.0 ** -47 if has_counts else 2.0 ** -38
+
+
 cdef inline bint needs_new_scale(double scaled_sum) noexcept nogil:
     """A node keeps its parent's scale, and so can use subtraction, until that would cost it ten bits."""
     return scaled_sum < 2.0 ** -11

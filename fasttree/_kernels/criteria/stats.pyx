@@ -14,9 +14,6 @@ from fasttree._kernels.criteria.criterion cimport (
 from fasttree._kernels.criteria.custom cimport find_influence, find_unbeatable, find_value, measure_sums, quantise_sums
 from fasttree._kernels.histogram.histogram cimport Channel
 
-# Gains tie within these shares of the impurity. Real sums carry the rounding of each row to the quantum.
-cdef double COUNT_TIE = 2.0 ** -47
-cdef double REAL_TIE = 2.0 ** -38
 # Squares that have fallen this low would make loose bounds, since each is rounded up.
 cdef double MIN_SCALED_SQUARES = 2.0 ** -20
 
@@ -496,8 +493,7 @@ cdef void set_limits(
         stats.limits.min_weight = params.min_weight * stats.scale.weight - stats.n_rows * quantum()
 
     stats.screen = Screen(0, 0, criterion.screen == NO_SCREEN, 0, False, 0, 0, 0)
-    cdef double tie_share = COUNT_TIE if has_class_counts(stats) and not criterion.is_ratio else REAL_TIE
-    stats.tie = criterion.prepare(stats) * tie_share
+    stats.tie = criterion.prepare(stats) * tie_share(has_class_counts(stats) and not criterion.is_ratio)
     stats.screen.error = max(stats.screen.error, 2 * stats.tie)  # Searches give up on what is this far behind.
     if criterion.is_ratio:
         stats.unbeatable = 1 - stats.tie / 2

@@ -62,6 +62,9 @@ cdef class TreeWorker(Worker):
     cdef readonly Log log
 
 
+# That of masks.pxi, which isa/ compiles.
+cdef int (*mask_loop)(Growth* growth, const TrainingData* data, Node* root, Scratch scratch) except -1 nogil
+
 cdef int open_root(
     const TrainingData* data, const SplitParams* params, Scratch* scratch, NodeStats* stats, Summary* summary
 ) except -1 nogil
@@ -89,8 +92,12 @@ cdef inline void start_root(int64_t n_rows, uint64_t seed, Node* root) noexcept 
     root.stop, root.seed, root.parent, root.lower, root.upper = n_rows, seed, -1, -INFINITY, INFINITY
 
 
+cdef inline bint may_split_rows(const GrowthParams* params, int64_t depth, int64_t n_rows) noexcept nogil:
+    return depth < params.max_depth and n_rows >= params.min_rows_to_split
+
+
 cdef inline bint may_split(const GrowthParams* params, const Node* node) noexcept nogil:
-    return node.depth < params.max_depth and node.stop - node.start >= params.min_rows_to_split
+    return may_split_rows(params, node.depth, node.stop - node.start)
 
 
 cdef inline int32_t largest_branch(const int64_t* sizes, int32_t n_branches) noexcept nogil:

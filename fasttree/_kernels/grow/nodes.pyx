@@ -12,9 +12,11 @@ from fasttree._kernels.bins.partition cimport (
 from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
 from fasttree._kernels.common.arrays cimport data_of
 from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, append, release
+from fasttree._kernels.common.masks cimport MASK_ROWS
 from fasttree._kernels.common.seeds cimport derive_seed
 from fasttree._kernels.common.types cimport NARROW_CODES
 from fasttree._kernels.common.workspace cimport take, take_zeros
+from fasttree._kernels.criteria.criterion cimport Criterion
 from fasttree._kernels.criteria.custom cimport check_gains, has_own_units
 from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta, take_pairs
 from fasttree._kernels.criteria.stats cimport (
@@ -30,7 +32,7 @@ from fasttree._kernels.histogram.histogram cimport (
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, add_bin, find_occupied_bins
 from fasttree._kernels.split.find cimport find_split
 from fasttree._kernels.split.held cimport guess_min_rows, hold_columns, read_held_codes, revise_min_rows
-from fasttree._kernels.split.search cimport NEAR_BEST_EDGE, Search, all_features
+from fasttree._kernels.split.search cimport CHEAPEST, NEAR_BEST_EDGE, SUBSET, THRESHOLD, Search, all_features
 
 cnp.import_array()
 

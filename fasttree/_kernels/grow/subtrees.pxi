@@ -12,6 +12,8 @@ cdef enum:
     MIN_COPIED_ROWS = 8
     # Binning this many rows afresh costs about what bounding one node's bins does.
     BINNED_ROWS_PER_DEPTH = 64
+    # A block reads its features eight at a time, which is wasted if a node draws few of very many.
+    MAX_FEATURES_PER_DRAW = 32
 
 
 cdef inline bint is_worth_copying(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
@@ -34,6 +36,28 @@ cdef inline bint is_worth_binning(const Growth* growth, const TrainingData* data
         and growth.params.min_rows_to_split <= n_rows < NARROW_CODES
         and n_rows <= BINNED_ROWS_PER_DEPTH * (growth.params.max_depth - node.depth)
         and not has_one_class(data.targets, data.rows + node.start, n_rows)
+    )
+
+
+cdef inline bint suits_masks(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
+    """They serve the best splits in two, by a built-in criterion that adds up, wherever bins need no bounds."""
+    cdef const SplitParams* params = growth.split_params
+    cdef const Criterion* criterion = data.targets.criterion
+    return (
+        node.stop - node.start <= MASK_ROWS
+        and not node.is_finished
+        and may_split(growth.params, node)
+        and params.method == CHEAPEST
+        and params.numeric_shape == THRESHOLD
+        and params.categorical_shape == SUBSET
+        and not (params.is_random or params.stops_unmatched or params.leaf.monotonic_cst != NULL)
+        and criterion.is_additive
+        and not (criterion.has_hessians or criterion.custom != NULL)
+        and (params.opening == NEAR_BEST_EDGE or not data.matrix.has_coarse_groups)
+        and not has_sparse_features(data.matrix)
+        and data.matrix.n_features <= MAX_FEATURES_PER_DRAW * params.max_features
+        and data.targets.n_outputs == 1
+        and not has_one_class(data.targets, data.rows + node.start, node.stop - node.start)
     )
 
 
@@ -74,6 +98,13 @@ cdef int grow_subtree(Growth* growth, const TrainingData* data, bint is_copy, Sc
     cdef Node* top
     while stack.size > floor:
         top = <Node*>(stack.block + stack.size) - 1
+        if suits_masks(growth, data, top):
+            enter_stage(growth, SCORING)
+            return_histogram(&growth.pool, &top.histogram)
+            mask_loop(growth, data, top, scratch)
+            release_node(top)
+            stack.size -= sizeof(Node)
+            continue
         is_binned = is_worth_binning(growth, data, top)
         if is_binned or (not is_copy and is_worth_copying(growth, data, top)):
             grow_on_copy(growth, data, top, is_binned, scratch)

@@ -19,4 +19,5 @@ def default_isa() -> str:
 def use_isa(isa: str) -> None:
     if isa not in available_isas():
         raise ValueError(f"FASTTREE_SIMD must be one of {available_isas()} on this machine, got {isa!r}.")
-    import_module(f"fasttree._kernels.isa.{isa}").install()
+    for module in (isa, f"{isa}_masks"):
+        import_module(f"fasttree._kernels.isa.{module}").install()

@@ -3,17 +3,10 @@
 # docs/splits.md states the rules, and benchmarks/categories.py measures them.
 
 cdef enum:
-    # This many categories can fit little noise. They are never pooled, and can always split a node.
-    FEW_CATEGORIES = 8
-    # So can a column of this many, even with one row for each: the table may be one to look answers up in.
+    # A column of this many categories can always split a node: the table may be one to look answers up in.
     MAX_LOOKUP_CATEGORIES = 64
-    # Categories recur in a node if half of its rows repeat one, or if MIN_REPEATS do and one more in so many.
-    ROWS_PER_REPEAT = 16
     # A cut lists the categories that its node lacks too, unless that takes more than this for each row.
     MAX_LISTED_PER_ROW = 8
-
-# The share of its gain that is left to a split which is only to win where no other gains.
-cdef double LAST_RESORT = 2.0 ** -10
 
 
 cdef int pool_categories(
@@ -90,11 +83,9 @@ cdef double search_categories(
     cdef int64_t n_categories = n_bins_of(search.matrix, feature)
     cdef int64_t n_rows = search.stats.n_distinct_rows, n_repeats = n_rows - bins.n
     cdef bint are_few = bins.n <= FEW_CATEGORIES, picks_subset = shape == SUBSET and not search.params.is_random
-    cdef bint recur = n_categories <= FEW_CATEGORIES or (
-        2 * n_repeats >= n_rows or n_repeats >= MIN_REPEATS + n_rows // ROWS_PER_REPEAT
-    )
+    cdef bint recur = categories_recur(n_categories, n_rows, bins.n)
     cdef bint are_ids = n_categories > MAX_LOOKUP_CATEGORIES and n_repeats * ROWS_PER_REPEAT < n_rows
-    cdef double least = LAST_RESORT if are_few or not are_ids else 0
+    cdef double least = last_resort() if are_few or not are_ids else 0
     if are_few and not recur:
         return search_plainly(search, feature, bins, least, to_beat, scratch, branches)
     if bins.n <= FREE_CATEGORIES or (recur and not picks_subset and shape != MULTIWAY):

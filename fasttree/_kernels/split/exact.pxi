@@ -3,8 +3,6 @@
 cdef enum:
     # Cuts that are screened at a time, so that their planes stay in cache. A multiple of LANES.
     BATCH_CUTS = 1024
-    # With fewer rows than this to a bin, the edges are a fair share of a feature's thresholds.
-    MIN_ROWS_PER_BIN = 8
 
 
 cdef struct Batch:
@@ -217,11 +215,10 @@ cdef int search_around_cut(const Search* search, Scratch scratch, Split* split) 
 
 
 cdef inline int search_if_crowded(const Search* search, int64_t feature, Scratch scratch, Split* split) except -1 nogil:
-    """A feature whose rows crowd into a few bins has too few edges to be judged by them."""
     cdef const NodeStats* stats = search.stats
     cdef const FeatureGroup* group = group_of(search.matrix, feature)
     cdef int64_t lane = lane_of(search.matrix, feature), place = search.matrix.places[feature]
-    cdef int64_t most_bins = max(1, min(stats.n_distinct_rows // MIN_ROWS_PER_BIN, <int64_t>MAX_OPENED_BINS))
+    cdef int64_t most_bins = count_crowded_bins(stats.n_distinct_rows)
     cdef uint8_t first, last
     cdef FeatureValues column
     if (

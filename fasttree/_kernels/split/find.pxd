@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from fasttree._kernels.common.buffers cimport Buffer
 from fasttree._kernels.common.workspace cimport Scratch
 from fasttree._kernels.criteria.criterion cimport NodeStats
+from fasttree._kernels.histogram.occupied cimport FeatureHistogram
 from fasttree._kernels.split.search cimport Search, Split
 
 
@@ -25,6 +26,13 @@ cdef struct FeatureSampler:
 
 
 cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Split* split) except -1 nogil
+cdef double search_categories(
+    const Search* search, int32_t feature, const FeatureHistogram* bins, double to_beat, Scratch scratch,
+    int32_t* branches
+) except -2 nogil
+cdef int list_categories(
+    const Search* search, const FeatureHistogram* bins, const int32_t* sides, Split* split
+) except -1 nogil
 cdef double gain_of_rows(
     const NodeStats* stats, const uint8_t* goes_left, int direction, Scratch scratch, double* middle
 ) except -2 nogil

@@ -13,16 +13,16 @@ from fasttree._kernels.bins.gather cimport (
 from fasttree._kernels.bins.matrix cimport (
     BinMatrix, FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, merges_values, n_bins_of, pick_group
 )
-from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, release_rule, send_missing, tidied
+from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, send_missing, tidied
 from fasttree._kernels.bins.sparse cimport highest_in, is_sparse, missing_code, zero_code
 from fasttree._kernels.common.buffers cimport allocate, append, reserve
 from fasttree._kernels.common.compiler cimport is_rare, lowest_bit, prefetch
-from fasttree._kernels.common.seeds cimport derive_seed, draw_below
+from fasttree._kernels.common.seeds cimport derive_seed, draw_below, draw_place
 from fasttree._kernels.common.sorting cimport Keyed, sort_by_high_half, sort_by_key
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
 from fasttree._kernels.common.workspace cimport SCORED_CELLS, count_tasks, has_team, poll, run_tasks, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport (
-    FREE_CATEGORIES, MIN_REPEATS, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions,
+    FREE_CATEGORIES, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions,
     criterion_loops, direction_of, divisor_of, divisor_of_branches, excess_of, gain_by_excesses, is_legal_branch,
     likelihood_gain, may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows,
     swept_gain, weigh_evidence, weigh_split, weight_in, x_log2_x
@@ -42,9 +42,10 @@ from fasttree._kernels.split.held cimport (
     BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, count_blocks, cover, find_held, tidy_column, weight_of
 )
 from fasttree._kernels.split.search cimport (
-    CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY, NEAR_BEST_EDGE,
-    ONE_VS_REST, SORTING, SUBSET, THRESHOLD, Features, Method, Shape, SplitParams, beats, clear_split, find_bins,
-    find_feature_bins, keep_better, opens_by_bounds, rank_in_play, tie_order
+    CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, FEW_CATEGORIES, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY,
+    NEAR_BEST_EDGE, ONE_VS_REST, ROWS_PER_REPEAT, SORTING, SUBSET, THRESHOLD, Features, Method, Shape, SplitParams,
+    beats, categories_recur, clear_split, count_crowded_bins, drop_weak_split, find_bins, find_feature_bins,
+    keep_better, last_resort, opens_by_bounds, rank_in_play, tie_order
 )
 
 include "sampling.pxi"
@@ -246,7 +247,6 @@ cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Sp
     With a sampler, it draws max_features, and then a feature at a time until one of them can split the node.
     """
     cdef const SplitParams* params = search.params
-    cdef const NodeStats* stats = search.stats
     cdef int64_t n_wanted = params.max_features
     clear_split(split, 0, 0)
     if sampler == NULL or n_wanted >= search.matrix.n_features:
@@ -256,10 +256,7 @@ cdef int find_split(Search* search, FeatureSampler* sampler, Scratch scratch, Sp
         while split.score < 0 and draw_features(search, n_wanted, sampler, scratch):
             search_features(search, sampler, scratch, split)
             n_wanted = 1
-    cdef double most_gain = (split.score + stats.tie) * split.divisor
-    if most_gain * stats.gain_unit < params.min_decrease or most_gain < params.min_gain * stats.weight:
-        release_rule(&split.rule)
-        split.score = -1
+    drop_weak_split(params, search.stats, split)
     return 0
 
 

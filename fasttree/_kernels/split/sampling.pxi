@@ -67,10 +67,6 @@ cdef inline int draw_sparse(
     return True
 
 
-cdef inline int64_t draw_place(const Search* search, int64_t n_drawn) noexcept nogil:
-    return n_drawn + draw_below(derive_seed(search.seed, 2 + n_drawn), search.matrix.n_features - n_drawn)
-
-
 cdef inline int draw_dense(
     const Search* search, int64_t feature, FeatureSampler* sampler, Features* features, Scratch scratch
 ) except -1 nogil:
@@ -99,8 +95,8 @@ cdef int draw_features(Search* search, int64_t n_wanted, FeatureSampler* sampler
     sampler.n_picked, sampler.n_held, sampler.first_ranked = 0, 0, sampler.n_ranked
     while n_drawn < n_features and (n_wanted > 0 or sampler.n_ranked == sampler.first_ranked):
         if search.held != NULL and n_drawn + AHEAD_DRAWS < n_features:
-            prefetch(order + draw_place(search, n_drawn + AHEAD_DRAWS))
-        other = draw_place(search, n_drawn)
+            prefetch(order + draw_place(search.seed, n_drawn + AHEAD_DRAWS, n_features))
+        other = draw_place(search.seed, n_drawn, n_features)
         feature, order[other] = order[other], order[n_drawn]
         order[n_drawn] = feature
         sampler.n_drawn = n_drawn = n_drawn + 1

@@ -8,7 +8,7 @@ from fasttree._kernels.bins.matrix cimport BinMatrix, FeatureGroup, group_of, la
 from fasttree._kernels.bins.partition cimport Rule, release_rule
 from fasttree._kernels.common.seeds cimport derive_seed, shuffled_rank
 from fasttree._kernels.common.workspace cimport Scratch
-from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats
+from fasttree._kernels.criteria.criterion cimport MIN_REPEATS, Criterion, NodeStats
 from fasttree._kernels.criteria.stats cimport LeafParams
 from fasttree._kernels.histogram.histogram cimport Histogram, StoredHistogram, find_group
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, find_occupied_bins
@@ -39,6 +39,12 @@ cdef enum Opening:
 cdef enum:
     # Under NEAR_BEST_EDGE, a feature whose rows lie within this many bins still has its values searched.
     MAX_OPENED_BINS = 4
+    # With fewer rows than this to a bin, the edges are a fair share of a feature's thresholds.
+    MIN_ROWS_PER_BIN = 8
+    # This many categories can fit little noise. They are never pooled, and can always split a node.
+    FEW_CATEGORIES = 8
+    # Categories recur in a node if half of its rows repeat one, or if MIN_REPEATS do and one more in so many.
+    ROWS_PER_REPEAT = 16
 
 
 cdef struct SplitParams:
@@ -102,6 +108,25 @@ cdef inline bint opens_by_bounds(const SplitParams* params, const Criterion* cri
     )
 
 
+cdef inline int64_t count_crowded_bins(int64_t n_distinct_rows) noexcept nogil:
+    """A feature whose rows lie within so many bins has too few edges to be judged by them."""
+    return max(1, min(n_distinct_rows // MIN_ROWS_PER_BIN, <int64_t>MAX_OPENED_BINS))
+
+
+cdef inline bint categories_recur(int64_t n_categories, int64_t n_distinct_rows, int64_t n_present) noexcept nogil:
+    cdef int64_t n_repeats = n_distinct_rows - n_present
+    return (
+        (n_categories <= FEW_CATEGORIES)
+        | (2 * n_repeats >= n_distinct_rows)
+        | (n_repeats >= MIN_REPEATS + n_distinct_rows // ROWS_PER_REPEAT)
+    )
+
+
+cdef inline double last_resort() noexcept nogil:
+    """The share of its gain that is left to a split which is only to win where no other gains."""
+    return 1.0 / 1024
+
+
 cdef inline int32_t rank_in_play(const Search* search, int32_t feature) noexcept nogil:
     """The feature's place in the order that settles ties, or -1 if it is not to be tried."""
     cdef const Features* features = &search.features
@@ -134,6 +159,13 @@ cdef inline void keep_better(const NodeStats* stats, Split* split, Split* best) 
         split.rule.categories, split.rule.segments = NULL, NULL
     else:
         release_rule(&split.rule)
+
+
+cdef inline void drop_weak_split(const SplitParams* params, const NodeStats* stats, Split* split) noexcept nogil:
+    cdef double most_gain = (split.score + stats.tie) * split.divisor
+    if most_gain * stats.gain_unit < params.min_decrease or most_gain < params.min_gain * stats.weight:
+        release_rule(&split.rule)
+        split.score = -1
 
 
 cdef inline int find_bins(

@@ -1,0 +1,270 @@
+# The statistics of a node that is a mask of a block's rows, and the gains of splits that are masks too.
+#
+# Counts are counts of bits. Real sums take a look-up for each byte of a mask, in a table of all that byte's sums.
+
+cdef enum MaskKind:
+    # How gains are found. Under the first two, a node's NodeStats are filled only if a search of categories needs them.
+    GINI_OF_COUNTS
+    ENTROPY_OF_COUNTS
+    UNWEIGHTED_SQUARES
+    BY_CRITERION
+
+cdef enum:
+    MASK_BYTES = 8
+    SUM_TABLE = MASK_BYTES * 256
+
+
+cdef struct BlockTargets:
+    const Targets* targets
+    const LeafParams* params
+    const row_t* rows
+    mask_t distinct
+    MaskKind kind
+    int64_t n_classes  # Those that the block has.
+    mask_t class_rows[MASK_ROWS]
+    int32_t labels[MASK_ROWS]
+    double inverses[MASK_ROWS + 1]  # Of a child's rows, or NaN if it may not have so few.
+    double* tables  # A table for each channel of values, or one for all classes' weights.
+    mask_t tabled_rows  # Those that are in the tables, in the scale of their node.
+
+
+cdef struct MaskStats:
+    const BlockTargets* block
+    mask_t rows
+    int64_t n_rows
+    int64_t n_distinct_rows
+    uint8_t positions[MASK_ROWS]  # Of its distinct rows.
+    int64_t n_classes  # Those that the node has.
+    mask_t class_rows[MASK_ROWS]
+    Share shares[MASK_ROWS]
+    double squares  # Of the classes' counts.
+    Summary summary
+    bint is_filled  # Otherwise `stats` has only its impurity, weight, gain_unit, tie and unbeatable.
+    NodeStats stats
+    row_t listed[MASK_ROWS]
+
+
+cdef MaskKind choose_mask_kind(const Targets* targets) noexcept nogil:
+    cdef const Criterion* criterion = targets.criterion
+    if targets.weights == NULL and criterion.is_quadratic and targets.n_outputs == 1:
+        return GINI_OF_COUNTS if targets.n_classes else UNWEIGHTED_SQUARES
+    if targets.weights == NULL and criterion.is_entropy and criterion.screen == ENTROPY and not criterion.is_ratio:
+        return ENTROPY_OF_COUNTS
+    return BY_CRITERION
+
+
+cdef int open_block_targets(
+    const Targets* targets, const LeafParams* params, const row_t* rows, int64_t n, mask_t distinct, Scratch* scratch,
+    BlockTargets* block
+) except -1 nogil:
+    cdef int64_t i, k = -1, min_rows = max(params.min_rows, 1)
+    block.targets, block.params, block.rows, block.distinct = targets, params, rows, distinct
+    block.kind, block.tabled_rows = choose_mask_kind(targets), 0
+    block.tables = <double*>take(scratch, (targets.n_outputs + 1) * SUM_TABLE * sizeof(double))
+    for i in range(n if targets.n_classes else 0):
+        if k < 0 or targets.labels[rows[i]] != block.labels[k]:
+            k += 1
+            block.labels[k], block.class_rows[k] = targets.labels[rows[i]], 0
+        block.class_rows[k] |= <mask_t>1 << i
+    block.n_classes = k + 1
+    for i in range(MASK_ROWS + 1):
+        block.inverses[i] = 1.0 / <int32_t>i if i >= min_rows and i >= params.min_weight else NAN
+    return 0
+
+
+cdef void fill_table(const double* values, mask_t rows, double* table) noexcept nogil:
+    """`values` has one for each of the rows. Sums are exact, as the values are quantised."""
+    cdef int64_t byte, bit, i
+    cdef double value
+    for byte in range(MASK_BYTES):
+        table[0] = 0
+        for bit in range(8 if rows & 0xFF else 0):
+            value = values[0] if rows >> bit & 1 else 0
+            values += rows >> bit & 1
+            for i in range(1 << bit):
+                table[(1 << bit) + i] = table[i] + value
+        table, rows = table + 256, rows >> 8
+
+
+cdef inline double sum_of(const double* table, mask_t rows) noexcept nogil:
+    cdef double total = table[rows & 0xFF]
+    cdef int byte
+    for byte in range(1, MASK_BYTES):
+        total += table[256 * byte + (rows >> 8 * byte & 0xFF)]
+    return total
+
+
+cdef int gather_masked(MaskStats* node, const Scale* scale, Scratch* scratch) except -1 nogil:
+    """Summarise the node as any other is. Return whether it has taken a scale of its own."""
+    cdef const BlockTargets* block = node.block
+    cdef mask_t rest = node.rows
+    cdef int64_t i
+    for i in range(node.n_rows):
+        node.listed[i] = block.rows[first_row(rest)]
+        rest &= rest - 1
+    gather_channels(block.targets, node.listed, node.n_rows, scale, False, scratch, &node.stats)
+    return summarise(block.targets, &node.stats, scratch, &node.summary)
+
+
+cdef inline void summarise_counts(MaskStats* node) noexcept nogil:
+    cdef const Criterion* criterion = node.block.targets.criterion
+    cdef double share, weight = node.n_rows, impurity = 0
+    cdef int64_t k
+    for k in range(node.n_classes):
+        share = node.shares[k].value = count_rows(node.class_rows[k]) / weight
+        impurity += share * (1 - share) if node.block.kind == GINI_OF_COUNTS else criterion.class_impurity(share)
+    node.summary = Summary(weight, impurity, &node.shares[0], node.n_classes, node.n_classes == 1, 0, 0, 0)
+
+
+cdef inline int summarise_mask(
+    BlockTargets* block, mask_t rows, const Scale* scale, Scratch* scratch, MaskStats* node
+) except -1 nogil:
+    """Fill node.summary. `scale` is the parent's."""
+    cdef int64_t k, n = 0
+    node.block, node.rows, node.is_filled = block, rows, False
+    node.n_rows, node.n_distinct_rows = count_rows(rows), count_rows(rows & block.distinct)
+    for k in range(block.n_classes):
+        node.class_rows[n], node.shares[n].label = block.class_rows[k] & rows, block.labels[k]
+        n += (block.class_rows[k] & rows) != 0
+    node.n_classes = n
+    if block.kind <= ENTROPY_OF_COUNTS:
+        summarise_counts(node)
+    elif block.kind == UNWEIGHTED_SQUARES and node.n_distinct_rows == 1:
+        node.shares[0] = Share(0, block.targets.values[block.rows[first_row(rows)]] + 0.0)
+        node.summary = Summary(node.n_rows, 0, &node.shares[0], 1, True, 0, 0, 0)
+    elif gather_masked(node, scale, scratch):
+        block.tabled_rows = 0
+    return 0
+
+
+cdef inline void prepare_counts(MaskStats* node) noexcept nogil:
+    cdef NodeStats* stats = &node.stats
+    cdef double magnitude, weight = node.n_rows
+    cdef int64_t k, count, squares = 0
+    for k in range(node.n_classes):
+        count = count_rows(node.class_rows[k])
+        squares += count * count
+    node.squares, stats.weight, stats.gain_unit = squares, weight, 1
+    magnitude = stats.impurity = node.summary.impurity * weight
+    if node.block.kind == ENTROPY_OF_COUNTS:
+        magnitude = X_LOG2_X[node.n_rows] + weight * (1 + X_LOG2_X[node.n_classes] / node.n_classes)
+    stats.tie = magnitude * tie_share(True)
+    stats.unbeatable = stats.impurity / 2 if node.n_rows == 2 else stats.impurity - stats.tie / 2
+
+
+cdef inline int prepare_mask(BlockTargets* block, Scratch* scratch, MaskStats* node) except -1 nogil:
+    """Make a summarised node that is not pure ready for a search."""
+    cdef const Channels* channels = &node.stats.channels
+    cdef int64_t k
+    list_rows_of(node.rows & block.distinct, node.positions)
+    if block.kind <= ENTROPY_OF_COUNTS:
+        prepare_counts(node)
+        return 0
+    prepare_search(block.targets, block.params, -INFINITY, INFINITY, scratch, &node.stats)
+    node.is_filled = True
+    if node.rows & ~block.tabled_rows and not has_class_counts(&node.stats):
+        block.tabled_rows = node.rows
+        for k in range(1, 2 if channels.by_class else channels.n):
+            fill_table(channels.at[k].values, node.rows, block.tables + (k - 1) * SUM_TABLE)
+    return 0
+
+
+cdef int fill_stats(MaskStats* node, Scratch* scratch) except -1 nogil:
+    cdef Scale scale = Scale(0, NULL, 0, 0)
+    if not node.is_filled:
+        gather_masked(node, &scale, scratch)
+        prepare_search(node.block.targets, node.block.params, -INFINITY, INFINITY, scratch, &node.stats)
+        node.is_filled = True
+    return 0
+
+
+cdef inline void add_up_mask(const MaskStats* node, mask_t rows, double* sums) noexcept nogil:
+    """Each channel's sum over some of a filled node's rows."""
+    cdef const double* tables = node.block.tables
+    cdef int64_t k
+    if has_class_counts(&node.stats):
+        for k in range(node.n_classes):
+            sums[k] = count_rows(rows & node.class_rows[k])
+        return
+    sums[0] = count_rows(rows)
+    for k in range(node.n_classes):
+        sums[1 + k] = sum_of(tables, rows & node.class_rows[k])
+    for k in range(0 if node.n_classes else node.stats.channels.n - 1):
+        sums[1 + k] = sum_of(tables + k * SUM_TABLE, rows)
+
+
+cdef inline double two_class_gain(const MaskStats* node, mask_t left) noexcept nogil:
+    cdef int64_t n_left = count_rows(left), n_first = count_rows(node.class_rows[0])
+    cdef int64_t difference = count_rows(left & node.class_rows[0]) * node.n_rows - n_first * n_left
+    return difference * difference * node.block.inverses[n_left] * node.block.inverses[node.n_rows - n_left]
+
+
+cdef inline double gini_gain(const MaskStats* node, mask_t left) noexcept nogil:
+    cdef int64_t k, difference, total = 0, n_left = count_rows(left)
+    for k in range(node.n_classes):
+        difference = count_rows(left & node.class_rows[k]) * node.n_rows - count_rows(node.class_rows[k]) * n_left
+        total += difference * difference
+    return total * node.block.inverses[n_left] * node.block.inverses[node.n_rows - n_left]
+
+
+cdef inline double entropy_gain(const MaskStats* node, mask_t left) noexcept nogil:
+    cdef int64_t k, n_left = count_rows(left), n_right = node.n_rows - n_left
+    cdef double total = node.stats.impurity - (X_LOG2_X[n_left] + X_LOG2_X[n_right])
+    for k in range(node.n_classes):
+        total += X_LOG2_X[count_rows(left & node.class_rows[k])] + X_LOG2_X[count_rows(~left & node.class_rows[k])]
+    return max(total, 0.0) + 0 * node.block.inverses[min(n_left, n_right)]
+
+
+cdef inline double squares_gain(const MaskStats* node, mask_t left) noexcept nogil:
+    cdef int64_t n_left = count_rows(left), n_right = node.n_rows - n_left
+    cdef double total = sum_of(node.block.tables, left)
+    cdef double difference = total * n_right - (node.stats.channels.at[1].total - total) * n_left
+    return difference * difference * node.block.inverses[n_left] * node.block.inverses[n_right]
+
+
+cdef inline double score_masks(
+    const MaskStats* node, const mask_t* lefts, int64_t n, double* sums, double* scores
+) noexcept nogil:
+    """Return the highest. An illegal split scores NaN or -1. `sums` is room for the channels."""
+    cdef MaskKind kind = node.block.kind
+    cdef double score, unit = 1 / node.stats.weight, top = -1
+    cdef int64_t i
+    for i in range(n):
+        if kind == GINI_OF_COUNTS:
+            score = (2 * two_class_gain(node, lefts[i]) if node.n_classes == 2 else gini_gain(node, lefts[i])) * unit
+        elif kind == UNWEIGHTED_SQUARES:
+            score = squares_gain(node, lefts[i]) * unit
+        elif kind == ENTROPY_OF_COUNTS:
+            score = entropy_gain(node, lefts[i])
+        else:
+            add_up_mask(node, lefts[i], sums)
+            score = split_gain(&node.stats, sums)
+        scores[i], top = score, score if score > top else top
+    return top
+
+
+cdef inline double bound_masks(const MaskStats* node, const mask_t* parts, int64_t n) noexcept nogil:
+    """No split that keeps each part whole scores more, but for rounding."""
+    cdef double terms, total = 0
+    cdef int64_t i, k, count, squares
+    if node.block.kind == GINI_OF_COUNTS:
+        for i in range(n):
+            squares = 0
+            for k in range(node.n_classes):
+                count = count_rows(parts[i] & node.class_rows[k])
+                squares += count * count
+            total += <double>squares / count_rows(parts[i])
+        return total - node.squares / node.n_rows
+    if node.block.kind == UNWEIGHTED_SQUARES:
+        for i in range(n):
+            terms = sum_of(node.block.tables, parts[i])
+            total += terms * terms / count_rows(parts[i])
+        return total - node.stats.screen.unsplit_score
+    return node.stats.impurity if node.block.kind == ENTROPY_OF_COUNTS else INFINITY
+
+
+cdef double divisor_of_mask(const MaskStats* node, mask_t left, double* sums) noexcept nogil:
+    if node.block.kind != BY_CRITERION:
+        return 1
+    add_up_mask(node, left, sums)
+    return divisor_of(&node.stats, weight_in(&node.stats, sums))

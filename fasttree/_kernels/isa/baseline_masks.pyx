@@ -1,0 +1,3 @@
+"""Small subtrees for any processor."""
+
+include "masks.pxi"
