@@ -13,6 +13,7 @@ from oracle import (
     gains_of,
     goes_left,
     mixed_table,
+    tree_for,
 )
 
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor
@@ -130,3 +131,13 @@ def test_the_search_for_many_classes_beats_single_levels_and_nears_the_best(seed
     )
     assert found >= single - 1e-12
     assert found >= 0.98 * best
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+@pytest.mark.parametrize("weight", [1e-17, 1e-25, 1e-60])
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_first_column_wins_a_tie_however_little_a_row_weighs(
+    isa, search_method, criterion, weight, first
+):
+    X = np.array([[first, 1 - first], [1 - first, first]])
+    assert tree_for(criterion).fit(X, [1.3, 2.7], [1.1, weight]).tree_.feature[0] == 0

@@ -8,8 +8,8 @@ from fasttree._kernels.bins.matrix cimport copy_rows
 from fasttree._kernels.common.compiler cimport prefetch
 from fasttree._kernels.common.workspace cimport MOVED_CELLS, poll, take
 from fasttree._kernels.criteria.criterion cimport (
-    NO_SCREEN, LeafLimits, Screen, find_medians, has_class_counts, quantised, quantum, rank_rows, scaled_weight,
-    scored_channels, weight_in
+    NO_SCREEN, LeafLimits, Screen, excess_of, find_medians, has_class_counts, quantised, quantum, rank_rows,
+    scaled_weight, scored_channels, weight_in
 )
 from fasttree._kernels.criteria.custom cimport find_influence, find_unbeatable, find_value, measure_sums, quantise_sums
 from fasttree._kernels.histogram.histogram cimport Channel
@@ -462,6 +462,18 @@ cdef bint has_zero_target(const NodeStats* stats) noexcept nogil:
     return False
 
 
+cdef void add_raised_rows(NodeStats* stats) noexcept nogil:
+    """A weight that was raised to the quantum adds to the gains, so it must to the impurity that tolerances go by."""
+    cdef const double* weights = stats.weight_channel.values
+    cdef double excess
+    cdef int64_t i, k
+    for i in range(stats.n_rows):
+        if weights[i] == quantum():
+            for k in range(stats.first_scored, stats.first_scored + stats.n_scored):
+                excess = excess_of(stats, k, stats.channels.at[k].values[i], quantum())
+                stats.impurity += stats.criterion.excess_gain(stats, k, excess, quantum())
+
+
 cdef double find_ideal_gain(const NodeStats* stats) noexcept nogil:
     """The most that two branches can take off the squared error: they divide the sorted targets."""
     cdef const double* values = scored_channels(stats).values
@@ -525,6 +537,8 @@ cdef int prepare_search(
         find_row_weights(stats)
     quantise(stats)
     cdef bint is_rescaled = stats.channels.has_extra and quantise_squares(stats, True)
+    if stats.weight_channel != NULL and targets.criterion.excess_gain != NULL:
+        add_raised_rows(stats)
     set_limits(targets, params, lower, upper, has_zeros, stats)
     if not targets.criterion.is_additive:
         rank_rows(stats, scratch)
