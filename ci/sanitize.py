@@ -54,7 +54,7 @@ BUILDS = {
             "growth engine inspection data",
             "estimators reliability/test_memory.py::test_an_allocation_fails_in_a_kernel[2]",
             "forests pruning explanation",
-            "storage/test_fuzz.py storage/test_datasets.py storage/test_damage.py",
+            "storage/test_fuzz.py storage/test_datasets.py storage/test_damage.py storage/test_format.py",
             "cluster/test_cluster_trees.py cluster/test_cluster_forests.py reliability/test_sharing.py",
         ),
         # The first three spend their time in a compiler or in scikit-learn. The last caps the address space.
@@ -64,7 +64,11 @@ BUILDS = {
         "thread",
         "libtsan.so",
         {"race": "ThreadSanitizer: data race"},
-        ("reliability/test_sharing.py engine/test_grow.py",),
+        (
+            "reliability/test_sharing.py",
+            "engine/test_grow.py engine/test_newton.py::test_no_tree_depends_on_those_before_it_or_beside_it "
+            "engine/test_capi_trees.py::test_threads_that_python_did_not_start_grow_and_predict",
+        ),
     ),
 }
 

@@ -1,9 +1,13 @@
 """A table with every kind of column, ways to cut it up, and a comparison of trees."""
 
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pytest
+
+from fasttree._data.binning import sparse as sparse_binning
 
 STRUCTURE = (
     "children_left",
@@ -69,3 +73,13 @@ def assert_same_tree(found, expected, rounding=0.0):
     assert (found.branches is None) == (expected.branches is None)
     for name in ("parent", "lower", "upper", "takes_missing") if expected.branches else ():
         np.testing.assert_array_equal(getattr(found.branches, name), getattr(expected.branches, name), name)
+
+
+@contextmanager
+def storing(share):
+    """Columns with at most this share of values are sparse, however few they are. With None, no column is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sparse_binning, "MAX_COLUMN_SHARE", share or 0)
+        patch.setattr(sparse_binning, "MIN_SPARED_CELLS", 1 if share else 10**9)
+        patch.setattr(sparse_binning, "STORED_CELLS", 0)
+        yield

@@ -1,7 +1,6 @@
 import _thread
 import io
 import itertools
-import math
 import pickle
 import sys
 import threading
@@ -12,7 +11,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import scipy.sparse
-from explained import choose_children, listed
+from explained import brute_force, listed
 from export_cases import CASES, load_case, read_cells
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,37 +25,6 @@ from fasttree._kernels.isa.dispatch import available_isas, default_isa, use_isa
 
 # shap sets up its colours with calls that matplotlib means to drop.
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
-
-
-def expect_for_subsets(tree, row, is_known):
-    """[subset, output, class]: the mean answer if only some columns are known."""
-    reach, expected = {0: np.ones(len(is_known))}, np.zeros((len(is_known), *tree.value.shape[1:]))
-    for node in range(tree.node_count):
-        here = reach.pop(node)
-        if tree.is_leaf[node]:
-            expected += here[:, None, None] * tree.value[node]
-            continue
-        children, known = tree.children(node), is_known[:, tree.feature[node]]
-        taken = dict(choose_children(tree, node, row[tree.feature[node]]))
-        weights = tree.weighted_n_node_samples[children]
-        for child, share in zip(children, weights / weights.sum(), strict=True):
-            reach[child] = here * np.where(known, taken.get(child, 0), share)
-        if not taken:
-            expected += (here * known)[:, None, None] * tree.value[node]
-    return expected
-
-
-def brute_force(trees, row):
-    """The baseline, and Shapley's own sum over all subsets."""
-    n = len(row)
-    is_known = np.array(list(itertools.product([False, True], repeat=n)))[:, ::-1]
-    worth = np.mean([expect_for_subsets(tree, row, is_known) for tree in trees], axis=0)
-    values = np.zeros((n, *worth.shape[1:]))
-    for column in range(n):
-        without = np.flatnonzero(~is_known[:, column])
-        weights = [1 / (n * math.comb(n - 1, size)) for size in is_known[without].sum(axis=1)]
-        values[column] = np.tensordot(weights, worth[without + 2**column] - worth[without], 1)
-    return worth[0], values
 
 
 def check_sums(model, X, tolerance=1e-12):

@@ -1,12 +1,11 @@
 """Sparse features give the trees that the same columns give as dense ones."""
 
 import pickle
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
-from mixed_tables import assert_same_tree
+from mixed_tables import assert_same_tree, storing
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -14,22 +13,11 @@ from sklearn.base import clone
 import fasttree
 from fasttree import Dataset, DecisionTreeClassifier, DecisionTreeRegressor, engine
 from fasttree._data.binning import bin_table
-from fasttree._data.binning import sparse as sparse_binning
 from fasttree._data.out_of_core.batches import DatasetContents
 from fasttree._data.reading.tables import read_table
 from fasttree._storage.datasets import describe_dataset, write_file
 
 SPECIAL = [-np.inf, -2.0, -0.0, 0.1, 0.2, 1.0, 1e16, np.inf, np.nan]
-
-
-@contextmanager
-def storing(share):
-    """Columns with at most this share of values are sparse, however few they are. With None, no column is."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sparse_binning, "MAX_COLUMN_SHARE", share or 0)
-        patch.setattr(sparse_binning, "MIN_SPARED_CELLS", 1 if share else 10**9)
-        patch.setattr(sparse_binning, "STORED_CELLS", 0)
-        yield
 
 
 def draw_table(rng, n_rows, n_columns):

@@ -34,6 +34,7 @@ class Case(NamedTuple):
     is_binned_first: bool
     search_method: Any
     is_baseline: bool
+    sparse_share: float | None = None  # Columns with at most this share of values are stored sparse.
 
 
 def pick(rng, *options):
@@ -49,7 +50,8 @@ def draw_case(seed, sizes=tuple(SIZES), **fixed):
     n_rows, n_columns = int(rng.integers(fewest, most)), int(rng.integers(1, most_columns + 1))
     parameters = draw_parameters(rng, size, n_columns) | fixed
     dtype = pick(rng, *["f8"] * 6, "f4", "f4", "f2", "i8", "i4", "i2", "i1", "u1", "?")
-    X, signal = draw_table(rng, n_rows, n_columns, parameters, np.dtype(dtype))
+    sparse_share = pick(rng, *[None] * 6, 0.3, 0.95)
+    X, signal = draw_table(rng, n_rows, n_columns, parameters, np.dtype(dtype), bool(sparse_share))
     y = draw_target(rng, signal, parameters["criterion"])
     weights = draw_weights(rng, n_rows, pick(rng, "none", "none", "none", "whole", "real", "spread"))
     if rng.random() < 0.12:  # The first row keeps its weight, and has a target that Poisson accepts.
@@ -67,6 +69,7 @@ def draw_case(seed, sizes=tuple(SIZES), **fixed):
         rng.random() < 0.15,
         None if size == "large" else pick(rng, None, None, None, "histogram", "comparison", "sorting"),
         rng.random() < 0.25,
+        sparse_share,
     )
 
 
@@ -103,11 +106,11 @@ def draw_parameters(rng, size, n_columns):
     }
     parameters |= {name: value for name, (chance, value) in sometimes.items() if rng.random() < chance}
     # Brute force knows only the plain gains, by which it also checks the order of best-first growth.
-    is_plain = "max_leaf_nodes" in parameters or parameters["random_state"] % 3
-    return parameters | {"category_penalty": 0 if is_plain else 1}
+    is_plain = "max_leaf_nodes" in parameters
+    return parameters | {"category_penalty": 0 if is_plain else pick(rng, 0, 0, 0, 1, 1, 0.4)}
 
 
-def draw_table(rng, n_rows, n_columns, parameters, dtype):
+def draw_table(rng, n_rows, n_columns, parameters, dtype, has_zeros):
     X, signal = np.empty((n_rows, n_columns)), np.zeros(n_rows)
     missing, shape = pick(rng, 0, 0, 0.03, 0.2, 0.8) * (dtype.kind == "f"), parameters["numeric_split"]
     for j, x in enumerate(X.T):
@@ -119,6 +122,7 @@ def draw_table(rng, n_rows, n_columns, parameters, dtype):
             x[:] = pick(rng, 1, -1) * X[:, rng.integers(j)]
         else:
             x[:] = draw_numbers(rng, n_rows, dtype, has_infinity=shape != "equal_width")
+            x[rng.random(n_rows) < has_zeros * pick(rng, 0, 0.5, 0.8, 0.97)] = 0
         if not is_category and shape in ("multiway", "interval") and rng.random() < 0.9:
             x[:] = coarsen(x, BANDED_VALUES[parameters["max_branches"]] if shape == "multiway" else 70)
         x[:] = cast(x, dtype)

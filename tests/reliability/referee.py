@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from oracle import children_taken, costs, entropy_of_sizes
-from reliability.offers import ANYTHING, NOTHING, ROWS, WEIGHT, Column, Node
+from reliability.offers import ANYTHING, NOTHING, ROWS, WEIGHT, Column, Node, at_least
 
 # Brute force visits nodes in a random order, depth first, until it has spent this many. Visiting a column
 # costs one, and one more for each ROWS_PER_VISIT rows. Most small trees are so checked in full.
@@ -91,7 +91,7 @@ class Referee:
         # Logarithms are good to a share of the weight, or of Poisson's sum, however pure the node is.
         rounding = 1e-13 * (0 if "error" in self.criterion else target.total[2:].sum())
         slack = SLACK * cost + rounding
-        assert abs(tree.impurity[node] * w.sum() - cost) <= slack + 1e-24 * w.sum() * np.max(y**2.0)
+        self.check_impurity(node, cost / w.sum(), slack / w.sum() + 1e-24 * np.max(y**2.0))
         self.check_value(node, target)
         self.counts["nodes"] += 1
         is_leaf = tree.children_left[node] < 0
@@ -117,6 +117,9 @@ class Referee:
             return target.absolute_costs(partition == np.unique(partition)[:, None]).sum()
         sides = (partition == branch for branch in np.unique(partition))
         return sum(costs(own[own][None], target.y[own], target.w[own], self.criterion)[0] for own in sides)
+
+    def check_impurity(self, node, expected, slack):
+        assert abs(self.tree.impurity[node] - expected) <= slack
 
     def check_value(self, node, target):
         w = target.w
@@ -144,10 +147,13 @@ class Referee:
                 "one_vs_rest": column.one_vs_rest,
                 "multiway": column.each_level,
             }
-            is_penalised = getattr(model, "category_penalty", 0) and (
-                column.n_levels > 3 or len(model.categories_[feature]) > 8
-            )
-            return ANYTHING if is_penalised else shapes[model.categorical_split]()
+            if getattr(model, "category_penalty", 0):
+                n_rows = len(column.levels)
+                if len(model.categories_[feature]) > 8 and 2 * column.n_levels > n_rows:
+                    return ANYTHING
+                if column.n_levels > 3 and model.categorical_split != "one_vs_rest":
+                    return at_least(column.threshold()) if model.categorical_split == "subset" else ANYTHING
+            return shapes[model.categorical_split]()
         if self.opens_bins:
             return column.threshold()._replace(most=np.inf, least_gain=-np.inf)
         if model.numeric_split in ("threshold", "interval"):
@@ -242,6 +248,24 @@ class ID3Referee(Referee):
             self.model.min_impurity_decrease * self.w.sum(), self.model.min_gain * self.w[rows].sum()
         )
         return super().check_node(node, depth, rows)
+
+
+class LookaheadReferee(Referee):
+    """Any legal split may be the one that pays later, and any node may be left a leaf."""
+
+    def find_offer(self, feature, column, cost):
+        return ANYTHING
+
+
+class SquaresReferee(Referee):
+    """For squared error as a caller's criterion, under which an impurity is what the splits below gained."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.criterion = "squared_error"
+
+    def check_impurity(self, node, expected, slack):
+        assert -slack <= self.tree.impurity[node] <= expected + slack
 
 
 def assert_best_first(limited, full, max_leaves):

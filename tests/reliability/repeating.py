@@ -18,6 +18,7 @@ from reliability.workloads import (  # noqa: E402
     make_model,
     make_table,
     use_engine,
+    use_sparse,
 )
 
 from fasttree._threads import _N_CORES, _pool, map_tasks  # noqa: E402
@@ -80,6 +81,7 @@ if __name__ == "__main__":
         setattr(*setting)
     calls = {name: partial(fit_and_use, name) for name in MODELS}
     calls["engine"] = lambda: use_engine(*make_table(150), n_jobs=2)
+    calls["sparse"] = lambda: use_sparse(*make_table(150), n_jobs=2)
     calls["failure"] = fail_on_threads
     calls["planted"] = lambda: libc.malloc(1)
     print(json.dumps({name: lost for name, call in calls.items() if (lost := measure_leak(call))}))

@@ -27,6 +27,7 @@ from reliability.workloads import (  # noqa: E402
     make_model,
     make_table,
     use_engine,
+    use_sparse,
 )
 
 STEPS_PER_RETRY = 8  # Retrying after every failure would double the work.
@@ -135,6 +136,7 @@ def starve_all(shortage_class, n_jobs):
         for use in list_uses(model, X[:50], y[:50]).values():
             use(model)
     use_engine(X, y, n_jobs)
+    use_sparse(X, y, n_jobs)
     shortage = shortage_class()
     for name, model in models.items():
         earlier = make_model(name, n_jobs).fit(X[:100], y[:100])
@@ -142,6 +144,7 @@ def starve_all(shortage_class, n_jobs):
         for use in list_uses(model, X, y).values() if name in USED_MODELS else ():
             starve(shortage, use, model)
     starve(shortage, lambda _: use_engine(X, y, n_jobs))
+    starve(shortage, lambda _: use_sparse(X, y, n_jobs))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,16 @@ from threading import Barrier
 import numpy as np
 import pandas as pd
 import pytest
-from reliability.workloads import FINE_TASKS, MODELS, list_uses, make_model, make_table, use_engine
+from reliability.trials import SQUARES
+from reliability.workloads import (
+    FINE_TASKS,
+    MODELS,
+    list_uses,
+    make_model,
+    make_table,
+    use_engine,
+    use_sparse,
+)
 from scipy.sparse import csr_array
 
 import fasttree
@@ -88,9 +97,17 @@ def test_fits_share_a_dataset_and_the_pool(name, fine_tasks):
     np.testing.assert_equal(call_at_once([fit] * 2, 3), [fit(1)] * 2)
 
 
-def test_the_engine_on_several_threads(fine_tasks):
+def use_own_criterion(X, y, n_jobs=1):
+    options = {"criterion": SQUARES, "max_depth": 6, "categorical_features": [5], "n_jobs": n_jobs}
+    models = fasttree.DecisionTreeRegressor(), fasttree.RandomForestRegressor(4, honest=True, random_state=0)
+    statistics = np.column_stack([np.ones(len(y)), y])
+    return [model.set_params(**options).fit(X, statistics).predict(X) for model in models]
+
+
+@pytest.mark.parametrize("use", [use_engine, use_sparse, use_own_criterion])
+def test_other_searches_on_several_threads(use, fine_tasks):
     X, y = make_table(3000)
-    np.testing.assert_equal(call_at_once([use_engine] * N_THREADS, X, y, 2), [use_engine(X, y)] * N_THREADS)
+    np.testing.assert_equal(call_at_once([use] * N_THREADS, X, y, 2), [use(X, y)] * N_THREADS)
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])

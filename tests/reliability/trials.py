@@ -2,19 +2,44 @@
 
 import inspect
 from collections import Counter
+from contextlib import contextmanager
 
 import numpy as np
-from oracle import CLASS_CRITERIA, assert_same_tree, codes_of, tree_for
+from mixed_tables import storing
+from newton_steps import assert_best_splits, assert_true_steps
+from oracle import CLASS_CRITERIA, assert_same_tree, codes_of, leaves_of, tree_for
 from reliability.cases import SIZES, draw_case, dress, pick
 from reliability.plain_c45 import PlainC45, assert_same_nodes
-from reliability.referee import ID3Referee, Referee, assert_best_first, chooses_by_bins
+from reliability.referee import (
+    ID3Referee,
+    LookaheadReferee,
+    Referee,
+    SquaresReferee,
+    assert_best_first,
+    chooses_by_bins,
+)
 
 import fasttree
-from fasttree import C45Classifier, Dataset, ID3Classifier
+from fasttree import C45Classifier, Criterion, Dataset, DecisionTreeRegressor, ID3Classifier, engine
 from fasttree._growth import grower
 from fasttree._kernels.isa import dispatch
 
 MOST_UNSAMPLED_ROWS = 32_768
+# Brute force for Newton steps lists every subset of a column's categories.
+MOST_NEWTON_CATEGORIES = 9
+UNSAMPLED = {"max_features": None, "splitter": "best"}
+NOT_LARGE = [size for size in SIZES if size != "large"]
+
+
+def find_mean(sums):
+    return sums[1] / sums[0]
+
+
+def fall_in_squares(left, right):
+    return (find_mean(left) - find_mean(right)) ** 2 * left[0] * right[0] / (left[0] + right[0])
+
+
+SQUARES = Criterion(fall_in_squares, find_mean)
 
 
 def try_cart(seed):
@@ -35,15 +60,69 @@ def try_tree(case, make, referee, seed):
     counts = judge(case, model, table, referee, seed)
     if max_leaves := case.parameters.get("max_leaf_nodes"):
         assert_best_first(fit(make, case, table).tree_, model.tree_, max_leaves)
-    else:  # Nothing in how the table is held or searched may change a bit.
-        plain = case._replace(search_method=None, is_baseline=False)
-        assert_same_tree(model.tree_, fit(make, plain, case.X, n_jobs=1).tree_)
+    else:
+        assert_same_tree(model.tree_, fit_plainly(make, case).tree_)
     return counts
+
+
+def try_lookahead(seed):
+    rng = np.random.default_rng([seed, 4, 1])
+    depth, n_leaves = pick(rng, (2, None), (3, None), (4, None), (None, 3), (None, 8), (3, 6))
+    sizes = pick(rng, *[NOT_LARGE] * 4, list(SIZES))
+    case = draw_case([seed, 4], sizes, max_depth=depth, max_leaf_nodes=n_leaves, **UNSAMPLED)
+    greedy, table = fit_plainly(tree_for, case).tree_, dress(case)
+    case.parameters["lookahead"] = pick(rng, 1, 2) if case.X.size < 300 else 1
+    model = fit(tree_for, case, table)
+    found, limit = ((t.impurity * t.weighted_n_node_samples)[t.is_leaf].sum() for t in (model.tree_, greedy))
+    assert found <= limit + 1e-9 * greedy.impurity[0] * greedy.weighted_n_node_samples[0]
+    assert model.get_n_leaves() <= (n_leaves or len(case.y))
+    # A sparse column offers fewer candidates than a dense one.
+    assert_same_tree(model.tree_, fit_plainly(tree_for, case, case.sparse_share).tree_)
+    return judge(case, model, table, LookaheadReferee, seed)
+
+
+def try_own_criterion(seed):
+    """Squared error, as a caller would write it."""
+    fixed = {"criterion": "squared_error", "numeric_split": "threshold", "max_leaf_nodes": None}
+    case = draw_case([seed, 5], categorical_split=["subset", "one_vs_rest"][seed // 10 % 2], **fixed)
+    y, table = case.y.reshape(len(case.y), -1)[:, 0], dress(case)
+    y, case.parameters["criterion"] = y - np.median(y), SQUARES  # Far from zero, the formula would cancel.
+    case = case._replace(y=np.column_stack([np.ones(len(y)), y]))
+    model = fit(DecisionTreeRegressor, case, table)
+    assert_same_tree(model.tree_, fit_plainly(DecisionTreeRegressor, case).tree_)
+    return judge(case._replace(y=y), model, table, SquaresReferee, seed)
+
+
+def try_newton(seed):
+    def grow(case, table, n_jobs):
+        with searching_as(case):
+            bins = engine.Bins(table, max_bins=max_bins, categorical_features=categories)
+            options = {"sample_weight": case.weights, "leaves": leaves, "n_jobs": n_jobs, **limits}
+            return engine.grow(bins, pairs, criterion="newton", l2=l2, category_penalty=0, **options)
+
+    rng = np.random.default_rng([seed, 6, 1])
+    case = draw_case([seed, 6], criterion="squared_error", numeric_split="threshold")
+    y, categories = case.y.reshape(len(case.y), -1)[:, 0], case.parameters["categorical_features"]
+    hessians = pick(rng, np.ones(len(y)), rng.random(len(y)) + 0.01, rng.lognormal(0, 2, len(y)))
+    pairs, leaves = np.column_stack([y, hessians]), np.empty(len(y), np.int64)
+    l2, max_bins, depth = pick(rng, 0, 0.5, 30), pick(rng, None, None, 5, 255, 1000), pick(rng, 1, 3, 7)
+    min_rows, min_hessian = pick(rng, 1, 1, 4), pick(rng, 0, 0, 2.713)
+    limits = {"max_depth": depth, "min_samples_leaf": min_rows, "min_weight_leaf": min_hessian}
+    tree = grow(case, dress(case), case.parameters["n_jobs"])
+    w = weigh(case)
+    X, weighted = case.X[w > 0], (pairs * w[:, None])[w > 0]
+    np.testing.assert_array_equal(leaves[w > 0], leaves_of(tree, X))
+    assert_true_steps(tree, X, weighted, l2)
+    assert_same_tree(tree, grow(as_plain(case), case.X, 1))
+    is_listed = not (X[:, categories] >= MOST_NEWTON_CATEGORIES).any() and max_bins is None and len(X) < 500
+    if is_listed:
+        assert_best_splits(tree, X, weighted, l2, depth, categories, min_rows, min_hessian)
+    return Counter({"nodes": tree.node_count, "trees in full": is_listed})
 
 
 def try_c45(seed):
     rng = np.random.default_rng([seed, 2, 1])
-    case = draw_case([seed, 2], [size for size in SIZES if size != "large"], criterion="gain_ratio")
+    case = draw_case([seed, 2], NOT_LARGE, criterion="gain_ratio")
     options = {
         "min_cases": pick(rng, 1, 2, 2, 5) * (1 + len(case.y) // 300),  # Brute force is slow on large trees.
         "confidence": pick(rng, 0.25, 0.25, 0.5, 0.01),
@@ -67,9 +146,11 @@ def try_forest(seed):
     task = "Classifier" if case.parameters["criterion"] in CLASS_CRITERIA else "Regressor"
     make, bootstrap = getattr(fasttree, family + task), pick(rng, True, True, False)
     options = {"n_estimators": pick(rng, 1, 2, 3), "bootstrap": bootstrap, "max_features": None}
+    options |= pick(rng, {}, {"max_features": "sqrt", "count_constant_features": pick(rng, True, False)})
     case = case._replace(parameters=options | keep_known(make, case.parameters))
     table = dress(case)
     forest, number = fit(make, case, table), rng.integers(options["n_estimators"])
+    assert_same_tree(forest[number].tree_, fit_plainly(make, case)[number].tree_)
 
     answers = [getattr(model, "predict_proba", model.predict)(table) for model in (forest, *forest)]
     found, *parts = [np.hstack(answer) if isinstance(answer, list) else answer for answer in answers]
@@ -85,17 +166,33 @@ def keep_known(make, parameters):
     return {name: value for name, value in parameters.items() if name in inspect.signature(make).parameters}
 
 
-def fit(make, case, table, **changes):
-    model = make(**case.parameters | changes)
-    if case.is_binned_first:
-        table = Dataset(table, max_bins=model.max_bins, categorical_features=model.categorical_features)
+@contextmanager
+def searching_as(case):
     grower.SEARCH_METHOD = case.search_method or "cheapest"
     dispatch.use_isa("baseline" if case.is_baseline else dispatch.default_isa())
     try:
-        return model.fit(table, case.y, case.weights)
+        with storing(case.sparse_share):
+            yield
     finally:
         grower.SEARCH_METHOD = "cheapest"
         dispatch.use_isa(dispatch.default_isa())
+
+
+def fit(make, case, table, **changes):
+    model = make(**case.parameters | changes)
+    with searching_as(case):
+        if case.is_binned_first:
+            table = Dataset(table, max_bins=model.max_bins, categorical_features=model.categorical_features)
+        return model.fit(table, case.y, case.weights)
+
+
+def as_plain(case, sparse_share=None):
+    return case._replace(search_method=None, is_baseline=False, sparse_share=sparse_share)
+
+
+def fit_plainly(make, case, sparse_share=None):
+    """Nothing in how the table is held or searched may change a bit."""
+    return fit(make, as_plain(case, sparse_share), case.X, n_jobs=1)
 
 
 def weigh(case):
@@ -119,7 +216,8 @@ def balance_weights(case):
 
 def find_bins(X, max_bins, categories):
     """Each cell's bin, and each bin's range. The engine's bins are checked, then trusted."""
-    dataset = max_bins and Dataset(X, max_bins=max_bins)
+    with storing(None):
+        dataset = max_bins and Dataset(X, max_bins=max_bins)
     codes = codes_of(dataset) if dataset else np.empty(X.shape)
     ranges = []
     for j, x in enumerate(X.T):

@@ -21,6 +21,7 @@ FINE_TASKS = (
     (prediction, "ROWS_PER_TASK", 64),
 )
 
+N_WORDS = 100
 CART, REGRESSOR = fasttree.DecisionTreeClassifier, fasttree.DecisionTreeRegressor
 FEW = {"n_estimators": 6, "random_state": 0, "max_samples": 0.1, "bootstrap": True, "oob_score": True}
 MODELS = {
@@ -36,6 +37,7 @@ MODELS = {
     "c45": fasttree.C45Classifier,
     "forest": partial(fasttree.RandomForestClassifier, **FEW, oob_importance=True),
     "quantile forest": partial(fasttree.RandomForestRegressor, **FEW, quantiles=True, ccp_alpha=1e-4),
+    "honest forest": partial(fasttree.RandomForestClassifier, 2, honest=True, max_depth=6, random_state=0),
     "extra classifier": partial(fasttree.ExtraTreesClassifier, 2, max_depth=6, random_state=0),
     "extra regressor": partial(fasttree.ExtraTreesRegressor, 2, max_depth=6, random_state=0),
 }
@@ -60,6 +62,7 @@ def list_uses(model, X, y):
         "predict": lambda model: model.predict(X),
         "apply": lambda model: model.apply(X),
         "explain": lambda model: model.explain(X[:50]).contributions,
+        "shap": lambda model: model.explain(X[:50], method="shap").contributions,
         "pickle": lambda model: pickle.loads(pickle.dumps(model)).predict(X[:50]),
     }
     if hasattr(model, "tree_"):
@@ -73,10 +76,26 @@ def list_uses(model, X, y):
 def use_engine(X, y, n_jobs=1):
     bins = engine.Bins(fasttree.Dataset(X, max_bins=300, categorical_features=[5]))
     split = engine.best_split(bins, y)
+    pairs = np.column_stack([y - 1.0, 1 + X[:, 5]])
     return [
         engine.histogram(bins, y),
         *engine.partition(bins, split.feature, split.goes_left),
         *engine.score_thresholds(bins, y, feature=0),
         engine.grow(bins, y, max_depth=3, n_jobs=n_jobs).value,
+        engine.grow(bins, pairs, criterion="newton", l2=1, max_depth=3, n_jobs=n_jobs).value,
         [entry.score for entry in fasttree.rank_features(X, y, categorical_features=[5], n_jobs=n_jobs)],
+    ]
+
+
+def use_sparse(X, y, n_jobs=1):
+    """The table beside enough columns of mostly zeros for those to be stored sparse."""
+    words = np.zeros((len(X), N_WORDS), np.float32)
+    words[np.arange(len(X)), np.arange(len(X)) * 7 % (N_WORDS - 3) + y] = X[:, 0]
+    dataset = fasttree.Dataset(np.hstack([X[:, 3:5], words], dtype=np.float32), y)
+    assert dataset._binned.sparse is not None
+    return [
+        CART(max_depth=20, n_jobs=n_jobs).fit(dataset).tree_.feature,
+        fasttree.RandomForestRegressor(2, max_depth=6, random_state=0, n_jobs=n_jobs)
+        .fit(dataset)
+        .feature_importances_,
     ]
