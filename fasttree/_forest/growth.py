@@ -67,8 +67,9 @@ class Plan:
             weights = np.ones(n_rows, np.intp) if weights is None else weights.copy()
             aside = set_aside(weights > 0, self.honesty.share, seed)
             aside_weights, weights[aside] = weights[aside], 0
-        # As in scikit-learn, a fraction of the rows is of the whole table's.
-        params = self.params_for(n_rows, n_rows if weights is None else float(weights.sum()))
+        # As in scikit-learn, a fraction of the rows is of the table's, not of those that were drawn.
+        n_with_weight = n_rows if self.weights is None else int(np.count_nonzero(self.weights))
+        params = self.params_for(n_with_weight, n_rows if weights is None else float(weights.sum()))
         if n_jobs == 1 and self._needs_no_tree(params):
             targets, previous = (
                 encode_targets(self.target, weights, params),

@@ -55,7 +55,7 @@ class ShardedTable:
             if forest.balances_samples:
                 weighing = weighing._replace(balance=list(map(balance_totals, totals.class_weights)))
                 totals = self._add_up(weighing)
-        params = self._training.params_for(self._n_rows, totals.weight)
+        params = self._training.params_for(self._totals.n_rows, totals.weight)
         if forest.bootstrap:
             is_plain = not (is_weighted or weighing.balance or params.counts_distinct_rows)
             weighing = weighing._replace(repeats_rows=is_plain and n_draws <= MAX_MEAN_REPEATS * self._n_rows)

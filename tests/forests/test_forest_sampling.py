@@ -10,7 +10,13 @@ import numpy as np
 import pytest
 from oracle import as_classes, assert_same_tree, mixed_table
 
-from fasttree import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from fasttree import (
+    Dataset,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 
 @pytest.fixture(scope="module")
@@ -184,3 +190,12 @@ def test_ctrl_c_stops_every_tree_and_keeps_the_earlier_model(n_trees, n_jobs):
         [sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=60
     )
     assert result.stdout == "[0 1]\n"
+
+
+@pytest.mark.parametrize("limit", ["min_samples_leaf", "min_samples_split"])
+def test_a_fraction_is_of_the_rows_that_have_weight(limit):
+    X, weights = np.arange(200.0)[:, None], np.arange(200) % 2
+    expected = RandomForestRegressor(3, random_state=0, **{limit: 10}).fit(X, X[:, 0], weights).apply(X[1::2])
+    for table in (X, Dataset(X)):
+        forest = RandomForestRegressor(3, random_state=0, **{limit: 0.1}).fit(table, X[:, 0], weights)
+        np.testing.assert_array_equal(forest.apply(X[1::2]), expected)
