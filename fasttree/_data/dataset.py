@@ -171,7 +171,7 @@ class Dataset:
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Check a file that `save` wrote, and map it into memory. If it is overwritten, later uses raise."""
+        """Open a file that `save` wrote. One over 256 MiB is mapped, and must then not be written over."""
         from fasttree._storage.datasets import load_dataset
 
         contents, check = load_dataset(Path(path))

@@ -13,7 +13,7 @@ from fasttree._data.weights import weigh_rows
 from fasttree._estimators.model import BaseClassifier, BaseModel, get_parameters, keep_fit, read_truth
 from fasttree._estimators.sklearn_bases import UNUSED, Bunch, get_config
 from fasttree._fitting.parameters import Algorithm, Parameters, Scoring
-from fasttree._fitting.training import Training, prepare
+from fasttree._fitting.training import Training, check_unchanged, prepare
 from fasttree._fitting.trees import fit_tree, name_loss
 from fasttree._pruning import rules
 from fasttree._pruning.losses import HeldOut, scale_weights
@@ -37,7 +37,9 @@ class BaseDecisionTree(BaseModel):
 
         A fit that fails or is interrupted leaves the estimator as it was.
         """
-        keep_fit(self, fit_tree(self._prepare(get_parameters(self), X, y, sample_weight)))
+        fitted = fit_tree(self._prepare(get_parameters(self), X, y, sample_weight))
+        check_unchanged(X)
+        keep_fit(self, fitted)
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:

@@ -15,7 +15,7 @@ from fasttree._data.reading.tables import categorical_positions, name_column, re
 from fasttree._data.schema import Schema, Table
 from fasttree._fitting.parameters import Parameters
 from fasttree._fitting.scores import name_classes, r_squared
-from fasttree._fitting.training import Training, TrainingData, bin_data, read_data
+from fasttree._fitting.training import Training, TrainingData, bin_data, check_unchanged, read_data
 from fasttree._forest.forest import Forest
 from fasttree._forest.growth import Plan, grow_forest
 from fasttree._forest.honesty import Honesty, to_share
@@ -52,6 +52,7 @@ def fit_forest(
     plan, seeds = plan_forest(data, training, sampler), list_seeds(training, forest)
     forest = grow_forest(plan, seeds, forest, parameters.n_jobs, bool(parameters.verbose))
     studied = study_forest(data, plan, forest)
+    check_unchanged(X)
     return ForestFit(training.describe(), forest, common_sampler, training.seed, studied)
 
 

@@ -175,6 +175,12 @@ def read_data(
     return TrainingData(parameters, table, max_bins, target, weights)
 
 
+def check_unchanged(X: Any) -> None:
+    """Call it after a fit, so that no model comes of a file that was written over meanwhile."""
+    if isinstance(X, Dataset):
+        X._check_file()
+
+
 def _check_dataset(dataset: Dataset, categorical_features: Any) -> None:
     schema = dataset._binned.schema
     wanted = categorical_positions(categorical_features, schema.names, len(schema.types))

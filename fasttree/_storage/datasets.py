@@ -16,8 +16,9 @@ import struct
 import weakref
 import zlib
 from collections.abc import Callable
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +52,8 @@ FORMAT_VERSION = 2  # Format 1 lacks the columns' traits, which are then all fal
 # The signature, the version, the file's size, and the sizes of the JSON and of its small arrays.
 OPENING = struct.Struct("<8sIQQQ")
 CHECKSUM = struct.Struct("<I")
+# A file up to this size is copied into memory, where nothing that is done to it later can reach a fit.
+MAX_COPIED_BYTES = 1 << 28
 # Values are compared with their bins in runs, so that the copies stay in cache.
 ROWS_PER_CHECK = 1 << 15
 _TARGET_TYPES = {dtype.name: dtype for dtype in CELL_DTYPES}
@@ -79,15 +82,16 @@ def write_file(description: dict[str, Any], arrays: list[NDArray[Any]], path: Pa
         file.write(CHECKSUM.pack(checksum))
 
 
-def load_dataset(path: Path) -> tuple[DatasetContents, Callable[[], None]]:
-    """Last comes a check to make before each use of the codes, which stay in the file."""
+def load_dataset(path: Path) -> tuple[DatasetContents, Callable[[], None] | None]:
+    """If the codes stay in the file, last comes a check to make around each use of them."""
     subject = repr(str(path))
     with path.open("rb") as file:
         opening = file.read(OPENING.size)
         if len(opening) < OPENING.size or not opening.startswith(SIGNATURE):
             raise ValueError(f"{subject} is not a saved Dataset.")
-        mapping = _Mapping(file, subject)
-    content = mapping.content
+        length = os.fstat(file.fileno()).st_size
+        mapping = _Mapping(file, subject) if length > MAX_COPIED_BYTES else None
+        content = _copy_file(file, length) if mapping is None else mapping.content
     _, version, size, header_size, small_size = OPENING.unpack(opening)
     if version > FORMAT_VERSION:
         raise ValueError(
@@ -95,43 +99,52 @@ def load_dataset(path: Path) -> tuple[DatasetContents, Callable[[], None]]:
         )
     try:
         require(size == len(content), f"it has {len(content):,} bytes, and should have {size:,}")
-        require(mapping.is_whole(), "its checksum does not match")
+        require(_is_whole(content), "its checksum does not match")
         body = content[: -CHECKSUM.size]
         start, stop = OPENING.size + header_size, OPENING.size + header_size + small_size
         description = Decoder(body[start:stop].data).decode_all(body[OPENING.size : start].tobytes())
         contents = _restore_dataset(Record(description, "dataset"), _Arrays(body, stop).take)
     except Flaw as flaw:
         raise ValueError(f"{subject} is damaged: {flaw}.") from None
-    return contents, mapping.check
+    return contents, None if mapping is None else mapping.check
+
+
+def _copy_file(file: BufferedReader, length: int) -> NDArray[np.uint8]:
+    """Aligned and read-only, as a mapping is."""
+    memory = mmap.mmap(-1, length, access=mmap.ACCESS_COPY)
+    file.seek(0)
+    return np.frombuffer(memoryview(memory).toreadonly(), np.uint8, file.readinto(memory))
+
+
+def _read_checksum(content: NDArray[np.uint8]) -> int:
+    return int(CHECKSUM.unpack(content[-CHECKSUM.size :].tobytes())[0])
+
+
+def _is_whole(content: NDArray[np.uint8]) -> bool:
+    return zlib.crc32(content[: -CHECKSUM.size].data) == _read_checksum(content)
 
 
 class _Mapping:
     """A file in memory. It outlasts being deleted or replaced, but not being written over, as `cp` does."""
 
-    def __init__(self, file: BinaryIO, subject: str) -> None:
+    def __init__(self, file: BufferedReader, subject: str) -> None:
         self._subject, self._descriptor = subject, os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor)
         self._stamp = self._read_stamp()
         self.content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        self._checksum = self._read_checksum()
-
-    def is_whole(self) -> bool:
-        return zlib.crc32(self.content[: -CHECKSUM.size].data) == self._checksum
+        self._checksum = _read_checksum(self.content)
 
     def check(self) -> None:
         """The size comes first, since reading past the end would crash. Times alone are too coarse."""
         stamp = self._read_stamp()
-        is_alike = stamp[0] == len(self.content) and self._read_checksum() == self._checksum
-        if not (is_alike and (stamp == self._stamp or self.is_whole())):
+        is_alike = stamp[0] == len(self.content) and _read_checksum(self.content) == self._checksum
+        if not (is_alike and (stamp == self._stamp or _is_whole(self.content))):
             raise ValueError(f"{self._subject} was overwritten after this Dataset was loaded. Load it again.")
         self._stamp = stamp
 
     def _read_stamp(self) -> tuple[int, int, int]:
         status = os.fstat(self._descriptor)
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-    def _read_checksum(self) -> int:
-        return int(CHECKSUM.unpack(self.content[-CHECKSUM.size :].tobytes())[0])
 
 
 class _Arrays:

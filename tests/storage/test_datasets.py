@@ -7,6 +7,7 @@ import pickle
 import shutil
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from mixed_tables import assert_same_tree, make_table
 
 import fasttree
 from fasttree import Dataset, engine
+from fasttree._storage import datasets
 
 X, LABELS, NUMBER = make_table(700)
 KEPT = Path(__file__).with_name("dataset-1.bins")
@@ -24,6 +26,11 @@ KEPT = Path(__file__).with_name("dataset-1.bins")
 @pytest.fixture(scope="module")
 def content():
     return KEPT.read_bytes()
+
+
+@pytest.fixture
+def mapped(monkeypatch):
+    monkeypatch.setattr(datasets, "MAX_COPIED_BYTES", 0)
 
 
 def reseal(content):
@@ -39,7 +46,7 @@ def test_the_first_version_still_opens():
     assert model.classes_.tolist() == ["big", "small"]
 
 
-def test_the_codes_are_mapped_and_the_file_can_be_replaced(tmp_path):
+def test_the_codes_are_mapped_and_the_file_can_be_replaced(tmp_path, mapped):
     Dataset(X, NUMBER, max_bins=99).save(tmp_path / "bins")
     dataset, model = Dataset.load(str(tmp_path / "bins")), fasttree.DecisionTreeRegressor()
     base = dataset._binned.narrow
@@ -134,7 +141,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows does not let
 @posix_only
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize("n_rows", [3, len(X)])
-def test_a_file_that_is_written_over_raises(use, n_rows, tmp_path):
+def test_a_file_that_is_written_over_raises(use, n_rows, tmp_path, mapped):
     Dataset(X, NUMBER).save(path := tmp_path / "bins")
     Dataset(X[:n_rows], -NUMBER[:n_rows]).save(tmp_path / "other")
     os.utime(tmp_path / "other", ns=(0, path.stat().st_mtime_ns))
@@ -146,8 +153,40 @@ def test_a_file_that_is_written_over_raises(use, n_rows, tmp_path):
         USES[use](dataset, bins)
 
 
+class Interfering:
+    """Weights whose reading, which comes after a fit has begun, sets off a call."""
+
+    def __init__(self, call):
+        self.call = call
+
+    def __array__(self, dtype=None, copy=None):
+        self.call()
+        return np.ones(len(X))
+
+
+@pytest.mark.parametrize("make", [fasttree.DecisionTreeRegressor, partial(fasttree.RandomForestRegressor, 2)])
+def test_a_small_file_may_be_emptied_during_a_fit(make, tmp_path):
+    Dataset(X, NUMBER).save(path := tmp_path / "bins")
+    found = make(random_state=0).fit(Dataset.load(path), None, Interfering(lambda: path.write_bytes(b"")))
+    expected = make(random_state=0).fit(X, NUMBER, np.ones(len(X)))
+    np.testing.assert_array_equal(found.predict(X), expected.predict(X))
+
+
 @posix_only
-def test_only_a_change_of_content_counts(tmp_path):
+@pytest.mark.parametrize("make", [fasttree.DecisionTreeRegressor, partial(fasttree.RandomForestRegressor, 2)])
+def test_no_model_comes_of_a_mapped_file_that_changes_during_the_fit(make, tmp_path, mapped):
+    def change_its_end():
+        with path.open("r+b") as file:
+            os.pwrite(file.fileno(), bytes(12), path.stat().st_size - 12)
+
+    Dataset(X, NUMBER).save(path := tmp_path / "bins")
+    with pytest.raises(ValueError, match="was overwritten"):
+        (model := make()).fit(Dataset.load(path), None, Interfering(change_its_end))
+    assert not hasattr(model, "n_features_in_")
+
+
+@posix_only
+def test_only_a_change_of_content_counts(tmp_path, mapped):
     Dataset(X, NUMBER).save(path := tmp_path / "bins")
     dataset, model = Dataset.load(path), fasttree.DecisionTreeRegressor()
     expected = model.fit(dataset).tree_
@@ -163,7 +202,7 @@ def test_only_a_change_of_content_counts(tmp_path):
 
 
 @posix_only
-def test_models_and_deep_copies_outlast_the_file(tmp_path):
+def test_models_and_deep_copies_outlast_the_file(tmp_path, mapped):
     Dataset(X, NUMBER).save(path := tmp_path / "bins")
     dataset = Dataset.load(path)
     forest = fasttree.RandomForestRegressor(20, quantiles=True, random_state=0).fit(dataset)
