@@ -1,11 +1,9 @@
 """Add rows to the bins that their codes name. A plane is plane[code][lane], of int32 counts or float64 sums."""
 
-from libc.stdint cimport UINT16_MAX, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from fasttree._kernels.bins.gather cimport bin_loops
-from fasttree._kernels.bins.vector cimport SHORT_STRIDE
-from fasttree._kernels.common.compiler cimport load_little_endian, prefetch
+from fasttree._kernels.common.compiler cimport prefetch
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, code_t, sum_t
 
 
@@ -20,91 +18,46 @@ cdef enum:
     # Picked codes are fetched ahead unless their rows are packed in cache, or are so close that the processor does it.
     WARM_ROW_BYTES = 1 << 18
     STREAMED_GAP = 4
-    # So many rows repay clearing short counts and adding them to the planes.
-    MIN_SHORT_ROWS = 256
 
 
-cdef inline void add_row(sum_t* cells, const code_t* codes, bint is_half, int n_lanes, sum_t amount) noexcept nogil:
-    cdef uint64_t word
+cdef inline void add_narrow_row(
+    sum_t* cells, const uint8_t* codes, int64_t first, int64_t n_lanes, sum_t amount
+) noexcept nogil:
+    """The group that starts at lane `first` of a band. Lanes go in fours, and the spare ones repeat real features."""
     cdef int64_t lane
-    if code_t is uint32_t:
-        for lane in range(n_lanes):
-            (cells + lane)[<int64_t>codes[lane] * LANES] += amount
-    else:
-        # One load for all the codes leaves the load ports to the counts. Spare lanes repeat real features.
-        word = load_little_endian(codes)
-        for lane in range(LANES):
-            if lane == LANES // 2 and is_half:
-                break
-            (cells + lane)[(word >> 8 * lane & 0xFF) * LANES] += amount
+    for lane in range(LANES):
+        if lane % (LANES // 2) == 0 and first + lane >= n_lanes:
+            return
+        (cells + lane)[<int64_t>codes[first + lane] * LANES] += amount
 
 
 cdef inline void add_directly(
     const code_t* codes, sum_t sign, const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows,
     const double* values, int64_t n
 ) noexcept nogil:
-    cdef int64_t i, g, row_bytes = band.row_bytes
-    cdef int last_lanes = band[n_groups - 1].n_lanes
-    cdef int64_t half_group = n_groups - 1 if last_lanes <= LANES // 2 else -1
+    cdef int64_t i, g, lane, row_bytes = band.row_bytes, n_lanes = (n_groups - 1) * LANES + band[n_groups - 1].n_lanes
     cdef const code_t* row
     cdef sum_t* cells[BAND_GROUPS]
     cdef sum_t amount = sign
     for g in range(BAND_GROUPS):
         cells[g] = <sum_t*>planes[min(g, n_groups - 1)]
+    for i in range(min(n, <int64_t>PREFETCH_ROWS)):
+        prefetch(<const char*>codes + rows[i] * row_bytes)
     for i in range(n):
         row = <const code_t*>(<const char*>codes + rows[min(i + PREFETCH_ROWS, n - 1)] * row_bytes)
         prefetch(row)
-        prefetch(row + (n_groups - 1) * LANES + last_lanes - 1)  # A band may span two cache lines.
+        prefetch(row + n_lanes - 1)  # A band may span two cache lines.
         row = <const code_t*>(<const char*>codes + rows[i] * row_bytes)
         if sum_t is double:
             amount = sign * values[i]
-        for g in range(BAND_GROUPS if code_t is uint8_t else 1):
-            if g == n_groups:
-                break
-            add_row(cells[g], row + g * LANES, g == half_group, last_lanes, amount)
-
-
-cdef inline void add_to_shorts(uint16_t* shorts, const uint8_t* codes, int64_t first, int64_t n_lanes) noexcept nogil:
-    """Lanes are counted in fours. The spare ones repeat real features."""
-    cdef int64_t lane
-    for lane in range(LANES):
-        if lane % (LANES // 2) == 0 and first + lane >= n_lanes:
-            return
-        (shorts + (first + lane) * SHORT_STRIDE)[codes[first + lane]] += 1
-
-
-cdef inline void count_shorts(
-    uint16_t* shorts, const FeatureGroup* band, int64_t n_lanes, const row_t* rows, int64_t n
-) noexcept nogil:
-    cdef const uint8_t* codes = band.codes
-    cdef const uint8_t* row
-    cdef int64_t i, row_bytes = band.row_bytes
-    for i in range(min(n, <int64_t>PREFETCH_ROWS)):
-        prefetch(codes + rows[i] * row_bytes)
-    for i in range(n):
-        row = codes + rows[min(i + PREFETCH_ROWS, n - 1)] * row_bytes
-        prefetch(row)
-        prefetch(row + n_lanes - 1)
-        row = codes + rows[i] * row_bytes
-        add_to_shorts(shorts, row, 0, n_lanes)  # Compilers would not unroll a loop of these.
-        add_to_shorts(shorts, row, LANES, n_lanes)
-        add_to_shorts(shorts, row, 2 * LANES, n_lanes)
-        add_to_shorts(shorts, row, 3 * LANES, n_lanes)
-
-
-cdef void add_by_shorts(
-    const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows, int64_t n, int sign
-) noexcept nogil:
-    """16-bit counts as [lane][code] take half the cache, and a code needs no arithmetic to find its count."""
-    cdef uint16_t shorts[BAND_GROUPS * LANES * SHORT_STRIDE]
-    cdef int64_t g, n_taken, n_lanes = (n_groups - 1) * LANES + band[n_groups - 1].n_lanes
-    while n:
-        n_taken = min(n, <int64_t>UINT16_MAX)
-        memset(shorts, 0, n_groups * LANES * SHORT_STRIDE * sizeof(uint16_t))
-        count_shorts(&shorts[0], band, n_lanes, rows, n_taken)
-        for g in range(n_groups):
-            bin_loops.add_shorts(&shorts[g * LANES * SHORT_STRIDE], band[g].n_codes, sign, <int32_t*>planes[g])
-        rows, n = rows + n_taken, n - n_taken
+        if code_t is uint32_t:
+            for lane in range(n_lanes):
+                (cells[0] + lane)[<int64_t>row[lane] * LANES] += amount
+        else:  # Compilers would not unroll a loop of these.
+            add_narrow_row(cells[0], row, 0, n_lanes, amount)
+            add_narrow_row(cells[1], row, LANES, n_lanes, amount)
+            add_narrow_row(cells[2], row, 2 * LANES, n_lanes, amount)
+            add_narrow_row(cells[3], row, 3 * LANES, n_lanes, amount)
 
 
 cdef inline void add_picked_lanes(
@@ -166,8 +119,6 @@ cdef void add_rows(
         add_directly(<uint32_t*>band.codes, <int32_t>sign, band, 1, planes, rows, values, n)
     elif band.is_wide:
         add_directly(<uint32_t*>band.codes, <double>sign, band, 1, planes, rows, values, n)
-    elif values == NULL and n >= MIN_SHORT_ROWS:
-        add_by_shorts(band, n_groups, planes, rows, n, sign)
     elif values == NULL:
         add_directly(<uint8_t*>band.codes, <int32_t>sign, band, n_groups, planes, rows, values, n)
     else:
