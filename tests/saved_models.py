@@ -2,15 +2,22 @@
 
 import dataclasses
 import datetime as dt
+import pickle
+from ctypes import CFUNCTYPE, POINTER, c_double, c_int, c_int64, c_void_p
 from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 import fasttree
+from fasttree import engine
 from fasttree._estimators.members import Members
 from fasttree._estimators.model import BaseModel
 from fasttree._forest.forest import Forest
+
+DOUBLES = POINTER(c_double)
+N_WIDE_COLUMNS = 10_050  # Above 10,000, a file lists only the columns that stand out.
 
 
 def make_table(n_rows, seed):
@@ -32,6 +39,38 @@ def make_table(n_rows, seed):
     return X, (signal + days.days / 300 + draw.randint(-8, 8, n_rows) / 8).to_numpy(float)
 
 
+def make_sparse_table(n_rows, n_columns, seed):
+    """Column 0 is dense, and the others that have a value lie far apart. Do not change it."""
+    draw, X = np.random.RandomState(seed), np.zeros((n_rows, n_columns), np.float32)
+    X[np.arange(n_rows), draw.randint(0, 8, n_rows) * (n_columns // 8) + 1] = draw.randint(-9, 30, n_rows) / 4
+    X[::11, -1], X[:, 0] = np.nan, draw.randint(0, 5, n_rows)
+    return csr_array(X), np.nan_to_num(X, nan=3).sum(axis=1, dtype=float)
+
+
+@CFUNCTYPE(c_double, DOUBLES, DOUBLES, c_int64, c_void_p)
+def part_means(left, right, n_sums, context):
+    return (left[1] / left[0] - right[1] / right[0]) ** 2 * left[0] * right[0] / (left[0] + right[0])
+
+
+@CFUNCTYPE(c_int, DOUBLES, c_int64, DOUBLES, c_void_p)
+def find_mean_and_weight(sums, n_sums, out, context):
+    out[0], out[1] = sums[1] / sums[0], sums[0]
+    return 0
+
+
+def fit_own_criterion(model, X, y):
+    """As it is once it has lost its functions."""
+    model.set_params(criterion=fasttree.Criterion(part_means, find_mean_and_weight, n_outputs=2), max_depth=3)
+    return pickle.loads(pickle.dumps(model.fit(X, np.column_stack([np.ones(len(y)), y]))))
+
+
+@cache
+def fit_wide_model():
+    options = {"max_depth": 2, "max_features": None, "max_samples": 0.4, "random_state": 0}
+    forest = fasttree.RandomForestRegressor(16, oob_importance=True, **options)
+    return forest.fit(*make_sparse_table(120, N_WIDE_COLUMNS, 0))
+
+
 @cache
 def fit_models(n_rows=120):
     """By name. Between them they use every field of the format. They are shared: change only a copy."""
@@ -49,8 +88,18 @@ def fit_models(n_rows=120):
     read = cart(class_weight={"low": 2.5}, random_state=np.random.default_rng(5)).fit(X, three)
     read._file_reading = {"target": "y", "columns": [{"name": "size", "decimal": ","}]}
     typed = X.assign(size=X["size"].map(str), grade=X["grade"].cat.as_ordered(), wait=None)
+    costs, matrix = {("top", "low"): 9, ("low", "low"): -0.5}, np.array([[0, 1, 2], [3, 0, 1], [7, 1, 0]])
+    coded = cart(categorical_features=["size", "at"], category_penalty=0, max_depth=3)
+    pairs = np.column_stack([y - 3, weights + 0.5])
     return {
         "cart": read,
+        "cart_costs": cart(costs=costs, lookahead=1, max_leaf_nodes=6).fit(X, three),
+        "cart_zones": coded.fit(X.astype({"size": np.float32}), two),
+        "c45_costs": fasttree.C45Classifier(costs=matrix, min_gap=0.5).fit(X, three),
+        "own_criterion": fit_own_criterion(regressor(), X, y),
+        "newton": engine.grow(engine.Bins(X), pairs, criterion="newton", l2=2, max_depth=3).to_estimator(),
+        "forest_honest": fasttree.RandomForestClassifier(**bagged, honest=0.4, costs=matrix).fit(X, three),
+        "forest_own_criterion": fit_own_criterion(fasttree.RandomForestRegressor(**few, honest=True), X, y),
         "cart_traits": cart().fit(typed, three),
         "cart_cv": cart(ccp_alpha="cv", ccp_cv=3, categorical_split="one_vs_rest").fit(X, two, weights),
         "cart_leaf": cart().fit(X, np.full(n_rows, 7, np.int8)),
@@ -77,12 +126,39 @@ def fit_models(n_rows=120):
     }
 
 
+def make_datasets():
+    """By name. Between them they use every field of a Dataset's file."""
+    X, y = make_table(300, 0)
+    X = X.assign(shop=[f"no. {row % 270}" for row in range(300)], size=X["size"].map(str), wait=None)
+    X = X.assign(rank=X["grade"].cat.as_ordered(), share=np.arange(300) / 7)
+    labels = pd.Categorical(
+        np.array(["low", "mid", "top"])[np.digitize(y, [2, 4])], ["top", "none", "low", "mid"]
+    )
+    words, counts = make_sparse_table(200, 160, 0)
+    return {
+        "exact": fasttree.Dataset(X, labels),
+        "narrow": fasttree.Dataset(X, labels, max_bins=16),
+        "wide": fasttree.Dataset(X, y, max_bins=400),
+        "sparse": fasttree.Dataset(words, counts > 4),
+        "sparse_binned": fasttree.Dataset(words.astype(float), counts > 4, max_bins=4),
+    }
+
+
 def make_new_rows():
     """With levels that training lacked, and a row in which all is missing that can be. Do not change it."""
     X = make_table(40, 1)[0]
     X.loc[::7, "colour"], X.loc[::5, "grade"] = "unseen", 40
     X.loc[3, X.columns.drop("open")] = None
     return X
+
+
+def get_saved_models():
+    return fit_models() | {"wide": fit_wide_model()}
+
+
+def make_rows_for(model):
+    is_wide = model.n_features_in_ == N_WIDE_COLUMNS
+    return make_sparse_table(40, N_WIDE_COLUMNS, 1)[0] if is_wide else make_new_rows()
 
 
 def collect_answers(model, X):
@@ -105,6 +181,8 @@ def assert_same(found, expected, where="model"):
     """In type and in every bit, private attributes included."""
     assert type(found) is type(expected), where
     if isinstance(expected, BaseModel):
+        for model in (found, expected):
+            getattr(model, "estimators_", None)  # Asking for them gives them the forest's costs.
         assert_same(dict(sorted(vars(found).items())), dict(sorted(vars(expected).items())), where)
     elif isinstance(expected, Members):
         assert_same(list(found), list(expected), where)

@@ -280,8 +280,8 @@ def _restore_bins(record: Record, schema: Schema) -> list[Bins]:
     for column, (low, high, own) in enumerate(zip(lowest, highest, schema.types, strict=True)):
         if own.kind == "category":
             is_sound = all(np.array_equal(ends, np.arange(max(len(own.levels), 1))) for ends in (low, high))
-        else:
-            is_sound = bool((high[:-1] < low[1:]).all() and (low[:-1] <= high[:-1]).all())
+        else:  # The one bin of a column without values is empty.
+            is_sound = len(low) == 1 or bool((high[:-1] < low[1:]).all() and (low <= high).all())
         require(is_sound, f"the bins of column {column} are out of order")
     return [Bins(*fields) for fields in zip(lowest, highest, has_missing.tolist(), strict=True)]
 

@@ -8,7 +8,7 @@ from io import BytesIO
 from operator import getitem
 
 import numpy as np
-from saved_models import fit_models
+from saved_models import get_saved_models
 
 from fasttree._storage.files import decode_file, encode_file
 from fasttree._storage.models import describe_model
@@ -16,7 +16,7 @@ from fasttree._storage.models import describe_model
 
 @cache
 def content_of(name):
-    model = fit_models()[name]
+    model = get_saved_models()[name]
     return encode_file(describe_model(type(model).__name__, vars(model)))
 
 

@@ -166,7 +166,9 @@ def find_ends(root, trees, row):
 
 class Model:
     def __init__(self, content):
-        self.fit = fit = read_file(content)["fit"]
+        description = read_file(content)
+        self.fit = fit = description["fit"]
+        self.costs = description["parameters"].get("costs")
         groups = [fit["tree"]] if "tree" in fit else [batch["trees"] for batch in fit["forest"]["batches"]]
         self.n_classes, self.class_order = fit["target"]["n_classes"], groups[0].get("class_order")
         self.trees = [(nodes, group) for group in groups for nodes in read_trees(group, self.n_classes)]
@@ -184,11 +186,24 @@ class Model:
     def classify(self, values):
         labels = []
         for shares, classes in zip(self.answer(values), self.fit["target"]["classes"], strict=True):
+            if self.costs is not None:
+                labels.append(classes[self.find_cheapest(shares, classes)])
+                continue
             best = shares.argmax() if self.class_order is None else self.class_order[0]
             for number in [] if self.class_order is None else self.class_order:
                 best = number if shares[number] - shares[best] > 1e-6 else best
             labels.append(classes[best])
         return labels
+
+    def find_cheapest(self, shares, classes):
+        costs = self.costs
+        if isinstance(costs, dict):
+            costs = [
+                [costs.get((truth, answer), int(truth != answer)) for answer in classes] for truth in classes
+            ]
+        risks = shares @ (costs - np.min(costs, axis=1, keepdims=True))
+        order = range(len(classes)) if self.class_order is None else self.class_order
+        return next(number for number in order if risks[number] <= risks.min() * (1 + 1e-9))
 
     def find_quantile(self, values, q):
         kept = self.fit["forest"]["quantiles"]

@@ -17,6 +17,7 @@ from mixed_tables import assert_same_tree, make_table
 
 import fasttree
 from fasttree import Dataset, engine
+from fasttree._data.out_of_core.batches import DatasetContents
 from fasttree._storage import datasets
 
 X, LABELS, NUMBER = make_table(700)
@@ -108,6 +109,15 @@ def test_values_must_agree_with_their_codes(value, tmp_path):
     head, _, tail = (tmp_path / "bins").read_bytes().rpartition(struct.pack("<d", 700.5))
     (tmp_path / "bins").write_bytes(reseal(head + struct.pack("<d", value) + tail))
     with pytest.raises(ValueError, match="column 0 has a value outside its bin"):
+        Dataset.load(tmp_path / "bins")
+
+
+def test_the_last_bin_may_not_end_below_its_start(tmp_path):
+    description, arrays = datasets.describe_dataset(
+        DatasetContents(Dataset([[0], [2], [4]])._binned, None, {}, None)
+    )
+    datasets.write_file(description | {"highest": np.array([0.0, 2, 1])}, arrays, tmp_path / "bins")
+    with pytest.raises(ValueError, match="bins of column 0 are out of order"):
         Dataset.load(tmp_path / "bins")
 
 

@@ -7,7 +7,7 @@ from unittest.mock import ANY
 import numpy as np
 import pytest
 from export_cases import load_case
-from saved_models import assert_same, collect_answers, fit_models, make_new_rows
+from saved_models import assert_same, collect_answers, fit_models, get_saved_models, make_new_rows
 from storage import keep, reader
 from storage.forgery import describe, edit
 
@@ -66,16 +66,36 @@ def test_every_version_has_kept_files_of_every_estimator():
         )
 
 
-@pytest.mark.parametrize("kept", KEPT_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def name_kept(file):
+    return f"{file.parent.name}-{file.stem}"
+
+
+def read_answers(folder, name):
+    with np.load(folder / "answers.npz") as answers:
+        return {key.rpartition(".")[2]: answers[key] for key in answers if key.rpartition(".")[0] == name}
+
+
+@pytest.mark.parametrize("kept", KEPT_FILES, ids=name_kept)
 def test_kept_files_and_pickles_give_their_answers(kept):
-    with np.load(kept.with_name("answers.npz")) as answers:
-        expected = {key.partition(".")[2]: answers[key] for key in answers if key.startswith(f"{kept.stem}.")}
-    model = fasttree.load(kept)
+    model, expected = fasttree.load(kept), read_answers(kept.parent, kept.stem)
     found = keep.collect_kept_answers(model)
     # A sum that NumPy makes may differ in its last bits between processors.
     np.testing.assert_allclose(found.pop("importances"), expected.pop("importances"), 1e-12)
     assert_same(found, expected)
     assert_same(pickle.loads(kept.with_name("models.pickle").read_bytes())[kept.stem], model)
+
+
+@pytest.mark.parametrize("kept", sorted(keep.KEPT.glob("*/*.bins")), ids=name_kept)
+def test_kept_datasets_hold_their_rows(kept):
+    assert_same(keep.collect_contents(fasttree.Dataset.load(kept)), read_answers(kept.parent, kept.name))
+
+
+@pytest.mark.parametrize(
+    "kept", sorted(keep.KEPT.glob("*/command/*.ftree")), ids=lambda file: f"{file.parts[-3]}-{file.stem}"
+)
+def test_the_commands_kept_models_read_new_rows_as_they_did(kept, tmp_path):
+    found = keep.predict_by_command(kept, tmp_path / "predictions.csv")
+    assert found == kept.with_suffix(".predictions").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +127,7 @@ def leave_out_additions(new, old, key=None):
     return {name: leave_out_additions(value, old.get(name), name) for name, value in new.items()}
 
 
-@pytest.mark.parametrize("name", fit_models())
+@pytest.mark.parametrize("name", get_saved_models())
 def test_within_a_version_only_parameters_and_results_are_added(name, path):
     kept = keep.KEPT / str(versions.FORMAT_VERSION) / f"{name}.ftree"
     fasttree.load(kept).save(path)
@@ -128,7 +148,8 @@ def test_parameters_that_a_file_is_too_old_for_have_their_defaults(name, path):
     model, rows = fasttree.load(path), make_new_rows()
     assert model.get_params() == type(model)().get_params()
     assert not forest or model[0].get_params() == type(model[0])(random_state=ANY).get_params()
-    assert_same(model.predict(rows), fit_models()[name].predict(rows))
+    if fit_models()[name].get_params().get("costs") is None:
+        assert_same(model.predict(rows), fit_models()[name].predict(rows))
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,8 @@ from functools import cache, reduce
 from operator import getitem
 
 import numpy as np
-import pandas as pd
 import pytest
-from mixed_tables import make_table
-from saved_models import collect_answers, fit_models, make_new_rows
+from saved_models import collect_answers, get_saved_models, make_datasets, make_rows_for
 from storage.forgery import assemble, content_of, describe, edit, lengthen, put, take_apart
 
 import fasttree
@@ -35,7 +33,6 @@ SEED = int(os.environ.get("FASTTREE_FUZZ_SEED", 0))
 JUNK = [None, True, False, 0, 1, 2, -1, 7, 255, 2**31, 2**64, 10**400, 0.5, [], [0], [[]], [None], {}]
 JUNK += ["", "x", "\ud800", "stored", "blend", "bool", "uint8", "float64"]
 NUMBERS = [0, 1, 2, 3, -1, 255, 2**31 - 1, 2**32, 0.5, 5e-324, 1.7e308, -1.7e308, np.inf, -np.inf, np.nan]
-ROWS = make_new_rows()
 
 
 def pick(rng, options):
@@ -124,20 +121,24 @@ def forge_model(rng, name):
     return encode_file(change_field(rng, description) if way < 0.65 else description)
 
 
-@pytest.mark.parametrize("name", fit_models())
+@pytest.mark.parametrize("name", get_saved_models())
 def test_models(name, path):
+    original = get_saved_models()[name]
+    rows = make_rows_for(original)
+
     def use(rng, model):
-        if model._schema != fit_models()[name]._schema:
+        if model._schema != original._schema:
             with suppress(ValueError):  # The columns that it wants are not these.
-                assert len(model.predict(ROWS)) == len(ROWS)
+                assert len(model.predict(rows)) == rows.shape[0]
             return
-        assert len(collect_answers(model, ROWS)["predict"]) == len(ROWS)
+        assert len(collect_answers(model, rows)["predict"]) == rows.shape[0]
         if rng.random() < 0.15:
             model.save(path)
             assert repr(pickle.loads(pickle.dumps(model)))
             tree = model[-1] if hasattr(model, "estimators_") else model
             tree.prune(ccp_alpha=0.01, max_leaf_nodes=5, merge_leaves=True)
-            assert fasttree.export_text(tree) and str(model.explain(ROWS[:4]))
+            assert fasttree.export_text(tree) and str(model.explain(rows[:4]))
+            assert model.explain(rows[:4], method="shap").prediction is not None
             with suppress(ValueError):  # An export may refuse.
                 assert fasttree.export_rules(tree) and fasttree.export_c(model)
 
@@ -146,14 +147,9 @@ def test_models(name, path):
 
 @cache
 def describe_table(name):
-    X, labels, number = make_table(600)
-    X["town"] = pd.Categorical(X["town"], ["Zug", *X["town"].dropna().unique()])
-    X["shop"] = (np.arange(len(X)) % 270).astype(str)
-    y, max_bins = {"exact": (labels, None), "narrow": (labels, 16), "wide": (number, 400)}[name]
-    dataset = Dataset(X, max_bins=max_bins)
-    return describe_dataset(
-        DatasetContents(dataset._binned, read_vectors("y", y), dataset._declarations, max_bins)
-    )
+    dataset = make_datasets()[name]
+    y = read_vectors("y", dataset._y)
+    return describe_dataset(DatasetContents(dataset._binned, y, dataset._declarations, dataset.max_bins))
 
 
 def forge_dataset(rng, name, path):
@@ -181,12 +177,14 @@ LEARNERS = [
     fasttree.DecisionTreeRegressor(max_features=1, random_state=0),
     fasttree.DecisionTreeRegressor(criterion="absolute_error", max_depth=3),
     fasttree.RandomForestRegressor(2, quantiles=True, random_state=0),
+    fasttree.RandomForestClassifier(2, honest=True, random_state=0),
+    fasttree.DecisionTreeClassifier(lookahead=1, max_depth=2),
     fasttree.ID3Classifier(),
     fasttree.C45Classifier(),
 ]
 
 
-@pytest.mark.parametrize("name", ["exact", "narrow", "wide"])
+@pytest.mark.parametrize("name", make_datasets())
 def test_datasets(name, path):
     def use(rng, dataset):
         y = rng.integers(3, size=dataset.shape[0])
