@@ -112,6 +112,19 @@ cdef inline mask_t missing_rows(const Block* block, uint64_t place) noexcept nog
     return block.groups[place // LANES].missing[place % LANES]
 
 
+cdef inline int widen_codes(
+    const Block* block, const FeatureGroup* group, const uint8_t* positions, int64_t n, int64_t most_bins, ints* codes
+) noexcept nogil:
+    """A narrow group's codes for some rows. Return the lanes in which they lie within so many bins."""
+    cdef ints lowest = all_ints(NARROW_CODES), highest = all_ints(0)
+    cdef int64_t i
+    for i in range(n):
+        codes[i] = widen_bytes(group.codes + block.rows[positions[i]] * group.row_bytes)
+        lowest = choose_ints(greater_ints(lowest, codes[i]), codes[i], lowest)
+        highest = choose_ints(greater_ints(codes[i], highest), codes[i], highest)
+    return lane_bits(greater_ints(all_ints(most_bins), sub_ints(highest, lowest)))
+
+
 cdef inline int64_t choose_codes(
     const Block* block, uint64_t place, int64_t n_distinct, const uint8_t** codes, const uint8_t** positions
 ) noexcept nogil:

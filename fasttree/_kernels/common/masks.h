@@ -42,6 +42,8 @@ typedef uint8_t byte_part;
 #  define PART_BITS(comparison) (comparison)
 #endif
 
+BY_PART(ints, equal_ints, (ints a, ints b), MASK(a.part[i] == b.part[i]))
+
 #define ROWS_WHERE(name, symbol)                                                          \
     LANE_OP uint64_t name(const uint8_t *bytes, uint8_t value) {                          \
         uint64_t mask = 0;                                                                \
@@ -51,5 +53,11 @@ typedef uint8_t byte_part;
     }
 ROWS_WHERE(rows_equal, ==)
 ROWS_WHERE(rows_at_most, <=)
+
+LANE_OP uint64_t values_at_most(const double *values, double limit) {
+    uint8_t is_above[64];
+    for (int row = 0; row < 64; row++) is_above[row] = values[row] > limit;
+    return rows_equal(is_above, 0);
+}
 
 #endif

@@ -3,7 +3,7 @@
 # Counts are counts of bits. Real sums take a look-up for each byte of a mask, in a table of all that byte's sums.
 
 cdef enum MaskKind:
-    # How gains are found. Under the first two, a node's NodeStats are filled only if a search of categories needs them.
+    # How gains are found. Under all but the last, a node's NodeStats are filled only if a search of categories needs them.
     GINI_OF_COUNTS
     ENTROPY_OF_COUNTS
     UNWEIGHTED_SQUARES
@@ -26,6 +26,10 @@ cdef struct BlockTargets:
     double inverses[MASK_ROWS + 1]  # Of a child's rows, or NaN if it may not have so few.
     double* tables  # A table for each channel of values, or one for all classes' weights.
     mask_t tabled_rows  # Those that are in the tables, in the scale of their node.
+    int64_t min_rows
+    # Under UNWEIGHTED_SQUARES: each row's target, and the rows whose targets are no higher.
+    double values[MASK_ROWS]
+    mask_t not_above[MASK_ROWS]
 
 
 cdef struct MaskStats:
@@ -37,11 +41,18 @@ cdef struct MaskStats:
     int64_t n_classes  # Those that the node has.
     mask_t class_rows[MASK_ROWS]
     Share shares[MASK_ROWS]
-    double squares  # Of the classes' counts.
+    double total  # Of the scaled targets.
+    double unsplit  # The squares of that, or of the classes' counts, over the rows.
     Summary summary
-    bint is_filled  # Otherwise `stats` has only its impurity, weight, gain_unit, tie and unbeatable.
+    bint is_filled  # Otherwise `stats` has only its scale, impurity, weight, gain_unit, tie and unbeatable.
     NodeStats stats
     row_t listed[MASK_ROWS]
+
+
+cdef double INVERSES[MASK_ROWS + 1]
+cdef int count
+for count in range(1, MASK_ROWS + 1):
+    INVERSES[count] = 1.0 / count
 
 
 cdef MaskKind choose_mask_kind(const Targets* targets) noexcept nogil:
@@ -57,33 +68,48 @@ cdef int open_block_targets(
     const Targets* targets, const LeafParams* params, const row_t* rows, int64_t n, mask_t distinct, Scratch* scratch,
     BlockTargets* block
 ) except -1 nogil:
-    cdef int64_t i, k = -1, min_rows = max(params.min_rows, 1)
+    cdef int64_t i, k = 0, start = 0
     block.targets, block.params, block.rows, block.distinct = targets, params, rows, distinct
     block.kind, block.tabled_rows = choose_mask_kind(targets), 0
     block.tables = <double*>take(scratch, (targets.n_outputs + 1) * SUM_TABLE * sizeof(double))
-    for i in range(n if targets.n_classes else 0):
-        if k < 0 or targets.labels[rows[i]] != block.labels[k]:
-            k += 1
-            block.labels[k], block.class_rows[k] = targets.labels[rows[i]], 0
-        block.class_rows[k] |= <mask_t>1 << i
-    block.n_classes = k + 1
-    for i in range(MASK_ROWS + 1):
-        block.inverses[i] = 1.0 / <int32_t>i if i >= min_rows and i >= params.min_weight else NAN
+    while targets.n_classes and start < n:
+        i = end_of_class(targets.labels, rows, start, n)
+        block.labels[k], block.class_rows[k] = targets.labels[rows[start]], rows_below(i - start) << start
+        k, start = k + 1, i
+    block.n_classes, block.min_rows = k, max(params.min_rows, <int64_t>ceil(min(params.min_weight, n)))
+    memcpy(block.inverses, INVERSES, sizeof(INVERSES))
+    for i in range(min(block.min_rows, n + 1)):
+        block.inverses[i] = NAN
+    if block.kind == UNWEIGHTED_SQUARES:
+        for i in range(MASK_ROWS):
+            block.values[i] = targets.values[rows[min(i, n - 1)]]
+        for i in range(n):
+            block.not_above[i] = values_at_most(block.values, block.values[i])
     return 0
 
 
 cdef void fill_table(const double* values, mask_t rows, double* table) noexcept nogil:
     """`values` has one for each of the rows. Sums are exact, as the values are quantised."""
-    cdef int64_t byte, bit, i
-    cdef double value
+    cdef double by_position[MASK_ROWS]
+    cdef double halves[2][16]
+    cdef int64_t byte, half, bit, i
+    for i in range(MASK_ROWS):
+        by_position[i] = 0
+    cdef mask_t rest = rows
+    while rest:
+        by_position[first_row(rest)], values, rest = values[0], values + 1, rest & (rest - 1)
     for byte in range(MASK_BYTES):
-        table[0] = 0
-        for bit in range(8 if rows & 0xFF else 0):
-            value = values[0] if rows >> bit & 1 else 0
-            values += rows >> bit & 1
-            for i in range(1 << bit):
-                table[(1 << bit) + i] = table[i] + value
-        table, rows = table + 256, rows >> 8
+        table[256 * byte] = 0
+        if not rows >> 8 * byte & 0xFF:
+            continue
+        for half in range(2):
+            halves[half][0] = 0
+            for bit in range(4):
+                for i in range(1 << bit):
+                    halves[half][(1 << bit) + i] = halves[half][i] + by_position[8 * byte + 4 * half + bit]
+        for half in range(16):
+            for i in range(16):
+                table[256 * byte + 16 * half + i] = halves[1][half] + halves[0][i]
 
 
 cdef inline double sum_of(const double* table, mask_t rows) noexcept nogil:
@@ -110,10 +136,34 @@ cdef inline void summarise_counts(MaskStats* node) noexcept nogil:
     cdef const Criterion* criterion = node.block.targets.criterion
     cdef double share, weight = node.n_rows, impurity = 0
     cdef int64_t k
-    for k in range(node.n_classes):
+    node.shares[0].value = 1
+    for k in range(node.n_classes if node.n_classes > 1 else 0):
         share = node.shares[k].value = count_rows(node.class_rows[k]) / weight
         impurity += share * (1 - share) if node.block.kind == GINI_OF_COUNTS else criterion.class_impurity(share)
     node.summary = Summary(weight, impurity, &node.shares[0], node.n_classes, node.n_classes == 1, 0, 0, 0)
+
+
+cdef inline bint summarise_squares(MaskStats* node, const Scale* scale) noexcept nogil:
+    """As summarise does, to the bit. Return whether the parent's scale will do, without which it is of no use."""
+    cdef const double* values = &node.block.values[0]
+    cdef double first = values[first_row(node.rows)], lowest = first, highest = first, offset = 0, total = 0
+    cdef double value, mean = first + 0.0, cost = 0, spread = 0, weight = node.n_rows, unit = scale.target
+    cdef mask_t rest = node.rows if node.n_distinct_rows > 1 else 0
+    while rest:
+        value, rest = values[first_row(rest)], rest & (rest - 1)
+        offset, total, lowest, highest = offset + (value - first), total + value, min(lowest, value), max(highest, value)
+    if lowest < highest:
+        mean, rest = settle_mean(first, offset, total, weight, lowest, highest), node.rows
+        while rest:
+            value, rest = fabs(values[first_row(rest)] - mean) * unit, rest & (rest - 1)
+            cost, spread = cost + value * value, spread + value
+        if needs_new_scale(spread):
+            return False
+        node.stats.impurity, node.stats.gain_unit = cost, 1 / unit / unit
+        cost = cost / weight / unit / unit
+    node.shares[0] = Share(0, mean)
+    node.summary = Summary(weight, cost, &node.shares[0], 1, lowest == highest, 0, 0, 0)
+    return True
 
 
 cdef inline int summarise_mask(
@@ -126,14 +176,11 @@ cdef inline int summarise_mask(
     for k in range(block.n_classes):
         node.class_rows[n], node.shares[n].label = block.class_rows[k] & rows, block.labels[k]
         n += (block.class_rows[k] & rows) != 0
-    node.n_classes = n
+    node.n_classes, node.stats.scale = n, scale[0]
     if block.kind <= ENTROPY_OF_COUNTS:
         summarise_counts(node)
-    elif block.kind == UNWEIGHTED_SQUARES and node.n_distinct_rows == 1:
-        node.shares[0] = Share(0, block.targets.values[block.rows[first_row(rows)]] + 0.0)
-        node.summary = Summary(node.n_rows, 0, &node.shares[0], 1, True, 0, 0, 0)
-    elif gather_masked(node, scale, scratch):
-        block.tabled_rows = 0
+    elif block.kind == BY_CRITERION or not summarise_squares(node, scale):
+        block.tabled_rows = 0 if gather_masked(node, scale, scratch) else block.tabled_rows
     return 0
 
 
@@ -144,12 +191,33 @@ cdef inline void prepare_counts(MaskStats* node) noexcept nogil:
     for k in range(node.n_classes):
         count = count_rows(node.class_rows[k])
         squares += count * count
-    node.squares, stats.weight, stats.gain_unit = squares, weight, 1
+    node.unsplit, stats.weight, stats.gain_unit = squares * INVERSES[node.n_rows], weight, 1
     magnitude = stats.impurity = node.summary.impurity * weight
     if node.block.kind == ENTROPY_OF_COUNTS:
         magnitude = X_LOG2_X[node.n_rows] + weight * (1 + X_LOG2_X[node.n_classes] / node.n_classes)
     stats.tie = magnitude * tie_share(True)
     stats.unbeatable = stats.impurity / 2 if node.n_rows == 2 else stats.impurity - stats.tie / 2
+
+
+cdef inline void prepare_squares(BlockTargets* block, MaskStats* node) noexcept nogil:
+    cdef NodeStats* stats = &node.stats
+    cdef double scaled[MASK_ROWS]
+    cdef uint8_t positions[MASK_ROWS]
+    cdef double gain, ideal = 0
+    cdef int64_t i
+    if node.rows & ~block.tabled_rows:
+        for i in range(list_rows_of(node.rows, positions)):
+            scaled[i] = quantised((block.values[positions[i]] - stats.scale.centres[0]) * stats.scale.target)
+        fill_table(scaled, node.rows, block.tables)
+        block.tabled_rows = node.rows
+    node.total, stats.weight = sum_of(block.tables, node.rows), node.n_rows
+    node.unsplit, stats.tie = node.total * node.total * INVERSES[node.n_rows], stats.impurity * tie_share(False)
+    stats.unbeatable = stats.impurity / 2 if node.n_rows == 2 else INFINITY
+    if 2 < node.n_rows <= MAX_IDEAL_ROWS:
+        for i in range(node.n_distinct_rows):
+            gain = squares_gain(node, block.not_above[node.positions[i]] & node.rows, INVERSES)
+            ideal = max(ideal, gain)
+        stats.unbeatable = ideal * INVERSES[node.n_rows] - stats.tie / 2
 
 
 cdef inline int prepare_mask(BlockTargets* block, Scratch* scratch, MaskStats* node) except -1 nogil:
@@ -159,6 +227,9 @@ cdef inline int prepare_mask(BlockTargets* block, Scratch* scratch, MaskStats* n
     list_rows_of(node.rows & block.distinct, node.positions)
     if block.kind <= ENTROPY_OF_COUNTS:
         prepare_counts(node)
+        return 0
+    if block.kind == UNWEIGHTED_SQUARES:
+        prepare_squares(block, node)
         return 0
     prepare_search(block.targets, block.params, -INFINITY, INFINITY, scratch, &node.stats)
     node.is_filled = True
@@ -170,7 +241,7 @@ cdef inline int prepare_mask(BlockTargets* block, Scratch* scratch, MaskStats* n
 
 
 cdef int fill_stats(MaskStats* node, Scratch* scratch) except -1 nogil:
-    cdef Scale scale = Scale(0, NULL, 0, 0)
+    cdef Scale scale = node.stats.scale
     if not node.is_filled:
         gather_masked(node, &scale, scratch)
         prepare_search(node.block.targets, node.block.params, -INFINITY, INFINITY, scratch, &node.stats)
@@ -215,11 +286,11 @@ cdef inline double entropy_gain(const MaskStats* node, mask_t left) noexcept nog
     return max(total, 0.0) + 0 * node.block.inverses[min(n_left, n_right)]
 
 
-cdef inline double squares_gain(const MaskStats* node, mask_t left) noexcept nogil:
+cdef inline double squares_gain(const MaskStats* node, mask_t left, const double* inverses) noexcept nogil:
     cdef int64_t n_left = count_rows(left), n_right = node.n_rows - n_left
     cdef double total = sum_of(node.block.tables, left)
-    cdef double difference = total * n_right - (node.stats.channels.at[1].total - total) * n_left
-    return difference * difference * node.block.inverses[n_left] * node.block.inverses[n_right]
+    cdef double difference = total * n_right - (node.total - total) * n_left
+    return difference * difference * inverses[n_left] * inverses[n_right]
 
 
 cdef inline double score_masks(
@@ -227,13 +298,13 @@ cdef inline double score_masks(
 ) noexcept nogil:
     """Return the highest. An illegal split scores NaN or -1. `sums` is room for the channels."""
     cdef MaskKind kind = node.block.kind
-    cdef double score, unit = 1 / node.stats.weight, top = -1
+    cdef double score, unit = INVERSES[node.n_rows], top = -1
     cdef int64_t i
     for i in range(n):
         if kind == GINI_OF_COUNTS:
             score = (2 * two_class_gain(node, lefts[i]) if node.n_classes == 2 else gini_gain(node, lefts[i])) * unit
         elif kind == UNWEIGHTED_SQUARES:
-            score = squares_gain(node, lefts[i]) * unit
+            score = squares_gain(node, lefts[i], node.block.inverses) * unit
         elif kind == ENTROPY_OF_COUNTS:
             score = entropy_gain(node, lefts[i])
         else:
@@ -253,13 +324,13 @@ cdef inline double bound_masks(const MaskStats* node, const mask_t* parts, int64
             for k in range(node.n_classes):
                 count = count_rows(parts[i] & node.class_rows[k])
                 squares += count * count
-            total += <double>squares / count_rows(parts[i])
-        return total - node.squares / node.n_rows
+            total += squares * INVERSES[count_rows(parts[i])]
+        return total - node.unsplit
     if node.block.kind == UNWEIGHTED_SQUARES:
         for i in range(n):
             terms = sum_of(node.block.tables, parts[i])
-            total += terms * terms / count_rows(parts[i])
-        return total - node.stats.screen.unsplit_score
+            total += terms * terms * INVERSES[count_rows(parts[i])]
+        return total - node.unsplit
     return node.stats.impurity if node.block.kind == ENTROPY_OF_COUNTS else INFINITY
 
 

@@ -6,6 +6,11 @@ from fasttree._kernels.criteria.criterion cimport Criterion, NodeStats, Scale, s
 from fasttree._kernels.histogram.histogram cimport Channels
 
 
+cdef enum:
+    # In a node this small, some feature is likely to divide the targets as well as they can be divided.
+    MAX_IDEAL_ROWS = 16
+
+
 cdef struct Targets:
     const Criterion* criterion
     int64_t n_classes  # 0 for numeric targets.
@@ -109,6 +114,13 @@ cdef inline int64_t count_values(const Targets* targets) noexcept nogil:
 cdef inline int64_t count_fields(const Targets* targets) noexcept nogil:
     """Those of NodeTotals, and the numbers that follow it."""
     return sizeof(NodeTotals) // sizeof(double) + 2 * count_values(targets)
+
+
+cdef inline double settle_mean(
+    double first, double offset, double total, double weight, double lowest, double highest
+) noexcept nogil:
+    """Targets far from zero keep their digits when summed as offsets from the first. One-hot labels must tie exactly."""
+    return min(max(total / weight if lowest <= 0 <= highest else first + offset / weight, lowest), highest)
 
 
 cdef inline double tie_share(bint has_counts) noexcept nogil:

@@ -18,8 +18,6 @@ from fasttree._kernels.histogram.histogram cimport Channel
 cdef double MIN_SCALED_SQUARES = 2.0 ** -20
 
 cdef enum:
-    # In a node this small, some feature is likely to divide the targets as well as they can be divided.
-    MAX_IDEAL_ROWS = 16
     # Gathering one value takes so little time that it must be prefetched this many rows ahead.
     AHEAD_ROWS = 64
     LINE_VALUES = 8
@@ -226,9 +224,7 @@ cdef inline double find_mean(const Channel* channel, const Weights* weights, dou
         offset += weight_of(weights, i) * (targets[i] - targets[0])
         total += weight_of(weights, i) * targets[i]
         lowest, highest = min(lowest, targets[i]), max(highest, targets[i])
-    # Targets far from zero keep their digits when measured from the first. One-hot labels must tie exactly.
-    mean[0] = total / weights.total if lowest <= 0 <= highest else targets[0] + offset / weights.total
-    mean[0] = min(max(mean[0], lowest), highest)
+    mean[0] = settle_mean(targets[0], offset, total, weights.total, lowest, highest)
     return highest - lowest
 
 

@@ -2,6 +2,11 @@
 #
 # Features are scored one at a time, so that the search can end at the first that nothing could beat.
 
+cdef enum:
+    # In a node this small, the first feature that varies is likely to settle the search.
+    MAX_SETTLED_ROWS = 3
+
+
 cdef struct Waiting:
     # A feature that needs more work if it can still win once the others are known.
     int32_t feature
@@ -25,7 +30,10 @@ cdef struct MaskSearch:
     MaskCuts* cuts
     MaskCuts* best_cuts  # The split's feature's. While `left` is empty, one is yet to be chosen.
     double* sums
-    int32_t* order  # Of drawing, and then the table's order to reset it by.
+    int32_t* order  # Features to try and, LANES after those, their ranks.
+    const int32_t* identity
+    floats* bounds  # By group, from the screen. So are the lanes that have bins to open.
+    uint8_t* open_lanes
     Waiting* subsets  # Features whose categories take search_categories.
     int64_t n_subsets
     Waiting* coarse
@@ -36,15 +44,19 @@ cdef int open_mask_search(
     const BinMatrix* matrix, const Targets* targets, const SplitParams* params, Scratch* scratch, MaskSearch* work
 ) except -1 nogil:
     cdef int64_t feature, n = matrix.n_features
+    cdef int32_t* identity
     work.search.matrix, work.search.stats, work.search.params = matrix, &work.node.stats, params
     work.cuts = <MaskCuts*>take(scratch, 2 * sizeof(MaskCuts))
     work.best_cuts = work.cuts + 1
     work.sums = <double*>take(scratch, (MASK_ROWS + targets.n_outputs + 2) * sizeof(double))
     work.subsets = <Waiting*>take(scratch, 2 * n * sizeof(Waiting))
     work.coarse = work.subsets + n
-    work.order = <int32_t*>take(scratch, 2 * n * sizeof(int32_t))
+    work.bounds = <floats*>take(scratch, matrix.n_groups * sizeof(floats))
+    work.open_lanes = <uint8_t*>take(scratch, matrix.n_groups)
+    work.order = <int32_t*>take(scratch, (2 * n + LANES) * sizeof(int32_t))
+    work.identity = identity = <int32_t*>take(scratch, n * sizeof(int32_t))
     for feature in range(n):
-        work.order[n + feature] = feature
+        identity[feature] = feature
     return 0
 
 
@@ -173,23 +185,30 @@ cdef bint has_two_values(const Block* block, int32_t feature, mask_t rows, uint8
     return rest != 0
 
 
-cdef inline bint try_feature(MaskSearch* work, int32_t feature, int32_t rank) noexcept nogil:
-    """Return whether it varies."""
+cdef inline bint varies(const MaskSearch* work, int32_t feature) noexcept nogil:
+    cdef uint64_t place = work.block.matrix.places[feature]
+    cdef const uint8_t* column = block_codes(&work.block, place)
+    cdef uint8_t code = column[first_row(work.node.rows)]
+    cdef bint has_two_codes = work.node.rows & ~rows_equal(column, code) != 0
+    if is_rare(work.block.matrix.groups[place // LANES].is_coarse > has_two_codes):
+        return has_two_values(&work.block, feature, work.node.rows, code)
+    return has_two_codes
+
+
+cdef inline void try_feature(MaskSearch* work, int32_t feature, int32_t rank) noexcept nogil:
+    """One that varies."""
     cdef uint64_t place = work.block.matrix.places[feature]
     cdef const FeatureGroup* group = &work.block.matrix.groups[place // LANES]
     cdef const uint8_t* column = block_codes(&work.block, place)
-    cdef mask_t rows = work.node.rows
-    cdef int code = column[first_row(rows)], other = column[work.node.positions[work.node.n_distinct_rows - 1]]
-    if rows & ~rows_equal(column, code):
-        if group.is_categorical:
-            try_categories(work, feature, rank, place)
-        else:
-            try_thresholds(work, feature, rank, place, column)
-    elif not (group.is_coarse and has_two_values(&work.block, feature, rows, code)):
-        return False
+    cdef int64_t n = work.node.n_distinct_rows
+    if group.is_categorical:
+        try_categories(work, feature, rank, place)
+        return
+    try_thresholds(work, feature, rank, place, column)
     work.coarse[work.n_coarse] = Waiting(feature, rank, 0)
-    work.n_coarse += group.is_coarse & (abs(code - other) < count_crowded_bins(work.node.n_distinct_rows))
-    return True
+    work.n_coarse += group.is_coarse & (
+        abs(column[work.node.positions[0]] - column[work.node.positions[n - 1]]) < count_crowded_bins(n)
+    )
 
 
 cdef void open_bin(MaskSearch* work, int32_t feature, int32_t rank, uint8_t code, bint missing_left) noexcept nogil:
@@ -256,38 +275,100 @@ cdef inline int end_round(MaskSearch* work, Scratch* scratch) except -1 nogil:
     return 0
 
 
+cdef inline int64_t screen_features(MaskSearch* work, int32_t* features) noexcept nogil:
+    """List those that could win, or that have bins to open."""
+    cdef const BinMatrix* matrix = work.block.matrix
+    cdef const MaskStats* node = &work.node
+    cdef const FeatureGroup* group
+    cdef ints codes[MASK_ROWS + CUTS_AT_ONCE]
+    cdef floats top = all_floats(0)
+    cdef MaskScreen screen
+    cdef int64_t g, lane, n = 0, most_bins = count_crowded_bins(node.n_distinct_rows)
+    cdef float least = 0
+    cdef int lanes
+    open_screen(node, &screen)
+    for g in range(matrix.n_groups):
+        group, work.bounds[g], work.open_lanes[g] = &matrix.groups[g], all_floats(INFINITY), 0
+        if not is_narrow(group):
+            continue
+        lanes = widen_codes(&work.block, group, node.positions, screen.n, most_bins, codes)
+        work.open_lanes[g] = lanes * group.is_coarse
+        if group.is_categorical:
+            work.bounds[g] = screen_categories(&screen, codes)
+        else:
+            work.bounds[g] = screen_thresholds(&screen, group, codes)
+            top = max_floats(top, from_bits(and_ints(first_lanes(group.n_lanes), bits_of(work.bounds[g]))))
+    for lane in range(LANES):
+        least = max(least, (<float*>&top)[lane])
+    for g in range(matrix.n_groups):
+        group = &matrix.groups[g]
+        lanes = lane_bits(at_least(work.bounds[g], all_floats(least - MASK_SCREEN_ERROR))) | work.open_lanes[g]
+        n += store_chosen(<uint32_t*>features + n, (<const ints*>group.features)[0], lanes & ((1 << group.n_lanes) - 1))
+    return n
+
+
+cdef inline int search_all(MaskSearch* work, uint64_t seed, Scratch* scratch) except -1 nogil:
+    """The first in the order of ties is tried first, since in a small node it is likely to settle the search."""
+    cdef int32_t* features = work.order
+    cdef int32_t* ranks = work.order + work.block.matrix.n_features + LANES
+    cdef int64_t i, first = INT64_MAX, n = work.block.matrix.n_features
+    cdef uint64_t tie_seed = derive_seed(seed, 2)
+    if may_screen(&work.node):
+        n = screen_features(work, features)
+    else:
+        memcpy(features, work.identity, n * sizeof(int32_t))
+    for i in range(n):
+        ranks[i] = shuffled_rank(tie_seed, features[i]) if work.search.params.shuffles_ties else features[i]
+        first = min(first, <int64_t>ranks[i] << 32 | i)
+    first &= INT32_MAX
+    features[0], features[first], ranks[0], ranks[first] = features[first], features[0], ranks[first], ranks[0]
+    for i in range(n):
+        if work.split.score < work.node.stats.unbeatable or ranks[i] < work.split.order >> 32:
+            if varies(work, features[i]):
+                try_feature(work, features[i], ranks[i])
+        elif work.split.order >> 32 == ranks[0]:
+            break
+    return end_round(work, scratch)
+
+
+cdef inline int search_sample(MaskSearch* work, uint64_t seed, Scratch* scratch) except -1 nogil:
+    """As draw_features. Drawing several before any is tried spares a missed branch for each that is constant."""
+    cdef const SplitParams* params = work.search.params
+    cdef int64_t i, other, n, n_drawn = 0, n_wanted = params.max_features, n_features = work.block.matrix.n_features
+    cdef int64_t batch = 1 if work.node.n_distinct_rows <= MAX_SETTLED_ROWS else n_wanted
+    cdef int32_t* order = <int32_t*>memcpy(work.order, work.identity, n_features * sizeof(int32_t))
+    cdef int32_t* ranks = work.order + n_features + LANES
+    cdef bint is_varied, has_varied = False, counts_constants = params.counts_constants
+    while n_drawn < n_features and (work.split.score < 0 or n_wanted > 0):
+        n = 0
+        while (n_drawn < n_features) & (n < batch) & ((n_wanted > 0) | (not has_varied)):
+            other = draw_place(seed, n_drawn, n_features)
+            order[n_drawn], order[other] = order[other], order[n_drawn]
+            is_varied, ranks[n] = varies(work, order[n_drawn]), n_drawn
+            n, n_drawn, n_wanted = n + is_varied, n_drawn + 1, n_wanted - (is_varied | counts_constants)
+            has_varied |= is_varied
+        for i in range(n):
+            try_feature(work, order[ranks[i]], ranks[i])
+            if work.split.score >= work.node.stats.unbeatable:  # Ranks only rise.
+                return end_round(work, scratch)
+        if n_wanted <= 0 or n_drawn == n_features:
+            end_round(work, scratch)
+            n_wanted, has_varied = 0, False
+    return 0
+
+
 cdef inline int find_mask_split(MaskSearch* work, uint64_t seed, Scratch scratch) except -1 nogil:
     """Of work.node, which is prepared. The split's rule is not complete: see complete_rule."""
     cdef const SplitParams* params = work.search.params
-    cdef const NodeStats* stats = &work.node.stats
-    cdef const Split* split = work.split
-    cdef int32_t* order = work.order
-    cdef int64_t other, n_drawn = 0, n_wanted = params.max_features, n_features = work.block.matrix.n_features
-    cdef int32_t feature, rank
-    cdef bint varies, is_sampled = n_wanted < n_features, has_varied = False
-    cdef uint64_t tie_seed = derive_seed(seed, 2)
     take_lead(work, 0, -1, 0, 0)
     work.n_subsets = work.n_coarse = 0
-    memcpy(order, order + n_features, is_sampled * n_features * sizeof(int32_t))
-    while split.score < 0 and n_drawn < n_features:
-        while n_drawn < n_features and (n_wanted > 0 or not has_varied):
-            feature = rank = n_drawn
-            if is_sampled:
-                other = draw_place(seed, n_drawn, n_features)
-                feature, order[other] = order[other], order[n_drawn]
-            elif params.shuffles_ties:
-                rank = shuffled_rank(tie_seed, feature)
-            n_drawn += 1
-            if split.score < stats.unbeatable or rank < split.order >> 32:
-                varies = try_feature(work, feature, rank)
-                n_wanted, has_varied = n_wanted - (varies | params.counts_constants), has_varied | varies
-            elif is_sampled or not params.shuffles_ties:  # Ranks only rise.
-                break
-        end_round(work, &scratch)
-        n_wanted, has_varied = 1, False
-    if split.score >= 0 and (params.min_decrease > 0 or params.min_gain > 0):
+    if params.max_features < work.block.matrix.n_features:
+        search_sample(work, seed, &scratch)
+    else:
+        search_all(work, seed, &scratch)
+    if work.split.score >= 0 and (params.min_decrease > 0 or params.min_gain > 0):
         work.split.divisor = divisor_of_mask(&work.node, work.left, work.sums)
-        drop_weak_split(params, stats, work.split)
+        drop_weak_split(params, &work.node.stats, work.split)
     return 0
 
 
