@@ -22,7 +22,7 @@ cdef struct MaskScreen:
 
 
 cdef inline bint may_screen(const MaskStats* node) noexcept nogil:
-    return node.block.kind == UNWEIGHTED_SQUARES or (node.block.kind == GINI_OF_COUNTS and node.n_classes == 2)
+    return node.block.kind == SQUARES_OF_VALUES or (node.block.kind == GINI_OF_COUNTS and node.n_classes == 2)
 
 
 cdef inline void open_screen(const MaskStats* node, MaskScreen* screen) noexcept nogil:
@@ -42,7 +42,7 @@ cdef inline void open_screen(const MaskStats* node, MaskScreen* screen) noexcept
         if node.n_classes:
             value = node.class_rows[0] >> position & 1
         else:
-            value = block.tables[256 * (position // 8) + (1 << position % 8)]
+            value = block.table[256 * (position // 8) + (1 << position % 8)]
         screen.words[i] = <int32_t>((value - mean) * n_repeats * unit) * (1 << COUNT_BITS) + n_repeats
     screen.n, screen.n_rows, screen.min_rows = node.n_distinct_rows, node.n_rows, block.min_rows
     screen.unit = node.n_rows / <double>(<int64_t>1 << 2 * EXCESS_BITS)
@@ -73,7 +73,8 @@ cdef inline floats excesses_in(ints words) noexcept nogil:
 
 
 cdef inline floats screen_side(const MaskScreen* screen, ints words) noexcept nogil:
-    cdef ints count = counts_in(words), rest = sub_ints(all_ints(screen.n_rows), count), few = all_ints(screen.min_rows - 1)
+    cdef ints count = counts_in(words), rest = sub_ints(all_ints(screen.n_rows), count)
+    cdef ints few = all_ints(screen.min_rows - 1)
     cdef floats excess = excesses_in(words)
     cdef floats gain = div_floats(mul_floats(excess, excess), mul_floats(ints_to_floats(count), ints_to_floats(rest)))
     return from_bits(and_ints(and_ints(greater_ints(count, few), greater_ints(rest, few)), bits_of(gain)))
@@ -82,11 +83,11 @@ cdef inline floats screen_side(const MaskScreen* screen, ints words) noexcept no
 cdef inline floats screen_thresholds(const MaskScreen* screen, const FeatureGroup* group, ints* codes) noexcept nogil:
     """Each lane's highest gain, or 0. `codes` has room for CUTS_AT_ONCE more rows."""
     cdef ints sums[CUTS_AT_ONCE]
-    cdef ints missing = all_ints(0)
+    cdef ints missing = all_ints(0), missing_codes = (<const ints*>group.n_bins)[0]
     cdef floats top = all_floats(0)
     cdef int64_t i, k, first = 0
     for i in range(screen.n if group.has_missing else 0):
-        missing = add_ints(missing, and_ints(equal_ints(codes[i], (<const ints*>group.n_bins)[0]), all_ints(screen.words[i])))
+        missing = add_ints(missing, and_ints(equal_ints(codes[i], missing_codes), all_ints(screen.words[i])))
     cdef bint has_missing = lane_bits(greater_ints(counts_in(missing), all_ints(0)))
     for k in range(CUTS_AT_ONCE):
         codes[screen.n + k] = codes[0]
@@ -101,7 +102,7 @@ cdef inline floats screen_thresholds(const MaskScreen* screen, const FeatureGrou
 
 
 cdef inline floats screen_categories(const MaskScreen* screen, ints* codes) noexcept nogil:
-    """Each lane's gain from a branch for each category, which is the sum of their mean excesses squared over the rows."""
+    """Each lane's gain from a branch for each category: over the rows, their category's mean excess squared."""
     cdef ints sums[CUTS_AT_ONCE]
     cdef floats mean, total = all_floats(0)
     cdef int64_t k, first = 0

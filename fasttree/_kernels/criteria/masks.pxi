@@ -2,13 +2,6 @@
 #
 # Counts are counts of bits. Real sums take a look-up for each byte of a mask, in a table of all that byte's sums.
 
-cdef enum MaskKind:
-    # How gains are found. Under all but the last, a node's NodeStats are filled only if a search of categories needs them.
-    GINI_OF_COUNTS
-    ENTROPY_OF_COUNTS
-    UNWEIGHTED_SQUARES
-    BY_CRITERION
-
 cdef enum:
     MASK_BYTES = 8
     SUM_TABLE = MASK_BYTES * 256
@@ -24,10 +17,10 @@ cdef struct BlockTargets:
     mask_t class_rows[MASK_ROWS]
     int32_t labels[MASK_ROWS]
     double inverses[MASK_ROWS + 1]  # Of a child's rows, or NaN if it may not have so few.
-    double* tables  # A table for each channel of values, or one for all classes' weights.
-    mask_t tabled_rows  # Those that are in the tables, in the scale of their node.
+    double* table
+    mask_t tabled_rows  # Those that are in the table, in the scale of their node.
     int64_t min_rows
-    # Under UNWEIGHTED_SQUARES: each row's target, and the rows whose targets are no higher.
+    # Under SQUARES_OF_VALUES: each row's target, and the rows whose targets are no higher.
     double values[MASK_ROWS]
     mask_t not_above[MASK_ROWS]
 
@@ -55,15 +48,6 @@ for count in range(1, MASK_ROWS + 1):
     INVERSES[count] = 1.0 / count
 
 
-cdef MaskKind choose_mask_kind(const Targets* targets) noexcept nogil:
-    cdef const Criterion* criterion = targets.criterion
-    if targets.weights == NULL and criterion.is_quadratic and targets.n_outputs == 1:
-        return GINI_OF_COUNTS if targets.n_classes else UNWEIGHTED_SQUARES
-    if targets.weights == NULL and criterion.is_entropy and criterion.screen == ENTROPY and not criterion.is_ratio:
-        return ENTROPY_OF_COUNTS
-    return BY_CRITERION
-
-
 cdef int open_block_targets(
     const Targets* targets, const LeafParams* params, const row_t* rows, int64_t n, mask_t distinct, Scratch* scratch,
     BlockTargets* block
@@ -71,7 +55,7 @@ cdef int open_block_targets(
     cdef int64_t i, k = 0, start = 0
     block.targets, block.params, block.rows, block.distinct = targets, params, rows, distinct
     block.kind, block.tabled_rows = choose_mask_kind(targets), 0
-    block.tables = <double*>take(scratch, (targets.n_outputs + 1) * SUM_TABLE * sizeof(double))
+    block.table = <double*>take(scratch, SUM_TABLE * sizeof(double))
     while targets.n_classes and start < n:
         i = end_of_class(targets.labels, rows, start, n)
         block.labels[k], block.class_rows[k] = targets.labels[rows[start]], rows_below(i - start) << start
@@ -80,7 +64,7 @@ cdef int open_block_targets(
     memcpy(block.inverses, INVERSES, sizeof(INVERSES))
     for i in range(min(block.min_rows, n + 1)):
         block.inverses[i] = NAN
-    if block.kind == UNWEIGHTED_SQUARES:
+    if block.kind == SQUARES_OF_VALUES:
         for i in range(MASK_ROWS):
             block.values[i] = targets.values[rows[min(i, n - 1)]]
         for i in range(n):
@@ -88,16 +72,15 @@ cdef int open_block_targets(
     return 0
 
 
-cdef void fill_table(const double* values, mask_t rows, double* table) noexcept nogil:
-    """`values` has one for each of the rows. Sums are exact, as the values are quantised."""
+cdef void fill_table(BlockTargets* block, mask_t rows, const Scale* scale) noexcept nogil:
+    """Sums are exact, as the values are quantised."""
+    cdef double* table = block.table
     cdef double by_position[MASK_ROWS]
     cdef double halves[2][16]
     cdef int64_t byte, half, bit, i
+    block.tabled_rows = rows
     for i in range(MASK_ROWS):
-        by_position[i] = 0
-    cdef mask_t rest = rows
-    while rest:
-        by_position[first_row(rest)], values, rest = values[0], values + 1, rest & (rest - 1)
+        by_position[i] = quantised((block.values[i] - scale.centres[0]) * scale.target) if rows >> i & 1 else 0
     for byte in range(MASK_BYTES):
         table[256 * byte] = 0
         if not rows >> 8 * byte & 0xFF:
@@ -121,7 +104,7 @@ cdef inline double sum_of(const double* table, mask_t rows) noexcept nogil:
 
 
 cdef int gather_masked(MaskStats* node, const Scale* scale, Scratch* scratch) except -1 nogil:
-    """Summarise the node as any other is. Return whether it has taken a scale of its own."""
+    """Summarise the node as any other is."""
     cdef const BlockTargets* block = node.block
     cdef mask_t rest = node.rows
     cdef int64_t i
@@ -151,7 +134,8 @@ cdef inline bint summarise_squares(MaskStats* node, const Scale* scale) noexcept
     cdef mask_t rest = node.rows if node.n_distinct_rows > 1 else 0
     while rest:
         value, rest = values[first_row(rest)], rest & (rest - 1)
-        offset, total, lowest, highest = offset + (value - first), total + value, min(lowest, value), max(highest, value)
+        offset, total = offset + (value - first), total + value
+        lowest, highest = min(lowest, value), max(highest, value)
     if lowest < highest:
         mean, rest = settle_mean(first, offset, total, weight, lowest, highest), node.rows
         while rest:
@@ -177,10 +161,11 @@ cdef inline int summarise_mask(
         node.class_rows[n], node.shares[n].label = block.class_rows[k] & rows, block.labels[k]
         n += (block.class_rows[k] & rows) != 0
     node.n_classes, node.stats.scale = n, scale[0]
-    if block.kind <= ENTROPY_OF_COUNTS:
+    if block.kind != SQUARES_OF_VALUES:
         summarise_counts(node)
-    elif block.kind == BY_CRITERION or not summarise_squares(node, scale):
-        block.tabled_rows = 0 if gather_masked(node, scale, scratch) else block.tabled_rows
+    elif not summarise_squares(node, scale):
+        gather_masked(node, scale, scratch)
+        block.tabled_rows = 0
     return 0
 
 
@@ -201,16 +186,11 @@ cdef inline void prepare_counts(MaskStats* node) noexcept nogil:
 
 cdef inline void prepare_squares(BlockTargets* block, MaskStats* node) noexcept nogil:
     cdef NodeStats* stats = &node.stats
-    cdef double scaled[MASK_ROWS]
-    cdef uint8_t positions[MASK_ROWS]
     cdef double gain, ideal = 0
     cdef int64_t i
     if node.rows & ~block.tabled_rows:
-        for i in range(list_rows_of(node.rows, positions)):
-            scaled[i] = quantised((block.values[positions[i]] - stats.scale.centres[0]) * stats.scale.target)
-        fill_table(scaled, node.rows, block.tables)
-        block.tabled_rows = node.rows
-    node.total, stats.weight = sum_of(block.tables, node.rows), node.n_rows
+        fill_table(block, node.rows, &stats.scale)
+    node.total, stats.weight = sum_of(block.table, node.rows), node.n_rows
     node.unsplit, stats.tie = node.total * node.total * INVERSES[node.n_rows], stats.impurity * tie_share(False)
     stats.unbeatable = stats.impurity / 2 if node.n_rows == 2 else INFINITY
     if 2 < node.n_rows <= MAX_IDEAL_ROWS:
@@ -220,27 +200,17 @@ cdef inline void prepare_squares(BlockTargets* block, MaskStats* node) noexcept 
         stats.unbeatable = ideal * INVERSES[node.n_rows] - stats.tie / 2
 
 
-cdef inline int prepare_mask(BlockTargets* block, Scratch* scratch, MaskStats* node) except -1 nogil:
+cdef inline void prepare_mask(BlockTargets* block, MaskStats* node) noexcept nogil:
     """Make a summarised node that is not pure ready for a search."""
-    cdef const Channels* channels = &node.stats.channels
-    cdef int64_t k
     list_rows_of(node.rows & block.distinct, node.positions)
-    if block.kind <= ENTROPY_OF_COUNTS:
-        prepare_counts(node)
-        return 0
-    if block.kind == UNWEIGHTED_SQUARES:
+    if block.kind == SQUARES_OF_VALUES:
         prepare_squares(block, node)
-        return 0
-    prepare_search(block.targets, block.params, -INFINITY, INFINITY, scratch, &node.stats)
-    node.is_filled = True
-    if node.rows & ~block.tabled_rows and not has_class_counts(&node.stats):
-        block.tabled_rows = node.rows
-        for k in range(1, 2 if channels.by_class else channels.n):
-            fill_table(channels.at[k].values, node.rows, block.tables + (k - 1) * SUM_TABLE)
-    return 0
+    else:
+        prepare_counts(node)
 
 
 cdef int fill_stats(MaskStats* node, Scratch* scratch) except -1 nogil:
+    """All of node.stats, which only a search of subsets needs."""
     cdef Scale scale = node.stats.scale
     if not node.is_filled:
         gather_masked(node, &scale, scratch)
@@ -250,18 +220,12 @@ cdef int fill_stats(MaskStats* node, Scratch* scratch) except -1 nogil:
 
 
 cdef inline void add_up_mask(const MaskStats* node, mask_t rows, double* sums) noexcept nogil:
-    """Each channel's sum over some of a filled node's rows."""
-    cdef const double* tables = node.block.tables
+    """Each channel's sum over some of the node's rows."""
     cdef int64_t k
-    if has_class_counts(&node.stats):
-        for k in range(node.n_classes):
-            sums[k] = count_rows(rows & node.class_rows[k])
-        return
-    sums[0] = count_rows(rows)
     for k in range(node.n_classes):
-        sums[1 + k] = sum_of(tables, rows & node.class_rows[k])
-    for k in range(0 if node.n_classes else node.stats.channels.n - 1):
-        sums[1 + k] = sum_of(tables + k * SUM_TABLE, rows)
+        sums[k] = count_rows(rows & node.class_rows[k])
+    if not node.n_classes:
+        sums[0], sums[1] = count_rows(rows), sum_of(node.block.table, rows)
 
 
 cdef inline double two_class_gain(const MaskStats* node, mask_t left) noexcept nogil:
@@ -288,28 +252,23 @@ cdef inline double entropy_gain(const MaskStats* node, mask_t left) noexcept nog
 
 cdef inline double squares_gain(const MaskStats* node, mask_t left, const double* inverses) noexcept nogil:
     cdef int64_t n_left = count_rows(left), n_right = node.n_rows - n_left
-    cdef double total = sum_of(node.block.tables, left)
+    cdef double total = sum_of(node.block.table, left)
     cdef double difference = total * n_right - (node.total - total) * n_left
     return difference * difference * inverses[n_left] * inverses[n_right]
 
 
-cdef inline double score_masks(
-    const MaskStats* node, const mask_t* lefts, int64_t n, double* sums, double* scores
-) noexcept nogil:
-    """Return the highest. An illegal split scores NaN or -1. `sums` is room for the channels."""
+cdef inline double score_masks(const MaskStats* node, const mask_t* lefts, int64_t n, double* scores) noexcept nogil:
+    """Return the highest, or -1. An illegal split scores NaN."""
     cdef MaskKind kind = node.block.kind
     cdef double score, unit = INVERSES[node.n_rows], top = -1
     cdef int64_t i
     for i in range(n):
         if kind == GINI_OF_COUNTS:
             score = (2 * two_class_gain(node, lefts[i]) if node.n_classes == 2 else gini_gain(node, lefts[i])) * unit
-        elif kind == UNWEIGHTED_SQUARES:
+        elif kind == SQUARES_OF_VALUES:
             score = squares_gain(node, lefts[i], node.block.inverses) * unit
-        elif kind == ENTROPY_OF_COUNTS:
-            score = entropy_gain(node, lefts[i])
         else:
-            add_up_mask(node, lefts[i], sums)
-            score = split_gain(&node.stats, sums)
+            score = entropy_gain(node, lefts[i])
         scores[i], top = score, score if score > top else top
     return top
 
@@ -326,16 +285,9 @@ cdef inline double bound_masks(const MaskStats* node, const mask_t* parts, int64
                 squares += count * count
             total += squares * INVERSES[count_rows(parts[i])]
         return total - node.unsplit
-    if node.block.kind == UNWEIGHTED_SQUARES:
+    if node.block.kind == SQUARES_OF_VALUES:
         for i in range(n):
-            terms = sum_of(node.block.tables, parts[i])
+            terms = sum_of(node.block.table, parts[i])
             total += terms * terms * INVERSES[count_rows(parts[i])]
         return total - node.unsplit
-    return node.stats.impurity if node.block.kind == ENTROPY_OF_COUNTS else INFINITY
-
-
-cdef double divisor_of_mask(const MaskStats* node, mask_t left, double* sums) noexcept nogil:
-    if node.block.kind != BY_CRITERION:
-        return 1
-    add_up_mask(node, left, sums)
-    return divisor_of(&node.stats, weight_in(&node.stats, sums))
+    return node.stats.impurity

@@ -119,7 +119,7 @@ cdef inline int64_t count_fields(const Targets* targets) noexcept nogil:
 cdef inline double settle_mean(
     double first, double offset, double total, double weight, double lowest, double highest
 ) noexcept nogil:
-    """Targets far from zero keep their digits when summed as offsets from the first. One-hot labels must tie exactly."""
+    """Targets far from zero keep their digits as offsets from the first. One-hot labels must tie exactly."""
     return min(max(total / weight if lowest <= 0 <= highest else first + offset / weight, lowest), highest)
 
 

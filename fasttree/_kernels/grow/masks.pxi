@@ -24,10 +24,10 @@ cdef int grow_by_masks(Growth* growth, const TrainingData* data, Node* root, Scr
     cdef const Summary* summary = &work.node.summary
     open_block(data.matrix, rows, n_rows, &scratch, &work.block)
     open_block_targets(data.targets, &params.leaf, rows, n_rows, work.block.distinct, &scratch, &targets)
-    open_mask_search(data.matrix, data.targets, params, &scratch, &work)
+    open_mask_search(data.matrix, params, &scratch, &work)
     work.split = &root.split
     waiting[0] = MaskNode(rows_below(n_rows), root.seed, root.parent, root.branch, root.depth, root.scale)
-    if targets.kind == UNWEIGHTED_SQUARES:  # A scale of its own is likely to last to the leaves.
+    if targets.kind == SQUARES_OF_VALUES:  # A scale of its own is likely to last to the leaves.
         waiting[0].scale.target = 0
     while n_waiting:
         n_waiting -= 1
@@ -39,7 +39,7 @@ cdef int grow_by_masks(Growth* growth, const TrainingData* data, Node* root, Scr
         )
         if summary.is_pure or not may_split_rows(growth.params, node.depth, work.node.n_rows):
             continue
-        prepare_mask(&targets, &own, &work.node)
+        prepare_mask(&targets, &work.node)
         find_mask_split(&work, node.seed, own)
         poll(scratch, work.node.n_rows * params.max_features * SCORED_CELLS)
         if work.split.score < 0:

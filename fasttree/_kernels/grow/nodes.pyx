@@ -12,12 +12,11 @@ from fasttree._kernels.bins.partition cimport (
 from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse
 from fasttree._kernels.common.arrays cimport data_of
 from fasttree._kernels.common.buffers cimport CACHE_LINE, aligned, append, release
-from fasttree._kernels.common.masks cimport MASK_ROWS
 from fasttree._kernels.common.seeds cimport derive_seed
 from fasttree._kernels.common.types cimport NARROW_CODES
 from fasttree._kernels.common.workspace cimport take, take_zeros
-from fasttree._kernels.criteria.criterion cimport Criterion
 from fasttree._kernels.criteria.custom cimport check_gains, has_own_units
+from fasttree._kernels.criteria.masks cimport repays_masks
 from fasttree._kernels.criteria.newton cimport measure_pairs, open_pairs, prepare_newton, summarise_quanta, take_pairs
 from fasttree._kernels.criteria.stats cimport (
     NodeTotals, Targets, add_class_counts, clip_prediction, count_fields, gather_channels, has_one_class,

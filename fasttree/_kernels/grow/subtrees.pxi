@@ -13,7 +13,7 @@ cdef enum:
     # Binning this many rows afresh costs about what bounding one node's bins does.
     BINNED_ROWS_PER_DEPTH = 64
     # A block reads its features eight at a time, which is wasted if a node draws few of very many.
-    MAX_FEATURES_PER_DRAW = 32
+    MAX_FEATURES_PER_DRAW = 16
 
 
 cdef inline bint is_worth_copying(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
@@ -40,24 +40,20 @@ cdef inline bint is_worth_binning(const Growth* growth, const TrainingData* data
 
 
 cdef inline bint suits_masks(const Growth* growth, const TrainingData* data, const Node* node) noexcept nogil:
-    """They serve the best splits in two, by a built-in criterion that adds up, wherever bins need no bounds."""
+    """They serve the best splits in two, wherever bins need no bounds."""
     cdef const SplitParams* params = growth.split_params
-    cdef const Criterion* criterion = data.targets.criterion
+    cdef int64_t n_features = data.matrix.n_features
     return (
-        node.stop - node.start <= MASK_ROWS
-        and not node.is_finished
+        not node.is_finished
         and may_split(growth.params, node)
+        and repays_masks(data.targets, data.rows + node.start, node.stop - node.start, params.max_features < n_features)
         and params.method == CHEAPEST
         and params.numeric_shape == THRESHOLD
         and params.categorical_shape == SUBSET
         and not (params.is_random or params.stops_unmatched or params.leaf.monotonic_cst != NULL)
-        and criterion.is_additive
-        and not (criterion.has_hessians or criterion.custom != NULL)
         and (params.opening == NEAR_BEST_EDGE or not data.matrix.has_coarse_groups)
         and not has_sparse_features(data.matrix)
-        and data.matrix.n_features <= MAX_FEATURES_PER_DRAW * params.max_features
-        and data.targets.n_outputs == 1
-        and not has_one_class(data.targets, data.rows + node.start, node.stop - node.start)
+        and n_features <= MAX_FEATURES_PER_DRAW * params.max_features
     )
 
 

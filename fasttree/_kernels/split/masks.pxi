@@ -29,7 +29,6 @@ cdef struct MaskSearch:
     mask_t left  # What the split sends left.
     MaskCuts* cuts
     MaskCuts* best_cuts  # The split's feature's. While `left` is empty, one is yet to be chosen.
-    double* sums
     int32_t* order  # Features to try and, LANES after those, their ranks.
     const int32_t* identity
     floats* bounds  # By group, from the screen. So are the lanes that have bins to open.
@@ -41,14 +40,13 @@ cdef struct MaskSearch:
 
 
 cdef int open_mask_search(
-    const BinMatrix* matrix, const Targets* targets, const SplitParams* params, Scratch* scratch, MaskSearch* work
+    const BinMatrix* matrix, const SplitParams* params, Scratch* scratch, MaskSearch* work
 ) except -1 nogil:
     cdef int64_t feature, n = matrix.n_features
     cdef int32_t* identity
     work.search.matrix, work.search.stats, work.search.params = matrix, &work.node.stats, params
     work.cuts = <MaskCuts*>take(scratch, 2 * sizeof(MaskCuts))
     work.best_cuts = work.cuts + 1
-    work.sums = <double*>take(scratch, (MASK_ROWS + targets.n_outputs + 2) * sizeof(double))
     work.subsets = <Waiting*>take(scratch, 2 * n * sizeof(Waiting))
     work.coarse = work.subsets + n
     work.bounds = <floats*>take(scratch, matrix.n_groups * sizeof(floats))
@@ -85,7 +83,7 @@ cdef inline void try_thresholds(
     for i in range(n if missing else 0):
         cuts.lefts[n + i] = cuts.lefts[i] | missing if cuts.lefts[i] else 0
     cuts.n = 2 * n if missing else n
-    cdef double top = score_masks(&work.node, cuts.lefts, cuts.n, work.sums, cuts.scores)
+    cdef double top = score_masks(&work.node, cuts.lefts, cuts.n, cuts.scores)
     if would_win(work, top, tie_order(rank, 0, False)):
         take_lead(work, feature, top, tie_order(rank, 0, False), 0)
         work.cuts, work.best_cuts = work.best_cuts, cuts
@@ -132,7 +130,7 @@ cdef inline void try_categories(MaskSearch* work, int32_t feature, int32_t rank,
         top = bound_masks(node, cuts.lefts, n)
     else:
         n = 1 if n == 2 else n
-        top = score_masks(node, cuts.lefts, n, work.sums, cuts.scores)
+        top = score_masks(node, cuts.lefts, n, cuts.scores)
         for i in range(n):
             if cuts.scores[i] >= top - 2 * node.stats.tie:
                 best, n_best = i, n_best + 1
@@ -231,7 +229,7 @@ cdef void open_bin(MaskSearch* work, int32_t feature, int32_t rank, uint8_t code
             above = min(above, values[positions[j]] if values[positions[j]] > value else INFINITY)
         if left != inside:
             order, left = tie_order(rank, count_rows(below | left), missing_left), below | left | missing
-            score = score_masks(&work.node, &left, 1, work.sums, &score)
+            score = score_masks(&work.node, &left, 1, &score)
             if would_win(work, score, order):
                 take_lead(work, feature, score, order, left)
                 work.split.rule.cuts_bin, work.split.rule.threshold = True, midway(value, above)
@@ -366,9 +364,7 @@ cdef inline int find_mask_split(MaskSearch* work, uint64_t seed, Scratch scratch
         search_sample(work, seed, &scratch)
     else:
         search_all(work, seed, &scratch)
-    if work.split.score >= 0 and (params.min_decrease > 0 or params.min_gain > 0):
-        work.split.divisor = divisor_of_mask(&work.node, work.left, work.sums)
-        drop_weak_split(params, &work.node.stats, work.split)
+    drop_weak_split(params, &work.node.stats, work.split)
     return 0
 
 
