@@ -60,7 +60,12 @@ def random_case(seed):
         y = [y, y.round(), y + 1e9, np.exp(8 * y).clip(max=1e100), y * 1e-100][rng.integers(5)]
     if rng.random() < 0.7:
         params |= {"n_estimators": 2, "count_constant_features": bool(rng.integers(2))}
-    name = "RandomForest" if "n_estimators" in params else "DecisionTree"
+        params["bootstrap"] = bool(rng.random() < 0.7)
+    name = (
+        rng.choice(["RandomForest", "ExtraTrees"], p=[0.7, 0.3])
+        if "n_estimators" in params
+        else "DecisionTree"
+    )
     model = getattr(fasttree, name + kind)(random_state=seed, n_jobs=1, **params)
     return model, pd.DataFrame(dict(enumerate(columns))).add_prefix("x"), y
 

@@ -152,6 +152,19 @@ cdef inline int64_t highest_row(const uint8_t* codes, mask_t rows) noexcept nogi
     return position
 
 
+cdef inline int64_t read_tops(
+    const Block* block, uint64_t place, const uint8_t* positions, int64_t n, double* values
+) noexcept nogil:
+    """The highest value of each row's bin, by position. None is missing. Return how far apart their codes lie."""
+    cdef const FeatureGroup* group = &block.matrix.groups[place // LANES]
+    cdef const double* tops = group.highest + group.first_bins[place % LANES]
+    cdef int64_t i, code, lowest = INT64_MAX, highest = 0
+    for i in range(n):
+        code = code_at(block, group, place % LANES, positions[i])
+        values[positions[i]], lowest, highest = tops[code], min(lowest, code), max(highest, code)
+    return highest - lowest
+
+
 cdef const double* block_values(const Block* block, int64_t feature, mask_t rows) noexcept nogil:
     """A coarse feature's true values by position, of which at least those of `rows` are there."""
     cdef uint64_t place = block.matrix.places[feature]

@@ -27,13 +27,13 @@ cdef inline MaskKind choose_mask_kind(const Targets* targets) noexcept nogil:
     return ENTROPY_OF_COUNTS if criterion.screen == ENTROPY else NO_MASKS
 
 
-cdef inline bint repays_masks(const Targets* targets, const row_t* rows, int64_t n, bint is_sampled) noexcept nogil:
+cdef inline bint repays_masks(const Targets* targets, const row_t* rows, int64_t n, bint has_few_cuts) noexcept nogil:
     cdef MaskKind kind = choose_mask_kind(targets) if n <= MASK_ROWS else NO_MASKS
     if kind == NO_MASKS or kind == SQUARES_OF_VALUES:
         return kind != NO_MASKS
     cdef int64_t second = end_of_class(targets.labels, rows, 0, n)
     return second < n and (
-        is_sampled
+        has_few_cuts
         or n <= MAX_UNSCREENED_ROWS
         or (kind == GINI_OF_COUNTS and targets.labels[rows[second]] == targets.labels[rows[n - 1]])
     )

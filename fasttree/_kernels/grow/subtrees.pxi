@@ -43,14 +43,15 @@ cdef inline bint suits_masks(const Growth* growth, const TrainingData* data, con
     """They serve the best splits in two, wherever bins need no bounds."""
     cdef const SplitParams* params = growth.split_params
     cdef int64_t n_features = data.matrix.n_features
+    cdef bint has_few_cuts = params.is_random or params.max_features < n_features
     return (
         not node.is_finished
         and may_split(growth.params, node)
-        and repays_masks(data.targets, data.rows + node.start, node.stop - node.start, params.max_features < n_features)
+        and repays_masks(data.targets, data.rows + node.start, node.stop - node.start, has_few_cuts)
         and params.method == CHEAPEST
         and params.numeric_shape == THRESHOLD
         and params.categorical_shape == SUBSET
-        and not (params.is_random or params.stops_unmatched or params.leaf.monotonic_cst != NULL)
+        and not (params.stops_unmatched or params.leaf.monotonic_cst != NULL)
         and (params.opening == NEAR_BEST_EDGE or not data.matrix.has_coarse_groups)
         and not has_sparse_features(data.matrix)
         and n_features <= MAX_FEATURES_PER_DRAW * params.max_features

@@ -1,6 +1,6 @@
 # The body of each instruction set's module for small subtrees.
 
-from libc.math cimport INFINITY, NAN, ceil, fabs, sqrt
+from libc.math cimport INFINITY, NAN, ceil, fabs, isnan, sqrt
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
 from libc.string cimport memcpy
@@ -29,9 +29,10 @@ from fasttree._kernels.grow.problem cimport TrainingData
 from fasttree._kernels.grow.records cimport record_node, record_split
 from fasttree._kernels.histogram.occupied cimport FeatureHistogram, sums_of
 from fasttree._kernels.split.find cimport list_categories, search_categories
+from fasttree._kernels.split.random cimport cut_at_drawn, draw_between, split_seed
 from fasttree._kernels.split.search cimport (
-    FEW_CATEGORIES, Search, Split, SplitParams, beats, categories_recur, clear_split, count_crowded_bins,
-    drop_weak_split, last_resort, tie_order
+    FEW_CATEGORIES, MAX_OPENED_BINS, Search, Split, SplitParams, beats, categories_recur, clear_split,
+    count_crowded_bins, drop_weak_split, last_resort, tie_order
 )
 
 include "../bins/masks.pxi"

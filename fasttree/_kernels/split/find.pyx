@@ -41,6 +41,7 @@ from fasttree._kernels.histogram.occupied cimport (
 from fasttree._kernels.split.held cimport (
     BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, count_blocks, cover, find_held, tidy_column, weight_of
 )
+from fasttree._kernels.split.random cimport cut_at_drawn, draw_between, split_seed
 from fasttree._kernels.split.search cimport (
     CHEAPEST, COMPARISON, EQUAL_WIDTH, EVERY_BIN, FEW_CATEGORIES, HISTOGRAM, INTERVAL, MAX_OPENED_BINS, MULTIWAY,
     NEAR_BEST_EDGE, ONE_VS_REST, ROWS_PER_REPEAT, SORTING, SUBSET, THRESHOLD, Features, Method, Shape, SplitParams,

@@ -103,6 +103,29 @@ cdef inline void choose_cut(MaskSearch* work) noexcept nogil:
     split.order |= first >> 8
 
 
+cdef inline void try_drawn_threshold(MaskSearch* work, int32_t feature, int32_t rank, uint64_t place) noexcept nogil:
+    """As draw_threshold."""
+    cdef mask_t missing = missing_rows(&work.block, place) & work.node.rows, left = work.node.rows ^ missing
+    cdef uint64_t bits = split_seed(&work.search, feature)
+    cdef uint8_t positions[MASK_ROWS]
+    cdef double tops[MASK_ROWS]
+    cdef int64_t i, n = list_rows_of(left, positions)
+    cdef bint is_opened = read_tops(&work.block, place, positions, n, tops) < MAX_OPENED_BINS
+    is_opened &= group_of(work.block.matrix, feature).is_coarse
+    cdef const double* values = block_values(&work.block, feature, left) if is_opened else &tops[0]
+    cdef double score, lowest = INFINITY, highest = -INFINITY, threshold = NAN
+    for i in range(n):
+        lowest, highest = min(lowest, values[positions[i]]), max(highest, values[positions[i]])
+    if lowest < highest:
+        threshold, left = draw_between(bits, lowest, highest), missing if bits & 1 else 0
+        for i in range(n):
+            left |= <mask_t>(values[positions[i]] <= threshold) << positions[i]
+    score = score_masks(&work.node, &left, 1, &score)
+    if would_win(work, score, tie_order(rank, 0, False)):
+        take_lead(work, feature, score, tie_order(rank, 0, False), left)
+        work.split.rule.threshold, work.split.rule.cuts_bin = threshold, is_opened and lowest < highest
+
+
 cdef inline int64_t list_parts(const MaskSearch* work, uint64_t place, mask_t* parts) noexcept nogil:
     """The node's rows by category, in no order."""
     cdef const uint8_t* column = block_codes(&work.block, place)
@@ -126,7 +149,7 @@ cdef inline void try_categories(MaskSearch* work, int32_t feature, int32_t rank,
     cdef double top, share = 1
     if work.search.params.leaf.category_penalty and n <= FEW_CATEGORIES:
         share = 1 if categories_recur(n_bins_of(work.block.matrix, feature), node.n_distinct_rows, n) else last_resort()
-    if n > FREE_CATEGORIES:
+    if n > (2 if work.search.params.is_random else FREE_CATEGORIES):
         top = bound_masks(node, cuts.lefts, n)
     else:
         n = 1 if n == 2 else n
@@ -201,12 +224,14 @@ cdef inline void try_feature(MaskSearch* work, int32_t feature, int32_t rank) no
     cdef int64_t n = work.node.n_distinct_rows
     if group.is_categorical:
         try_categories(work, feature, rank, place)
-        return
-    try_thresholds(work, feature, rank, place, column)
-    work.coarse[work.n_coarse] = Waiting(feature, rank, 0)
-    work.n_coarse += group.is_coarse & (
-        abs(column[work.node.positions[0]] - column[work.node.positions[n - 1]]) < count_crowded_bins(n)
-    )
+    elif work.search.params.is_random:
+        try_drawn_threshold(work, feature, rank, place)
+    else:
+        try_thresholds(work, feature, rank, place, column)
+        work.coarse[work.n_coarse] = Waiting(feature, rank, 0)
+        work.n_coarse += group.is_coarse & (
+            abs(column[work.node.positions[0]] - column[work.node.positions[n - 1]]) < count_crowded_bins(n)
+        )
 
 
 cdef void open_bin(MaskSearch* work, int32_t feature, int32_t rank, uint8_t code, bint missing_left) noexcept nogil:
@@ -242,6 +267,8 @@ cdef inline void refine_mask_split(MaskSearch* work) noexcept nogil:
     cdef mask_t missing, left = work.left, rows = work.node.rows
     cdef const uint8_t* column
     cdef int64_t i, code, first, last
+    if work.split.score >= work.node.stats.unbeatable:
+        return
     if work.split.score >= 0 and group_of(block.matrix, feature).is_coarse:
         column = block_codes(block, block.matrix.places[feature])
         missing = missing_rows(block, block.matrix.places[feature])
@@ -267,7 +294,7 @@ cdef inline int end_round(MaskSearch* work, Scratch* scratch) except -1 nogil:
             try_subsets(work, waiting.feature, waiting.rank, scratch[0])
     if work.split.score >= 0 and not work.left:
         choose_cut(work)
-    if work.block.matrix.has_coarse_groups and work.split.score < work.node.stats.unbeatable:
+    if work.block.matrix.has_coarse_groups and not work.search.params.is_random:
         refine_mask_split(work)
     work.n_subsets = work.n_coarse = 0
     return 0
@@ -311,7 +338,7 @@ cdef inline int search_all(MaskSearch* work, uint64_t seed, Scratch* scratch) ex
     cdef int32_t* ranks = work.order + work.block.matrix.n_features + LANES
     cdef int64_t i, first = INT64_MAX, n = work.block.matrix.n_features
     cdef uint64_t tie_seed = derive_seed(seed, 2)
-    if may_screen(&work.node):
+    if may_screen(&work.node) and not work.search.params.is_random:
         n = screen_features(work, features)
     else:
         memcpy(features, work.identity, n * sizeof(int32_t))
@@ -359,7 +386,7 @@ cdef inline int find_mask_split(MaskSearch* work, uint64_t seed, Scratch scratch
     """Of work.node, which is prepared. The split's rule is not complete: see complete_rule."""
     cdef const SplitParams* params = work.search.params
     take_lead(work, 0, -1, 0, 0)
-    work.n_subsets = work.n_coarse = 0
+    work.search.seed, work.n_subsets, work.n_coarse = seed, 0, 0
     if params.max_features < work.block.matrix.n_features:
         search_sample(work, seed, &scratch)
     else:
@@ -383,7 +410,10 @@ cdef inline int complete_rule(MaskSearch* work, Scratch scratch, uint32_t* room,
         send_missing(rule, missing != 0, (work.left & missing) != 0)
         if rule.cuts_bin:
             return 0
-        rule.code = code_at(block, group, place % LANES, highest_row(column, work.left & ~missing))
+        if isnan(rule.threshold):
+            rule.code = code_at(block, group, place % LANES, highest_row(column, work.left & ~missing))
+        else:
+            cut_at_drawn(block.matrix, rule.threshold, False, rule)
         position = lowest_row(column, rows ^ work.left)
         return place_threshold(block.matrix, code_at(block, group, place % LANES, position), NULL, 0, scratch, rule)
 

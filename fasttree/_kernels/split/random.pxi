@@ -1,18 +1,5 @@
 # The random splitter: one split of each feature, drawn from the node's seed.
 
-cdef inline uint64_t split_seed(const Search* search, int64_t feature) noexcept nogil:
-    return derive_seed(search.seed, 2 + search.matrix.n_features + feature)
-
-
-cdef inline double draw_between(uint64_t bits, double lowest, double highest) noexcept nogil:
-    """Uniform from `lowest` up to but not including `highest`. An infinity is parted from the rest."""
-    cdef double share = (bits >> 11) / <double>(<uint64_t>1 << 53)
-    cdef double drawn = lowest * (1 - share) + highest * share
-    if lowest == -INFINITY or highest == INFINITY:
-        drawn = -DBL_MAX if lowest == -INFINITY else DBL_MAX
-    return drawn if lowest <= drawn < highest else lowest
-
-
 cdef inline bint spans_few_bins(const FeatureValues* found, uint8_t missing) noexcept nogil:
     cdef uint8_t code, lowest = missing, highest = 0
     cdef int64_t i
@@ -85,9 +72,7 @@ cdef int draw_threshold(
     clear_split(&split, feature, tie_order(rank, 0, False))
     if lowest < highest:
         threshold, missing_left = draw_between(bits, lowest, highest), n_missing > 0 and bits & 1
-        cut_at(search.matrix, threshold, &split.rule)
-        if split.rule.cuts_bin and not is_opened:  # That bin's top is above the threshold, so it all goes right.
-            split.rule.code, split.rule.cuts_bin = split.rule.code - 1, False
+        cut_at_drawn(search.matrix, threshold, is_opened, &split.rule)
     elif 0 < n_missing < n:
         split.rule.code = n_bins_of(search.matrix, feature) - 1
     else:
