@@ -11,7 +11,7 @@ from contenders import as_ordinal_codes
 from numpy.typing import NDArray
 from sklearn import ensemble, metrics, tree
 from sklearn.model_selection import KFold
-from workloads import TRAINING_SHARE
+from splits import TRAINING_SHARE, add_data_option, read_table
 
 import fasttree
 
@@ -34,14 +34,6 @@ N_FOLDS = 5
 ALPHA_SHARES = np.geomspace(1e-5, 1e-1, 25)
 # Its pruning takes time by the square of the leaves. The trees that it keeps have far fewer than this.
 MAX_LEAVES = 8000
-
-
-def read_table(folder: Path, name: str, seed: int) -> tuple[pd.DataFrame, NDArray[Any]]:
-    """The table "diabetes130-30" is diabetes130 with the target "readmitted within 30 days"."""
-    frame = pd.read_parquet(folder / f"{name.removesuffix('-30')}.parquet").sample(frac=1, random_state=seed)
-    y = (frame.pop("target") == "<30" if name.endswith("-30") else frame.pop("target")).to_numpy()
-    y = y.astype(float) if name.endswith("minutes") else np.unique(y, return_inverse=True)[1]
-    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category")), y
 
 
 def prune_to(model: Any, alpha: float) -> Any:
@@ -142,12 +134,12 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--noise", action="store_true", help="add columns of noise to adult instead")
     parser.add_argument("--splits", type=int, default=3, help="to average over; default: %(default)s")
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
+    add_data_option(parser)
     arguments = parser.parse_args()
     if arguments.noise:
-        compare_noise(arguments.data / "large", arguments.splits)
+        compare_noise(arguments.data, arguments.splits)
     else:
-        compare_tables(arguments.data / "large", arguments.tables, arguments.models, arguments.splits)
+        compare_tables(arguments.data, arguments.tables, arguments.models, arguments.splits)
 
 
 if __name__ == "__main__":

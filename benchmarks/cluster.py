@@ -11,9 +11,10 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from contenders import Setting, lightgbm_tree, xgboost_tree
+from contenders import lightgbm_tree, xgboost_tree
 from dask.delayed import delayed
 from distributed import Client, wait
+from setting import Setting
 
 import fasttree.dask
 from fasttree._benchmark.synthetic import synthetic_table

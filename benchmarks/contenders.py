@@ -1,45 +1,27 @@
-"""Each library, set up to grow one tree, or one forest, on the same rows to the same depth."""
+"""Each library, set up to grow one tree, or one forest, on the same rows to the same depth.
+
+A model has `fit(X, y)` and `predict(X)`. Libraries are imported on use, so that a process holds only one.
+"""
 
 import math
 from collections.abc import Callable
-from importlib.util import find_spec
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+import boosting
+import j48
 import numpy as np
+import own_criteria
+import shap_values
 from numpy.typing import NDArray
-from workloads import Split, Workload
+from setting import Setting
 
 # The share of the rows that a bootstrap holds, for libraries that draw without replacement.
 BAG_SHARE = 1 - 1 / math.e
 BELOW_ALL_VALUES = -1e9
-
-
-class Setting(NamedTuple):
-    depth: int | None
-    max_bins: int | Literal["auto"] | None
-    n_classes: int
-    n_threads: int
-    criterion: str | None
-    n_trees: int | None = None
-    n_features: int = 1
-    seed: int = 0
-
-    @property
-    def forest_options(self) -> dict[str, Any]:
-        options = {"n_estimators": self.n_trees, "n_jobs": self.n_threads, "random_state": self.seed}
-        return self.tree_options | options
-
-    @property
-    def feature_share(self) -> float:
-        """The share of the columns that a node of scikit-learn's forest draws."""
-        return math.isqrt(self.n_features) / self.n_features if self.n_classes else 1.0
-
-    @property
-    def tree_options(self) -> dict[str, Any]:
-        return {"max_depth": self.depth} | ({"criterion": self.criterion} if self.criterion else {})
-
-    def choose(self, module: Any, prefix: str) -> Any:
-        return getattr(module, prefix + ("Classifier" if self.n_classes else "Regressor"))
+OURS = "fasttree"
+# Without a limit on depth these would use one of their own, or take gigabytes.
+NEED_DEPTH = {"lightgbm", "xgboost", "sklearn-hist"}
 
 
 def as_given(X: Any) -> Any:
@@ -70,11 +52,9 @@ def fasttree_tree(setting: Setting) -> Any:
     import fasttree
 
     make = setting.choose(fasttree, "DecisionTree")
-    return make(**setting.tree_options, max_bins=setting.max_bins, n_jobs=setting.n_threads)
-
-
-def fasttree_binned_tree(setting: Setting) -> Any:
-    return fasttree_tree(setting._replace(max_bins=255))
+    return make(
+        **setting.tree_options, **setting.own_options, max_bins=setting.max_bins, n_jobs=setting.n_threads
+    )
 
 
 def sklearn_tree(setting: Setting) -> Any:
@@ -144,10 +124,6 @@ def fasttree_forest(setting: Setting) -> Any:
     return setting.choose(fasttree, "RandomForest")(**setting.forest_options, max_bins=setting.max_bins)
 
 
-def fasttree_varied_forest(setting: Setting) -> Any:
-    return fasttree_forest(setting).set_params(count_constant_features=False)
-
-
 def sklearn_forest(setting: Setting) -> Any:
     from sklearn import ensemble
 
@@ -182,13 +158,40 @@ def xgboost_forest(setting: Setting) -> Any:
     )
 
 
-def fasttree_forest_bytes(model: Any) -> int:
-    return sum(tree.n_bytes for tree in model._forest.members)
+def fastforest_forest(setting: Setting) -> Any:
+    """At its defaults, by which it chooses its own number of trees. RAYON_NUM_THREADS sets its threads."""
+    import fastforest
+
+    make = fastforest.FastForestClassifier if setting.n_classes else fastforest.FastForest
+    return make(seed=setting.seed, allow_new_missing=True)
 
 
-def sklearn_forest_bytes(model: Any) -> int:
-    states = (tree.tree_.__getstate__() for tree in model)
-    return sum(state["nodes"].nbytes + state["values"].nbytes for state in states)
+def fasttree_bins(X: Any) -> Any:
+    import fasttree
+
+    return fasttree.Dataset(X, max_bins=255)
+
+
+def lightgbm_bins(X: Any) -> Any:
+    import lightgbm
+
+    return lightgbm.Dataset(X, params={"min_child_samples": 1, "verbose": -1}).construct()
+
+
+class LightgbmOnBins:
+    """`lightgbm_tree` for two classes. Only LightGBM's own interface takes a binned table."""
+
+    def __init__(self, setting: Setting) -> None:
+        given = lightgbm_tree(setting).get_params()
+        self._parameters = {name: value for name, value in given.items() if value is not None}
+
+    def fit(self, bins: Any, y: NDArray[Any]) -> None:
+        import lightgbm
+
+        self._model = lightgbm.train(self._parameters | {"objective": "binary"}, bins.set_label(y))
+
+    def predict(self, X: Any) -> Any:
+        return self._model.predict(X) > 0.5
 
 
 class YdfModel:
@@ -226,44 +229,59 @@ class YdfModel:
         return self._model.predict_class(X).astype(int) if self._is_classifier else self._model.predict(X)
 
 
-def suits_boosting(workload: Workload, split: Split) -> bool:
-    """They grow a tree per class, and without a depth limit they take gigabytes."""
-    return workload.depth is not None and split.n_classes <= 2
-
-
 class Contender(NamedTuple):
-    module: str
+    module: str | None  # None for a program that is not in Python.
     make: Callable[[Setting], Any]
     prepare: Callable[[Any], Any] = as_given  # Not timed.
-    suits: Callable[[Workload, Split], bool] = lambda workload, split: True
-    count_bytes: Callable[[Any], int] | None = None  # Of a fitted model.
-
-    @property
-    def is_installed(self) -> bool:
-        return find_spec(self.module) is not None
+    to_bins: Callable[[Any], Any] = as_given  # Nor is this, which only the training rows go through.
 
 
+# By the kind of workload, and then by name.
 CONTENDERS = {
-    "fasttree": Contender("fasttree", fasttree_tree),
-    "fasttree-255": Contender("fasttree", fasttree_binned_tree, suits=lambda work, _: work.max_bins is None),
-    "lightgbm": Contender("lightgbm", lightgbm_tree, suits=suits_boosting),
-    "xgboost": Contender("xgboost", xgboost_tree, suits=suits_boosting),
-    "sklearn-hist": Contender("sklearn", sklearn_histogram_tree, suits=suits_boosting),
-    "onedal": Contender("sklearnex", onedal_tree, as_filled_codes),
-    "ydf": Contender("ydf", YdfModel, as_named_columns),
-    "sklearn": Contender("sklearn", sklearn_tree, as_ordinal_codes),
+    "tree": {
+        OURS: Contender("fasttree", fasttree_tree),
+        "lightgbm": Contender("lightgbm", lightgbm_tree),
+        "xgboost": Contender("xgboost", xgboost_tree),
+        "sklearn-hist": Contender("sklearn", sklearn_histogram_tree),
+        "onedal": Contender("sklearnex", onedal_tree, as_filled_codes),
+        "ydf": Contender("ydf", YdfModel, as_named_columns),
+        "sklearn": Contender("sklearn", sklearn_tree, as_ordinal_codes),
+    },
+    "binned tree": {
+        OURS: Contender("fasttree", fasttree_tree, to_bins=fasttree_bins),
+        "lightgbm": Contender("lightgbm", LightgbmOnBins, to_bins=lightgbm_bins),
+    },
+    "forest": {
+        OURS: Contender("fasttree", fasttree_forest),
+        "lightgbm": Contender("lightgbm", lightgbm_forest),
+        "xgboost": Contender("xgboost", xgboost_forest),
+        "onedal": Contender("sklearnex", onedal_forest, as_filled_codes),
+        "ydf": Contender("ydf", YdfModel, as_named_columns),
+        "sklearn": Contender("sklearn", sklearn_forest, as_ordinal_codes),
+        "fastforest": Contender("fastforest", fastforest_forest),
+    },
+    "boosting": {
+        OURS: Contender("fasttree", boosting.Example),
+        "lightgbm": Contender("lightgbm", boosting.Lightgbm),
+        "lightgbm-quantized": Contender("lightgbm", partial(boosting.Lightgbm, use_quantized_grad=True)),
+        "xgboost": Contender("xgboost", boosting.Xgboost),
+    },
+    "shap": {
+        OURS: Contender("fasttree", shap_values.Fasttree, as_ordinal_codes),
+        "xgboost": Contender("xgboost", shap_values.Xgboost, as_ordinal_codes),
+        "shap": Contender("shap", shap_values.Shap, as_ordinal_codes),
+    },
+    "squares": {
+        OURS: Contender("fasttree", own_criteria.Squares),
+        "built-in": Contender("fasttree", fasttree_forest),
+    },
+    "uplift": {
+        OURS: Contender("fasttree", own_criteria.Uplift),
+        "causalml": Contender("causalml", own_criteria.Causalml),
+    },
+    "survival": {
+        OURS: Contender("fasttree", own_criteria.Survival),
+        "sksurv": Contender("sksurv", own_criteria.Sksurv),
+    },
+    "c45": {OURS: Contender("fasttree", j48.fasttree_c45), "j48": Contender(None, j48.J48)},
 }
-FOREST_CONTENDERS = {
-    "fasttree": Contender("fasttree", fasttree_forest, count_bytes=fasttree_forest_bytes),
-    "fasttree-255": Contender("fasttree", lambda setting: fasttree_forest(setting._replace(max_bins=255))),
-    "fasttree-varied": Contender("fasttree", fasttree_varied_forest),
-    "lightgbm": CONTENDERS["lightgbm"]._replace(make=lightgbm_forest),
-    "xgboost": CONTENDERS["xgboost"]._replace(make=xgboost_forest),
-    "onedal": CONTENDERS["onedal"]._replace(make=onedal_forest),
-    "ydf": CONTENDERS["ydf"],
-    "sklearn": CONTENDERS["sklearn"]._replace(make=sklearn_forest, count_bytes=sklearn_forest_bytes),
-}
-
-
-def contenders_for(workload: Workload) -> dict[str, Contender]:
-    return FOREST_CONTENDERS if workload.n_trees else CONTENDERS

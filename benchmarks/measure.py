@@ -1,4 +1,4 @@
-"""Time one contender on one workload. compare.py runs this in a fresh process for every measurement."""
+"""Time one contender on one workload. rounds.py runs this in a fresh process, and pipes it a `Job`."""
 
 import json
 import pickle
@@ -8,18 +8,29 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from contenders import Setting, contenders_for
-from workloads import WORKLOADS, Split
+from contenders import CONTENDERS, OURS
+from setting import Setting
+from splits import SCORES, Split
+from workloads import Workload
 
 WARM_UP_ROWS = 2000
 WARM_UP_CELLS = 2_000_000
-# A call shorter than this is repeated for REPEAT_SECONDS, and its median is taken.
-SHORT_SECONDS = 0.03
-REPEAT_SECONDS = 0.5
+# A fit shorter than the first is repeated for REPEAT_SECONDS, and so is a prediction shorter than the second.
+SHORT_FIT_SECONDS = 0.01
+SHORT_PREDICTION_SECONDS = 2
+REPEAT_SECONDS = 0.25
 IS_LINUX = sys.platform == "linux"
+
+
+class Job(NamedTuple):
+    workload: Workload
+    contender: str
+    setting: Setting
+    split_file: Path
+    max_bytes: int
 
 
 def resident_bytes(field: str) -> int:
@@ -32,67 +43,65 @@ def seconds_for(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(call: Callable[[], object]) -> dict[str, float | None]:
+def median_of_repeats(call: Callable[[], object]) -> float:
+    deadline, times = time.perf_counter() + REPEAT_SECONDS, [seconds_for(call)]
+    while time.perf_counter() < deadline:
+        times.append(seconds_for(call))
+    return statistics.median(times)
+
+
+def measure_fit(fit: Callable[[], object]) -> dict[str, float]:
     if IS_LINUX:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
         before = resident_bytes("VmRSS")
-    times = [seconds_for(call)]
-    added = max(resident_bytes("VmHWM") - before, 0) if IS_LINUX else None
-    deadline = time.perf_counter() + REPEAT_SECONDS
-    while times[0] < SHORT_SECONDS and time.perf_counter() < deadline:
-        times.append(seconds_for(call))
-    return {"seconds": statistics.median(times), "added_bytes": added}
+    seconds = seconds_for(fit)
+    memory = {"added_bytes": max(resident_bytes("VmHWM") - before, 0)} if IS_LINUX else {}
+    return {"fit": median_of_repeats(fit) if seconds < SHORT_FIT_SECONDS else seconds, **memory}
 
 
-def main(
-    workload_name: str, contender_name: str, split_file: str, n_threads: str, max_bytes: str, seed: str
-) -> None:
-    if IS_LINUX:
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_DATA, (int(max_bytes), int(max_bytes)))
-    workload = WORKLOADS[workload_name]
-    contender = contenders_for(workload)[contender_name]
-    with open(split_file, "rb") as file:
-        split: Split = pickle.load(file)
-    setting = Setting(
-        workload.depth,
-        workload.max_bins,
-        split.n_classes,
-        int(n_threads),
-        workload.criterion,
-        workload.n_trees,
-        split.X.shape[1],
-        int(seed),
-    )
-    model = contender.make(setting)
-    reads_text = workload.table == "strings" and not contender_name.startswith("fasttree")
+def measure(job: Job, split: Split) -> dict[str, float]:
+    """Seconds for each of the workload's figures, the `score`, and on Linux the fit's `added_bytes`."""
+    workload, contender = job.workload, CONTENDERS[job.workload.kind][job.contender]
+    model = contender.make(job.setting)
+    reads_text = workload.table == "strings" and job.contender != OURS
 
     def prepare(X: Any) -> Any:
         return contender.prepare(X.astype("category") if reads_text else X)
 
     n_warming = min(len(split.y), WARM_UP_ROWS, WARM_UP_CELLS // split.X.shape[1])
-    model.fit(prepare(split.X[:n_warming]), np.arange(n_warming) % 2)
-    X, X_held_out = prepare(split.X), prepare(split.X_held_out)
+    # The first rows need not have every class, which XGBoost would refuse.
+    labels = np.arange(n_warming) % 2 if split.n_classes else split.y[:n_warming]
+    model.fit(contender.to_bins(prepare(split.X[:n_warming])), labels)
+    X, held_out = contender.to_bins(prepare(split.X)), prepare(split.X_held_out[: workload.n_held_out])
     weighing = {} if split.weights is None else {"sample_weight": split.weights}
+    # A peer's time includes turning text into what it takes.
+    run = measure_fit(lambda: model.fit(prepare(split.X) if reads_text else X, split.y, **weighing))
 
-    if workload.action == "fit":  # A peer's time includes turning text into what it takes.
-        result = measure(lambda: model.fit(prepare(split.X) if reads_text else X, split.y, **weighing))
-    else:
-        model.fit(X, split.y)
-        rows = X_held_out if workload.action == "predict" else contender.prepare(split.X_held_out[:1])
-        model.predict(rows)
-        result = measure(lambda: model.predict(rows))
+    start = time.perf_counter()
+    predicted = model.predict(held_out)
+    seconds = time.perf_counter() - start
+    if "predict" in workload.figures:
+        is_short = seconds < SHORT_PREDICTION_SECONDS
+        run["predict"] = median_of_repeats(lambda: model.predict(held_out)) if is_short else seconds
+    if "row" in workload.figures:
+        row = prepare(split.X_held_out[:1])
+        run["row"] = median_of_repeats(lambda: model.predict(row))
+    if hasattr(model, "reported_seconds"):  # It ran in another process, whose memory was not watched.
+        run = {"fit": model.reported_seconds}
+    run["score"] = float(SCORES[workload.score](predicted, split.y_held_out[: workload.n_held_out]))
+    return run
 
-    predicted, actual = model.predict(X_held_out), split.y_held_out
-    score = (
-        np.mean(predicted == actual)
-        if split.n_classes
-        else 1 - np.mean((predicted - actual) ** 2) / actual.var()
-    )
-    model_bytes = contender.count_bytes(model) if contender.count_bytes else None
-    print(json.dumps({**result, "score": float(score), "model_bytes": model_bytes}))
+
+def main() -> None:
+    job = Job(*pickle.load(sys.stdin.buffer))
+    if IS_LINUX:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (job.max_bytes, job.max_bytes))
+    with job.split_file.open("rb") as file:
+        split = pickle.load(file)
+    print(json.dumps(measure(job, split)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

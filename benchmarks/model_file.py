@@ -9,12 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from compare import show_seconds
 from contenders import as_ordinal_codes
 from measure import seconds_for
+from results import show_seconds
 from sklearn import ensemble
-from tables import REGRESSIONS
+from splits import REGRESSIONS, add_data_option, read_table
 
 import fasttree
 
@@ -41,15 +40,13 @@ def report(title: str, path: Path, save: Callable[[Path], None], load: Callable[
     print(f"  {title:<22}{path.stat().st_size / 1e6:>8.1f} MB{times}", flush=True)
 
 
-def compare(source: Path, n_rows: int, n_trees: int, folder: Path) -> None:
-    X = pd.read_parquet(source).sample(frac=1, random_state=0)[:n_rows]
-    y = X.pop("target").to_numpy()
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    kind = "RandomForestRegressor" if source.stem in REGRESSIONS else "RandomForestClassifier"
+def compare(table: str, data: Path, n_rows: int, n_trees: int, folder: Path) -> None:
+    X, y = (part[:n_rows] for part in read_table(data, table))
+    kind = "RandomForestRegressor" if table in REGRESSIONS else "RandomForestClassifier"
     ours = getattr(fasttree, kind)(n_trees, random_state=0).fit(X, y)
     theirs = getattr(ensemble, kind)(n_trees, random_state=0, n_jobs=-1).fit(as_ordinal_codes(X), y)
 
-    print(f"{source.stem}: {kind}, {len(y):,} rows")
+    print(f"{table}: {kind}, {len(y):,} rows")
     report("fasttree file", folder / "file", ours.save, fasttree.load)
     report("fasttree pickle", folder / "ours", lambda path: save_pickle(ours, path), load_pickle)
     report("scikit-learn pickle", folder / "theirs", lambda path: save_pickle(theirs, path), load_pickle)
@@ -62,12 +59,12 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", default=TABLES, help="default: %(default)s")
     parser.add_argument("--rows", type=int, default=50_000, help="at most; default: %(default)s")
     parser.add_argument("--trees", type=int, default=20, help="default: %(default)s")
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
+    add_data_option(parser)
     arguments = parser.parse_args()
     print(f"{f'{arguments.trees} trees':<24}{'size':>11}{'save':>10}{'load':>10}")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.tables:
-            compare(arguments.data / f"large/{name}.parquet", arguments.rows, arguments.trees, Path(folder))
+            compare(name, arguments.data, arguments.rows, arguments.trees, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,32 +1,17 @@
-"""Time SHAP values beside XGBoost's pred_contribs and shap. All three explain the very same trees."""
+"""Three ways to the SHAP values of the very same trees. Each predicts by adding its values up."""
 
-import argparse
 import json
-import statistics
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import shap
-import xgboost
-from compare import show_seconds
-from contenders import as_ordinal_codes
-from measure import seconds_for
 from numpy.typing import NDArray
-from workloads import TRAINING_SHARE
-
-import fasttree
-
-# Each contender gets as many rows as make this many visits to a node, which take it about a second or less.
-VISITS = {"fasttree": 2**29, "xgboost": 2**25, "shap": 2**22}
-# XGBoost shares rows out among its threads.
-MIN_ROWS = {"fasttree": 128, "xgboost": 8, "shap": 1}
+from setting import Setting
 
 
-def to_xgboost(forest: Any, n_threads: int) -> xgboost.Booster:
+def to_xgboost(forest: Any, n_threads: int) -> Any:
     """scikit-learn's forest as a model whose trees add up to its mean."""
+    import xgboost
+
     blank = xgboost.DMatrix(np.zeros((1, forest.n_features_in_)), [0])
     model = json.loads(xgboost.train({"base_score": 0}, blank, len(forest)).save_raw("json"))
     for written, estimator in zip(
@@ -57,95 +42,38 @@ def to_xgboost(forest: Any, n_threads: int) -> xgboost.Booster:
     return xgboost.Booster({"nthread": n_threads}, model_file=bytearray(json.dumps(model), "ascii"))
 
 
-def count_nodes(model: Any) -> int:
-    return sum(tree.tree_.node_count for tree in model.estimators_)
+class Fasttree:
+    def __init__(self, setting: Setting) -> None:
+        import fasttree
+
+        # Without the round's seed, so that a peer that runs once has the trees of every round.
+        self._forest = fasttree.RandomForestRegressor(**setting._replace(seed=0).forest_options)
+        self._n_threads = setting.n_threads
+
+    def fit(self, X: Any, y: NDArray[Any]) -> None:
+        self._forest.fit(X, y)
+
+    def predict(self, X: Any) -> Any:
+        explanation: Any = self._forest.explain(X, "shap", progress=False)
+        return explanation.baseline + explanation.contributions.sum(axis=1)
 
 
-def time_calls(
-    calls: dict[str, Callable[[Any], NDArray[Any]]], X: Any, n_nodes: int, n_rounds: int
-) -> dict[str, float]:
-    """Nanoseconds for each row and node: the median of alternating rounds."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(n_rounds):
-        for name, call in calls.items():
-            rows = X[: max(VISITS[name] // n_nodes, MIN_ROWS[name])]
-            times[name].append(seconds_for(lambda: call(rows)) * 1e9 / len(rows) / n_nodes)  # noqa: B023
-    return {name: statistics.median(own) for name, own in times.items()}
+class Xgboost(Fasttree):
+    def fit(self, X: Any, y: NDArray[Any]) -> None:
+        self._booster = to_xgboost(self._forest.fit(X, y).to_sklearn(), self._n_threads)
+
+    def predict(self, X: Any) -> Any:
+        import xgboost
+
+        return self._booster.predict(xgboost.DMatrix(X), pred_contribs=True).sum(axis=1)
 
 
-def compare(frame: pd.DataFrame, y: NDArray[Any], depth: int | None, arguments: argparse.Namespace) -> str:
-    X, n = as_ordinal_codes(frame), min(int(len(y) * TRAINING_SHARE), arguments.rows or len(y))
-    n_trees = arguments.trees if depth else arguments.full_trees
-    settings = {"max_depth": depth, "n_jobs": arguments.threads, "random_state": 0}
-    model = fasttree.RandomForestRegressor(n_trees, **settings).fit(X[:n], y[:n])
-    row, converted = X[n : n + 1], model.to_sklearn() if arguments.peers else None
-    calls: dict[str, Callable[[Any], NDArray[Any]]] = {
-        "fasttree": lambda rows: model.explain(rows, "shap", progress=False).contributions
-    }
-    if "xgboost" in arguments.peers:
-        booster = to_xgboost(converted, arguments.threads)
-        calls["xgboost"] = lambda rows: booster.predict(xgboost.DMatrix(rows), pred_contribs=True)[:, :-1]
-    if "shap" in arguments.peers:
-        explainer = shap.TreeExplainer(converted)
-        calls["shap"] = lambda rows: explainer.shap_values(rows, check_additivity=False)
+class Shap(Fasttree):
+    def fit(self, X: Any, y: NDArray[Any]) -> None:
+        import shap
 
-    first = seconds_for(lambda: calls["fasttree"](row))
-    later = statistics.median(seconds_for(lambda: calls["fasttree"](row)) for _ in range(5))
-    answers = {name: call(row) for name, call in calls.items()}
-    times = time_calls(calls, X[n:], count_nodes(model), arguments.rounds)
-    cells = [
-        str(depth or "Full"),
-        str(n_trees),
-        f"{count_nodes(model):,}",
-        f"{model.score(X[n:], y[n:]):.3f}",
-    ]
-    cells.append(f"{times['fasttree']:.2f}")
-    for peer in arguments.peers:
-        gap = np.abs(answers[peer] - answers["fasttree"]).max()
-        cells += [f"{times[peer]:.1f}", f"{times[peer] / times['fasttree']:.0f}", f"{gap:.0e}"]
+        self._explainer = shap.TreeExplainer(self._forest.fit(X, y).to_sklearn())
 
-    raw = fasttree.RandomForestRegressor(n_trees, **settings).fit(frame[:n], y[:n])
-    raw.explain(frame[:1], "shap")
-    calls = {"fasttree": lambda rows: raw.explain(rows, "shap", progress=False).contributions}
-    on_frame = time_calls(calls, frame[n:], count_nodes(raw), arguments.rounds)["fasttree"]
-    return " | ".join([*cells, f"{on_frame:.2f}", show_seconds(first), show_seconds(later)])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", default="flights_delay_minutes", help="default: %(default)s")
-    parser.add_argument("--depths", type=int, nargs="+", default=[6, 12, 0], help="0 is fully grown")
-    parser.add_argument("--rows", type=int, help="the most to train on; default: four fifths of the table")
-    parser.add_argument("--trees", type=int, default=20, help="default: %(default)s")
-    parser.add_argument("--full-trees", type=int, default=4, help="where fully grown; default: %(default)s")
-    parser.add_argument("--peers", nargs="*", choices=["xgboost", "shap"], default=["xgboost", "shap"])
-    parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
-    parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
-    arguments = parser.parse_args()
-
-    frame = pd.read_parquet(arguments.data / f"large/{arguments.table}.parquet").sample(
-        frac=1, random_state=0
-    )
-    y = frame.pop(frame.columns[-1]).to_numpy(float)
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
-    peers = [title for peer in arguments.peers for title in (peer, "Ratio", "Largest difference")]
-    titles = [
-        "Depth",
-        "Trees",
-        "Nodes",
-        "R²",
-        "fasttree",
-        *peers,
-        "With categories",
-        "First row",
-        "A later row",
-    ]
-    print(f"Nanoseconds for each row and node, on {arguments.threads} thread(s)\n")
-    print(f"| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
-    for depth in arguments.depths:
-        print(f"| {compare(frame, y, depth or None, arguments)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    def predict(self, X: Any) -> Any:
+        values = self._explainer.shap_values(X, check_additivity=False)
+        return self._explainer.expected_value + values.sum(axis=1)

@@ -1,4 +1,4 @@
-"""Tables of awkward shapes, each a variation on the synthetic one."""
+"""Made-up tables: awkward variations on the synthetic one, text, and the examples' simulations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from setting import load_example
 
 from fasttree._benchmark.synthetic import synthetic_table
+
+N_WORDS = 100_000
+N_TOPICS = 8
+TOPIC_WORDS = 300
+# In each document: words that any topic has, and words of a topic, which is its own this often.
+PLAIN_DRAWS, TOPIC_DRAWS, ON_TOPIC = 50, 3, 0.7
+SIMULATED_COLUMNS = 20
 
 
 class Shaped(NamedTuple):
@@ -91,6 +99,65 @@ def strings(n_rows: int) -> Shaped:
     return Shaped(pd.DataFrame(words[np.clip(X[:, :12] * 6 + 20, 0, 40).astype(int)]).add_prefix("x"), y)
 
 
+def singletons(n_rows: int) -> Shaped:
+    """Every row is a class of its own."""
+    return Shaped(synthetic_table(n_rows)[0], np.arange(n_rows))
+
+
+def letters(n_rows: int) -> Shaped:
+    """Sixteen columns and 26 classes, as in the letter recognition table."""
+    from sklearn.datasets import make_classification
+
+    X, y = make_classification(n_rows, 16, n_informative=12, n_classes=26, class_sep=2, random_state=0)
+    return Shaped(X.astype(np.float32), y)
+
+
+def made_up_text(n_rows: int) -> Shaped:
+    """Word frequencies follow Zipf's law, rare words weigh more, and rows have length 1."""
+    from scipy import sparse
+    from sklearn.preprocessing import normalize
+
+    generator = np.random.default_rng(0)
+
+    def draw_ranks(n_ranks: int, n_draws: int) -> NDArray[np.int32]:
+        return np.exp(generator.uniform(0, np.log(n_ranks), (n_rows, n_draws))).astype(np.int32) - 1
+
+    vocabularies = generator.integers(100, N_WORDS, (N_TOPICS, TOPIC_WORDS), np.int32)
+    y = generator.integers(N_TOPICS, size=n_rows)
+    topics = generator.integers(N_TOPICS, size=(n_rows, TOPIC_DRAWS))
+    topics = np.where(generator.random(topics.shape) < ON_TOPIC, y[:, None], topics)
+    words = np.c_[
+        draw_ranks(N_WORDS, PLAIN_DRAWS), vocabularies[topics, draw_ranks(TOPIC_WORDS, TOPIC_DRAWS)]
+    ]
+    offsets = np.arange(0, words.size + 1, words.shape[1], dtype=np.int32)
+    X = sparse.csr_matrix(
+        (np.log(words + 2, dtype=np.float32).ravel(), words.ravel(), offsets), (n_rows, N_WORDS)
+    )
+    X.sum_duplicates()
+    return Shaped(normalize(X, copy=False), y)
+
+
+def simulate_survey(n_rows: int, seed: int) -> tuple[Any, ...]:
+    """Every column has three categories."""
+    import pandas as pd
+
+    X, y = synthetic_table(n_rows, seed)
+    answers = np.array(["no", "maybe", "yes"])
+    frame = pd.DataFrame(answers[np.digitize(X, [0.3, 1])]).add_prefix("x")
+    return frame.astype(pd.CategoricalDtype(answers)), y, y
+
+
+def simulate_uplift(n_rows: int, seed: int) -> tuple[NDArray[Any], ...]:
+    X, is_treated, outcomes, effects = load_example("uplift")["simulate"](n_rows, SIMULATED_COLUMNS, seed)
+    return X, np.column_stack([is_treated, outcomes]).astype(np.float64), effects
+
+
+def simulate_survival(n_rows: int, seed: int) -> tuple[NDArray[Any], ...]:
+    X, days, has_event = load_example("survival")["simulate"](n_rows, SIMULATED_COLUMNS, seed)
+    y = np.column_stack([days, has_event])
+    return X, y, y
+
+
 # Each makes a table of so many rows.
 SHAPES: dict[str, Callable[[int], Shaped]] = {
     "wide": wide,
@@ -106,5 +173,9 @@ SHAPES: dict[str, Callable[[int], Shaped]] = {
     "float64": laid_out(np.float64, "C"),
     "fortran": laid_out(np.float32, "F"),
     "strings": strings,
-    "small": laid_out(np.float32, "C"),
+    "singletons": singletons,
+    "letters": letters,
+    "text": made_up_text,
 }
+# From a number of rows and a seed: the table, what a fit is told, and what predictions are scored against.
+SIMULATIONS = {"survey": simulate_survey, "uplift": simulate_uplift, "survival": simulate_survival}

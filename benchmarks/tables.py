@@ -1,4 +1,4 @@
-"""Fit every public table at default parameters, beside scikit-learn, and time ccp_alpha="cv" on it."""
+"""Fit every ARFF and Parquet table at default parameters, beside scikit-learn, and time ccp_alpha="cv"."""
 
 import argparse
 import statistics
@@ -7,23 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from compare import show_seconds
 from contenders import as_ordinal_codes
 from measure import seconds_for
+from results import show_seconds
 from scipy.io import arff
 from sklearn import tree
-from workloads import TRAINING_SHARE
+from splits import REGRESSIONS, TRAINING_SHARE, add_data_option, shuffle
 
 import fasttree
 
-REGRESSIONS = {
-    "abalone",
-    "autompg",
-    "california_housing",
-    "cpu.with.vendor",
-    "flights_delay_minutes",
-    "servo",
-}
 # In these, the first column only names the row.
 IDENTIFIED = {"splice", "zoo"}
 # From this many rows, held-out ones included, the target is LARGE_TARGET times scikit-learn's speed.
@@ -36,7 +28,7 @@ MAX_ROUNDS = 51
 
 def read_tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
     """The target is the last column."""
-    for path in sorted(folder.glob("small/*.arff")):
+    for path in sorted(folder.rglob("*.arff")):
         try:
             frame = pd.DataFrame(arff.loadarff(path)[0])
         except (ValueError, NotImplementedError) as error:
@@ -45,7 +37,7 @@ def read_tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
         for name in frame.select_dtypes(object):
             frame[name] = frame[name].str.decode("utf-8").replace("?", None)
         yield path.stem, frame
-    for path in sorted(folder.glob("large/*.parquet")):
+    for path in sorted(folder.rglob("*.parquet")):
         yield path.stem, pd.read_parquet(path)
 
 
@@ -60,10 +52,7 @@ def race(ours: Callable[[], object], theirs: Callable[[], object], target: float
 
 
 def compare(name: str, frame: pd.DataFrame, n_threads: int) -> None:
-    frame = frame.iloc[:, int(name in IDENTIFIED) :].sample(frac=1, random_state=0)
-    y = frame.pop(frame.columns[-1]).to_numpy()
-    y = y.astype(float) if name in REGRESSIONS else np.unique(y, return_inverse=True)[1]
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    frame, y = shuffle(name, frame.iloc[:, int(name in IDENTIFIED) :])
     codes, n, target = (
         as_ordinal_codes(frame),
         int(len(y) * TRAINING_SHARE),
@@ -87,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help="default: all")
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
+    add_data_option(parser)
     arguments = parser.parse_args()
     print("Both get the same array of ordinal codes, and then the same frame, of which scikit-learn must")
     print("first take the codes. Ratios are to scikit-learn, and ! marks a missed target.\n")

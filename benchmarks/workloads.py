@@ -1,143 +1,143 @@
-"""The jobs that are timed, their tables, and the ratio that fasttree aims for on each."""
+"""The jobs that are timed, and the ratios that fasttree aims for."""
 
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from shapes import SHAPES
-
-from fasttree._benchmark.synthetic import synthetic_table
-
-SYNTHETIC_HELD_OUT = 200_000
-TRAINING_SHARE = 0.8
-FOREST_TREES = 20
-FOREST_PEERS = ("sklearn", "onedal", "fasttree-255")
+# What is timed: `fit`, `predict` on the held-out rows, or `predict` on one of them.
+Figure = Literal["fit", "predict", "row"]
+EVERY_FIGURE: tuple[Figure, ...] = ("fit", "predict", "row")
+# A fit that takes this long runs once, since the machine's noise averages out over it.
+LONG_SECONDS = 10
 HISTOGRAM_PEERS = ("lightgbm", "xgboost", "sklearn-hist", "onedal")
-EXACT_PEERS = ("sklearn", "fasttree-255")
+BOOSTERS = ("lightgbm", "xgboost", "lightgbm-quantized")
+GROWTH_ROWS = (10_000, 100_000)
+GROWTH_OPTIONS = {"interval": {"numeric_split": "interval"}, "gain-ratio": {"criterion": "gain_ratio"}}
 
 
 class Workload(NamedTuple):
     table: str
-    depth: int | None
-    target: float | None  # Times faster than `target_peer`.
-    action: Literal["fit", "predict", "predict one"] = "fit"
-    n_rows: int = 1_000_000  # Training rows, for the synthetic table.
-    max_bins: int | Literal["auto"] | None = 255
-    peers: tuple[str, ...] | None = None  # None is all that can do the job.
+    peers: tuple[str, ...]  # After one round, only the first of them and the fastest go on.
+    n_rows: int | None = None  # To train on. None is four fifths of a public table.
+    kind: str = "tree"  # A key of `CONTENDERS`.
+    depth: int | None = None
+    max_bins: int | Literal["auto"] | None = "auto"
+    n_trees: int | None = None
     criterion: str | None = None  # None is each library's default.
-    n_trees: int | None = None  # None is a single tree.
-    target_peer: str | None = None  # None is the fastest.
+    own_options: Mapping[str, Any] = {}  # For fasttree alone.
+    figures: tuple[Figure, ...] = ("fit",)  # The first says which peer is the fastest.
+    n_held_out: int | None = None  # At most.
+    score: str | None = None  # A key of `SCORES`. None is accuracy or R².
+    n_rounds: int = 3
+    patience: float = 2  # A peer that takes more seconds runs once.
+    matches_score: bool = False  # fasttree gets as many trees as it needs to score as the first peer does.
 
 
-def forest(table: str, target: float | None, depth: int | None = None, **options: Any) -> Workload:
-    options = {"peers": FOREST_PEERS, **options}
-    return Workload(table, depth, target, n_rows=200_000, max_bins="auto", n_trees=FOREST_TREES, **options)
+def million(table: str, *peers: str, **options: Any) -> Workload:
+    return Workload(table, peers, 1_000_000, depth=10)._replace(**options)
 
 
-def shape(table: str, n_rows: int = 1_000_000, peers: tuple[str, ...] = HISTOGRAM_PEERS) -> Workload:
-    return Workload(table, 10, 1, n_rows=n_rows, max_bins="auto", peers=peers)
+def forest(table: str, *peers: str, **options: Any) -> Workload:
+    return Workload(table, peers, kind="forest", n_trees=20, patience=LONG_SECONDS)._replace(**options)
 
 
+def boosted(table: str, n_rows: int | None = None) -> Workload:
+    return Workload(table, BOOSTERS, n_rows, "boosting", depth=6, max_bins=255, n_trees=100, score="auc")
+
+
+HEADLINE = million("synthetic", *HISTOGRAM_PEERS, max_bins=255, n_rounds=5, patience=LONG_SECONDS)
 WORKLOADS = {
-    "synthetic-10": Workload("synthetic", 10, 10),
-    "synthetic-full": Workload("synthetic", None, 30),
-    "covertype-full": Workload("covertype", None, 8),
-    "flights-10": Workload("flights_delay", 10, 5),
-    "minutes-10": Workload("flights_delay_minutes", 10, 4),
-    "fashion-full": Workload("fashion_mnist", None, 8),
-    "predict-200k": Workload("synthetic", 10, 2, "predict", n_rows=200_000),
-    "predict-one": Workload("synthetic", 10, 10, "predict one", n_rows=200_000, peers=("sklearn",)),
-    "iris": Workload("iris", None, 1, peers=("sklearn",)),
-    "synthetic-10-lightgbm": Workload("synthetic", 10, 20, peers=("lightgbm",)),
-    "memory-5m": Workload("synthetic", 10, None, n_rows=5_000_000, peers=()),
-    "scale-base": Workload("synthetic", 10, None, peers=()),
-    "scale-rows": Workload("synthetic", 10, None, n_rows=10_000_000, peers=()),
-    "scale-columns": Workload("tenfold", 10, None, peers=()),
-    "exact-10": Workload("synthetic", 10, 100, max_bins=None, peers=EXACT_PEERS),
-    "exact-entropy-10": Workload("synthetic", 10, 100, max_bins=None, peers=EXACT_PEERS, criterion="entropy"),
-    "exact-full": Workload("synthetic", None, 30, max_bins=None, peers=EXACT_PEERS),
-    "exact-covertype": Workload("covertype", None, 8, max_bins=None, peers=EXACT_PEERS),
-    "exact-minutes-10": Workload("flights_delay_minutes", 10, 10, max_bins=None, peers=EXACT_PEERS),
-    "forest-synthetic": forest("synthetic", 4, target_peer="onedal"),
-    "forest-synthetic-12": forest(
-        "synthetic", 4, 12, target_peer="onedal", peers=(*FOREST_PEERS, "xgboost", "lightgbm", "ydf")
+    "synthetic-10": HEADLINE._replace(figures=EVERY_FIGURE),
+    "synthetic-10-binned": HEADLINE._replace(peers=("lightgbm",), kind="binned tree", n_rounds=3),
+    "exact-10": million("synthetic", "lightgbm", "sklearn-hist", "sklearn", patience=LONG_SECONDS),
+    "exact-entropy-10": million("synthetic", "sklearn", criterion="entropy"),
+    "exact-full": million("synthetic", "onedal", depth=None),
+    "exact-covertype": Workload("covertype", ("onedal",)),
+    "flights-10": Workload("flights_delay", ("onedal", "lightgbm"), depth=10, max_bins=255),
+    "minutes-10": Workload("flights_delay_minutes", ("onedal", "lightgbm"), depth=10, max_bins=255),
+    "fashion-full": Workload("fashion_mnist", ("onedal",), max_bins=255),
+    "iris": Workload("iris", ("sklearn",)),
+    "scale-rows": million("synthetic", n_rows=10_000_000, max_bins=255),
+    "scale-columns": million("tenfold", max_bins=255),
+    "forest-synthetic": forest("synthetic", "onedal", n_rows=200_000, figures=("fit", "predict")),
+    "forest-covertype": forest("covertype", "onedal"),
+    "forest-flights": forest("flights_delay", "onedal", figures=("fit", "predict")),
+    "forest-minutes": forest("flights_delay_minutes", "onedal"),
+    "forest-adult": forest("adult", "onedal", figures=EVERY_FIGURE),
+    "forest-diabetes": forest("diabetes130", "onedal"),
+    "forest-fashion": forest("fashion_mnist", "onedal"),
+    "forest-california": forest("california_housing", "sklearn", "onedal", n_trees=100),
+    "forest-classes": forest(
+        "letters", "sklearn", "onedal", n_rows=20_000, n_trees=100, figures=("fit", "row")
     ),
-    "forest-flights": forest("flights_delay", 4, target_peer="onedal"),
-    "forest-covertype": forest(
-        "covertype", 6, target_peer="sklearn", peers=(*FOREST_PEERS, "fasttree-varied")
-    ),
-    "forest-fashion": forest("fashion_mnist", 4, target_peer="onedal"),
-    "forest-minutes": forest("flights_delay_minutes", 3),
-    "forest-adult": forest("adult", None),
-    "forest-diabetes": forest("diabetes130", None),
-    "forest-predict-200k": forest("synthetic", 2, action="predict", target_peer="onedal"),
-    "forest-predict-one": forest("synthetic", 100, action="predict one", target_peer="sklearn"),
-    "shape-wide": shape("wide", 4000),
-    "shape-classes": shape("classes", 200_000, ("onedal", "sklearn")),
-    "shape-categories": shape("categories", peers=("lightgbm", "xgboost", "onedal")),
-    "shape-sparse": shape("sparse", 200_000, ("lightgbm", "xgboost", "sklearn")),
-    "shape-zeros": shape("zeros", 200_000),
+    "match-adult": forest("adult", "fastforest", matches_score=True),
+    "match-california": forest("california_housing", "fastforest", matches_score=True),
+    "match-flights": forest("flights_delay", "fastforest", matches_score=True),
+    "shape-wide": million("wide", "onedal", n_rows=4000),
+    "shape-classes": million("classes", "onedal", n_rows=200_000),
+    "shape-singletons": million("singletons", "sklearn", n_rows=1000),
+    "shape-categories": million("categories", "lightgbm"),
+    "shape-survey": million("survey", "sklearn", n_rows=200),
+    "shape-missing": million("missing", "sklearn-hist", "lightgbm"),
+    "shape-sparse": million("sparse", "xgboost", "sklearn", n_rows=200_000),
+    "shape-zeros": million("zeros", *HISTOGRAM_PEERS, n_rows=200_000),
     **{
-        f"shape-{name}": shape(name)
-        for name in ("missing", "sorted", "rare", "weights", "float64", "fortran", "strings")
+        f"shape-{table}": million(table, *HISTOGRAM_PEERS)
+        for table in ("sorted", "rare", "weights", "float64", "fortran", "strings")
     },
-    "shape-small": shape("small", 200, (*HISTOGRAM_PEERS, "sklearn")),
+    "text-tree": Workload("text", ("sklearn",), 50_000, depth=30),
+    "text-forest": Workload("text", ("sklearn",), 50_000, "forest", n_trees=10),
+    **{
+        f"{name}-{n_rows}": Workload("synthetic", (), n_rows, own_options=options)
+        for name, options in GROWTH_OPTIONS.items()
+        for n_rows in GROWTH_ROWS
+    },
+    "lookahead": Workload("synthetic", ("sklearn",), 200_000, depth=4, own_options={"lookahead": 1}),
+    "shap": Workload(
+        "flights_delay_minutes",
+        ("xgboost", "shap"),
+        100_000,
+        "shap",
+        depth=12,
+        n_trees=20,
+        figures=("predict",),
+        n_held_out=400,
+    ),
+    "boosting-synthetic": boosted("synthetic", 500_000),
+    "boosting-flights": boosted("flights_delay"),
+    "boosting-diabetes": boosted("diabetes130-30"),
+    "own-squares": Workload("california_housing", ("built-in",), kind="squares", n_trees=20),
+    "own-uplift": Workload("uplift", ("causalml",), 20_000, "uplift", depth=8, n_trees=20),
+    "own-survival": Workload("survival", ("sksurv",), 5000, "survival", n_trees=20, score="concordance"),
+    **{f"c45-{table}": Workload(table, ("j48",), kind="c45") for table in ("adult", "connect4", "covertype")},
 }
 
 
-class Split(NamedTuple):
-    """X is a matrix, or a pandas frame if the table has categories or text."""
-
-    X: Any
-    y: NDArray[Any]
-    X_held_out: Any
-    y_held_out: NDArray[Any]
-    weights: NDArray[np.float64] | None = None
-
-    @property
-    def n_classes(self) -> int:
-        """0 for regression."""
-        return 0 if self.y.dtype.kind == "f" else int(self.y.max()) + 1
+class Target(NamedTuple):
+    workload: str
+    peer: str
+    ratio: float  # The peer's time over fasttree's, at least.
+    figure: Figure = "fit"
+    score_loss: float | None = None  # At most.
 
 
-def split_shape(name: str, n_rows: int) -> Split:
-    """Every fifth row is held out, which keeps the rows' order."""
-    X, y, weights = SHAPES[name](round(n_rows / TRAINING_SHARE))
-    is_held = np.arange(len(y)) % 5 == 0
-    training = X[~is_held]
-    if isinstance(X, np.ndarray) and np.isfortran(X):
-        training = np.asfortranarray(training)
-    return Split(
-        training, y[~is_held], X[is_held], y[is_held], None if weights is None else weights[~is_held]
-    )
-
-
-def load_split(workload: Workload, folder: Path) -> Split:
-    if workload.table in SHAPES:
-        return split_shape(workload.table, workload.n_rows)
-    if workload.table == "synthetic":
-        n_training = workload.n_rows
-        X, y = synthetic_table(n_training + SYNTHETIC_HELD_OUT)
-        return Split(X[:n_training], y[:n_training], X[n_training:], y[n_training:])
-
-    if workload.table == "iris":
-        from sklearn.datasets import load_iris
-
-        frame = load_iris(as_frame=True).frame
-    else:
-        import pandas as pd
-
-        frame = pd.read_parquet(folder / f"{workload.table}.parquet")
-    frame = frame.sample(frac=1, random_state=0)
-    target = frame.pop("target").to_numpy()
-    is_regression = workload.table == "flights_delay_minutes"
-    target = target.astype(np.float64) if is_regression else np.unique(target, return_inverse=True)[1]
-    if text := list(frame.select_dtypes(exclude="number")):
-        table = frame.astype(dict.fromkeys(text, "category"))
-    else:
-        table = np.ascontiguousarray(frame.to_numpy(np.float32))
-    n_training = int(len(target) * TRAINING_SHARE)
-    return Split(
-        table[:n_training].copy(), target[:n_training], table[n_training:].copy(), target[n_training:]
-    )
+TARGETS = (
+    Target("synthetic-10", "lightgbm", 30),
+    Target("synthetic-10", "onedal", 2, "predict"),
+    Target("exact-10", "lightgbm", 18),
+    Target("exact-10", "sklearn", 100),
+    Target("iris", "sklearn", 1),
+    Target("forest-synthetic", "onedal", 6),
+    Target("forest-synthetic", "onedal", 2, "predict"),
+    Target("forest-covertype", "onedal", 6, score_loss=0.003),
+    Target("forest-flights", "onedal", 4),
+    Target("forest-flights", "onedal", 3, "predict"),
+    Target("forest-minutes", "onedal", 4),
+    Target("forest-adult", "onedal", 3),
+    Target("forest-adult", "onedal", 3, "predict"),
+    Target("forest-diabetes", "onedal", 3),
+    Target("forest-california", "sklearn", 6),
+    Target("forest-classes", "sklearn", 6),
+    Target("c45-adult", "j48", 10),
+)
+# The time on the larger of `GROWTH_ROWS` over that on the smaller, at most.
+GROWTH_TARGET = 15
