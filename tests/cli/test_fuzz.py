@@ -1,5 +1,9 @@
-"""A damaged file gives a result or a message. Any other exception, or a hang, fails the test."""
+"""A damaged file gives a result or a message. Any other exception, or a hang, fails the test.
 
+FASTTREE_FUZZ_TRIALS and FASTTREE_FUZZ_SEED work as in tests/storage/test_fuzz.py. Four trials make a mutant.
+"""
+
+import os
 import random
 import re
 
@@ -34,13 +38,19 @@ SAMPLES = {
     "weka.arff": ARFF_HEAD
     + "".join(f"{row[0]},'x y',{row[2]},{row[-1]}\n" for row in ROWS)
     + "{0 1, 2 01/01/2024, 3 b}\n",
+    "from_r.txt": " ".join(f'"{name}"' for name in NAMES)
+    + "\n"
+    + "".join(f'"{n}" ' + " ".join(f'"{cell}"' for cell in row) + "\n" for n, row in enumerate(ROWS, 1)),
+    "words.svm": "".join(f"{'+-'[n % 2]}1 {n % 3 + 1}:{n / 4} 7:1e-{n} # row\n" for n in range(12)),
 }
 PIECES = [
     *"\"',;\t|\n\r \0\\%{}?@^$*-+.:/eT09\ufeff\u2028\u0663\uff11\xb2\xe9\u20ac",
     *["", '""', "\n\n", "NA", "inf", "1e999", "9" * 25, "0000", "99999", "Feb", "PM", "+25:00", "Z", "true"],
     *["@data", "@attribute", "date", "relational", "yyyy", "HH", "size", "label", "column_1", "Total"],
+    *["#", "qid:", "qid:3", "0:", ":1", "{2}", '\\"', "nan"],
 ]
-N_MUTANTS = 30
+N_MUTANTS = int(os.environ.get("FASTTREE_FUZZ_TRIALS", 120)) // 4
+SEED = os.environ.get("FASTTREE_FUZZ_SEED", "")
 
 
 def mutate(text, chance):
@@ -61,11 +71,18 @@ def mutate(text, chance):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_mutated_files(fasttree_command, write, model_of, name):
-    model, chance, codes = model_of(write(SAMPLES[name], name)), random.Random(name), set()
+    chance, codes = random.Random(name + SEED), set()
+    target = ["--target", "label" if name.endswith(".svm") else -1]
+    model = model_of(write(SAMPLES[name], name), *target)
     for _ in range(N_MUTANTS):
         text = mutate(SAMPLES[name], chance)
         path = write(text, name)
-        for command in (["train", path, "--target", -1, "--max-depth", 3], ["evaluate", model, path]):
+        training = chance.choice([["--max-depth", 3], ["--trace"], ["--costs", "a=3"], []])
+        for command in (
+            ["train", path, *target, *training],
+            ["evaluate", model, path],
+            ["predict", model, path, "--shap"],
+        ):
             outcome = fasttree_command(*command)
             codes.add(outcome.code)
             assert outcome.out if outcome.code == 0 else "fasttree: error: " in outcome.err, text

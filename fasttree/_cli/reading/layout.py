@@ -202,16 +202,23 @@ def _choose_separator(samples: dict[str, list[_Row]], expects_spaces: bool, is_o
     widths = {key: Counter(len(row.cells) for row in rows if row.cells[1:]) for key, rows in samples.items()}
     scores = {separator: max(counts.values(), default=0) for separator, counts in widths.items()}
     if len(scores) > 1 and (spaced := [cells for _, cells in samples[" "] if not cells[0].startswith("#")]):
+        if 2 * scores[" "] > len(spaced) and not any('"' in cell for cells in spaced for cell in cells):
+            scores = {key: score for key, score in scores.items() if not _cuts_quotes(samples[key])}
         # Spaces are common inside cells, so they part them only where nothing else does.
         has_other = any(2 * score > len(spaced) for key, score in scores.items() if key != " ")
         is_mixed = has_other and any(SEPARATOR_IN_TEXT.match(cell) for cells in spaced for cell in cells)
-        is_tabbed = has_other and 2 * scores["\t"] > len(spaced)
+        is_tabbed = has_other and 2 * scores.get("\t", 0) > len(spaced)
         if is_mixed or is_tabbed or 2 * scores[" "] <= len(spaced) or (is_one_column and not expects_spaces):
             del scores[" "]
     separator = max(scores, key=scores.__getitem__)
     if not (scores[separator] or (is_one_column and samples[separator])):
         raise UserError("the file seems to have only one column. If it has more, give their --separator.")
     return separator
+
+
+def _cuts_quotes(rows: list[_Row]) -> bool:
+    """Whether their separator lies between quotes, as a comma does in `"Smith, J" "Lee, A"`."""
+    return any(cell.count('"') % 2 for row in rows if row.cells[1:] for cell in row.cells)
 
 
 def _refuse_orange(rows: list[_Row], first: int) -> None:

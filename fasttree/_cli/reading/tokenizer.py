@@ -23,15 +23,19 @@ class Rows:
         self._separator = separator
         text, unclosed = _standardise_quotes(text, separator)
         data = np.frombuffer(text.encode(), np.uint8)
-        is_bare = ~np.logical_xor.accumulate(data == QUOTE) if '"' in text else np.ones(len(data), np.bool_)
+        is_bare = _find_bare(data) if '"' in text else np.ones(len(data), np.bool_)
         if separator == " ":
             is_gap = ((data == SPACE) | (data == TAB)) & is_bare
             is_kept = ~(is_gap & np.r_[True, (is_gap | (data == NEWLINE))[:-1]])
             data, is_bare = np.where(is_gap, np.uint8(SPACE), data)[is_kept], is_bare[is_kept]
             is_kept = ~(is_gap[is_kept] & np.r_[data[1:] == NEWLINE, False])
             data, is_bare = data[is_kept], is_bare[is_kept]
-        self._is_end = ((data == ord(separator)) | (is_newline := data == NEWLINE)) & is_bare  # Of a cell.
-        self.starts = np.r_[0, np.flatnonzero(is_newline & is_bare) + 1]  # Of each row, and of the rest.
+        self._is_end = data == NEWLINE  # Of a cell.
+        line_ends = np.flatnonzero(self._is_end)
+        self._is_end |= data == ord(separator)
+        self._is_end &= is_bare
+        self.starts = np.r_[0, line_ends[is_bare[line_ends]] + 1]  # Of each row, and of the rest.
+        self._line_ends = line_ends[line_ends < self.starts[-1]]
         self._data, self._is_end = data[: self.starts[-1]], self._is_end[: self.starts[-1]]
         # polars pads a short row in silence, so the cells of each row are counted here.
         self.widths = np.add.reduceat(self._is_end, self.starts[:-1], dtype=np.int32)
@@ -61,7 +65,7 @@ class Rows:
 
     def find_runaway_quote(self, width: int) -> int | None:
         """The first row whose lines look like rows: as wide, and with a cell of a form that rows have."""
-        is_last = self._is_end[self._data == NEWLINE]  # For each line, whether it ends its row.
+        is_last = self._is_end[self._line_ends]  # For each line, whether it ends its row.
         if width < 2 or is_last.all():
             return None
         lines = pl.Series(self._data.tobytes().decode().split("\n")[:-1])
@@ -78,7 +82,20 @@ class Rows:
         # Under a first row of the full width, polars skips no empty row and takes no text for packed data.
         top = self._separator.join(['""'] * len(schema)).encode() + b"\n"
         read = partial(pl.read_csv, has_header=False, separator=self._separator, truncate_ragged_lines=True)
-        return read(top + data.data, schema=schema, null_values=["", *na_values])[1:]
+        content = top + data.data
+        # polars compares every cell with each of these, so those that cannot occur are left out.
+        marks = [mark for mark in na_values if mark and all(byte in content for byte in mark.encode())]
+        return read(content, schema=schema, null_values=["", *marks])[1:]
+
+
+def _find_bare(data: np.ndarray) -> np.ndarray:
+    """Whether the quotes up to each byte are even in number. Counting them takes 64 bytes at a step."""
+    bits = np.packbits(data == QUOTE, bitorder="little")
+    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return np.unpackbits(words.view(np.uint8), count=len(data), bitorder="little") == 0
 
 
 def _standardise_quotes(text: str, separator: str) -> tuple[str, str]:
