@@ -20,7 +20,7 @@ EPOCH = datetime(1970, 1, 1)
 PROBABILITY_DECIMALS = 3
 FINEST_SHARE = 1e-9  # Closer to none or all than this, a share may be only rounding.
 NUMBER = re.compile(r"-?[\d.]+")
-DIGITS = re.compile(r"(\d+(?:\.\d+)?)")
+DIGITS = re.compile(r"((?:\B-)?\d+(?:\.\d+)?)")  # A dash after a letter or a digit is no minus sign.
 CACHED_NAMES = 1 << 16
 
 

@@ -197,6 +197,12 @@ def test_codes_are_listed_by_their_numbers_and_all_of_them_are_not_listed():
     assert "9, 10, b2, b10" in picture(model)
 
 
+def test_a_minus_sign_counts_in_that_order_and_a_dash_does_not():
+    names = ["(-10, -9]", "(-9, 1]", "(1, 9]", "a-2", "a-10"]
+    model = ft.DecisionTreeClassifier(category_penalty=0).fit({"x": names + [None] * 6}, [1] * 5 + [0] * 6)
+    assert ft.export_text(model).startswith(f"if x in {{{', '.join(map(repr, names))}}}:")
+
+
 def test_a_rare_share_keeps_its_digits():
     shares = {0: "0%", 1e-12: "<1%", 0.00034: "0.034%", 0.0051: "0.51%", 0.1152: "11.5%", 0.9996: "99.960%"}
     assert {share: show_fine_share(share) for share in shares} == shares
