@@ -160,6 +160,11 @@ def count_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     return ratios * (n_weighted / float(ratios.sum()))
 
 
+def list_declared_codes(table: BinnedTable, declared: Schema, feature: int) -> list[int]:
+    """For each category that the table holds, its place among those that were declared."""
+    return [declared.types[feature].category_indices[name] for name in table.schema.types[feature].levels]
+
+
 def _describe_features(table: BinnedTable, declared: Schema) -> Features:
     n_features = len(declared.types)
     n_branches, first_codes = np.full(n_features, 2, np.int64), np.zeros(n_features, np.int64)
@@ -169,7 +174,7 @@ def _describe_features(table: BinnedTable, declared: Schema) -> Features:
         column = declared.types[feature]
         if column.is_nominal:
             n_branches[feature], first_codes[feature] = len(column.levels), len(branch_of)
-            branch_of += [column.category_indices[name] for name in table.schema.types[feature].levels]
+            branch_of += list_declared_codes(table, declared, feature)
             branch_of.append(len(column.levels))
             is_many_valued[feature] = MANY_VALUES_PER_ROW * table.n_rows - len(column.levels) <= TOLERANCE
     return Features(

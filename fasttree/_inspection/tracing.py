@@ -19,12 +19,13 @@ from fasttree._export.gaps import find_gapless
 from fasttree._export.subject import check_count
 from fasttree._fitting.training import Training
 from fasttree._fitting.trees import grow_pruned
-from fasttree._growth.c45 import count_cases, list_candidates
+from fasttree._growth.c45 import count_cases, list_candidates, list_declared_codes
 from fasttree._inspection.formulas import impurity
 from fasttree._inspection.ranking import search_features
 from fasttree._inspection.splits import make_split, read_split, read_stump
 from fasttree._inspection.trace import Candidate, Trace, TracedNode
 from fasttree._kernels.common.columns import read_column
+from fasttree._kernels.grow.scorer import MAX_UNPENALISED_CODES
 from fasttree._phrases import counted
 from fasttree._tree.splits import Branch, list_branches
 from fasttree._tree.tree import Tree
@@ -32,7 +33,6 @@ from fasttree._tree.tree import Tree
 # Splits times columns. Each costs a search of its own, and a line.
 MAX_CANDIDATES = 100_000
 MAX_PATH_CATEGORIES = 10  # Every node below a split repeats its list.
-FREE_CATEGORIES = 3  # So many pay no penalty.
 BELOW_AVERAGE, BELOW_CHARGE = "gain below the average", "gain below the charge for its thresholds"
 GAIN_RULE, RATIO_RULE = "The highest gain wins.", "The highest gain ratio wins."
 PENALTY_RULE = "The gain of a column of many categories is lowered by what chance would give it."
@@ -114,8 +114,9 @@ class _Tracer:
         rules = [RATIO_RULE if self.params.criterion == "gain_ratio" else GAIN_RULE]
         if self.training.parameters.lookahead:
             rules = [LOOKAHEAD_RULE]
-        sizes = (len(column.levels) for column in self.schema.types if column.is_nominal)
-        if self.params.category_penalty and max(sizes, default=0) > FREE_CATEGORIES:
+        columns = zip(self.schema.types, self.training.table.has_missing.tolist(), strict=True)
+        sizes = (len(column.levels) + has_missing for column, has_missing in columns if column.is_nominal)
+        if self.params.category_penalty and max(sizes, default=0) > MAX_UNPENALISED_CODES:
             rules.append(PENALTY_RULE)
         return "\n".join(rules)
 
@@ -212,8 +213,8 @@ class _C45Tracer(_Tracer):
         cells = table.decode(np.arange(table.n_rows)).cells
         self._columns = [read_column(cells, feature, table.n_rows) for feature in range(tree.n_features)]
         for feature in self.schema.non_numeric_columns:  # The tree numbers categories as they are declared.
-            if (column := self.schema.types[feature]).is_nominal:
-                codes = [column.category_indices[name] for name in table.schema.types[feature].levels]
+            if self.schema.types[feature].is_nominal:
+                codes = list_declared_codes(table, self.schema, feature)
                 seen = np.nan_to_num(self._columns[feature], nan=len(codes)).astype(np.intp)
                 self._columns[feature] = np.array([*codes, math.nan])[seen]
 

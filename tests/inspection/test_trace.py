@@ -159,6 +159,12 @@ def test_lookahead_keeps_the_penalised_gain_of_a_split_that_it_agrees_with():
     assert ahead.nodes == greedy.nodes
 
 
+@pytest.mark.parametrize("last", ["c", None, "d"])
+def test_the_penalty_is_stated_where_it_applies(last):
+    trace = ft.trace_tree(ft.DecisionTreeClassifier(), {"x": ["a", "b", "c", last] * 9}, [0, 1, 0, 1] * 9)
+    assert ("by what chance would give" in str(trace)) == (last != "c")
+
+
 def test_weights_are_stated():
     X, y, _ = make_table(0)
     for class_weight in (None, "balanced"):

@@ -5,6 +5,8 @@ from fasttree._growth.cancellation import CancelToken
 from fasttree._kernels.grow.problem import Problem
 from fasttree._kernels.grow.records import Log
 
+MAX_UNPENALISED_CODES: int
+
 class FeatureScorer:
     def __init__(self, problem: Problem, token: CancelToken, max_histogram_bytes: int) -> None: ...
     @property

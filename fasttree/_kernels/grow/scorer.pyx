@@ -11,7 +11,7 @@ from fasttree._kernels.bins.sparse cimport has_sparse_features, is_sparse, missi
 from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.types cimport row_t
 from fasttree._kernels.common.workspace cimport Scratch, Worker, take, take_zeros
-from fasttree._kernels.criteria.criterion cimport NodeStats
+from fasttree._kernels.criteria.criterion cimport FREE_CATEGORIES, NodeStats
 from fasttree._kernels.criteria.stats cimport Share, Summary, score_unit
 from fasttree._kernels.grow.nodes cimport Node, NodeHandle, divide_rows, log_node, open_root, start_children
 from fasttree._kernels.grow.problem cimport Problem
@@ -24,6 +24,8 @@ from fasttree._kernels.split.held cimport HeldColumn, HeldColumns, hold_columns,
 from fasttree._kernels.split.search cimport Features, Search, Split
 
 cnp.import_array()
+
+MAX_UNPENALISED_CODES = FREE_CATEGORIES
 
 
 cdef class FeatureScorer(Worker):
