@@ -33,6 +33,10 @@ from fasttree._tree.prediction import look_up
 from fasttree._tree.tree import Tree
 
 REGRESSION_ADVICE = "To score splits of a number, give criterion='squared_error'."
+# Dividing nodes by codes that lie in rows costs, at each depth, about what writing this many columns does.
+COLUMNS_PER_DIVISION = 8
+# Deeper nodes have mostly copied their rows together.
+MAX_UNCACHED_DEPTH = 8
 
 
 class TrainingData(NamedTuple):
@@ -225,6 +229,17 @@ def _searches_sparse(parameters: Parameters) -> bool:
     )
 
 
+def _needs_columns(parameters: Parameters, n_features: int, max_bins: int | None) -> bool:
+    """Whether codes are worth a copy by columns. A plain tree on bins reads that only to divide its nodes."""
+    is_plain = (
+        max_bins is not None
+        and _searches_sparse(parameters)
+        and not (parameters.is_random(n_features) or parameters.lookahead or parameters.ccp_alpha == "cv")
+    )
+    depth = min(parameters.max_depth or MAX_UNCACHED_DEPTH, MAX_UNCACHED_DEPTH)
+    return not is_plain or n_features < COLUMNS_PER_DIVISION * depth
+
+
 def bin_data(data: TrainingData) -> Training:
     (parameters, table, max_bins, target, weights), kept = data, None
     parameters = parameters.with_functions(target, weights)
@@ -234,7 +249,13 @@ def bin_data(data: TrainingData) -> Training:
             kept = weights > 0
             table, weights = take_rows(table, np.flatnonzero(kept)), weights[kept]
             target = target._replace(values=target.values[kept])
-        table = bin_table(table, max_bins, parameters.n_jobs, may_be_sparse=_searches_sparse(parameters))
+        table = bin_table(
+            table,
+            max_bins,
+            parameters.n_jobs,
+            may_be_sparse=_searches_sparse(parameters),
+            keeps_columns=_needs_columns(parameters, len(table.schema.types), max_bins),
+        )
     elif not _searches_sparse(parameters):
         table = table.to_dense()
     seed = draw_seed(parameters.random_state) if parameters.is_random(len(table.schema.types)) else 0

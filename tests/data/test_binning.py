@@ -3,9 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_same_tree, codes_of
+from scipy import sparse
 
 from fasttree import Dataset, DecisionTreeClassifier
+from fasttree._data.binning import bin_table
 from fasttree._data.binning.layout import sample_rows
+from fasttree._data.reading.tables import read_table
 from fasttree._kernels.bins.edges import sort_values
 
 N = 50_000  # Enough to be planned on a sample.
@@ -39,6 +42,15 @@ COLUMNS = {
     "steps, then a smooth tail": lambda rng: np.where(
         rng.random(N) < 0.7, rng.integers(0, 150, N), 200 + rng.random(N)
     ),
+    "counts": lambda rng: rng.poisson(3, N).astype(float),
+    "whole, of both signs": lambda rng: rng.normal(0, 700, N).round(),
+    "whole, with gaps": lambda rng: np.where(rng.random(N) < 0.4, np.nan, 3.0 * rng.integers(-40, 40, N)),
+    "whole, and late strays": lambda rng: np.append(
+        rng.integers(1, 9, N - 8), [0, 9, 3 + 1e-12, 2.5, 1e-300, 2**32 + 3, -(2**24) + 3, np.nan]
+    ),
+    "whole, and far from zero": lambda rng: rng.integers(0, 50, N) + (2.0**21 - 50),
+    "whole, and too far": lambda rng: rng.integers(0, 50, N) + 2.0**24,
+    "300 values, some missing": lambda rng: np.where(rng.random(N) < 0.1, np.nan, rng.integers(0, 300, N)),
     "all missing": lambda rng: np.full(N, np.nan),
 }
 
@@ -80,13 +92,34 @@ def test_codes_of_float32(isa, order):
     assert_faithful(Dataset(X, max_bins=255), X.astype(float), 255)
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_codes_of_integers(isa, dtype):
+    rng = np.random.default_rng(3)
+    spans = [(0, 2), (-100, 100), (0, 5000), (-(2**30), 2**30), (2**25, 2**25 + 9), (0, 2**50)]
+    X = np.column_stack([rng.integers(*span, N) for span in spans]).astype(dtype)
+    X = X >> 12 if dtype == "u8" else X  # Within what float64 keeps apart.
+    assert_faithful(Dataset(X, max_bins=255), X.astype(float), 255)
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+@pytest.mark.parametrize("max_bins", [255, 300])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
+def test_codes_are_the_same_without_a_copy_by_columns(isa, n_copies, max_bins, container):
+    rng = np.random.default_rng(4)
+    table = read_table(container(np.column_stack([make(rng) for make in [*COLUMNS.values()] * n_copies])))
+    with_copy, without = (bin_table(table, max_bins, 3, keeps_columns=keeps) for keeps in (True, False))
+    assert without.columns is None
+    np.testing.assert_array_equal(without.narrow, with_copy.narrow)
+    np.testing.assert_array_equal(without.wide, with_copy.wide)
+
+
 @pytest.mark.parametrize("layout", ["rows", "columns", "sparse"])
 def test_many_bands_of_columns(isa, layout):
     rng = np.random.default_rng(2)
     X = rng.standard_normal((34_001, 131), np.float32) * (rng.random((34_001, 131)) < rng.random(131) ** 4)
     given = X if layout == "rows" else np.asfortranarray(X)
     if layout == "sparse":
-        given = pytest.importorskip("scipy.sparse").csc_array(X)
+        given = sparse.csc_array(X)
     assert_faithful(Dataset(given, max_bins=255, n_jobs=2), X.astype(float), 255)
 
 

@@ -35,7 +35,7 @@ class Codes(NamedTuple):
 
     narrow: NDArray[np.uint8]
     wide: NDArray[np.uint32]
-    # The narrow codes again as [feature, row], which is faster to partition by. Large tables go without.
+    # The narrow codes again as [feature, row], where a few features are read sooner. It may be left out.
     columns: NDArray[np.uint8] | None
 
 
@@ -94,7 +94,7 @@ def copy_codes(matrix: NDArray[np.integer[Any]], groups: Sequence[Group]) -> Cod
 def encode(
     tables: Iterable[Table], layout: Layout, codes: Codes, columns: Sequence[int], n_threads: int
 ) -> list[ObservedValues]:
-    """Write some columns' codes. Those of the other narrow ones must be in `codes.columns` already.
+    """Write some columns' codes, and leave the others' as they are.
 
     The tables hold one run of rows after another. None is kept while the next is read.
     """
@@ -106,10 +106,7 @@ def encode(
     states = [EncoderState(lowest if layout.is_sampled else None, n_features) for _ in range(n_threads)]
 
     def encode_run(table: Table, rows: slice) -> None:
-        if codes.columns is None:
-            by_column = np.empty((n_features, table.n_rows), np.uint8)
-        else:
-            by_column = codes.columns[:, rows]
+        by_column = [None] * n_features if codes.columns is None else codes.columns[:, rows]
         outputs = _list_outputs(layout.groups, by_column, codes.wide[rows])
         encoder = Encoder(
             table.cells, columns, outputs, codes.narrow[rows], order, offsets, lowest, highest, single_valued
@@ -137,11 +134,12 @@ def find_highest_codes(codes: Codes, groups: Sequence[Group]) -> Iterator[tuple[
 
 
 def _cut_into_tasks(n_rows: int, n_columns: int, n_threads: int) -> list[tuple[int, int]]:
-    """Spans of whole tiles, as many for each thread."""
+    """Spans of whole tiles, as many for each thread. Those that run together lie on different pages."""
     wanted = max(CELLS_PER_TASK // n_columns, MIN_TILES_PER_TASK * ROWS_PER_TILE)
     n_turns = -(-n_rows // (min(wanted, MAX_CELLS_PER_TASK // n_columns + 1) * n_threads))
     step = -(-n_rows // (n_turns * n_threads * ROWS_PER_TILE)) * ROWS_PER_TILE
-    return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    spans = [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    return [span for turn in range(n_turns) for span in spans[turn::n_turns]]
 
 
 def _order_narrow(groups: Sequence[Group]) -> list[int]:
@@ -153,7 +151,7 @@ def _order_narrow(groups: Sequence[Group]) -> list[int]:
     ]
 
 
-def _list_outputs(groups: Sequence[Group], columns: NDArray[Any], wide: NDArray[Any]) -> list[NDArray[Any]]:
+def _list_outputs(groups: Sequence[Group], columns: Iterable[Any], wide: NDArray[Any]) -> list[Any]:
     outputs = list(columns)
     for group in groups:
         for position, feature in enumerate(group.features if group.is_wide else (), group.position):

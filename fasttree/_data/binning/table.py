@@ -194,7 +194,12 @@ class BinnedTable:
 
 
 def bin_table(
-    table: Table, max_bins: int | None, n_jobs: int | None, *, may_be_sparse: bool = True
+    table: Table,
+    max_bins: int | None,
+    n_jobs: int | None,
+    *,
+    may_be_sparse: bool = True,
+    keeps_columns: bool = True,
 ) -> BinnedTable:
     if may_be_sparse and (is_sparse := choose_sparse_columns(table)) is not None:
         features = np.flatnonzero(~is_sparse).tolist()
@@ -205,7 +210,7 @@ def bin_table(
         return join_sparse(table.schema, dense, sparse, has_missing)
     check_room_for_codes(table.n_rows, len(table.schema.types))
     sample = Sample(table, sample_rows(table.n_rows, max_bins or COARSE_BINS), max_bins)
-    return bin_from_sample(sample, lambda: [table], n_jobs, aligned_matrix, keeps_columns=True)
+    return bin_from_sample(sample, lambda: [table], n_jobs, aligned_matrix, keeps_columns=keeps_columns)
 
 
 def _bin_columns(table: Table, features: list[int], max_bins: int | None, n_jobs: int | None) -> BinnedTable:
@@ -267,7 +272,7 @@ def bin_from_sample(
     while True:
         groups = layout.groups
         codes = codes or allocate_codes(groups, n_rows, n_columns if keeps_columns else 0, allocate)
-        seen = encode(read_tables(), layout, codes, stale if keeps_columns else range(n_columns), n_threads)
+        seen = encode(read_tables(), layout, codes, stale, n_threads)
         layout, stale = revise_layout(sample, layout, seen, n_threads)
         if not stale:
             break
@@ -304,7 +309,7 @@ def split_coarse_bins(table: BinnedTable, n_jobs: int | None) -> BinnedTable:
     ]
     groups = [group for group in table.groups if not group.is_coarse] + groups
     wide_groups = [group for group in groups if group.is_wide]
-    codes = allocate_codes(wide_groups, n_rows, len(bins))
+    codes = allocate_codes(wide_groups, n_rows)
     codes.wide[:, : table.wide.shape[1]] = table.wide
     encode([whole.table], Layout(table.schema, bins, wide_groups), codes, features, n_threads)
     return BinnedTable.from_codes(

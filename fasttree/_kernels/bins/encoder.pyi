@@ -20,7 +20,7 @@ class Encoder:
         self,
         cells: Cells,
         features: Sequence[int],
-        outputs: Sequence[NDArray[Any]],
+        outputs: Sequence[NDArray[Any] | None],
         narrow: NDArray[np.uint8],
         narrow_order: Sequence[int],
         bin_offsets: NDArray[np.int64],

@@ -1,6 +1,6 @@
 """Turn a table's values into bin codes, tile by tile, in an order that suits the caches.
 
-Every column has a search encoder. A narrow one may also have a hash or a table encoder, which is faster, and
+Every column has a search encoder. It may also have a whole, a table or a hash encoder, which is faster, and
 passes on the values that it cannot resolve.
 """
 
@@ -14,12 +14,12 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from fasttree._kernels.common.arrays cimport data_of
-from fasttree._kernels.common.buffers cimport Buffer, append, release, reserve, reserve_zeros
+from fasttree._kernels.common.buffers cimport CACHE_LINE, Buffer, append, release, reserve, reserve_zeros
 from fasttree._kernels.common.columns cimport (
     Column,
+    cell_bytes,
     count_stored_before,
     find_column,
-    has_floats,
     read_cells,
     read_floats,
     read_stored,
@@ -27,11 +27,12 @@ from fasttree._kernels.common.columns cimport (
 from fasttree._kernels.common.compiler cimport is_rare, prefetch
 from fasttree._kernels.common.sorting cimport Keyed, sort_by_key
 from fasttree._kernels.common.types cimport LANES, code_t
-from fasttree._kernels.bins.encoder_vector cimport NEIGHBOURS, TILE_ROWS, TableEncoder
+from fasttree._kernels.bins.encoder_vector cimport NEIGHBOURS, TILE_ROWS, NextTile, TableEncoder, WholeEncoder
 from fasttree._kernels.bins.hash_encoder cimport HashEncoder, build_hash_encoder, encode_by_hash
 from fasttree._kernels.bins.matrix cimport StoredCode
 from fasttree._kernels.bins.search_encoder cimport SearchEncoder, build_search_encoder, encode_by_search
 from fasttree._kernels.bins.table_encoder cimport build_table_encoder
+from fasttree._kernels.bins.whole_encoder cimport build_whole_encoder
 from fasttree._kernels.bins.gather cimport encoder_loops
 
 include "compressed.pxi"
@@ -68,15 +69,15 @@ cdef struct ColumnEncoder:
     Column column
     SearchEncoder search_encoder
     TableEncoder table_encoder  # Without entries if the column has none.
+    WholeEncoder whole_encoder  # Without places if it has none.
     HashEncoder hash_encoder  # Without codes if it has none.
-    Buffer table_memory  # For either of the two.
-    int64_t ahead  # From a tile's first cell to this column's share of the memory that the next tile is in.
+    Buffer table_memory  # For any of the three.
+    NextTile ahead  # Its share of the memory that the second tile is in. Without a step if that is not to be fetched.
     int64_t feature
     int64_t first_bin
     double ceiling  # Values above this are unseen values of the last bin.
-    char* codes
-    int64_t row_bytes
-    bint is_wide
+    char* codes  # NULL if they are needed only on their way into the rows.
+    int64_t spacing  # Between the codes of a wide column. 0 for a narrow one, whose bytes are neighbours.
 
 
 cdef struct Tile:
@@ -84,11 +85,19 @@ cdef struct Tile:
     int64_t start
     int64_t n_rows
     double* values
+    char* codes  # Its first row's.
     double* lowest
     double* maximum  # The highest finite value.
     const uint8_t* single_valued
     Buffer* unseen_log
     uint8_t* has_missing
+
+
+cdef struct Staging:
+    # Where narrow codes without an output wait to be copied into the rows: [column][row - first_row].
+    char* codes
+    int64_t stride
+    int64_t first_row
 
 
 cdef int log_unseen(Buffer* unseen_log, const ColumnEncoder* encoder, double value) except -1 nogil:
@@ -158,11 +167,11 @@ cdef inline int encode_sparse(
 ) except -1 nogil:
     cdef int64_t n, first = count_stored_before(&encoder.column, tile.start)
     cdef int64_t stop = count_stored_before(&encoder.column, tile.start + tile.n_rows)
-    fill_codes(codes + tile.start * spacing, spacing, encoder, tile, encoder.column.fill, tile.n_rows - (stop - first))
+    fill_codes(codes, spacing, encoder, tile, encoder.column.fill, tile.n_rows - (stop - first))
     while first < stop:
         n = min(stop - first, <int64_t>TILE_ROWS)
         read_stored(&encoder.column, first, n, tile.values)
-        encode_listed(codes, spacing, encoder, tile, encoder.column.stored_rows + first, n)
+        encode_listed(codes - tile.start * spacing, spacing, encoder, tile, encoder.column.stored_rows + first, n)
         first += n
     return 0
 
@@ -196,7 +205,6 @@ cdef inline int encode_rows(
     cdef uint32_t others[TILE_ROWS + LANES]
     cdef double* values = tile.values
     cdef int64_t n_others, common = find_common(<uint64_t*>values, tile.n_rows)
-    codes += tile.start * spacing
     if code_t is uint8_t and encoder.hash_encoder.codes != NULL and common < 0:
         n_others = encode_by_hash(&encoder.hash_encoder, values, tile.n_rows, codes, &others[0], tile.has_missing)
     elif common >= 0:
@@ -209,26 +217,38 @@ cdef inline int encode_rows(
 
 cdef int encode_tile(const ColumnEncoder* encoder, const Tile* tile) except -1 nogil:
     """A dense column's values must be in the tile. A sparse one's are read here, for any number of rows."""
-    if encoder.is_wide:
-        return encode_rows(<uint32_t*>encoder.codes, encoder.row_bytes // sizeof(uint32_t), encoder, tile)
-    return encode_rows(<uint8_t*>encoder.codes, 1, encoder, tile)
+    if encoder.spacing:
+        return encode_rows(<uint32_t*>tile.codes, encoder.spacing, encoder, tile)
+    return encode_rows(<uint8_t*>tile.codes, 1, encoder, tile)
 
 
-cdef int64_t encode_tile_by_table(const ColumnEncoder* encoder, const Tile* tile) except -1 nogil:
-    """Encode a tile that was read as float32, and return how many of its values the table left unresolved."""
-    cdef uint8_t* codes = <uint8_t*>encoder.codes + tile.start
+cdef int encode_floats(const ColumnEncoder* encoder, const Tile* tile) except -1 nogil:
+    """Encode a tile that was read as float32. Return whether that has paid, or will now that NaN is expected."""
     cdef uint32_t unresolved[TILE_ROWS + LANES]
-    cdef const char* ahead = encoder.column.data + tile.start * encoder.column.stride + encoder.ahead
-    cdef int64_t n_unresolved = encoder_loops.encode_by_table(
-        &encoder.table_encoder, <float*>tile.values, tile.n_rows, codes, &unresolved[0], ahead
-    )
-    read_cells(&encoder.column, &unresolved[0], tile.start, n_unresolved, tile.values)
-    encode_listed(codes, 1, encoder, tile, &unresolved[0], n_unresolved)
-    return n_unresolved
+    cdef NextTile ahead = NextTile(encoder.ahead.start + tile.start * encoder.column.stride, encoder.ahead.step)
+    cdef const float* values = <float*>tile.values
+    cdef bint had_missing = tile.has_missing[0]
+    cdef int64_t n
+    if encoder.whole_encoder.n_places:
+        n = encoder_loops.encode_whole(
+            &encoder.whole_encoder, values, tile.n_rows, had_missing, tile.codes, encoder.spacing, &unresolved[0], ahead
+        )
+    else:
+        n = encoder_loops.encode_by_table(
+            &encoder.table_encoder, values, tile.n_rows, had_missing, <uint8_t*>tile.codes, &unresolved[0], ahead
+        )
+    if n == 0:
+        return True
+    read_cells(&encoder.column, &unresolved[0], tile.start, n, tile.values)
+    if encoder.spacing:
+        encode_listed(<uint32_t*>tile.codes, encoder.spacing, encoder, tile, &unresolved[0], n)
+    else:
+        encode_listed(<uint8_t*>tile.codes, 1, encoder, tile, &unresolved[0], n)
+    return n <= MAX_UNRESOLVED or tile.has_missing[0] != had_missing
 
 
-cdef inline bint uses_table(const ColumnEncoder* encoder, uint8_t pause) noexcept nogil:
-    return encoder.table_encoder.entries != NULL and not pause
+cdef inline bint reads_floats(const ColumnEncoder* encoder, uint8_t pause) noexcept nogil:
+    return (encoder.table_encoder.entries != NULL or encoder.whole_encoder.n_places) and not pause
 
 
 cdef inline bint are_neighbours(const ColumnEncoder* encoders, const uint8_t* pauses) noexcept nogil:
@@ -237,7 +257,7 @@ cdef inline bint are_neighbours(const ColumnEncoder* encoders, const uint8_t* pa
     for i in range(NEIGHBOURS):
         column = &encoders[i].column
         if not (
-            uses_table(encoders + i, pauses[i])
+            reads_floats(encoders + i, pauses[i])
             and column.type_number == cnp.NPY_FLOAT
             and column.stride == encoders[0].column.stride
             and column.data == encoders[0].column.data + i * sizeof(float)
@@ -249,7 +269,7 @@ cdef inline bint are_neighbours(const ColumnEncoder* encoders, const uint8_t* pa
 cdef void read_tile(
     const ColumnEncoder* encoders, const uint8_t* pauses, int64_t n_columns, int64_t start, int64_t n, double* values
 ) noexcept nogil:
-    """Fill values[column][row]. For a table encoder they are float32."""
+    """Fill values[column][row]. For a table or a whole encoder they are float32."""
     cdef int64_t lane, first = 0, strip = STRIP_ROWS if encoders[0].column.stride > <int64_t>sizeof(double) else n
     cdef const Column* last = &encoders[n_columns - 1].column
     cdef const Column* column
@@ -263,17 +283,17 @@ cdef void read_tile(
         else:
             is_joined[lane] = lane + NEIGHBOURS <= n_columns and n % LANES == 0
             is_joined[lane] = is_joined[lane] and are_neighbours(encoders + lane, pauses + lane)
-    # Long rows defeat the processor's own guess, and only a table encoder fetches short ones.
-    cdef bint is_cold = last.stride > MAX_FETCHED_ROW_BYTES or not uses_table(encoders, pauses[0])
+    # Long rows defeat the processor's own guess, and only the encoders of float32 fetch short ones.
+    cdef bint is_cold = not (encoders[0].ahead.step and reads_floats(encoders, pauses[0]))
     while first < n:
         for row in range(first + strip, min(first + 2 * strip, n) if is_cold else 0):
             prefetch(last.data + (start + row) * last.stride)
         for lane in range(n_columns):
             own, n_own, column = values + lane * TILE_STRIDE, min(strip, n - first), &encoders[lane].column
-            if not uses_table(encoders + lane, pauses[lane]):
+            if not reads_floats(encoders + lane, pauses[lane]):
                 read_cells(column, NULL, start + first, n_own, own + first)
             elif not is_joined[lane]:
-                read_floats(column, start + first, n_own, <float*>own + first)
+                read_floats(column, start + first, n_own, encoders[lane].whole_encoder.n_places, <float*>own + first)
             elif lane % NEIGHBOURS == 0:
                 rows = column.data + (start + first) * column.stride
                 encoder_loops.read_neighbours(rows, column.stride, n_own, <float*>own + first, 2 * TILE_STRIDE)
@@ -288,10 +308,30 @@ cdef bint is_smooth(const double* lowest, const double* highest, int64_t n_bins)
     return n_bins > 1 and 2 * n_merging > n_bins
 
 
-cdef int64_t find_ahead(const Column* column, int64_t feature) noexcept nogil:
-    if column.stride <= <int64_t>sizeof(double):
-        return TILE_ROWS * column.stride
-    return TILE_ROWS * (column.stride + feature * sizeof(float)) if column.stride <= MAX_FETCHED_ROW_BYTES else 0
+cdef int add_faster_encoder(
+    const double* lowest, const double* highest, int64_t n_bins, int64_t n_rows, bint is_sampled, ColumnEncoder* encoder
+) except -1:
+    cdef Buffer* memory = &encoder.table_memory
+    if build_whole_encoder(lowest, highest, n_bins, n_rows, memory, &encoder.whole_encoder) or encoder.spacing:
+        return 0
+    if not is_smooth(lowest, highest, n_bins):
+        return build_hash_encoder(highest, n_bins, memory, &encoder.hash_encoder)
+    return build_table_encoder(lowest, highest, n_bins, memory, &encoder.table_encoder) if is_sampled else 0
+
+
+cdef NextTile find_ahead(const Column* column, int64_t feature, bint has_every_feature):
+    cdef int64_t size = cell_bytes(column)
+    if 0 < column.stride <= <int64_t>sizeof(double):
+        return NextTile(column.data + TILE_ROWS * column.stride, LANES * column.stride)
+    if has_every_feature and 0 < column.stride <= MAX_FETCHED_ROW_BYTES:
+        return NextTile(column.data + TILE_ROWS * (column.stride + feature * size), LANES * size)
+    return NextTile(column.data, 0)
+
+
+cdef inline char* find_codes(const ColumnEncoder* encoders, int64_t i, Staging staging, int64_t row) noexcept nogil:
+    if encoders[i].codes == NULL:
+        return staging.codes + i * staging.stride + (row - staging.first_row)
+    return encoders[i].codes + row * max(encoders[i].spacing * <int64_t>sizeof(uint32_t), 1)
 
 
 cdef class EncoderState:
@@ -299,6 +339,7 @@ cdef class EncoderState:
 
     cdef Buffer unseen_log
     cdef Buffer values
+    cdef Buffer staged_codes
     cdef Buffer pauses  # For each column, the tiles left until its table encoder is tried again.
     cdef double* lowest_values
     cdef double* maximum_values
@@ -321,6 +362,7 @@ cdef class EncoderState:
     def __dealloc__(self):
         release(&self.unseen_log)
         release(&self.values)
+        release(&self.staged_codes)
         release(&self.pauses)
 
     def unseen_values(self):
@@ -332,14 +374,15 @@ cdef class EncoderState:
 
 
 cdef class Encoder:
-    """Writes the codes of some features, each to its own view in `outputs`.
+    """Writes the codes of some features, each to its own view in `outputs`, which for a narrow one may be None.
 
-    It then fills `narrow`, whose column i is a copy of the output of feature narrow_order[i].
+    Column i of `narrow` gets those of feature narrow_order[i], if that is one of them.
     """
 
     cdef ColumnEncoder* encoders
     cdef Buffer encoder_memory
-    cdef Buffer narrow_sources
+    cdef Buffer narrow_sources  # For each column of `narrow`, the number of its encoder or -1.
+    cdef bint stages
     cdef int64_t n_columns
     cdef const uint8_t* single_valued
     cdef uint8_t* narrow
@@ -354,7 +397,7 @@ cdef class Encoder:
         cdef const int64_t* offsets = <int64_t*>data_of(bin_offsets, cnp.NPY_INT64)
         cdef ColumnEncoder* encoder
         cdef cnp.ndarray output
-        cdef int64_t i, feature, first, stop, n_bins, n_rows
+        cdef int64_t i, feature, first, stop, n_bins, n_rows = len(narrow)
 
         self.arrays = (cells, outputs, narrow, single_valued)
         self.single_valued = NULL if single_valued is None else <uint8_t*>data_of(single_valued, cnp.NPY_BOOL)
@@ -363,28 +406,26 @@ cdef class Encoder:
         for i, feature in enumerate(features):
             encoder, output = self.encoders + i, outputs[feature]
             find_column(cells, feature, &encoder.column)
-            first, stop, n_rows = offsets[feature], offsets[feature + 1], cnp.PyArray_DIM(output, 0)
+            first, stop = offsets[feature], offsets[feature + 1]
             encoder.feature, encoder.first_bin, n_bins = feature, first, stop - first
-            encoder.codes, encoder.row_bytes = cnp.PyArray_BYTES(output), cnp.PyArray_STRIDE(output, 0)
-            encoder.is_wide = cnp.PyArray_ITEMSIZE(output) > 1
+            if output is None:
+                self.stages = True
+            else:
+                encoder.codes = cnp.PyArray_BYTES(output)
+                encoder.spacing = cnp.PyArray_STRIDE(output, 0) // 4 if cnp.PyArray_ITEMSIZE(output) > 1 else 0
             encoder.ceiling = INFINITY
             if self.single_valued != NULL and self.single_valued[stop - 1]:
                 # An empty bin's lowest is infinite, which makes all finite values unseen already.
                 encoder.ceiling = max(highest[stop - 1], min(lowest[stop - 1], DBL_MAX))
-            build_search_encoder(highest + first, n_bins, n_rows, encoder.is_wide, &encoder.search_encoder)
-            if encoder.is_wide or n_rows < TILE_ROWS or lowest[first] > highest[first]:  # The last has no values.
-                continue
-            if not is_smooth(lowest + first, highest + first, n_bins):
-                build_hash_encoder(highest + first, n_bins, &encoder.table_memory, &encoder.hash_encoder)
-            elif self.single_valued != NULL and has_floats(&encoder.column):
-                build_table_encoder(
-                    lowest + first, highest + first, n_bins, &encoder.table_memory, &encoder.table_encoder
-                )
-                encoder.ahead = find_ahead(&encoder.column, feature)
+            build_search_encoder(highest + first, n_bins, n_rows, encoder.spacing > 0, &encoder.search_encoder)
+            if n_rows >= TILE_ROWS and lowest[first] <= highest[first] and encoder.column.stored_rows == NULL:
+                add_faster_encoder(lowest + first, highest + first, n_bins, n_rows, self.single_valued != NULL, encoder)
+                encoder.ahead = find_ahead(&encoder.column, feature, self.n_columns == len(outputs))
 
         self.narrow, self.narrow_bytes = <uint8_t*>data_of(narrow, cnp.NPY_UINT8), len(narrow_order)
+        numbers = {feature: i for i, feature in enumerate(features)}
         for feature in narrow_order:
-            (<void**>append(&self.narrow_sources, sizeof(void*)))[0] = data_of(outputs[feature], cnp.NPY_UINT8)
+            (<int64_t*>append(&self.narrow_sources, sizeof(int64_t)))[0] = numbers.get(feature, -1)
 
     def __dealloc__(self):
         for i in range(self.n_columns):
@@ -395,12 +436,12 @@ cdef class Encoder:
         release(&self.narrow_sources)
 
     cdef int encode_band(
-        self, int64_t first, int64_t stop, int64_t start, int64_t n, EncoderState state
+        self, int64_t first, int64_t stop, int64_t start, int64_t n, Staging staging, EncoderState state
     ) except -1 nogil:
         """Encode n rows of the columns from `first` to `stop`."""
         cdef double* values = <double*>state.values.block
         cdef uint8_t* pauses = <uint8_t*>state.pauses.block
-        cdef Tile tile = Tile(start, n, NULL, NULL, NULL, NULL, &state.unseen_log, NULL)
+        cdef Tile tile = Tile(start, n, NULL, NULL, NULL, NULL, NULL, &state.unseen_log, NULL)
         cdef const ColumnEncoder* encoder
         cdef int64_t i
         for i in range(first, stop):
@@ -408,35 +449,58 @@ cdef class Encoder:
             if i % LANES == 0 and encoder.column.stored_rows == NULL:
                 read_tile(encoder, pauses + i, min(stop - i, <int64_t>LANES), start, n, values)
             tile.values, tile.has_missing = values + i % LANES * TILE_STRIDE, state.missing_flags + encoder.feature
+            tile.codes = find_codes(self.encoders, i, staging, start)
             if state.lowest_values != NULL:
                 tile.lowest = state.lowest_values + encoder.first_bin
                 tile.single_valued = self.single_valued + encoder.first_bin
                 tile.maximum = state.maximum_values + encoder.feature
-            if not uses_table(encoder, pauses[i]):
+            if not reads_floats(encoder, pauses[i]):
                 encode_tile(encoder, &tile)
                 pauses[i] -= pauses[i] > 0
-            elif encode_tile_by_table(encoder, &tile) > MAX_UNRESOLVED:
+            elif not encode_floats(encoder, &tile):
                 pauses[i] = PAUSED_TILES
         return 0
 
-    cdef int encode_tiles(self, int64_t first, int64_t start, int64_t stop, EncoderState state) except -1 nogil:
-        """Encode a band in all these rows. After the last band, whole rows of codes are ready to be copied."""
-        cdef const uint8_t** sources = <const uint8_t**>self.narrow_sources.block
-        cdef int64_t i, n, last = min(first + BAND_COLUMNS, self.n_columns)
+    cdef void fill_group(self, int64_t position, int64_t start, int64_t n, Staging staging) noexcept nogil:
+        """Copy codes into n rows of the narrow group at this position."""
+        cdef const int64_t* sources = <int64_t*>self.narrow_sources.block + position
+        cdef const uint8_t* columns[LANES]
+        cdef int64_t i, lane, row_bytes = self.narrow_bytes, n_encoded = 0
+        cdef uint8_t* rows = self.narrow + start * row_bytes + position
+        for lane in range(LANES):
+            if sources[lane] >= 0:
+                columns[lane] = <uint8_t*>find_codes(self.encoders, sources[lane], staging, start)
+                n_encoded += 1
+        if n_encoded == LANES:
+            encoder_loops.interleave(&columns[0], n, rows, row_bytes)
+            return
+        for lane in range(LANES):
+            for i in range(n if sources[lane] >= 0 else 0):
+                rows[i * row_bytes + lane] = columns[lane][i]
+
+    cdef int encode_tiles(self, int64_t first, int64_t stop, Staging staging, EncoderState state) except -1 nogil:
+        """Encode a band in all the rows up to `stop`. After the last band, whole rows of codes are ready."""
+        cdef int64_t i, n, start = staging.first_row, last = min(first + BAND_COLUMNS, self.n_columns)
         cdef bint is_sparse = self.encoders[0].column.stored_rows != NULL
         if is_sparse:
-            self.encode_band(first, last, start, stop - start, state)
+            self.encode_band(first, last, start, stop - start, staging, state)
         while start < stop:
             n = min(stop - start, <int64_t>TILE_ROWS)
             if not is_sparse:
-                self.encode_band(first, last, start, n, state)
+                self.encode_band(first, last, start, n, staging, state)
             for i in range(self.narrow_bytes // LANES if last == self.n_columns else 0):
-                encoder_loops.interleave(sources + i * LANES, start, n, self.narrow + i * LANES, self.narrow_bytes)
+                self.fill_group(i * LANES, start, n, staging)
             start += n
         return 0
 
     def encode(self, int64_t start, int64_t stop, EncoderState state not None):
-        cdef int64_t band
+        cdef int64_t band, n_bands = (self.n_columns + BAND_COLUMNS - 1) // BAND_COLUMNS
+        cdef int64_t step = TILE_ROWS if n_bands == 1 and self.encoders[0].column.stored_rows == NULL else stop - start
+        cdef Staging staging = Staging(NULL, step + CACHE_LINE, start)
+        if self.stages:
+            staging.codes = <char*>reserve(&state.staged_codes, self.n_columns * staging.stride)
         with nogil:
-            for band in range((self.n_columns + BAND_COLUMNS - 1) // BAND_COLUMNS):
-                self.encode_tiles(band * BAND_COLUMNS, start, stop, state)
+            while staging.first_row < stop:
+                for band in range(n_bands):
+                    self.encode_tiles(band * BAND_COLUMNS, min(staging.first_row + step, stop), staging, state)
+                staging.first_row += step

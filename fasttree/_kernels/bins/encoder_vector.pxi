@@ -1,8 +1,7 @@
 # The vector steps of binning: from values to cells of a look-up table, and from columns of codes to rows.
 
-cdef enum:
-    LINE_FLOATS = 16  # In a cache line.
-
+# Adding this to a float32 of less than a third its size rounds that to a whole number, which the low bits then hold.
+cdef float ROUNDER = 3 << 22
 cdef int32_t[LANES] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
@@ -59,32 +58,70 @@ cdef bint locate(const SearchGrid* grid, const double* values, int64_t n, int32_
 
 
 cdef int64_t encode_by_table(
-    const TableEncoder* table, const float* values, int64_t n, uint8_t* codes, uint32_t* unresolved, const char* ahead
+    const TableEncoder* table, const float* values, int64_t n, bint has_missing, uint8_t* codes, uint32_t* unresolved,
+    NextTile ahead
 ) noexcept nogil:
-    """Encode a tile, and list the rows that the table cannot resolve. Meanwhile, fetch n floats from `ahead`."""
-    cdef uint32_t positions[TILE_ROWS]
-    cdef uint16_t cells[TILE_ROWS]
-    cdef uint32_t entries[TILE_ROWS]
+    """Encode a tile, and list the rows that the table cannot resolve. So is NaN, until the column `has_missing`."""
+    cdef uint32_t cells[TILE_ROWS]
+    cdef uint32_t fines[TILE_ROWS]
     cdef uint8_t found[TILE_ROWS]
-    cdef volatile uint32_t* one_by_one = &entries[0]  # Compilers would make a slower gather of this.
     cdef TableEncoder own = table[0]
-    cdef int32_t fine, first, last
-    cdef int64_t i, line, n_lines = (n + LINE_FLOATS - 1) // LINE_FLOATS
+    cdef ints entries, fine, is_past, is_before, rows = (<const ints*>LANE_NUMBERS)[0], fine_mask = all_ints(LAST_FINE)
+    cdef int64_t i, n_unresolved = 0, n_vectors = (n + LANES - 1) // LANES
+    cdef uint32_t position, is_nan
     for i in range(n):
-        positions[i] = table_position(&own, values[i])
-        cells[i] = positions[i] >> FINE_BITS
-    for i in range(n, n_lines * LINE_FLOATS):
-        cells[i] = positions[i] = 0
-    for line in range(n_lines):
-        prefetch(ahead + line * LINE_FLOATS * sizeof(float))
-        for i in range(LINE_FLOATS):
-            one_by_one[line * LINE_FLOATS + i] = own.entries[cells[line * LINE_FLOATS + i]]
-    for i in range(n):
-        fine, first, last = positions[i] & LAST_FINE, entries[i] >> FINE_BITS & LAST_FINE, entries[i] & LAST_FINE
-        found[i] = (entries[i] >> 2 * FINE_BITS) + (<uint32_t>(last - fine) >> 31)
-        positions[i] = ~((fine - first) | (last - fine)) >> 31
+        position = table_position(&own, values[i])
+        cells[i], fines[i] = position >> FINE_BITS, position & LAST_FINE
+    for i in range(n if has_missing else 0):
+        is_nan = -<uint32_t>(values[i] != values[i])
+        cells[i], fines[i] = cells[i] & ~is_nan | MAX_TABLE_CELLS & is_nan, fines[i] & ~is_nan | 1 & is_nan
+    for i in range(n, n_vectors * LANES):
+        cells[i], fines[i] = MAX_TABLE_CELLS, 1
+    for i in range(n_vectors):
+        prefetch(ahead.start + i * ahead.step)
+        entries, fine = look_up(own.entries, cells + i * LANES), (<ints*>fines)[i]
+        is_before = greater_ints(and_ints(shift_right(entries, FINE_BITS), fine_mask), fine)
+        is_past = greater_ints(fine, and_ints(entries, fine_mask))
+        store_bytes(found + i * LANES, sub_ints(shift_right(entries, 2 * FINE_BITS), is_past))
+        n_unresolved += store_chosen(unresolved + n_unresolved, rows, lane_bits(or_ints(is_before, is_past)) ^ 0xFF)
+        rows = add_ints(rows, all_ints(LANES))
     memcpy(codes, &found[0], n)
-    return list_flagged(&positions[0], n, unresolved)
+    return n_unresolved
+
+
+cdef int64_t encode_whole(
+    const WholeEncoder* table, const float* values, int64_t n, bint has_missing, void* codes, int64_t spacing,
+    uint32_t* unresolved, NextTile ahead
+) noexcept nogil:
+    """As encode_by_table. Codes are neighbouring bytes, or else uint32 at some `spacing`."""
+    cdef uint32_t places[TILE_ROWS]
+    cdef uint32_t place, least = 1, last = table.n_places - 1, missing = last if has_missing else 0
+    cdef uint32_t origin = float_bits(ROUNDER) + table.low - 1
+    cdef const uint32_t* by_place = table.codes
+    cdef int64_t i, n_vectors = (n + LANES - 1) // LANES
+    cdef float value, rounder = ROUNDER
+    for i in range(n):
+        value = values[i]
+        place = float_bits(value + rounder) - origin
+        place &= -<uint32_t>((place < last) & (value + rounder - rounder == value))
+        places[i] = place | (missing & -<uint32_t>(value != value))
+    for i in range(n, n_vectors * LANES):
+        places[i] = last
+    for i in range(n_vectors):
+        prefetch(ahead.start + i * ahead.step)
+        if by_place != NULL:
+            (<ints*>places)[i] = look_up(by_place, places + i * LANES)
+    for i in range(n):
+        least = min(least, places[i])
+    for i in range(0 if spacing else n):
+        (<uint8_t*>codes)[i] = places[i] - 1
+    for i in range(n if spacing else 0):
+        (<uint32_t*>codes)[i * spacing] = places[i] - 1
+    if least:
+        return 0
+    for i in range(n_vectors * LANES):
+        places[i] = -<uint32_t>(places[i] == 0)
+    return list_flagged(&places[0], n, unresolved)
 
 
 cdef bint exceeds(const double* values, int64_t n, double ceiling) noexcept nogil:
@@ -94,19 +131,17 @@ cdef bint exceeds(const double* values, int64_t n, double ceiling) noexcept nogi
     return n_above > 0
 
 
-cdef void interleave(
-    const uint8_t** columns, int64_t start, int64_t n, uint8_t* rows, int64_t row_bytes
-) noexcept nogil:
+cdef void interleave(const uint8_t** columns, int64_t n, uint8_t* rows, int64_t row_bytes) noexcept nogil:
     """Copy LANES columns of codes into the rows. In two steps, because compilers vectorise the first."""
     cdef uint8_t together[TILE_ROWS * LANES]
     cdef int64_t i, lane
     for i in range(n):
         for lane in range(LANES):
-            together[i * LANES + lane] = columns[lane][start + i]
+            together[i * LANES + lane] = columns[lane][i]
     for i in range(n):
-        memcpy(rows + (start + i) * row_bytes, together + i * LANES, LANES)
+        memcpy(rows + i * row_bytes, together + i * LANES, LANES)
 
 
 cdef EncoderLoops OWN_ENCODER_LOOPS = EncoderLoops(
-    read_neighbours, locate, encode_by_table, list_unlike, interleave, exceeds
+    read_neighbours, locate, encode_by_table, encode_whole, list_unlike, interleave, exceeds
 )

@@ -1,6 +1,6 @@
 # The encoder for a column of many values: one look-up, as float32, gives most of them their bin.
 #
-# A value is unresolved if it is missing, or may lie in the gap between two bins, or beyond the outer ones.
+# A value is unresolved if it may lie in the gap between two bins, or beyond the outer ones.
 # Only those can change a bin's known extremes, and they are left to the search encoder.
 
 from libc.float cimport FLT_MAX, FLT_MIN
@@ -9,12 +9,12 @@ from libc.stdint cimport int64_t, uint32_t
 
 from fasttree._kernels.common.buffers cimport Buffer, reserve
 from fasttree._kernels.common.types cimport NARROW_CODES
-from fasttree._kernels.bins.encoder_vector cimport FINE_BITS, LAST_FINE, TableEncoder, table_key, table_position
+from fasttree._kernels.bins.encoder_vector cimport (
+    FINE_BITS, LAST_FINE, MAX_TABLE_CELLS, TableEncoder, table_key, table_position
+)
 
 
 cdef enum:
-    # At most 8 KB, so that the tables of dozens of columns stay in a level 2 cache.
-    MAX_TABLE_CELLS = 2048
     # Each knee that is tried is this many times closer to zero than the one before.
     KNEE_STEP = 8
     N_KNEES = 12
@@ -60,7 +60,7 @@ cdef inline int build_table_encoder(
     cdef int64_t code, cell, n_filled = 0
     cdef uint32_t start, end
     choose_knee(highest, n_bins - 1, lowest[n_bins - 1], table)
-    cdef uint32_t* entries = <uint32_t*>reserve(memory, MAX_TABLE_CELLS * sizeof(uint32_t))
+    cdef uint32_t* entries = <uint32_t*>reserve(memory, (MAX_TABLE_CELLS + 1) * sizeof(uint32_t))
     for code in range(n_bins):  # The gap below each bin.
         start, end = table_position(table, highest[code - 1]) if code else 0, table_position(table, lowest[code])
         for cell in range(n_filled, start >> FINE_BITS):
@@ -72,5 +72,6 @@ cdef inline int build_table_encoder(
                 end & LAST_FINE if cell == end >> FINE_BITS else LAST_FINE,
             )
         n_filled = (end >> FINE_BITS) + 1
+    entries[MAX_TABLE_CELLS] = make_entry(n_bins - 1, 0, 0)
     table.entries = entries
     return 0

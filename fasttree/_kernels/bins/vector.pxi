@@ -1,16 +1,5 @@
 # Vector loops over codes and rows.
 
-cdef void add_shorts(const uint16_t* shorts, int64_t n_codes, int sign, int32_t* cells) noexcept nogil:
-    """Add shorts[lane][code] to cells[code][lane]. In two steps, because compilers vectorise each."""
-    cdef uint16_t together[NARROW_CODES * LANES]
-    cdef int64_t i, lane
-    for i in range(n_codes):
-        for lane in range(LANES):
-            together[i * LANES + lane] = shorts[lane * SHORT_STRIDE + i]
-    for i in range(n_codes * LANES):
-        cells[i] += together[i] if sign > 0 else -together[i]
-
-
 cdef void pack_codes(const FeatureGroup* group, const row_t* rows, int64_t n, uint32_t* packed) noexcept nogil:
     """Copy a group's codes of some rows together, as packed[row][lane]."""
     cdef const uint8_t* codes = group.codes
@@ -52,4 +41,4 @@ cdef int64_t deal_rows(
     return n_left
 
 
-cdef BinLoops OWN_BIN_LOOPS = BinLoops(add_shorts, pack_codes, deal_rows)
+cdef BinLoops OWN_BIN_LOOPS = BinLoops(pack_codes, deal_rows)

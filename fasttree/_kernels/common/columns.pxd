@@ -17,5 +17,5 @@ cdef void read_cells(const Column* column, const uint32_t* rows, int64_t start, 
 cdef int view_array(array, Column* column) except -1
 cdef int64_t count_stored_before(const Column* column, int64_t row) noexcept nogil
 cdef void read_stored(const Column* column, int64_t first, int64_t n, double* out) noexcept nogil
-cdef bint has_floats(const Column* column) noexcept nogil
-cdef void read_floats(const Column* column, int64_t start, int64_t n, float* out) noexcept nogil
+cdef int64_t cell_bytes(const Column* column)
+cdef void read_floats(const Column* column, int64_t start, int64_t n, bint keeps_whole, float* out) noexcept nogil

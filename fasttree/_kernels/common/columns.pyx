@@ -1,6 +1,7 @@
 """Read a column of any numeric type, strided or sparse, as float64, so that later loops are written once."""
 
 cimport numpy as cnp
+from libc.math cimport fabs
 from libc.stdint cimport UINT32_MAX
 
 from fasttree._kernels.common.arrays cimport data_of, new_array
@@ -114,8 +115,16 @@ cdef inline void convert_sparse_list(
         gap_length = (stored[place] if place < n_stored else UINT32_MAX) - gap_start
 
 
+cdef inline real rounded(const number* cell, bint keeps_whole, const real* like) noexcept nogil:
+    cdef real value = <real><double>cell[0]
+    if number is double and real is float:
+        return <float>0.5 if keeps_whole & (fabs(value - cell[0]) > 0) else value
+    else:
+        return value
+
+
 cdef inline void convert_dense(
-    const number* data, int64_t stride, const uint32_t* rows, int64_t start, int64_t n, real* out
+    const number* data, int64_t stride, const uint32_t* rows, int64_t start, int64_t n, bint keeps_whole, real* out
 ) noexcept nogil:
     cdef const char* first = <const char*>data + start * stride
     cdef int64_t i
@@ -127,27 +136,28 @@ cdef inline void convert_dense(
             out[i] = (<const number*>(first + rows[i] * stride))[0]
     elif stride == sizeof(number):
         for i in range(n):
-            out[i] = (<const number*>first)[i]
+            out[i] = rounded(<const number*>first + i, keeps_whole, out)
     else:
         for i in range(n):
-            out[i] = (<const number*>(first + i * stride))[0]
+            out[i] = rounded(<const number*>(first + i * stride), keeps_whole, out)
 
 
 cdef inline void convert(
-    const number* data, const Column* column, const uint32_t* rows, int64_t start, int64_t n, double* out
+    const number* data, const Column* column, const uint32_t* rows, int64_t start, int64_t n, real* out
 ) noexcept nogil:
-    if column.stored_rows == NULL:
-        convert_dense(data, column.stride, rows, start, n, out)
+    if real is float:
+        convert_dense(data, column.stride, NULL, start, n, False, out)
+    elif column.stored_rows == NULL:
+        convert_dense(data, column.stride, rows, start, n, False, out)
     elif rows == NULL:
         convert_sparse_run(data, column, start, n, out)
     else:
         convert_sparse_list(data, column, rows, start, n, out)
 
 
-cdef void read_cells(
-    const Column* column, const uint32_t* rows, int64_t start, int64_t n, double* out
+cdef inline void convert_any(
+    const Column* column, const uint32_t* rows, int64_t start, int64_t n, real* out
 ) noexcept nogil:
-    """Read the n rows from `start` on or, if given, the n listed `rows`."""
     cdef int kind = column.type_number
     if kind == cnp.NPY_FLOAT:
         convert(<float*>column.data, column, rows, start, n, out)
@@ -171,16 +181,23 @@ cdef void read_cells(
         convert(<unsigned char*>column.data, column, rows, start, n, out)
 
 
-cdef bint has_floats(const Column* column) noexcept nogil:
-    return column.stored_rows == NULL and column.type_number in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE)
+cdef void read_cells(
+    const Column* column, const uint32_t* rows, int64_t start, int64_t n, double* out
+) noexcept nogil:
+    """Read the n rows from `start` on or, if given, the n listed `rows`."""
+    convert_any(column, rows, start, n, out)
 
 
-cdef void read_floats(const Column* column, int64_t start, int64_t n, float* out) noexcept nogil:
-    """Read a column that `has_floats`, rounded to float32."""
-    if column.type_number == cnp.NPY_FLOAT:
-        convert_dense(<float*>column.data, column.stride, NULL, start, n, out)
+cdef void read_floats(const Column* column, int64_t start, int64_t n, bint keeps_whole, float* out) noexcept nogil:
+    """Read a dense column, rounded to float32. If it `keeps_whole`, no fraction turns into a whole number."""
+    if keeps_whole and column.type_number == cnp.NPY_DOUBLE:
+        convert_dense(<double*>column.data, column.stride, NULL, start, n, True, out)
     else:
-        convert_dense(<double*>column.data, column.stride, NULL, start, n, out)
+        convert_any(column, NULL, start, n, out)
+
+
+cdef int64_t cell_bytes(const Column* column):
+    return cnp.PyArray_DescrFromType(column.type_number).itemsize
 
 
 cdef void read_stored(const Column* column, int64_t first, int64_t n, double* out) noexcept nogil:

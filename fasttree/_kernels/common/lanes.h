@@ -112,6 +112,31 @@ LANE_OP void transpose_floats(const char *rows, int64_t stride, floats *columns)
 }
 #endif
 
+/* table[places[lane]] in each lane. A gather instruction is slower on most processors. And each lane's low byte. */
+#if defined(LANES_AVX2)
+LANE_OP ints look_up(const uint32_t *table, const uint32_t *places) {
+#  define FOUND(lane) _mm256_set1_epi32(table[places[lane]])
+#  define PAIR(lane) _mm256_blend_epi32(FOUND(lane), FOUND(lane + 1), 0xAA)
+#  define FOUR(lane) _mm256_blend_epi32(PAIR(lane), PAIR(lane + 2), 0xCC)
+    return (ints){{(int_part)_mm256_blend_epi32(FOUR(0), FOUR(4), 0xF0)}};
+}
+LANE_OP void store_bytes(uint8_t *out, ints a) {
+    __m256i halves = _mm256_shuffle_epi8((__m256i)a.part[0], _mm256_set1_epi32(0x0C080400));
+    _mm_storel_epi64((__m128i *)out,
+                     _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+}
+#elif defined(PART_BYTES)
+BY_PART(ints, look_up, (const uint32_t *table, const uint32_t *places),
+        ((int_part){table[places[4 * i]], table[places[4 * i + 1]], table[places[4 * i + 2]], table[places[4 * i + 3]]}))
+#else
+BY_PART(ints, look_up, (const uint32_t *table, const uint32_t *places), table[places[i]])
+#endif
+#if !defined(LANES_AVX2)
+LANE_OP void store_bytes(uint8_t *out, ints a) {
+    for (int lane = 0; lane < 8; lane++) out[lane] = ((const uint32_t *)&a)[lane];
+}
+#endif
+
 /* Write the lanes whose bits are set one after another, and return their number. It may write all eight places. */
 #if defined(LANES_AVX2)
 static uint8_t lane_orders[256][8];

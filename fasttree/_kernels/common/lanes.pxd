@@ -18,6 +18,8 @@ cdef extern from "common/lanes.h" nogil:
     ints greater_ints(ints a, ints b)
     ints choose_ints(ints mask, ints a, ints b)
     ints widen_bytes(const uint8_t* bytes)
+    ints look_up(const uint32_t* table, const uint32_t* places)
+    void store_bytes(uint8_t* out, ints a)
     int lane_bits(ints mask)
     int store_chosen(uint32_t* out, ints a, int bits)
 

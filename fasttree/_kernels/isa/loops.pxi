@@ -6,11 +6,12 @@ from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.bins.encoder_vector cimport (
-    FINE_BITS, LAST_FINE, NEIGHBOURS, TILE_ROWS, EncoderLoops, SearchGrid, TableEncoder, table_position
+    FINE_BITS, LAST_FINE, MAX_TABLE_CELLS, NEIGHBOURS, TILE_ROWS, EncoderLoops, NextTile, SearchGrid, TableEncoder,
+    WholeEncoder, float_bits, table_position
 )
 from fasttree._kernels.bins.gather cimport bin_loops, encoder_loops
 from fasttree._kernels.bins.matrix cimport FeatureGroup
-from fasttree._kernels.bins.vector cimport SHORT_STRIDE, BinLoops
+from fasttree._kernels.bins.vector cimport BinLoops
 from fasttree._kernels.common.compiler cimport lowest_bit, prefetch
 from fasttree._kernels.common.lanes cimport *
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, row_t
