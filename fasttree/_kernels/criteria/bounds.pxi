@@ -62,6 +62,30 @@ cdef inline floats squares_margin(
     return sub_floats(mul_floats(mul_floats(four, edge), extra), mul_floats(gap, gap))
 
 
+cdef inline floats corner_margin(floats a, floats b, floats other_a, floats other_b, floats scale) noexcept nogil:
+    cdef floats gap = sub_floats(mul_floats(a, other_b), mul_floats(b, other_a))
+    cdef floats sides = mul_floats(add_floats(a, b), add_floats(other_a, other_b))
+    return sub_floats(mul_floats(gap, mul_floats(gap, scale)), sides)
+
+
+cdef inline int pass_corners(Parts a, Parts b, floats scale) noexcept nogil:
+    """The lanes in which a node of two classes could clear the hurdle, where gap² × scale > left × right.
+
+    Gain is convex in the classes' weights on the left, so it is highest where each has all or none of the bin there.
+    """
+    cdef floats a_up_to = add_floats(a.before, a.inside), a_onward = add_floats(a.inside, a.after)
+    cdef floats b_up_to = add_floats(b.before, b.inside), b_onward = add_floats(b.inside, b.after)
+    cdef floats edges = max_floats(
+        corner_margin(a.before, b.before, a_onward, b_onward, scale),
+        corner_margin(a_up_to, b_up_to, a.after, b.after, scale),
+    )
+    cdef floats inside = max_floats(
+        corner_margin(a_up_to, b.before, a.after, b_onward, scale),
+        corner_margin(a.before, b_up_to, a_onward, b.after, scale),
+    )
+    return lane_bits(at_least(all_floats(0), max_floats(edges, inside))) ^ 0xFF
+
+
 cdef inline floats entropy_term(floats left, floats left_weight, floats right, floats right_weight) noexcept nogil:
     return add_floats(
         mul_floats(left_weight, rough_x_log2_x(over(left, left_weight))),
@@ -116,7 +140,22 @@ cdef inline void bound_planes(
     cdef cell up_to, inside
     cdef Parts weight
     cdef int lanes
+    cdef bint has_corners = hurdle.height > 0 and stats.channels.by_class and stats.n_scored == 2
+    cdef const Channel* classes = scored_channels(stats)
+    cdef const cell* up_to_a = <const cell*>plane(running, classes)
+    cdef const cell* up_to_b = <const cell*>plane(running, classes + has_corners)
+    cdef const cell* in_a = <const cell*>plane(bins, classes)
+    cdef const cell* in_b = <const cell*>plane(bins, classes + has_corners)
+    cdef double total_a = classes[0].total, total_b = classes[has_corners].total
+    cdef floats scale = all_floats(2 * hurdle.unit / stats.weight)
     for i in range(n_bins):
+        lanes = in_play
+        if has_corners:
+            lanes &= pass_corners(
+                divide_total(up_to_a[i], in_a[i], total_a), divide_total(up_to_b[i], in_b[i], total_b), scale
+            )
+            if not lanes:
+                continue
         up_to = inside = repeated(0, like)
         for k in range(first_weight, stats.channels.n):
             up_to = plus[cell](up_to, read_bin(like, running, &stats.channels.at[k], i))
@@ -126,7 +165,7 @@ cdef inline void bound_planes(
         else:
             rows_up_to, rows_inside = (<const ints*>running.cells)[i], (<const ints*>bins.cells)[i]
         # A bin needs two rows, and a cut between them that leaves enough on each side.
-        lanes = in_play & lane_bits(and_ints(
+        lanes &= lane_bits(and_ints(
             and_ints(greater_ints(rows_inside, all_ints(1)), greater_ints(rows_up_to, all_ints(stats.limits.min_rows))),
             greater_ints(all_ints(stats.n_rows - stats.limits.min_rows), sub_ints(rows_up_to, rows_inside)),
         ))
@@ -136,7 +175,7 @@ cdef inline void bound_planes(
             weight = divide_total(rows_up_to, rows_inside, stats.weight)
         else:
             weight = divide_total(up_to, inside, stats.weight)
-        if hurdle.height > 0:
+        if hurdle.height > 0 and not has_corners:
             lanes &= lane_bits(at_least(squares_margin(like, stats, bins, running, i, weight, hurdle), all_floats(0)))
         if hurdle.has_entropy_score and lanes:
             lanes &= lane_bits(at_least(entropy_margin(inside, stats, bins, running, i, weight, hurdle), all_floats(0)))
