@@ -9,7 +9,8 @@ or array that is small enough for Python or NumPy to keep. Leaks are left to tes
 frees little at exit. Tests on the public tables skip, as the copy has none beside it.
 
 The thread sanitizer takes every handover of the GIL as an ordering, so it sees a race only between kernel
-calls that overlap in time. The tests below make many that do.
+calls that overlap in time. The tests below make many that do. They must not import polars, which
+crashes under it.
 """
 
 import argparse

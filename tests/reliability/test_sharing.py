@@ -8,10 +8,10 @@ from threading import Barrier
 import numpy as np
 import pandas as pd
 import pytest
-from reliability.trials import SQUARES
 from reliability.workloads import (
     FINE_TASKS,
     MODELS,
+    SQUARES,
     list_uses,
     make_model,
     make_table,

@@ -18,9 +18,10 @@ from reliability.referee import (
     assert_best_first,
     chooses_by_bins,
 )
+from reliability.workloads import SQUARES
 
 import fasttree
-from fasttree import C45Classifier, Criterion, Dataset, DecisionTreeRegressor, ID3Classifier, engine
+from fasttree import C45Classifier, Dataset, DecisionTreeRegressor, ID3Classifier, engine
 from fasttree._growth import grower
 from fasttree._kernels.isa import dispatch
 
@@ -29,17 +30,6 @@ MOST_UNSAMPLED_ROWS = 32_768
 MOST_NEWTON_CATEGORIES = 9
 UNSAMPLED = {"max_features": None, "splitter": "best"}
 NOT_LARGE = [size for size in SIZES if size != "large"]
-
-
-def find_mean(sums):
-    return sums[1] / sums[0]
-
-
-def fall_in_squares(left, right):
-    return (find_mean(left) - find_mean(right)) ** 2 * left[0] * right[0] / (left[0] + right[0])
-
-
-SQUARES = Criterion(fall_in_squares, find_mean)
 
 
 def try_cart(seed):

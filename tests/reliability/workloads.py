@@ -43,6 +43,17 @@ MODELS = {
 }
 
 
+def find_mean(sums):
+    return sums[1] / sums[0]
+
+
+def fall_in_squares(left, right):
+    return (find_mean(left) - find_mean(right)) ** 2 * left[0] * right[0] / (left[0] + right[0])
+
+
+SQUARES = fasttree.Criterion(fall_in_squares, find_mean)
+
+
 def make_table(n_rows, seed=0):
     """Numbers with gaps, then a column of levels. The target does for classes and for regression."""
     rng = np.random.default_rng(seed)
