@@ -139,7 +139,7 @@ cdef inline void bound_planes(
     cdef ints rows_up_to, rows_inside
     cdef cell up_to, inside
     cdef Parts weight
-    cdef int lanes
+    cdef int lanes, min_rows = stats.limits.min_rows
     cdef bint has_corners = hurdle.height > 0 and stats.channels.by_class and stats.n_scored == 2
     cdef const Channel* classes = scored_channels(stats)
     cdef const cell* up_to_a = <const cell*>plane(running, classes)
@@ -166,8 +166,8 @@ cdef inline void bound_planes(
             rows_up_to, rows_inside = (<const ints*>running.cells)[i], (<const ints*>bins.cells)[i]
         # A bin needs two rows, and a cut between them that leaves enough on each side.
         lanes &= lane_bits(and_ints(
-            and_ints(greater_ints(rows_inside, all_ints(1)), greater_ints(rows_up_to, all_ints(stats.limits.min_rows))),
-            greater_ints(all_ints(stats.n_rows - stats.limits.min_rows), sub_ints(rows_up_to, rows_inside)),
+            and_ints(greater_ints(rows_inside, all_ints(min_rows > 0)), greater_ints(rows_up_to, all_ints(min_rows))),
+            greater_ints(all_ints(stats.n_rows - min_rows), sub_ints(rows_up_to, rows_inside)),
         ))
         if not lanes:
             continue
@@ -186,7 +186,10 @@ cdef void bound(
     const NodeStats* stats, const Histogram* bins, const Histogram* running, int64_t n_bins, int in_play,
     const Hurdle* hurdle, uint8_t* open_lanes
 ) noexcept nogil:
-    """Set a bit in open_lanes[bin] for each lane in which a cut inside that bin might clear the hurdle."""
+    """Set a bit in open_lanes[bin] for each lane in which a cut inside that bin might clear the hurdle.
+
+    If a side may have no rows, the cuts at a bin's edges count too.
+    """
     if has_class_counts(stats):
         bound_planes(<ints*>NULL, stats, bins, running, n_bins, in_play, hurdle, open_lanes)
     else:

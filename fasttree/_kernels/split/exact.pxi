@@ -80,18 +80,23 @@ cdef int choose_bins(
 
 
 cdef int search_open_bins(
-    const BinMatrix* matrix, GroupBest* best, int lane, const Histogram* bins, const Histogram* running,
-    const uint8_t* open_lanes, Scratch scratch
+    const Search* search, GroupBest* best, int lane, const Histogram* bins, const Histogram* running,
+    uint8_t* open_lanes, Scratch scratch
 ) except -1 nogil:
+    cdef const BinMatrix* matrix = search.matrix
     cdef const NodeStats* stats = best.stats
     cdef const Channels* channels = &stats.channels
-    cdef int64_t k, code, first, n_known, n_inside, n_bins = best.group.n_bins[lane]
+    cdef int64_t code, first, n_known, n_inside, n_bins = best.group.n_bins[lane]
     cdef double* inside = <double*>take(&scratch, channels.n * sizeof(double))
     cdef double* missing = <double*>take_zeros(&scratch, channels.n * sizeof(double))
     cdef FeatureValues found
     cdef Batch batch
     cdef int missing_left
     read_open_bins(matrix, best.group.features[lane], stats.rows, stats.n_rows, open_lanes, &scratch, &found)
+    if search.params.opening != EVERY_BIN:
+        close_bins(best, lane, bins, running, scratch, open_lanes, &found)
+    if found.n == 0:
+        return 0
     cdef const Keyed* items = sort_by_value(&found, &scratch, &n_known)
     begin_batch(best, lane, &scratch, &batch)
 
@@ -101,11 +106,8 @@ cdef int search_open_bins(
             read_sums(channels, bins, n_bins * LANES + lane, missing)
         for code in range(n_bins):
             if open_lanes[code] >> lane & 1:
-                read_sums(channels, running, code * LANES + lane, batch.left)
-                read_sums(channels, bins, code * LANES + lane, inside)
-                n_inside = <int64_t>rows_in(channels, inside)
-                for k in range(channels.n):
-                    batch.left[k] = inside[k] = batch.left[k] - inside[k] + missing[k]
+                n_inside = read_sums_before(channels, bins, running, code * LANES + lane, missing, inside, batch.left)
+                memcpy(inside, batch.left, channels.n * sizeof(double))
                 if may_gain(stats, inside, items + first, n_inside, best.leading_score):
                     add_cuts(&batch, code, items + first, n_inside, scratch)
                 first += n_inside
@@ -131,7 +133,7 @@ cdef int search_inside_bins(
     cdef double least_score = -INFINITY if search.params.opening == EVERY_BIN else best.leading_score - 2 * stats.tie
     cdef int lanes = choose_bins(&best, least_score, stored, &running, &scratch, open_lanes)
     while lanes:
-        search_open_bins(search.matrix, &best, lowest_bit(lanes), stored, &running, open_lanes, scratch)
+        search_open_bins(search, &best, lowest_bit(lanes), stored, &running, open_lanes, scratch)
         lanes &= lanes - 1
     end_group(&best, scratch, found)
     return 0

@@ -2,8 +2,8 @@
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, NAN, fabs, isnan, nextafter, sqrt
-from libc.stdint cimport INT64_MAX, UINT32_MAX, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport INT64_MAX, UINT32_MAX, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fasttree._kernels.bins.constants cimport is_constant, is_known_constant
 from fasttree._kernels.bins.gather cimport (
@@ -16,7 +16,7 @@ from fasttree._kernels.bins.matrix cimport (
 from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, send_missing, tidied
 from fasttree._kernels.bins.sparse cimport highest_in, is_sparse, missing_code, zero_code
 from fasttree._kernels.common.buffers cimport allocate, append, reserve
-from fasttree._kernels.common.compiler cimport is_rare, lowest_bit, prefetch
+from fasttree._kernels.common.compiler cimport is_rare, load_little_endian, lowest_bit, prefetch
 from fasttree._kernels.common.seeds cimport derive_seed, draw_below, draw_place
 from fasttree._kernels.common.sorting cimport Keyed, sort_by_high_half, sort_by_key
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
@@ -38,6 +38,7 @@ from fasttree._kernels.histogram.histogram cimport (
 from fasttree._kernels.histogram.occupied cimport (
     FeatureHistogram, add_bin, count_sorted_rows, has_one_bin, is_worth_counting, list_in_order, sums_of
 )
+from fasttree._kernels.histogram.slices cimport accumulate_slices, count_slices
 from fasttree._kernels.split.held cimport (
     BLOCK_COLUMNS, HeldColumn, HeldColumns, HeldRow, Reach, count_blocks, cover, find_held, tidy_column, weight_of
 )
@@ -51,6 +52,7 @@ from fasttree._kernels.split.search cimport (
 
 include "sampling.pxi"
 include "numeric.pxi"
+include "slices.pxi"
 include "exact.pxi"
 include "medians.pxi"
 include "random.pxi"
