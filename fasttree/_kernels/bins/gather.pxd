@@ -17,6 +17,13 @@ cdef struct FeatureValues:
     const double* values  # NaN where missing.
 
 
+cdef struct OpenRows:
+    # The rows of a node that lie in an open bin of any feature of a group.
+    int64_t n
+    uint32_t* positions
+    uint8_t* lanes  # A bit for each feature in which that is so.
+
+
 # isa/ fills these.
 cdef BinLoops bin_loops
 cdef EncoderLoops encoder_loops
@@ -38,6 +45,14 @@ cdef int read_feature(
 cdef int read_open_bins(
     const BinMatrix* matrix, int64_t feature, const row_t* rows, int64_t n_rows, const uint8_t* open_lanes,
     Scratch* scratch, FeatureValues* found
+) except -1 nogil
+cdef int find_open_rows(
+    const FeatureGroup* group, const row_t* rows, int64_t n_rows, const uint8_t* open_lanes, Scratch* scratch,
+    OpenRows* found
+) except -1 nogil
+cdef int read_open_rows(
+    const BinMatrix* matrix, int64_t feature, const row_t* rows, const OpenRows* open_rows, Scratch* scratch,
+    FeatureValues* found
 ) except -1 nogil
 cdef Keyed* sort_by_value(const FeatureValues* found, Scratch* scratch, int64_t* n_known) except NULL nogil
 cdef int bin_exactly(BinMatrix* copy, const row_t* rows, Scratch* scratch) except -1 nogil

@@ -4,10 +4,12 @@ A coarse group's values come from the table itself, and those of the others from
 """
 
 from libc.math cimport INFINITY, NAN, isnan
+from libc.string cimport memset
 
 from fasttree._kernels.bins.matrix cimport codes_by_row, group_of, lane_of
 from fasttree._kernels.common.columns cimport read_cells
 from fasttree._kernels.common.compiler cimport prefetch
+from fasttree._kernels.common.masks cimport MASK_ROWS, first_row, mask_t, rows_equal
 from fasttree._kernels.common.sorting cimport sort_binned, sort_by_key
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, code_t
 from fasttree._kernels.common.workspace cimport take
@@ -95,29 +97,96 @@ cdef int read_feature(
     return read_bin_tops(group, lane_of(matrix, feature), rows, scratch, found)
 
 
+cdef inline int read_positions(
+    const BinMatrix* matrix, int64_t feature, const row_t* rows, const uint32_t* positions, int64_t n,
+    Scratch* scratch, FeatureValues* found
+) except -1 nogil:
+    cdef uint8_t* codes = <uint8_t*>take(scratch, n)
+    cdef int64_t i, row_bytes
+    cdef const uint8_t* column = closest_codes(group_of(matrix, feature), lane_of(matrix, feature), &row_bytes)
+    for i in range(n):
+        codes[i] = column[rows[positions[i]] * row_bytes]
+    found[0] = FeatureValues(n, positions, codes, NULL)
+    return read_true_values(matrix, feature, rows, scratch, found)
+
+
+cdef inline uint8_t* take_marks(Scratch* scratch, int64_t n) except NULL nogil:
+    """A byte for each of n rows, and zeros to fill the last mask."""
+    cdef uint8_t* marks = <uint8_t*>take(scratch, n + MASK_ROWS)
+    memset(marks + n, 0, MASK_ROWS)
+    return marks
+
+
+cdef int64_t list_marked(const uint8_t* marks, int64_t n_rows, uint32_t* positions) noexcept nogil:
+    """Marking and listing are two passes, so that no read of a code waits to learn where the last row was stored."""
+    cdef int64_t first = 0, n = 0
+    cdef mask_t marked
+    while first < n_rows:
+        marked = ~rows_equal(marks + first, 0)
+        while marked:
+            positions[n], n = first + first_row(marked), n + 1
+            marked &= marked - 1
+        first += MASK_ROWS
+    return n
+
+
 cdef int read_open_bins(
     const BinMatrix* matrix, int64_t feature, const row_t* rows, int64_t n_rows, const uint8_t* open_lanes,
     Scratch* scratch, FeatureValues* found
 ) except -1 nogil:
     """The rows of a coarse feature that are in the bins for which open_lanes[bin] has its lane's bit."""
     cdef uint32_t* positions = <uint32_t*>take(scratch, n_rows * sizeof(uint32_t))
-    cdef uint8_t is_open[NARROW_CODES]
-    cdef int64_t i, row_bytes, n = 0
+    cdef uint8_t* marks = take_marks(scratch, n_rows)
+    cdef int64_t i, row_bytes
     cdef int lane = lane_of(matrix, feature)
     cdef const uint8_t* column = closest_codes(group_of(matrix, feature), lane, &row_bytes)
-    for i in range(NARROW_CODES):
-        is_open[i] = open_lanes[i] >> lane & 1
     for i in range(n_rows):
         if i + 2 * PREFETCH_ROWS < n_rows:
             prefetch(column + rows[i + 2 * PREFETCH_ROWS] * row_bytes)
-        positions[n] = i
-        n += is_open[column[rows[i] * row_bytes]]
+        marks[i] = open_lanes[column[rows[i] * row_bytes]] & 1 << lane
+    return read_positions(matrix, feature, rows, positions, list_marked(marks, n_rows, positions), scratch, found)
 
-    cdef uint8_t* codes = <uint8_t*>take(scratch, n)
-    for i in range(n):
-        codes[i] = column[rows[positions[i]] * row_bytes]
-    found[0] = FeatureValues(n, positions, codes, NULL)
-    return read_true_values(matrix, feature, rows, scratch, found)
+
+cdef int find_open_rows(
+    const FeatureGroup* group, const row_t* rows, int64_t n_rows, const uint8_t* open_lanes, Scratch* scratch,
+    OpenRows* found
+) except -1 nogil:
+    """One pass for all of a coarse group's features. Under gain ratio, each has its outer bins open at every node."""
+    cdef uint32_t* positions = <uint32_t*>take(scratch, n_rows * sizeof(uint32_t))
+    cdef uint8_t* lanes = take_marks(scratch, n_rows)
+    cdef uint8_t own_bits[LANES][NARROW_CODES]
+    cdef const uint8_t* table = group.codes
+    cdef const uint8_t* codes
+    cdef int64_t i, lane, row_bytes = group.row_bytes
+    cdef uint8_t bits
+    for lane in range(LANES):
+        for i in range(NARROW_CODES):
+            own_bits[lane][i] = open_lanes[i] & 1 << lane
+    for i in range(n_rows):
+        if i + PREFETCH_ROWS < n_rows:
+            prefetch(table + rows[i + PREFETCH_ROWS] * row_bytes)
+        codes, bits = table + rows[i] * row_bytes, 0
+        for lane in range(LANES):
+            bits |= own_bits[lane][codes[lane]]
+        lanes[i] = bits
+    found[0] = OpenRows(list_marked(lanes, n_rows, positions), positions, lanes)
+    for i in range(found.n):
+        lanes[i] = lanes[positions[i]]
+    return 0
+
+
+cdef int read_open_rows(
+    const BinMatrix* matrix, int64_t feature, const row_t* rows, const OpenRows* open_rows, Scratch* scratch,
+    FeatureValues* found
+) except -1 nogil:
+    """As read_open_bins, from those of the feature's group."""
+    cdef OpenRows among = open_rows[0]
+    cdef uint32_t* positions = <uint32_t*>take(scratch, among.n * sizeof(uint32_t))
+    cdef int64_t i, n = 0, lane = lane_of(matrix, feature)
+    for i in range(among.n):
+        positions[n] = among.positions[i]
+        n += among.lanes[i] >> lane & 1
+    return read_positions(matrix, feature, rows, positions, n, scratch, found)
 
 
 cdef Keyed* sort_by_value(const FeatureValues* found, Scratch* scratch, int64_t* n_known) except NULL nogil:

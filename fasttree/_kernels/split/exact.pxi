@@ -3,6 +3,8 @@
 cdef enum:
     # Cuts that are screened at a time, so that their planes stay in cache. A multiple of LANES.
     BATCH_CUTS = 1024
+    # A pass over all of a group's codes costs less than one for each of this many lanes.
+    MIN_LANES_PER_PASS = 5
 
 
 cdef struct Batch:
@@ -81,7 +83,7 @@ cdef int choose_bins(
 
 cdef int search_open_bins(
     const Search* search, GroupBest* best, int lane, const Histogram* bins, const Histogram* running,
-    uint8_t* open_lanes, Scratch scratch
+    uint8_t* open_lanes, const OpenRows* open_rows, Scratch scratch
 ) except -1 nogil:
     cdef const BinMatrix* matrix = search.matrix
     cdef const NodeStats* stats = best.stats
@@ -92,7 +94,10 @@ cdef int search_open_bins(
     cdef FeatureValues found
     cdef Batch batch
     cdef int missing_left
-    read_open_bins(matrix, best.group.features[lane], stats.rows, stats.n_rows, open_lanes, &scratch, &found)
+    if open_rows.positions == NULL:
+        read_open_bins(matrix, best.group.features[lane], stats.rows, stats.n_rows, open_lanes, &scratch, &found)
+    else:
+        read_open_rows(matrix, best.group.features[lane], stats.rows, open_rows, &scratch, &found)
     if search.params.opening != EVERY_BIN:
         close_bins(best, lane, bins, running, scratch, open_lanes, &found)
     if found.n == 0:
@@ -132,8 +137,11 @@ cdef int search_inside_bins(
     new_histogram(&stats.channels, group.n_codes, &scratch, &running)
     cdef double least_score = -INFINITY if search.params.opening == EVERY_BIN else best.leading_score - 2 * stats.tie
     cdef int lanes = choose_bins(&best, least_score, stored, &running, &scratch, open_lanes)
+    cdef OpenRows open_rows = OpenRows(0, NULL, NULL)
+    if count_rows(lanes) >= MIN_LANES_PER_PASS:
+        find_open_rows(group, stats.rows, stats.n_rows, open_lanes, &scratch, &open_rows)
     while lanes:
-        search_open_bins(search, &best, lowest_bit(lanes), stored, &running, open_lanes, scratch)
+        search_open_bins(search, &best, lowest_bit(lanes), stored, &running, open_lanes, &open_rows, scratch)
         lanes &= lanes - 1
     end_group(&best, scratch, found)
     return 0

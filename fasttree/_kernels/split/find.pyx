@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 
 from fasttree._kernels.bins.constants cimport is_constant, is_known_constant
 from fasttree._kernels.bins.gather cimport (
-    FeatureValues, bin_loops, find_code_range, read_bin_tops, read_feature, read_narrow_codes, read_open_bins,
-    read_true_values, sort_by_value
+    FeatureValues, OpenRows, bin_loops, find_code_range, find_open_rows, read_bin_tops, read_feature, read_narrow_codes,
+    read_open_bins, read_open_rows, read_true_values, sort_by_value
 )
 from fasttree._kernels.bins.matrix cimport (
     BinMatrix, FeatureGroup, PickedGroup, group_of, is_narrow, lane_of, merges_values, n_bins_of, pick_group
@@ -17,6 +17,7 @@ from fasttree._kernels.bins.partition cimport Rule, Segment, cut_at, midway, sen
 from fasttree._kernels.bins.sparse cimport highest_in, is_sparse, missing_code, zero_code
 from fasttree._kernels.common.buffers cimport allocate, append, reserve
 from fasttree._kernels.common.compiler cimport is_rare, load_little_endian, lowest_bit, prefetch
+from fasttree._kernels.common.masks cimport count_rows
 from fasttree._kernels.common.seeds cimport derive_seed, draw_below, draw_place
 from fasttree._kernels.common.sorting cimport Keyed, sort_by_high_half, sort_by_key
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
