@@ -53,6 +53,12 @@ cdef inline double centre_of(const FeatureHistogram* bins, int64_t bin) noexcept
     return lowest if lowest == highest or lowest == -INFINITY else lowest / 2 + highest / 2
 
 
+cdef inline int64_t count_below(const Grid* grid, int64_t first, double value) noexcept nogil:
+    while first < grid.n and grid.cuts[first] < value:
+        first += 1
+    return first
+
+
 cdef int lay_grid(
     const Search* search, int64_t feature, const FeatureHistogram* bins, Scratch* scratch, Grid* grid
 ) except -1 nogil:
@@ -80,13 +86,15 @@ cdef int lay_grid(
     return 0
 
 
-cdef inline int64_t sole_class(const NodeStats* stats, const double* sums) noexcept nogil:
-    """Its channel, or -1 if there are several."""
-    cdef int64_t k, found = 0, n_found = 0
-    for k in range(stats.first_scored, stats.channels.n):
-        found += k * (sums[k] > 0)
-        n_found += sums[k] > 0
-    return found if n_found == 1 else -1
+cdef inline void mark_sole_classes(const NodeStats* stats, const double* sums, int64_t n, int32_t* marks) noexcept nogil:
+    """Give each bin the number of its class, or a negative one if it has several."""
+    cdef int64_t k, bin, n_channels = stats.channels.n
+    cdef int32_t is_present
+    memset(marks, 0, n * sizeof(int32_t))
+    for k in range(stats.first_scored, n_channels):
+        for bin in range(n):
+            is_present = sums[bin * n_channels + k] > 0
+            marks[bin] |= -is_present & (-(marks[bin] != 0) | <int32_t>(k + 1))
 
 
 cdef int cut_into_cells(
@@ -96,24 +104,29 @@ cdef int cut_into_cells(
     cdef int64_t k, bin, n_channels = stats.channels.n, n_known = bins.n - bins.has_missing
     cdef double* before = <double*>take(scratch, (n_known + 3) * n_channels * sizeof(double))
     cdef double* missing = before + (n_known + 1) * n_channels
-    cdef int32_t* edges = <int32_t*>take(scratch, (n_known + 1) * sizeof(int32_t))
-    memset(before, 0, n_channels * sizeof(double))
-    for k in range(n_known * n_channels):
-        before[k + n_channels] = before[k] + bins.sums[k]
+    cdef const double* sums = bins.sums
+    cdef double total
     for k in range(n_channels):
+        total = before[k] = 0
+        for bin in range(n_known):
+            total += sums[bin * n_channels + k]
+            before[(bin + 1) * n_channels + k] = total
         missing[k] = sums_of(bins, n_known)[k] if bins.has_missing else 0
 
-    # Gain is convex along a run of one class, so only a limit on leaves can make a cut inside one the best.
-    cdef bint joins_runs = stats.channels.by_class and stats.limits.min_rows == 1 and stats.limits.min_weight <= 0
+    # Neighbours with the same mark share a cell, unless it is negative. The edges then take the marks' place.
+    cdef int32_t* edges = <int32_t*>take(scratch, (n_known + 1) * sizeof(int32_t))
     cdef int64_t n_cells = 0, mark = 0, last_mark = -1
+    if grid.cuts != NULL:
+        for bin in range(n_known):
+            edges[bin] = mark = count_below(grid, mark, centre_of(bins, bin))
+    elif stats.channels.by_class and stats.limits.min_rows == 1 and stats.limits.min_weight <= 0:
+        # Gain is convex along a run of one class, so only a limit on leaves can make a cut inside one the best.
+        mark_sole_classes(stats, sums, n_known, edges)
+    else:
+        memset(edges, -1, n_known * sizeof(int32_t))
     for bin in range(n_known):
-        if grid.cuts != NULL:
-            while mark < grid.n and grid.cuts[mark] < centre_of(bins, bin):
-                mark += 1
-        else:
-            mark = sole_class(stats, sums_of(bins, bin)) if joins_runs else -1
-        edges[n_cells] = bin
-        n_cells += mark < 0 or mark != last_mark
+        mark, edges[n_cells] = edges[bin], bin
+        n_cells += (mark < 0) | (mark != last_mark)
         last_mark = mark
     edges[n_cells] = n_known
     cells[0] = Cells(stats, bins, branches, n_cells, edges, before, missing, missing + n_channels)

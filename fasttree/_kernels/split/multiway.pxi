@@ -93,12 +93,6 @@ cdef double search_branches(
     return max(gain, 0) / divisor_of_branches(stats, sums, n_branches)
 
 
-cdef inline int64_t count_below(const Grid* grid, int64_t first, double value) noexcept nogil:
-    while first < grid.n and grid.cuts[first] < value:
-        first += 1
-    return first
-
-
 cdef int64_t bound_segments(
     const FeatureHistogram* bins, const int32_t* branches, const Grid* grid, bint stops_unmatched, Segment* segments
 ) noexcept nogil:
