@@ -78,6 +78,40 @@ def test_the_tree_is_that_of_a_bin_per_value(seed, criterion):
     np.testing.assert_array_equal(exact.threshold, wide.threshold)
 
 
+@settings(max_examples=60)
+@given(seed=st.integers(0, 2**32 - 1), criterion=st.sampled_from(BOUNDED_CRITERIA))
+def test_intervals_are_those_of_a_bin_per_value(seed, criterion):
+    rng, X, y, w = draw_case(seed, criterion, 12_000)
+    parameters = {
+        "numeric_split": "interval",
+        "max_depth": rng.choice([2, 6]),
+        "max_features": rng.choice([None, None, 0.5]),
+        "min_samples_leaf": rng.choice([1, 1, 20]),
+        "min_weight_fraction_leaf": rng.choice([0, 0, 0.02]),
+        "random_state": 0,
+    }
+    exact = tree_for(criterion, max_bins=None, n_jobs=3, **parameters).fit(X, y, w)
+    wide = tree_for(criterion, max_bins=A_BIN_PER_VALUE, n_jobs=1, **parameters).fit(X, y, w)
+    assert_same_tree(exact.tree_, wide.tree_)
+
+
+@pytest.mark.parametrize("criterion", BOUNDED_CRITERIA)
+@pytest.mark.parametrize("first", [0, 20_010, 20_150, 39_970])
+def test_an_interval_that_is_narrower_than_a_bin_is_found(criterion, first):
+    X = np.random.default_rng(0).permuted(np.tile(np.arange(40_000.0), (3, 1)), axis=1).T
+    is_inside = (first <= X[:, 2]) & (X[:, 2] < first + 30)
+    y = 1 + (is_inside | (X[:, 2] % 400 == 200))
+    leaves = tree_for(criterion, numeric_split="interval", max_depth=1).fit(X, y).apply(X)
+    np.testing.assert_array_equal(leaves == leaves[is_inside][0], is_inside)
+
+
+def test_rows_that_pair_up_do_not_make_every_interval_a_candidate():
+    """All intervals gain nothing, and there are billions. The first wins."""
+    x, y = np.arange(100_000.0).repeat(2), np.arange(200_000) % 2
+    tree = DecisionTreeClassifier(numeric_split="interval", max_depth=1).fit(x[:, None], y).tree_
+    assert tree.n_node_samples.tolist() == [200_000, 2, 199_998]
+
+
 @pytest.mark.parametrize("weights", ["none", "spread"])
 @pytest.mark.parametrize("criterion", BOUNDED_CRITERIA)
 def test_bounds_change_nothing_with_sampled_bins_packing_and_threads(criterion, weights):

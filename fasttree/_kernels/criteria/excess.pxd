@@ -3,7 +3,7 @@
 # If that side weighs w of the node's W, squared error gains |excess|² / w × W / (W - w).
 
 from libc.math cimport INFINITY, M_LOG2E, fabs, log2
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from fasttree._kernels.criteria.criterion cimport DEVIANCE, ENTROPY, NodeStats, divisor_of, scored_channels, x_log2_x
 from fasttree._kernels.histogram.histogram cimport Channel
@@ -27,6 +27,20 @@ cdef inline const double* row_weights(const NodeStats* stats) noexcept nogil:
     if stats.weight_channel == NULL:
         return NULL
     return stats.weight_channel.values
+
+
+cdef inline void add_weights(
+    const NodeStats* stats, const double* sums, const int32_t* places, int64_t n, double* weights
+) noexcept nogil:
+    """Add weight_in of sums[place][channel] for each of n places."""
+    cdef int64_t i, k, n_channels = stats.channels.n
+    if stats.channels.by_class:
+        sums += stats.first_scored
+    elif stats.weight_channel != NULL:
+        sums += n_channels - 1
+    for k in range(stats.n_scored if stats.channels.by_class else 1):
+        for i in range(n):
+            weights[i] += sums[places[i] * n_channels + k]
 
 
 cdef inline GainBound bound_gains(const NodeStats* stats) noexcept nogil:

@@ -86,7 +86,7 @@ cdef int lay_grid(
     return 0
 
 
-cdef inline void mark_sole_classes(const NodeStats* stats, const double* sums, int64_t n, int32_t* marks) noexcept nogil:
+cdef void mark_sole_classes(const NodeStats* stats, const double* sums, int64_t n, int32_t* marks) noexcept nogil:
     """Give each bin the number of its class, or a negative one if it has several."""
     cdef int64_t k, bin, n_channels = stats.channels.n
     cdef int32_t is_present
@@ -98,8 +98,8 @@ cdef inline void mark_sole_classes(const NodeStats* stats, const double* sums, i
 
 
 cdef int cut_into_cells(
-    const NodeStats* stats, const FeatureHistogram* bins, const Grid* grid, int32_t* branches, Scratch* scratch,
-    Cells* cells
+    const NodeStats* stats, const FeatureHistogram* bins, const Grid* grid, bint joins_runs, int32_t* branches,
+    Scratch* scratch, Cells* cells
 ) except -1 nogil:
     cdef int64_t k, bin, n_channels = stats.channels.n, n_known = bins.n - bins.has_missing
     cdef double* before = <double*>take(scratch, (n_known + 3) * n_channels * sizeof(double))
@@ -119,7 +119,7 @@ cdef int cut_into_cells(
     if grid.cuts != NULL:
         for bin in range(n_known):
             edges[bin] = mark = count_below(grid, mark, centre_of(bins, bin))
-    elif stats.channels.by_class and stats.limits.min_rows == 1 and stats.limits.min_weight <= 0:
+    elif joins_runs and stats.channels.by_class and stats.limits.min_rows == 1 and stats.limits.min_weight <= 0:
         # Gain is convex along a run of one class, so only a limit on leaves can make a cut inside one the best.
         mark_sole_classes(stats, sums, n_known, edges)
     else:

@@ -23,18 +23,19 @@ from fasttree._kernels.common.sorting cimport Keyed, sort_by_high_half, sort_by_
 from fasttree._kernels.common.types cimport LANES, NARROW_CODES, PREFETCH_ROWS, row_t
 from fasttree._kernels.common.workspace cimport SCORED_CELLS, count_tasks, has_team, poll, run_tasks, take, take_zeros
 from fasttree._kernels.criteria.criterion cimport (
-    FREE_CATEGORIES, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions,
-    criterion_loops, direction_of, divisor_of, divisor_of_branches, excess_of, gain_by_excesses, is_legal_branch,
-    likelihood_gain, may_gain, most_score, prevalence, scored_channels, split_gain, sums_keep_order, sweep_rows,
-    swept_gain, weigh_evidence, weigh_split, weight_in, x_log2_x
+    FREE_CATEGORIES, Evidence, Hurdle, NodeStats, RankedRow, Sweep, branch_gain, count_dimensions, criterion_loops,
+    direction_of, divisor_of, divisor_of_branches, excess_of, gain_by_excesses, is_legal_branch, likelihood_gain,
+    may_gain, most_score, prevalence, quantum, scored_channels, split_gain, sums_keep_order, sweep_rows, swept_gain,
+    weigh_evidence, weigh_split, weight_in, x_log2_x
 )
 from fasttree._kernels.criteria.custom cimport as_influences, as_targets
 from fasttree._kernels.criteria.excess cimport (
-    GainBound, bound_gains, complete_sums, entropy_may_tie, entropy_step, follows_entropy, hurdle_for, least_weight
+    GainBound, add_weights, bound_gains, complete_sums, entropy_may_tie, entropy_step, follows_entropy, hurdle_for,
+    least_weight, row_weights
 )
 from fasttree._kernels.histogram.histogram cimport (
-    Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins, count_group,
-    find_group, histogram_loops, new_histogram, padded, read_sums, rows_in
+    Channel, Channels, Histogram, accumulate_rows, add_up_marked, clear_cells, clear_histogram, copy_last_bins,
+    count_group, find_group, histogram_loops, new_histogram, padded, read_sums, rows_in
 )
 from fasttree._kernels.histogram.occupied cimport (
     FeatureHistogram, add_bin, count_sorted_rows, has_one_bin, is_worth_counting, list_in_order, sums_of
@@ -60,6 +61,7 @@ include "random.pxi"
 include "sparse.pxi"
 include "cells.pxi"
 include "intervals.pxi"
+include "interval_ends.pxi"
 include "bands.pxi"
 include "multiway.pxi"
 include "subsets.pxi"
@@ -92,7 +94,10 @@ cdef int search_feature(
     cdef double to_beat = max(best_so_far.score, best.score) - stats.screen.error
     cdef FeatureHistogram bins
     cdef Split split
-    find_bins(search, group, lane, histogram, &scratch, &bins)
+    if bounds_interval_ends(search, group):
+        find_interval_bins(search, group, lane, histogram, to_beat, &scratch, &bins)
+    else:
+        find_bins(search, group, lane, histogram, &scratch, &bins)
     if bins.n < 2:
         return 0
     poll(scratch, bins.n * bins.n_channels * SCORES_PER_BIN * SCORED_CELLS)
@@ -137,7 +142,9 @@ cdef int search_group(
             else:
                 sweep_thresholds(search, group.features[lane], rank, scratch, best)
         elif best_so_far.score < stats.unbeatable or order <= best_so_far.order:
-            if stored == NULL and is_additive and is_worth_counting(group, &stats.channels, stats.n_rows):
+            if stored == NULL and is_additive and (
+                is_worth_counting(group, &stats.channels, stats.n_rows) or bounds_interval_ends(search, group)
+            ):
                 count_group(group, &stats.channels, stats.rows, False, &scratch, &counted)
                 stored = &counted
             search_feature(search, group, lane, stored, best_so_far, order, scratch, best)

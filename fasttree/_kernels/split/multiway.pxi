@@ -76,7 +76,7 @@ cdef double search_branches(
         n_branches = branch_by_bin(stats, bins, 0, 0, scratch, branches)
     else:
         lay_grid(search, feature, bins, &scratch, &grid)
-        cut_into_cells(stats, bins, &grid, branches, &scratch, &cells)
+        cut_into_cells(stats, bins, &grid, True, branches, &scratch, &cells)
         if search.params.numeric_shape == INTERVAL:
             return best_interval(&cells, to_beat, scratch)
         if search.params.numeric_shape == EQUAL_WIDTH:
