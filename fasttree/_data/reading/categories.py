@@ -97,10 +97,7 @@ def match_categories(column: Column, trained: ColumnType) -> NDArray[Any]:
     """
     is_float32 = column.values.dtype == np.float32
     column = as_categorical(column)
-    used = _used_entries(column)
-    entries, indices = list(map(to_category, used)), trained.category_indices
-    if trained.time_zone is not None and (zone := _find_zone(column, used, entries)) is not None:
-        check_zone(column.title, zone, trained.time_zone)
+    dictionary, indices = column.dictionary or (), trained.category_indices
 
     def find(entry: Any) -> float:
         if entry is None:
@@ -111,6 +108,17 @@ def match_categories(column: Column, trained: ColumnType) -> NDArray[Any]:
             index = trained.spellings.find(column.title, entry, is_float32)
         return indices.get(entry, trained.unseen_cell) if index is None else index
 
+    if str in trained.category_types and set(map(type, dictionary)) == {str}:
+        # Text that is known as it stands needs no search for the entries in use.
+        known: list[Any] = [*map(indices.get, dictionary), np.nan]
+        if None in known:
+            pairs = zip(known, _used_entries(column), strict=True)
+            known = [find(entry) if cell is None else cell for cell, entry in pairs]
+        return _look_up(column.values, known, len(indices), np.nan)
+    used = _used_entries(column)
+    entries = list(map(to_category, used))
+    if trained.time_zone is not None and (zone := _find_zone(column, used, entries)) is not None:
+        check_zone(column.title, zone, trained.time_zone)
     cells = list(map(find, entries))
     if trained.levels and not any(cell >= 0 for cell in cells):
         found = category_kinds(type(entry) for entry in entries if entry is not None)

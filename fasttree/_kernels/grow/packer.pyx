@@ -10,6 +10,7 @@ from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint3
 import numpy as np
 
 from fasttree._kernels.common.arrays cimport data_of
+from fasttree._kernels.common.compiler cimport prefetch
 from fasttree._kernels.common.workspace cimport Scratch, Worker, take, take_zeros
 from fasttree._kernels.criteria.stats cimport Share
 from fasttree._kernels.grow.records cimport Log, NodeRecord, Records, SplitRecord
@@ -17,6 +18,11 @@ from fasttree._kernels.predict.packing cimport PackedNode, PackedTree, add_categ
 from fasttree._kernels.predict.tree cimport Predictor
 
 cnp.import_array()
+
+
+cdef enum:
+    # Preorder is not the log's order, so a leaf's records are fetched this far ahead.
+    LEAVES_AHEAD = 16
 
 
 cdef struct Place:
@@ -128,9 +134,9 @@ cdef int pack_splits(Packing* tree) except -1 nogil:
         node[0] = PackedNode(split.threshold, 2 * own.first_child + 1, split.feature)
         packed.missing.block[own.position] = split.missing_branch != 0
         if isnan(split.threshold):
-            add_category_set(&packed.sets, categories + split.first_listed, split.n_listed, node)
+            add_category_set(packed, categories + split.first_listed, split.n_listed, node)
     trim(&packed.sets, packed.sets.size)
-    packed.mean_depth = lround(<double>n_steps / max(nodes[0].n_rows, 1))
+    packed.is_binary, packed.mean_depth = True, lround(<double>n_steps / max(nodes[0].n_rows, 1))
     return 0
 
 
@@ -158,11 +164,14 @@ cdef inline int64_t find_row(Table* table, uint32_t record, const NodeRecord* le
 cdef inline double share_of(int32_t label, const Share* shares, int64_t n_shares) noexcept nogil:
     """Among one share or two."""
     cdef const Share* share = shares + (n_shares - 1) * (shares[0].label != label)
-    return share.value * (share.label == label)
+    cdef double[2] choices = [0, share.value]
+    return choices[share.label == label]
 
 
 cdef void pack_leaves(const Packing* tree, int32_t last_label, Table* table, LeafStatistics* kept) noexcept nogil:
     cdef PackedNode* packed = <PackedNode*>tree.packed.nodes.block
+    cdef const NodeRecord* nodes = <const NodeRecord*>tree.records.nodes.block
+    cdef const Share* all_shares = <const Share*>tree.records.shares.block
     cdef uint32_t feature = packed[0].feature if tree.n_splits else 0
     cdef const NodeRecord* node
     cdef const Share* shares
@@ -172,9 +181,10 @@ cdef void pack_leaves(const Packing* tree, int32_t last_label, Table* table, Lea
     cdef Leaf leaf
     cdef int64_t i
     for i in range(tree.n_splits + 1):
+        prefetch(nodes + tree.leaves[min(i + 2 * LEAVES_AHEAD, tree.n_splits)].record)
+        prefetch(all_shares + nodes[tree.leaves[min(i + LEAVES_AHEAD, tree.n_splits)].record].first_share)
         leaf = tree.leaves[i]
-        node = <const NodeRecord*>tree.records.nodes.block + leaf.record
-        shares = <const Share*>tree.records.shares.block + node.first_share
+        node, shares = &nodes[leaf.record], all_shares + nodes[leaf.record].first_share
         if table == NULL:
             number = share_of(last_label, shares, node.n_shares)
         else:
@@ -216,7 +226,7 @@ cdef object copy_out(void* values, cnp.npy_intp n, int type_number, double most=
 def pack_log(Log log not None, Worker worker not None, int64_t n_features, int64_t n_values, bint has_classes):
     """A Member's node count, depth, predictor and table; its leaves' statistics; and each feature's fall in impurity.
 
-    The log is number 0 and has the whole tree. The worker lends its memory.
+    The log is number 0 and has the whole tree, with each split after its parent's. The worker lends its memory.
     """
     cdef Predictor predictor = Predictor.__new__(Predictor)
     cdef Scratch scratch = worker.begin(None)

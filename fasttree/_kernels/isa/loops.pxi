@@ -25,6 +25,7 @@ from fasttree._kernels.histogram.histogram cimport (
 )
 from fasttree._kernels.predict.packing cimport choose_branch, rows_before_branch
 from fasttree._kernels.predict.shap cimport SHAP_POINTS, SHAP_ROWS, PathState, ShapFrame, ShapSplit, ShapWalk, shap_loop
+from fasttree._kernels.predict.sieve cimport deal_loop
 
 include "../bins/encoder_vector.pxi"
 include "../bins/vector.pxi"
@@ -37,4 +38,4 @@ include "../predict/shap_vector.pxi"
 def install():
     (&encoder_loops)[0], (&bin_loops)[0] = OWN_ENCODER_LOOPS, OWN_BIN_LOOPS
     (&histogram_loops)[0], (&criterion_loops)[0] = OWN_HISTOGRAM_LOOPS, OWN_CRITERION_LOOPS
-    (&shap_loop)[0] = walk_for_shap
+    (&shap_loop)[0], (&deal_loop)[0] = walk_for_shap, deal_rows

@@ -1,7 +1,7 @@
 """Send rows down every tree of a forest: for its answer, for permutation importances, and for quantiles."""
 
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 
@@ -11,9 +11,11 @@ from fasttree._kernels.common.arrays cimport data_of, new_array
 from fasttree._kernels.common.buffers cimport allocate
 from fasttree._kernels.common.columns cimport Column, find_column, read_cells
 from fasttree._kernels.common.compiler cimport is_rare, isunordered, lowest_bit
+from fasttree._kernels.common.workspace cimport Scratch, Worker, take
 from fasttree._kernels.predict.packing cimport (
     PackedNode, PackedTree, choose_branch, first_child, is_split, number_nodes
 )
+from fasttree._kernels.predict.sieve cimport Sieve, fill_sieve, sift
 from fasttree._kernels.predict.tree cimport (
     BATCH_ROWS, Predictor, Tile, Visitor, copy_by_slot, has_sparse_rows, number_slots, route_batch, visit_tiles
 )
@@ -29,6 +31,15 @@ cdef enum:
     TILE_CELLS = 1 << 19
     # Slots for sparse rows take a second copy of the trees, which must make a tile's row this many times shorter.
     MIN_SLOT_GAIN = 2
+    # The least and the most rows in a sieve, and the most cells.
+    MIN_SIEVE_ROWS = 32
+    MAX_SIEVE_ROWS = 1 << 16
+    MAX_SIEVE_CELLS = 1 << 21
+    # In lockstep a set or a missing value takes a detour, which costs what a sieve loses on so many other steps,
+    STEPS_PER_DETOUR = 12
+    # or on filling so many cells.
+    CELLS_PER_DETOUR = 4
+    PROBED_ROWS = 8
 
 
 cdef struct ForestTree:
@@ -65,30 +76,36 @@ cdef inline void add_leaf_values(
             sums[i * width + k] += values[k]
 
 
+cdef void note_ends(const Query* query, int64_t tree, int64_t row, const uint32_t* positions, int64_t n) noexcept nogil:
+    """Where n rows, from this one on, have ended in one tree."""
+    cdef const ForestTree* member = &query.members[tree]
+    cdef const uint32_t* numbers = <const uint32_t*>member.packed.numbers.block
+    cdef int64_t i, bit
+    if query.sums == NULL:
+        for i in range(n):
+            query.leaves[(row + i) * query.n_trees + tree] = numbers[positions[i]]
+    elif query.counted == NULL:
+        add_leaf_values(member, query.width, positions, n, query.sums + row * query.width)
+    else:
+        for i in range(n):
+            bit = query.first_bit + row + i
+            if query.counted[tree * query.counted_bytes + (bit >> 3)] >> (bit & 7) & 1:
+                add_leaf_values(member, query.width, positions + i, 1, query.sums + (row + i) * query.width)
+
+
 cdef void query_trees(void* context, const Tile* tile, int64_t done, int64_t n_rows) noexcept nogil:
     cdef const Query* query = <Query*>context
     cdef const ForestTree* member
     cdef const PackedNode* nodes
-    cdef const uint32_t* numbers
     cdef uint32_t positions[BATCH_ROWS]
-    cdef int64_t tree, i, n, row, bit
+    cdef int64_t tree, n, row
     for tree in range(query.n_trees):
         member, row = &query.members[tree], done
         nodes = member.sparse_nodes if query.is_sparse else <PackedNode*>member.packed.nodes.block
         while row < done + n_rows:
             n = min(done + n_rows - row, <int64_t>BATCH_ROWS)
             route_batch(nodes, member.packed, tile, row - done, n, positions)
-            if query.sums == NULL:
-                numbers = <const uint32_t*>member.packed.numbers.block
-                for i in range(n):
-                    query.leaves[(row + i) * query.n_trees + tree] = numbers[positions[i]]
-            elif query.counted == NULL:
-                add_leaf_values(member, query.width, positions, n, query.sums + row * query.width)
-            else:
-                for i in range(n):
-                    bit = query.first_bit + row + i
-                    if query.counted[tree * query.counted_bytes + (bit >> 3)] >> (bit & 7) & 1:
-                        add_leaf_values(member, query.width, positions + i, 1, query.sums + (row + i) * query.width)
+            note_ends(query, tree, row, positions, n)
             row += n
 
 
@@ -104,15 +121,19 @@ cdef class ForestPredictor:
     cdef cnp.ndarray slots
     cdef int64_t n_slots
     cdef list slot_nodes
+    cdef bint is_binary
+    cdef double n_steps  # Of a training row, in all trees,
+    cdef double n_set_steps  # and about how many of them are by sets of categories.
     cdef object owners
 
     def __init__(self, list predictors, list tables):
         cdef Predictor predictor
+        cdef const PackedTree* packed
         cdef int64_t tree
         self.n_trees, self.n_features = len(predictors), predictors[0].n_features
         self.width = 1 if tables[0] is None else tables[0].shape[1]
         self.members = <ForestTree*>allocate(self.n_trees * sizeof(ForestTree))
-        is_tested = np.zeros(self.n_features, np.bool_)
+        is_tested, self.is_binary = np.zeros(self.n_features, np.bool_), True
         for tree, (predictor, table) in enumerate(zip(predictors, tables, strict=True)):
             if predictor.n_features != self.n_features or (1 if table is None else table.shape[1]) != self.width:
                 raise ValueError("The trees of a forest must have the same features and outputs.")
@@ -120,6 +141,10 @@ cdef class ForestPredictor:
             if table is not None:
                 self.members[tree].table = <double*>data_of(table, cnp.NPY_FLOAT64)
             is_tested[predictor.features] = True
+            packed = &predictor.packed
+            self.is_binary &= packed.is_binary
+            self.n_steps += packed.mean_depth
+            self.n_set_steps += 2.0 * packed.mean_depth * packed.n_sets / (packed.nodes.size // sizeof(PackedNode))
         self.features, self.owners = np.flatnonzero(is_tested).astype(np.int64), (predictors, tables)
 
     def __dealloc__(self):
@@ -138,13 +163,49 @@ cdef class ForestPredictor:
             self.slots, self.n_slots, self.slot_nodes = slots, n_slots, copies
         return 0
 
+    cdef bint repays_sieve(self, const Column* columns, int64_t start, int64_t stop) noexcept:
+        cdef int64_t i, k, n_missing = 0, n_columns = len(self.features)
+        for i in range(n_columns):
+            for k in range(PROBED_ROWS):
+                n_missing += isnan(read_cell(&columns[i], start + (stop - start) * k // PROBED_ROWS)) != 0
+        cdef double n_detours = self.n_set_steps + self.n_steps * n_missing / (PROBED_ROWS * n_columns)
+        return n_detours > self.n_steps / STEPS_PER_DETOUR + <double>n_columns / CELLS_PER_DETOUR
+
+    cdef int sift_rows(self, const Query* query, cells, int64_t start, int64_t stop) except -1:
+        """Answer the query if a sieve is the quicker way, and return whether it was."""
+        cdef int64_t i, tree, first, n, n_columns = cnp.PyArray_DIM(self.features, 0)
+        cdef int64_t most = min(stop - start, <int64_t>MAX_SIEVE_ROWS, MAX_SIEVE_CELLS // max(n_columns, 1))
+        if most < MIN_SIEVE_ROWS or not (self.is_binary and n_columns) or query.is_sparse:
+            return False
+        cdef Worker memory = Worker(None)
+        cdef Scratch scratch = memory.begin(None), rest
+        cdef const int64_t* features = <int64_t*>cnp.PyArray_DATA(self.features)
+        cdef Column* columns = <Column*>take(&scratch, n_columns * sizeof(Column))
+        for i in range(n_columns):
+            find_column(cells, features[i], &columns[i])
+        if not self.repays_sieve(columns, start, stop):
+            return False
+        cdef int64_t n_parts = (stop - start - 1) // most + 1
+        cdef Sieve sieve
+        with nogil:
+            for i in range(n_parts):
+                rest, first = scratch, (stop - start) * i // n_parts
+                n = (stop - start) * (i + 1) // n_parts - first
+                fill_sieve(columns, features, n_columns, self.n_features, start + first, n, &rest, &sieve)
+                for tree in range(self.n_trees):
+                    sift(sieve, self.members[tree].packed[0])
+                    note_ends(query, tree, first, sieve.positions, n)
+        return True
+
     cdef int run(self, Query* query, cells, int64_t start, int64_t stop) except -1:
         cdef Visitor visitor
         query.members, query.n_trees, query.width = self.members, self.n_trees, self.width
+        query.is_sparse = has_sparse_rows(cells)
+        if self.sift_rows(query, cells, start, stop):
+            return 0
         visitor.visit, visitor.context = query_trees, query
         visitor.tested, visitor.n_tested = <int64_t*>cnp.PyArray_DATA(self.features), cnp.PyArray_DIM(self.features, 0)
         visitor.n_features, visitor.column_rows = self.n_features, max(TILE_CELLS // self.n_features, 1)
-        query.is_sparse = has_sparse_rows(cells)
         if query.is_sparse:
             if self.slots is None:
                 self.choose_slots()

@@ -20,9 +20,52 @@ cdef struct PackedTree:
     Buffer nodes
     Buffer missing  # For each node without ranges, a byte: the branch of missing values.
     Buffer numbers  # By position, as uint32. A forest does without them until they are needed.
-    Buffer sets  # The categories that do not go with the missing values.
+    Buffer sets  # The categories that do not go with the missing values, unless the node has room for them.
     Buffer ranges
+    int64_t n_sets
+    bint is_binary
     int64_t mean_depth  # Of a training row.
+
+
+cdef enum SplitKind:
+    SMALL_SET  # In the place of `first`: a bit for each category below 32.
+    BIT_SET  # In `sets`: a bit for each category.
+    CATEGORY_LIST  # In `sets`: a count, and that many categories, ascending.
+    RANGES  # In `ranges`: a head, the ranges, ascending, and a tail that takes what they do not hold.
+    THRESHOLD  # It has no NaN, and no data.
+
+
+cdef enum:
+    # A SplitData in a NaN, from the lowest bit up. The rest is QUIET_NAN plus the kind.
+    FIRST_BITS = 40
+    WORD_COUNT_BITS = 8
+    QUIET_NAN = 0x7FF8
+
+
+cdef struct SplitData:
+    SplitKind kind
+    uint32_t n_words  # Of a bit set.
+    int64_t first
+
+
+cdef inline uint32_t read_split_kind(const PackedNode* node) noexcept nogil:
+    cdef uint32_t rest = (<const uint64_t*>&node.threshold)[0] >> (FIRST_BITS + WORD_COUNT_BITS)
+    return min(rest - <uint32_t>QUIET_NAN, <uint32_t>THRESHOLD)
+
+
+cdef inline SplitData read_split_data(const PackedNode* node) noexcept nogil:
+    cdef uint64_t bits = (<const uint64_t*>&node.threshold)[0]
+    return SplitData(
+        <SplitKind>read_split_kind(node),
+        bits >> FIRST_BITS & ((1 << WORD_COUNT_BITS) - 1),
+        bits & ((<uint64_t>1 << FIRST_BITS) - 1),
+    )
+
+
+cdef inline const uint32_t* find_words(const PackedTree* packed, const SplitData* data, uint32_t* own) noexcept nogil:
+    """Those of a set or a list. A small set's one word is put in `own`."""
+    own[0] = <uint32_t>data.first
+    return own if data.kind == SMALL_SET else <uint32_t*>packed.sets.block + data.first
 
 
 cdef inline bint is_split(const PackedNode* node) noexcept nogil:
@@ -35,7 +78,7 @@ cdef inline uint32_t first_child(const PackedNode* node) noexcept nogil:
 
 cdef void* set_aside(Buffer* buffer, size_t size) except NULL nogil
 cdef void trim(Buffer* buffer, size_t size) noexcept nogil
-cdef int add_category_set(Buffer* sets, const uint32_t* categories, int64_t n, PackedNode* node) except -1 nogil
+cdef int add_category_set(PackedTree* packed, const uint32_t* categories, int64_t n, PackedNode* node) except -1 nogil
 cdef object pack_tree(tree, const double* leaf_numbers, PackedTree* packed)
 cdef int number_nodes(PackedTree* packed) except -1
 cdef tuple unpack_splits(const PackedTree* packed)

@@ -14,27 +14,6 @@ from fasttree._kernels.common.compiler cimport isunordered, lowest_bit
 
 cnp.import_array()
 
-cdef uint64_t QUIET_NAN_BITS = 0x7FF8000000000000ULL
-
-
-cdef enum SplitKind:
-    BIT_SET  # In `sets`: a bit for each category.
-    CATEGORY_LIST  # In `sets`: a count, and that many categories, ascending.
-    RANGES  # In `ranges`: a head, the ranges, ascending, and a tail that takes what they do not hold.
-
-
-cdef enum:
-    # A SplitData in a NaN, from the lowest bit up.
-    FIRST_BITS = 40
-    WORD_COUNT_BITS = 8
-    KIND_BITS = 2
-
-
-cdef struct SplitData:
-    SplitKind kind
-    uint32_t n_words  # Of a bit set.
-    int64_t first
-
 
 cdef struct Range:
     # Both ends are included. A head has the number of ranges as `low`, and the branch of missing values.
@@ -59,25 +38,21 @@ cdef struct TreeArrays:
 
 
 cdef inline void write_split_data(PackedNode* node, SplitKind kind, uint64_t n_words, uint64_t first) noexcept nogil:
-    (<uint64_t*>&node.threshold)[0] = (
-        QUIET_NAN_BITS | <uint64_t>kind << (FIRST_BITS + WORD_COUNT_BITS) | n_words << FIRST_BITS | first
-    )
+    (<uint64_t*>&node.threshold)[0] = (<uint64_t>(QUIET_NAN + kind) << WORD_COUNT_BITS | n_words) << FIRST_BITS | first
 
 
-cdef inline SplitData read_split_data(const PackedNode* node) noexcept nogil:
-    cdef uint64_t bits = (<const uint64_t*>&node.threshold)[0]
-    return SplitData(
-        <SplitKind>(bits >> (FIRST_BITS + WORD_COUNT_BITS) & ((1 << KIND_BITS) - 1)),
-        bits >> FIRST_BITS & ((1 << WORD_COUNT_BITS) - 1),
-        bits & ((<uint64_t>1 << FIRST_BITS) - 1),
-    )
-
-
-cdef int add_category_set(Buffer* sets, const uint32_t* categories, int64_t n, PackedNode* node) except -1 nogil:
-    """In the shorter of its two forms. The categories ascend."""
+cdef int add_category_set(PackedTree* packed, const uint32_t* categories, int64_t n, PackedNode* node) except -1 nogil:
+    """In the shortest of its forms. The categories ascend."""
+    cdef Buffer* sets = &packed.sets
     cdef int64_t i, first = sets.size // sizeof(uint32_t), n_words = (categories[n - 1] >> 5) + 1 if n else 0
     cdef uint32_t* words
-    if n_words <= n + 1 and n_words < 1 << WORD_COUNT_BITS:
+    cdef uint32_t word = 0
+    packed.n_sets += 1
+    if n_words <= 1:
+        for i in range(n):
+            word |= 1u << categories[i]
+        write_split_data(node, SMALL_SET, 1, word)
+    elif n_words <= n + 1 and n_words < 1 << WORD_COUNT_BITS:
         words = <uint32_t*>memset(append(sets, n_words * sizeof(uint32_t)), 0, n_words * sizeof(uint32_t))
         for i in range(n):
             words[categories[i] >> 5] |= 1u << (categories[i] & 31)
@@ -100,7 +75,7 @@ cdef inline int pack_binary_split(
     packed.missing.block[position] = not missing_left
     if isnan(node.threshold):
         offsets = tree.category_offsets + children[1 if missing_left else 0]
-        add_category_set(&packed.sets, tree.categories + offsets[0], offsets[1] - offsets[0], node)
+        add_category_set(packed, tree.categories + offsets[0], offsets[1] - offsets[0], node)
     return 2
 
 
@@ -210,7 +185,7 @@ cdef int pack_nodes(
             for i in range(n_packed - first):
                 stack[height + i] = n_packed - 1 - i
         height += n_packed - first
-    packed.mean_depth = lround(n_steps / max(tree.n_rows[0], 1))
+    packed.is_binary, packed.mean_depth = tree.is_binary, lround(n_steps / max(tree.n_rows[0], 1))
     trim(&packed.nodes, n_packed * sizeof(PackedNode))
     trim(&packed.numbers, n_packed * sizeof(uint32_t))
     trim(&packed.missing, n_packed)
@@ -274,7 +249,8 @@ cdef int number_nodes(PackedTree* packed) except -1:
 cdef int64_t list_categories(const PackedTree* packed, const PackedNode* node, Buffer* listed) except -1 nogil:
     """Append a split's categories, and return their number."""
     cdef SplitData data = read_split_data(node)
-    cdef const uint32_t* words = <const uint32_t*>packed.sets.block + data.first
+    cdef uint32_t own
+    cdef const uint32_t* words = find_words(packed, &data, &own)
     cdef int64_t category, n = 0
     if data.kind == CATEGORY_LIST:
         memcpy(append(listed, words[0] * sizeof(uint32_t)), words + 1, words[0] * sizeof(uint32_t))
@@ -329,7 +305,7 @@ cdef inline bint is_listed(const SplitData* data, const uint32_t* words, double 
     if not 0 <= value < UINT32_MAX:
         return False
     cdef uint32_t category = <uint32_t>value
-    if data.kind == BIT_SET:
+    if data.kind != CATEGORY_LIST:
         return category >> 5 < data.n_words and words[category >> 5] >> (category & 31) & 1
     cdef const uint32_t* categories = words + 1
     cdef uint32_t half, length = words[0]
@@ -346,12 +322,12 @@ cdef uint32_t choose_branch(const PackedTree* packed, int64_t position, double v
     Inlined, it would keep compilers from unrolling the loop that calls it.
     """
     cdef const PackedNode* node = <const PackedNode*>packed.nodes.block + position
-    cdef uint32_t missing_branch = <uint8_t>packed.missing.block[position]
+    cdef uint32_t own, missing_branch = <uint8_t>packed.missing.block[position]
     if not isnan(node.threshold):
         return missing_branch
     cdef SplitData data = read_split_data(node)
     if data.kind != RANGES:
-        return missing_branch ^ is_listed(&data, <const uint32_t*>packed.sets.block + data.first, value)
+        return missing_branch ^ is_listed(&data, find_words(packed, &data, &own), value)
     cdef const Range* head = <const Range*>packed.ranges.block + data.first
     cdef const Range* ranges = head + 1
     cdef uint32_t half, found = 0, n_ranges = <uint32_t>head.low, length = n_ranges
@@ -370,8 +346,9 @@ cdef uint64_t rows_before_branch(
     """Of some rows, as bits, those whose values take a branch before this one."""
     cdef const PackedNode* node = <const PackedNode*>packed.nodes.block + position
     cdef SplitData data = read_split_data(node)
-    cdef bint is_bit_set = isnan(node.threshold) and data.kind == BIT_SET and data.n_words
-    cdef const uint32_t* words = <const uint32_t*>packed.sets.block + data.first if is_bit_set else NULL
+    cdef bint is_bit_set = data.kind <= BIT_SET
+    cdef uint32_t own
+    cdef const uint32_t* words = find_words(packed, &data, &own) if is_bit_set else <const uint32_t*>NULL
     cdef uint64_t category, is_within, found = 0, n_bits = 32 * data.n_words
     cdef uint32_t waiting, taken, missing_branch = <uint8_t>packed.missing.block[position]
     cdef int i, half
