@@ -119,6 +119,8 @@ class Referee:
         return sum(costs(own[own][None], target.y[own], target.w[own], self.criterion)[0] for own in sides)
 
     def check_impurity(self, node, expected, slack):
+        if self.shuffles_ties and self.criterion == "squared_error":  # A forest's follow from rounded means.
+            slack += 1e-15 * math.sqrt(expected) * np.abs(self.y).max()
         assert abs(self.tree.impurity[node] - expected) <= slack
 
     def check_value(self, node, target):

@@ -66,8 +66,7 @@ def try_lookahead(seed):
     found, limit = ((t.impurity * t.weighted_n_node_samples)[t.is_leaf].sum() for t in (model.tree_, greedy))
     assert found <= limit + 1e-9 * greedy.impurity[0] * greedy.weighted_n_node_samples[0]
     assert model.get_n_leaves() <= (n_leaves or len(case.y))
-    # A sparse column offers fewer candidates than a dense one.
-    assert_same_tree(model.tree_, fit_plainly(tree_for, case, case.sparse_share).tree_)
+    assert_same_tree(model.tree_, fit_plainly(tree_for, case).tree_)
     return judge(case, model, table, LookaheadReferee, seed)
 
 
@@ -176,13 +175,19 @@ def fit(make, case, table, **changes):
         return model.fit(table, case.y, case.weights)
 
 
-def as_plain(case, sparse_share=None):
-    return case._replace(search_method=None, is_baseline=False, sparse_share=sparse_share)
+def as_plain(case):
+    return case._replace(search_method=None, is_baseline=False, sparse_share=None)
 
 
-def fit_plainly(make, case, sparse_share=None):
-    """Nothing in how the table is held or searched may change a bit."""
-    return fit(make, as_plain(case, sparse_share), case.X, n_jobs=1)
+def fit_plainly(make, case):
+    """Nothing in how the table is held or searched may change a bit.
+
+    But lookahead, and a forest that chooses by bins, have other candidates in a sparse column.
+    """
+    plain, model = as_plain(case), make(**case.parameters)
+    if case.parameters.get("lookahead") or (hasattr(model, "n_estimators") and chooses_by_bins(model)):
+        plain = plain._replace(sparse_share=case.sparse_share)
+    return fit(make, plain, case.X, n_jobs=1)
 
 
 def weigh(case):

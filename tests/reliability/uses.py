@@ -30,8 +30,7 @@ def try_uses(seed):
     make, case = draw_model(rng, draw_case([seed, 7], NOT_LARGE))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Some inputs do not have OOB")
-        model = fit(make, case, dress(case))
-        plain = fit_plainly(make, case, case.sparse_share if "lookahead" in case.parameters else None)
+        model, plain = fit(make, case, dress(case)), fit_plainly(make, case)
     for own, other in zip(list_trees(model), list_trees(plain), strict=True):
         assert_same_tree(own, other)
     assert_array_equal(getattr(model, "oob_score_", 0), getattr(plain, "oob_score_", 0))
@@ -40,7 +39,7 @@ def try_uses(seed):
     new = dress(case._replace(X=rng.permuted(case.X, axis=0)[:N_NEW_ROWS]))
     with searching_as(case):
         check_answers(model, new)
-        check_shap(model, new)
+        check_contributions(model, new)
     check_storage(model, new)
     check_words(rng, model, new)
     can_trace = all(
@@ -119,7 +118,7 @@ def check_answers(model, new):
         assert_allclose(chosen, risks.min(axis=1), rtol=0, atol=1e-12)
 
 
-def check_shap(model, new):
+def check_contributions(model, new):
     trees, expected = list_trees(model), answer(model, new)
     for method in ("path", "shap"):
         explained = model.explain(new, method=method)
@@ -156,7 +155,6 @@ def check_words(rng, model, new):
 
 
 def check_trace(model, case):
-    """C4.5 is traced before it prunes."""
     with searching_as(case):
         table = dress(case)
         if case.is_binned_first:
@@ -167,5 +165,5 @@ def check_trace(model, case):
     assert str(trace)
     for node in trace.nodes:
         assert sum(own.is_chosen and own.split is not None for own in node.candidates) == (not node.is_leaf)
-    if not isinstance(model, fasttree.C45Classifier):
+    if not isinstance(model, fasttree.C45Classifier):  # That is traced before it prunes.
         assert sorted(node.n_rows for node in trace.nodes) == sorted(model.tree_.n_node_samples)
