@@ -231,8 +231,12 @@ def _restore_table(record: Record, take: Take, schema: Schema, n_rows: int) -> B
     values = [take(np.dtype(float), (n_rows,)) if j in coarse else NO_VALUES for j in range(len(bins))]
     table = BinnedTable.from_codes(Layout(schema, bins, groups), codes, values if coarse else None)
     for group in groups:
-        for lane, feature in enumerate(group.features if group.is_coarse else ()):
-            _check_values(feature, values[feature], table.view_codes(group, lane), bins[feature])
+        for lane, feature in enumerate(group.features):
+            own, column = table.view_codes(group, lane), schema.types[feature]
+            if group.is_coarse:
+                _check_values(feature, values[feature], own, bins[feature])
+            elif column.kind == "category" and not column.levels:  # Its one bin stands for no category.
+                require(own.all(), f"column {feature} has a code beyond its bins")
     return table
 
 

@@ -121,6 +121,18 @@ def test_the_last_bin_may_not_end_below_its_start(tmp_path):
         Dataset.load(tmp_path / "bins")
 
 
+def test_a_column_without_categories_may_have_only_missing_values(tmp_path):
+    dataset = Dataset([[None], [None]], categorical_features=[0])
+    dataset.save(tmp_path / "bins")
+    assert Dataset.load(tmp_path / "bins").shape == (2, 1)
+    description, (narrow, *others) = datasets.describe_dataset(
+        DatasetContents(dataset._binned, None, {}, None)
+    )
+    datasets.write_file(description, [np.zeros_like(narrow), *others], tmp_path / "bins")
+    with pytest.raises(ValueError, match="column 0 has a code beyond its bins"):
+        Dataset.load(tmp_path / "bins")
+
+
 def test_values_that_the_sample_missed_are_inside_their_bins(tmp_path):
     rng = np.random.default_rng(0)
     table = rng.standard_normal((70_000, 4))
