@@ -337,7 +337,7 @@ def plan_params(
         raise ValueError(f"monotonic_cst needs numeric_split='threshold', not {parameters.numeric_split!r}.")
     # With one grid for the whole tree, a column that has been split has a single interval left.
     ranges = table.find_ranges() if parameters.algorithm == "id3" else None
-    if parameters.count_constant_features == "auto":
+    if _is_one_of(parameters.count_constant_features, "auto"):
         parameters = parameters._replace(count_constant_features=not _wastes_draws(parameters, table))
     return partial(_resolve_params, parameters, n_features, monotonic_cst, ranges)
 

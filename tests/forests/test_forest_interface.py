@@ -98,6 +98,7 @@ def test_apply_and_decision_path(table):
         {"oob_importance": True, "bootstrap": False},
         {"oob_score": "yes"},
         {"bootstrap": 1},
+        {"count_constant_features": "never"},
         {"verbose": -1},
         {"ccp_alpha": "cv"},
         {"class_weight": "even"},
