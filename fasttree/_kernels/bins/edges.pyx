@@ -16,6 +16,8 @@ cdef double TAIL_SHARE = 0.1
 cdef enum:
     # Halvings in the search for the bin size; the last leaves it right to one part in 256.
     SIZE_SEARCH_STEPS = 8
+    # A bin's end is first looked for among so many values.
+    NEAR_VALUES = 8
     # A comparison sort is quicker on fewer values than this, or if one value in so many repeats the one before.
     MIN_RADIX_VALUES = 1024
     REPEAT_SPACING = 64
@@ -95,22 +97,25 @@ cdef int64_t pack_values(
     const double* marks, int64_t n, double size, int64_t max_bins, int64_t* lasts
 ) noexcept nogil:
     """Fill bins up to `size`, so that a heavier value is alone. Return their number, or 0 if too many."""
-    cdef int64_t first = 0, last, length, half, n_bins = 0, likely = n
+    cdef int64_t first = 0, last, length, near, half, n_bins = 0, likely = n
     cdef double limit = size
     while first < n:
         if n_bins == max_bins:
             return 0
         # Leave a value for each remaining bin, so that none goes unused.
         last, length = first, n - first - (max_bins - n_bins - 1)
-        if likely < length and marks[first + likely] > limit:  # Most bins are about as long as the last.
-            length = likely
+        near = first + likely - NEAR_VALUES // 2  # Most bins are about as long as the last.
+        if first <= near and near + NEAR_VALUES < first + length and marks[near] <= limit < marks[near + NEAR_VALUES]:
+            last, length = near, NEAR_VALUES
+        elif 2 * likely < length and marks[first + 2 * likely] > limit:
+            length = 2 * likely
         while length > 1:
             half = length >> 1
             last += half if marks[last + half] <= limit else 0
             length -= half
         lasts[n_bins] = last
         n_bins += 1
-        likely = 2 * (last - first + 1)
+        likely = last - first + 1
         first, limit = last + 1, marks[last] + size
     return n_bins
 

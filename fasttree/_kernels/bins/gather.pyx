@@ -140,10 +140,11 @@ cdef int read_open_bins(
     cdef int64_t i, row_bytes
     cdef int lane = lane_of(matrix, feature)
     cdef const uint8_t* column = closest_codes(group_of(matrix, feature), lane, &row_bytes)
+    cdef uint8_t is_open[NARROW_CODES]
+    for i in range(NARROW_CODES):
+        is_open[i] = open_lanes[i] & 1 << lane
     for i in range(n_rows):
-        if i + 2 * PREFETCH_ROWS < n_rows:
-            prefetch(column + rows[i + 2 * PREFETCH_ROWS] * row_bytes)
-        marks[i] = open_lanes[column[rows[i] * row_bytes]] & 1 << lane
+        marks[i] = is_open[column[rows[i] * row_bytes]]
     return read_positions(matrix, feature, rows, positions, list_marked(marks, n_rows, positions), scratch, found)
 
 

@@ -20,7 +20,9 @@ cdef struct SlicedBin:
 cdef inline int32_t find_slice(const SlicedBin* bin, double value) noexcept nogil:
     """It never falls as the value rises. Infinite limits give NaN, and so the first slice."""
     cdef double place = (value - bin.lowest) * bin.scale
-    return bin.first_cell + <int32_t>min(place if place > 0 else 0.0, <double>(bin.n_slices - 1))
+    if is_rare(not 0 <= place < bin.n_slices):
+        place = bin.n_slices - 1 if place > 0 else 0
+    return bin.first_cell + <int32_t>place
 
 
 cdef int64_t read_sums_before(
@@ -69,8 +71,9 @@ cdef int close_bins(
     cdef uint16_t* cells = <uint16_t*>take(&scratch, found.n * sizeof(uint16_t))
     cdef Histogram slices, up_to
     cdef int64_t n_vectors = (n_cells + LANES - 1) // LANES
-    for i in range(found.n):
-        cells[i] = find_slice(&by_code[found.codes[i]], found.values[i])
+    cdef FeatureValues own = found[0]
+    for i in range(own.n):
+        cells[i] = find_slice(&by_code[own.codes[i]], own.values[i])
     count_slices(channels, found.positions, cells, found.n, n_cells, &scratch, &slices)
     new_histogram(channels, n_vectors, &scratch, &up_to)
     clear_cells(channels, &up_to, n_cells, n_vectors * LANES - n_cells)
@@ -98,9 +101,8 @@ cdef int close_bins(
 cdef inline void keep_open_rows(const uint8_t* open_lanes, int lane, FeatureValues* found) noexcept nogil:
     cdef FeatureValues own = found[0]
     cdef int64_t i, n = 0
-    cdef uint8_t code
     for i in range(own.n):
-        code = own.codes[i]
-        own.codes[n], (<uint32_t*>own.positions)[n], (<double*>own.values)[n] = code, own.positions[i], own.values[i]
-        n += open_lanes[code] >> lane & 1
+        if is_rare(open_lanes[own.codes[i]] >> lane & 1):
+            own.codes[n], (<uint32_t*>own.positions)[n] = own.codes[i], own.positions[i]
+            (<double*>own.values)[n], n = own.values[i], n + 1
     found.n = n
