@@ -17,6 +17,9 @@ from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar, cast
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 from fasttree._cgroups import read_cpu_quota
 
 Task = TypeVar("Task")
@@ -25,6 +28,7 @@ Result = TypeVar("Result")
 MAX_THREADS = 256
 # Waking a thread takes about as long as binning this many cells.
 MIN_CELLS_PER_THREAD = 1 << 15
+HUGE_PAGE = 1 << 21
 # After a failure, how often the caller looks whether the other threads have stopped.
 STOP_POLL_SECONDS = 0.001
 _N_CORES = os.cpu_count() or 1
@@ -92,6 +96,14 @@ def map_tasks(work: Callable[[int, Task], Result], tasks: Sequence[Task], n_thre
 
     TaskQueue(run, range(len(tasks)), priority=lambda index: index).drain(min(n_threads, len(tasks)))
     return [results[index] for index in range(len(tasks))]
+
+
+def allocate_together(size: int, dtype: DTypeLike, n_jobs: int | None) -> NDArray[Any]:
+    """An array for one thread to fill. All of them touch it first, since its fresh pages cost the most."""
+    array = np.empty(size, dtype)
+    if (n_threads := count_threads(n_jobs, array.nbytes // HUGE_PAGE * MIN_CELLS_PER_THREAD)) > 1:
+        map_tasks(lambda _, part: part.fill(0), np.array_split(array, n_threads), n_threads)
+    return array
 
 
 class shared_property(Generic[Result]):

@@ -15,7 +15,7 @@ from fasttree._kernels.bins.matrix import GROUP_SIZE
 from fasttree._kernels.grow.nodes import NodeHandle, TreeWorker
 from fasttree._kernels.grow.problem import Problem
 from fasttree._kernels.grow.scorer import FeatureScorer
-from fasttree._threads import count_threads, share_step
+from fasttree._threads import allocate_together, count_threads, share_step
 
 # The most that the frontier's histograms may hold in all, and so also the largest one.
 HISTOGRAM_BUDGET = 1 << 28
@@ -45,8 +45,12 @@ def open_problem(
     params: GrowthParams,
     max_stored_codes: int,
     previous: Problem | None = None,
+    n_jobs: int | None = 1,
 ) -> Problem:
-    return Problem(table, targets, params, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN, previous)
+    allocate = partial(allocate_together, dtype=np.uint32, n_jobs=n_jobs)
+    return Problem(
+        table, targets, params, max_stored_codes, SEARCH_METHOD, OPENS_EVERY_BIN, allocate, previous
+    )
 
 
 def open_scorer(
@@ -74,7 +78,12 @@ class Grower:
         self.n_features, self.token = table.width, CancelToken(parent_token)
         stores = params.max_features >= MIN_SHARE_TO_STORE * len(table.schema.types)
         self.problem: Problem = open_problem(
-            table, targets, params, MAX_STORED_CODES if stores else 0, previous.problem if previous else None
+            table,
+            targets,
+            params,
+            MAX_STORED_CODES if stores else 0,
+            previous.problem if previous else None,
+            n_jobs,
         )
         problem = self.problem
         self.n_threads = count_threads(n_jobs, problem.n_rows * self.n_features)

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ class Problem:
         max_stored_codes: int,
         method: str,
         opens_every_bin: bool,
+        allocate: Callable[[int], NDArray[np.uint32]],
         previous: Problem | None = None,
     ) -> None: ...
     @property

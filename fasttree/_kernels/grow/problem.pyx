@@ -76,7 +76,8 @@ cdef int read_split_params(given, const TrainingData* data, SplitParams* params)
 
 cdef class Problem:
     def __init__(
-        self, table, targets, given, int64_t max_stored_codes, str method, bint opens_every_bin, Problem previous=None
+        self, table, targets, given, int64_t max_stored_codes, str method, bint opens_every_bin, allocate,
+        Problem previous=None
     ):
         """A finished problem on the same table can hand over its view of that, and its memory."""
         cdef MatrixView view = MatrixView(table) if previous is None else previous.arrays[0]
@@ -103,7 +104,7 @@ cdef class Problem:
         if targets.repeats is not None:
             repeats, data.n_rows = <uint8_t*>data_of(targets.repeats, cnp.NPY_UINT8), targets.repeats.sum(dtype="i8")
         cdef int64_t size = data.n_rows + max(data.n_rows, n_runs * SPARE_COPIES)
-        self.rows = new_array(size, cnp.NPY_UINT32) if previous is None or len(previous.rows) < size else previous.rows
+        self.rows = allocate(size) if previous is None or len(previous.rows) < size else previous.rows
         data.rows = <row_t*>data_of(self.rows, cnp.NPY_UINT32)
         data.spare_rows = data.rows + data.n_rows
         starts = new_array(n_runs, cnp.NPY_INT64)
