@@ -177,6 +177,8 @@ def test_a_table_from_r(model_of, report, write, separator):
         ("a b y\n7,4 7 1\n4,2 9 0\n", ["a", "b"]),
         ('"a" "b" "y"\n1 "Lee, A" 0\n3 "Yu, B" 1\n', ["a", "b"]),
         ('a,y\n5" disk,1\n3" disk,0\n', ["a"]),
+        ('# 5" disks\na b y\n1 2 0\n3 4 1\n', ["a", "b"]),
+        ('# 5" disks, sold\nfull name,y\nAnn Lee,1\nBo Yu,0\n', ["full name"]),
         ("full name,y\nAnn Lee,1\nBo Yu,0\n", ["full name"]),
         ("My data\nat,y\n2024-01-01 10:00,1\n2024-01-02 11:00,0\n", ["at"]),
     ],

@@ -218,7 +218,8 @@ def _choose_separator(samples: dict[str, list[_Row]], expects_spaces: bool, is_o
 
 def _cuts_quotes(rows: list[_Row]) -> bool:
     """Whether their separator lies between quotes, as a comma does in `"Smith, J" "Lee, A"`."""
-    return any(cell.count('"') % 2 for row in rows if row.cells[1:] for cell in row.cells)
+    divided = [cells for _, cells in rows if cells[1:] and not cells[0].startswith("#")]
+    return any(cell.count('"') % 2 for cells in divided for cell in cells)
 
 
 def _refuse_orange(rows: list[_Row], first: int) -> None:
