@@ -123,6 +123,18 @@ def test_many_bands_of_columns(isa, layout):
     assert_faithful(Dataset(given, max_bins=255, n_jobs=2), X.astype(float), 255)
 
 
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_a_shallow_tree_on_many_columns_is_that_of_a_dataset(criterion):
+    rng = np.random.default_rng(5)
+    X = np.column_stack([make(rng) for make in COLUMNS.values()])
+    y = (X[:, 0] > 0.3) ^ (np.isnan(X).sum(axis=1) > 4) ^ (rng.random(N) < 0.1)
+    direct, by_dataset = (
+        DecisionTreeClassifier(criterion=criterion, max_depth=4, max_bins=255).fit(table, y).tree_
+        for table in (X, Dataset(X, max_bins=255))
+    )
+    assert_same_tree(direct, by_dataset)
+
+
 def test_a_stray_weighs_the_same_alone_and_in_a_run():
     unsampled = np.setdiff1d(np.arange(N), sample_rows(N, 255))
     values = np.append(np.full(2000, 100.5), np.arange(1000))

@@ -1,5 +1,7 @@
 """The exact search, which opens only some bins, against searches that try every threshold."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -126,6 +128,20 @@ def test_bounds_change_nothing_with_sampled_bins_packing_and_threads(criterion, 
         grower.OPENS_EVERY_BIN = False
     assert_same_tree(bounded.tree_, opened.tree_)
     assert_best_gains(tree_for(criterion, max_bins=None, max_depth=2).fit(X, y, w), X, y, w)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(seed=st.integers(0, 2**32 - 1), criterion=st.sampled_from([*BOUNDED_CRITERIA, "gain_ratio"]))
+def test_slices_of_crowded_bins_change_nothing(isa, seed, criterion):
+    """With one or two columns, deep nodes have all their rows in a few bins."""
+    rng = np.random.default_rng(seed)
+    X, signal = continuous_table(rng, 12_000, rng.integers(1, 3), rng.choice([0, 0.2]))
+    y = as_target(rng, signal, criterion, rng.choice([2, 2, 3]))
+    w = draw_weights(rng, len(X), rng.choice(["none", "none", "whole", "real", "spread"]))
+    parameters = {"max_bins": None, "max_depth": 7, "min_samples_leaf": rng.choice([1, 1, 30, 700])}
+    with patch.object(grower, "OPENS_EVERY_BIN", True):
+        opened = tree_for(criterion, **parameters).fit(X, y, w)
+    assert_same_tree(tree_for(criterion, **parameters).fit(X, y, w).tree_, opened.tree_)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
