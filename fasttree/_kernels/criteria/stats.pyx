@@ -430,7 +430,7 @@ cdef inline double find_row_weight(const NodeStats* stats, const Channel* channe
         weights = stats.weight_channel.values
     if weights == NULL:
         for i in range(channel.start + 1, channel.stop):
-            n_earlier = (n_earlier + 1) * (stats.rows[i] == stats.rows[i - 1])
+            n_earlier = (n_earlier + 1) & -<int64_t>(stats.rows[i] == stats.rows[i - 1])
             n_pairs += n_earlier
         return 1 + 2.0 * n_pairs / (channel.stop - channel.start)
     for i in range(channel.start, channel.stop):

@@ -1,5 +1,5 @@
 # Cut a numeric feature into bands: the best cuts for each number of them, and the number that the data supports.
-# docs/splits.md states the penalty and the limits.
+# docs/algorithm.md states the penalty and the limits.
 
 cdef enum:
     # The search takes time by the square of its cells. Past this many, it keeps some edges and refines its cuts.

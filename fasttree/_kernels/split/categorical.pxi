@@ -1,6 +1,6 @@
 # Search a feature's categories, and believe only the gain that chance does not explain.
 #
-# docs/splits.md states the rules, and benchmarks/categories.py measures them.
+# docs/algorithm.md states the rules, and benchmarks/categories.py measures them.
 
 cdef enum:
     # A column of this many categories can always split a node: the table may be one to look answers up in.
