@@ -86,3 +86,19 @@ def test_masks_give_the_trees_that_histograms_do(first_seed, isa, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(grower, "SEARCH_METHOD", "histogram")
             np.testing.assert_equal(found, describe(*case), f"seed {seed}")
+
+
+@pytest.mark.parametrize("seed", [0, 1, 10])
+def test_categories_of_equal_means_divide_alike_wherever_masks_take_over(seed, monkeypatch):
+    """Rounding orders them. Threads hand a wide table's nodes to the masks later than one thread does."""
+    rng = np.random.default_rng(seed)
+    X, codes = np.ones((600, 500)), rng.integers(0, 200, 600)
+    X[:, 0], y = codes, (rng.normal(size=200)[codes] + rng.normal(size=600)).round() * 0.1
+
+    def leaves(n_jobs):
+        return fasttree.DecisionTreeRegressor(categorical_features=[0], n_jobs=n_jobs).fit(X, y).apply(X)
+
+    alone = leaves(1)
+    np.testing.assert_array_equal(leaves(2), alone)
+    monkeypatch.setattr(grower, "SEARCH_METHOD", "histogram")
+    np.testing.assert_array_equal(leaves(1), alone)

@@ -27,8 +27,6 @@ cdef int grow_by_masks(Growth* growth, const TrainingData* data, Node* root, Scr
     open_mask_search(data.matrix, params, &scratch, &work)
     work.split = &root.split
     waiting[0] = MaskNode(rows_below(n_rows), root.seed, root.parent, root.branch, root.depth, root.scale)
-    if targets.kind == SQUARES_OF_VALUES:  # A scale of its own is likely to last to the leaves.
-        waiting[0].scale.target = 0
     while n_waiting:
         n_waiting -= 1
         node, own = waiting[n_waiting], scratch
