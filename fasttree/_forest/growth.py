@@ -91,7 +91,6 @@ class Plan:
 
     def _grow_packed(self, grower: Grower, params: GrowthParams, seed: int) -> Grown:
         worker, n_classes = grower.workers[0], count_values(self.target, params)
-        worker.log.drop_split_values()
         fill_logs(grower, params, seed)
         n_features, has_classes = len(self.table.schema.types), self.target.classes is not None
         packed, leaves, falls = pack_log(worker.log, worker, n_features, int(n_classes.sum()), has_classes)

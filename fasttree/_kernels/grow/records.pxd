@@ -38,7 +38,6 @@ cdef struct Records:
     Buffer splits
     Buffer categories
     Buffer segments
-    bint drops_split_values  # Nobody will read the shares of a node that has a split, so it need not have any.
 
 
 cdef class Log:

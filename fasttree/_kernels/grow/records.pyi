@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 class Log:
-    def drop_split_values(self) -> None: ...
+    def clear(self) -> None: ...
 
 def assemble(
     logs: list[Log], undone: Iterable[int], n_values: int, is_nominal: bytes | None = None

@@ -33,11 +33,6 @@ cdef class Log:
         """It keeps its memory."""
         for i in range(N_LISTS):
             list_of(&self.records, i).size = 0
-        self.records.drops_split_values = False
-
-    def drop_split_values(self):
-        """Until it is cleared, it is good only for `pack_log`."""
-        self.records.drops_split_values = True
 
     def __reduce__(self):
         """For another process with the same build. It is no lasting format."""
