@@ -59,7 +59,7 @@ cdef inline double gain_alone(const NodeStats* stats, const double* sums) noexce
 
 
 cdef int begin_intervals(const Cells* cells, double to_beat, Scratch* scratch, Intervals* search) except -1 nogil:
-    """Measure the edges. A loop over a few channels for each edge would cost more than its body, so they go outside."""
+    """Measure the edges. Channels are the outer loop, since they are too few to repay an inner one."""
     cdef const NodeStats* stats = cells.stats
     cdef const int32_t* edges = cells.edges
     cdef int64_t e, k, n_channels = stats.channels.n, n_edges = cells.n_cells + 1

@@ -2,6 +2,7 @@
 # Each is cut into slices of equal width. A slice's bound is far tighter than its bin's, and most bins close again.
 
 cdef enum:
+    # A bin's slices are tested as the bits of one word.
     MAX_SLICES = 16
     # A slice needs this many rows for each channel to repay its cell.
     ROWS_PER_SLICE = 2
@@ -80,7 +81,7 @@ cdef int close_bins(
 
     cdef uint8_t* open_slices = <uint8_t*>take_zeros(&scratch, n_vectors + sizeof(uint64_t))
     cdef NodeStats with_edges = best.stats[0]
-    with_edges.limits.min_rows = 0  # No cut between two slices has been scored yet.
+    with_edges.limits.min_rows = 0  # This makes the bound cover the cuts between slices, which have no score yet.
     for missing_left in range(1 + (best.lanes_with_missing >> lane & 1)):
         if missing_left:
             read_sums(channels, bins, group.n_bins[lane] * LANES + lane, missing)
