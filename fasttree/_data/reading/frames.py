@@ -28,6 +28,7 @@ from fasttree._data.schema import Schema
 SeriesReader: TypeAlias = Callable[[str, Any], Column]
 
 SHORT_COLUMN_ROWS = 64  # Up to here, a list of the values is cheaper than setting up a dictionary encoding.
+ENTRIES_PER_LOOKUP = 16  # Listing this many of pandas' categories costs what looking one up does.
 POLARS_INTEGRAL_TYPES = {"Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
 BLOCK_ROWS_LIMIT = 1024  # Up to here, copying a pandas frame is cheaper than taking its columns one by one.
 
@@ -146,10 +147,14 @@ def read_pandas(title: str, native: Any) -> Column:
     if not isinstance(dtype, pandas.CategoricalDtype | pandas.StringDtype | pandas.IntervalDtype):
         return _read_typed(title, native)
     array = native.array
-    if len(array) <= SHORT_COLUMN_ROWS:
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes, distinct = array.codes, array.categories
+        if len(codes) <= min(len(distinct) // ENTRIES_PER_LOOKUP + 1, SHORT_COLUMN_ROWS):
+            return _short_category(title, [None if code < 0 else distinct[code] for code in codes.tolist()])
+    elif len(array) <= SHORT_COLUMN_ROWS:
         return _short_category(title, list(array))
-    is_encoded = isinstance(dtype, pandas.CategoricalDtype)
-    codes, distinct = (array.codes, array.categories) if is_encoded else array.factorize()
+    else:
+        codes, distinct = array.factorize()
     return Column(title, "category", codes, dictionary=distinct.tolist())
 
 
