@@ -109,3 +109,13 @@ def test_a_matrix_with_many_gaps(dtype):
     X = np.where(rng.random((2000, 6)) < 0.4, np.nan, rng.normal(size=(2000, 6)).round(1)).astype(dtype)
     forest = ft.RandomForestRegressor(6, random_state=0).fit(X[:999], np.nansum(X[:999], axis=1))
     assert_agrees_with_its_trees(forest, X[::-1])
+
+
+@pytest.mark.usefixtures("isa")
+def test_a_full_sieve_and_groups_of_every_small_size():
+    rng = np.random.default_rng(5)
+    X = make_frame(rng, 300)
+    forest = ft.RandomForestRegressor(3, random_state=0, n_jobs=1).fit(X, make_target(rng, X, "numbers"))
+    new = make_frame(rng, 1 << 16)
+    for n_rows in (*range(32, 41), len(new)):
+        assert_agrees_with_its_trees(forest, new[:n_rows])

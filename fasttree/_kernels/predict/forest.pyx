@@ -15,7 +15,7 @@ from fasttree._kernels.common.workspace cimport Scratch, Worker, take
 from fasttree._kernels.predict.packing cimport (
     PackedNode, PackedTree, choose_branch, first_child, is_split, number_nodes
 )
-from fasttree._kernels.predict.sieve cimport Sieve, fill_sieve, sift
+from fasttree._kernels.predict.sieve cimport MAX_SIEVE_ROWS, Sieve, fill_sieve, sift
 from fasttree._kernels.predict.tree cimport (
     BATCH_ROWS, Predictor, Tile, Visitor, copy_by_slot, has_sparse_rows, number_slots, route_batch, visit_tiles
 )
@@ -31,9 +31,8 @@ cdef enum:
     TILE_CELLS = 1 << 19
     # Slots for sparse rows take a second copy of the trees, which must make a tile's row this many times shorter.
     MIN_SLOT_GAIN = 2
-    # The least and the most rows in a sieve, and the most cells.
+    # The least rows in a sieve, and the most cells.
     MIN_SIEVE_ROWS = 32
-    MAX_SIEVE_ROWS = 1 << 16
     MAX_SIEVE_CELLS = 1 << 21
     # In lockstep a set or a missing value takes a detour, which costs what a sieve loses on so many other steps,
     STEPS_PER_DETOUR = 12

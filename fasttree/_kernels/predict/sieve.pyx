@@ -4,8 +4,8 @@ Near the root a node divides all its rows in one loop. Where a node has too few 
 sorted by the kind of split that each row has come to, and then takes a step.
 """
 
-from libc.math cimport floor, isnan
-from libc.stdint cimport int16_t, int32_t, uint16_t, uint64_t
+from libc.math cimport isnan
+from libc.stdint cimport int16_t, int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.common.columns cimport read_cells
@@ -13,15 +13,11 @@ from fasttree._kernels.common.compiler cimport is_rare, prefetch
 from fasttree._kernels.common.types cimport LANES
 from fasttree._kernels.common.workspace cimport take, take_zeros
 from fasttree._kernels.predict.packing cimport (
-    CATEGORY_LIST, PackedNode, SplitData, choose_branch, find_words, first_child, is_split, read_split_data,
-    read_split_kind
+    CATEGORY_LIST, PackedNode, SplitData, choose_branch, first_child, is_split, read_split_data, read_split_kind
 )
 
 
 cdef enum:
-    # A column of whole numbers that are no larger than this, either way, is held as 16-bit codes.
-    MAX_CODE = 0x7FFF
-    MISSING_CODE = -0x8000
     ENCODED_ROWS = 512
     # Fewer rows than this do not repay the missed jumps of a loop of their own.
     MIN_SIFTED_ROWS = 16
@@ -33,17 +29,6 @@ cdef enum:
     REFILL_ROWS = 128
     # Halvings of a list of categories that are made whatever its length.
     SURE_HALVINGS = 3
-
-
-cdef enum Test:
-    NO_TEST  # At a leaf.
-    ON_NUMBERS
-    ON_CODES
-    IN_SMALL_SET
-    IN_BIT_SET
-    IN_LIST
-    ANY_TEST  # Categories beyond the codes.
-    N_TESTS
 
 
 # By SplitKind, and by whether the column has codes.
@@ -97,9 +82,8 @@ cdef int fill_sieve(
             cells = take(scratch, n * sizeof(double))
             read_cells(&columns[i], NULL, start, n, <double*>cells)
         sieve.columns[feature] = cells
-    sieve.rows = <uint32_t*>take_zeros(scratch, (n + MIN_SIFTED_ROWS) * sizeof(uint32_t))
-    sieve.spare_rows = <uint32_t*>take(scratch, (n + LANES) * sizeof(uint32_t))
-    sieve.parts = <uint8_t*>take(scratch, n + 2 * LANES)
+    sieve.rows = <uint16_t*>take(scratch, (2 * n + MIN_SIFTED_ROWS) * sizeof(uint16_t))
+    sieve.parts = <uint8_t*>take(scratch, n // LANES + 1)
     sieve.waiting = <Group*>take(scratch, (n + 2) * sizeof(Group))
     sieve.marks = <uint32_t*>take_zeros(scratch, (1 << 16) // 8)
     sieve.pool = <Traveller*>take(scratch, POOL_ROOM * sizeof(Traveller))
@@ -195,8 +179,8 @@ cdef int64_t step_pool(Sieve sieve, PackedTree packed, int64_t n) noexcept nogil
 cdef inline uint32_t mark_set(const PackedTree* packed, const PackedNode* node, uint32_t* marks) noexcept nogil:
     """Return how many words now have marks. No bit set is long enough to reach the negative codes."""
     cdef SplitData data = read_split_data(node)
-    cdef uint32_t i, own, n_words = 0
-    cdef const uint32_t* words = find_words(packed, &data, &own)
+    cdef uint32_t i, n_words = 0
+    cdef const uint32_t* words = <const uint32_t*>packed.sets.block + data.first
     if data.kind != CATEGORY_LIST:
         memcpy(marks, words, data.n_words * sizeof(uint32_t))
         return data.n_words
@@ -207,57 +191,14 @@ cdef inline uint32_t mark_set(const PackedTree* packed, const PackedNode* node, 
     return n_words
 
 
-cdef inline void test_group(int test, const Sieve* sieve, const PackedTree* packed, Group group) noexcept nogil:
-    """Find its `parts`, and some more."""
+cdef inline uint32_t divide(const Sieve* sieve, const PackedTree* packed, Group group, uint32_t start) noexcept nogil:
+    """Move its rows to `start`, first those that part from the missing values, and return their number."""
     cdef const PackedNode* node = <const PackedNode*>packed.nodes.block + group.position
-    cdef const uint32_t* rows = sieve.rows + group.start
-    cdef const int16_t* codes = <const int16_t*>sieve.columns[node.feature]
-    cdef const double* numbers = <const double*>sieve.columns[node.feature]
-    cdef uint32_t* marks = sieve.marks
-    cdef uint8_t* parts = sieve.parts
-    cdef uint32_t row, n_below, low = 0, span = 0, missing_branch = packed.missing.block[group.position]
-    cdef double threshold = node.threshold
-    cdef int i
-    if test == ON_CODES:  # Those from `low` on, and fewer than `span` past it, part.
-        n_below = <int32_t>floor(min(max(threshold, <double>MISSING_CODE), <double>MAX_CODE)) - MISSING_CODE
-        low = -MAX_CODE + (0 if missing_branch else n_below)
-        span = n_below if missing_branch else 2 * MAX_CODE + 1 - n_below
-    cdef uint32_t code, n_words = mark_set(packed, node, marks) if test == IN_BIT_SET else 0
-    while parts < sieve.parts + group.n_rows:
-        for i in range(LANES):
-            row = rows[i]
-            if test == ON_NUMBERS:
-                parts[i] = numbers[row] <= threshold if missing_branch else numbers[row] > threshold
-            elif test == ON_CODES:
-                parts[i] = codes[row] - low < span
-            elif test == IN_BIT_SET:
-                code = <uint16_t>codes[row]
-                parts[i] = marks[code >> 5] >> (code & 31) & 1
-            else:
-                parts[i] = choose_branch(packed, group.position, numbers[row]) != missing_branch
-        rows, parts = rows + LANES, parts + LANES
-    if test == IN_BIT_SET:
-        memset(marks, 0, n_words * sizeof(uint32_t))
-
-
-cdef inline uint32_t divide_group(const Sieve* sieve, const PackedTree* packed, Group group) noexcept nogil:
-    """Put first the rows that part from the missing values, and return their number.
-
-    If they were dealt as they are tested, each read would wait for the address of the write before it.
-    """
-    cdef int test = test_at(sieve, <const PackedNode*>packed.nodes.block + group.position)
-    if test == ON_NUMBERS:
-        test_group(ON_NUMBERS, sieve, packed, group)
-    elif test == ON_CODES:
-        test_group(ON_CODES, sieve, packed, group)
-    elif test != ANY_TEST:
-        test_group(IN_BIT_SET, sieve, packed, group)
-    else:
-        test_group(ANY_TEST, sieve, packed, group)
-    cdef uint32_t* rows = sieve.rows + group.start
-    memset(sieve.parts + group.n_rows, 0, LANES)
-    cdef int64_t n_parted = deal_loop(rows, sieve.parts, (group.n_rows + LANES - 1) & -LANES, rows, sieve.spare_rows)
-    memcpy(rows + n_parted, sieve.spare_rows, (group.n_rows - n_parted) * sizeof(uint32_t))
+    cdef int test = test_at(sieve, node)
+    cdef uint32_t n_words = mark_set(packed, node, sieve.marks) if test in (IN_BIT_SET, IN_LIST) else 0
+    cdef uint32_t n_parted = divide_loop(test, sieve, packed, group, sieve.rows + start)
+    if n_words:
+        memset(sieve.marks, 0, n_words * sizeof(uint32_t))
     return n_parted
 
 
@@ -265,9 +206,9 @@ cdef void sift(Sieve sieve, PackedTree packed) noexcept nogil:
     """Find the `positions`. The structs are copies, which no store can change."""
     cdef const PackedNode* nodes = <const PackedNode*>packed.nodes.block
     cdef Group group
-    cdef const uint32_t* rows
+    cdef const uint16_t* rows
     cdef int64_t i, height = 1, n_pooled = 0
-    cdef uint32_t child, n_parted, missing_branch
+    cdef uint32_t child, start, n_parted, missing_branch
     for i in range(sieve.n_rows):
         sieve.rows[i] = i
     sieve.waiting[0] = Group(0, 0, sieve.n_rows)
@@ -287,12 +228,13 @@ cdef void sift(Sieve sieve, PackedTree packed) noexcept nogil:
             prefetch(&nodes[child])
             prefetch(&nodes[child + 1])
             prefetch(packed.missing.block + child)
-            n_parted = divide_group(&sieve, &packed, group)
+            start = group.start + (sieve.n_rows if group.start < sieve.n_rows else -sieve.n_rows)
+            n_parted = divide(&sieve, &packed, group, start)
             prefetch(&nodes[first_child(&nodes[child])])
             prefetch(&nodes[first_child(&nodes[child + 1])])
-            sieve.waiting[height] = Group(child + 1 - missing_branch, group.start, n_parted)
+            sieve.waiting[height] = Group(child + 1 - missing_branch, start, n_parted)
             height += n_parted > 0
-            sieve.waiting[height] = Group(child + missing_branch, group.start + n_parted, group.n_rows - n_parted)
+            sieve.waiting[height] = Group(child + missing_branch, start + n_parted, group.n_rows - n_parted)
             height += n_parted < group.n_rows
         else:
             for i in range(group.n_rows):
