@@ -123,3 +123,19 @@ def test_a_number_beyond_float64_is_refused_by_column(X):
 def test_a_number_beyond_float64_can_be_a_category_among_text():
     model = ft.DecisionTreeRegressor(category_penalty=0).fit({"a": ["x", 1, 10**400]}, [1, 2, 3])
     assert model.predict({"a": ["x", "1", 10**400, 10**401]})[:3].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("other", [[0.5, 1.5, np.nan], [True, False, True], list("pqp")])
+@pytest.mark.parametrize(
+    "categories",
+    [["a", "b"], [2**53, 2**53 + 1], [False, True], np.float32([0.1, 0.2]), pd.interval_range(0, 2)],
+)
+def test_a_pandas_frame_of_one_row_is_read_as_a_long_one_is(categories, other):
+    column = pd.Categorical.from_codes([0, 1, -1] * 30, categories)
+    frame = pd.DataFrame({"x": column, "other": other * 30})
+    model = ft.DecisionTreeRegressor().fit(frame, np.arange(90) % 3)
+    cells = read_cells(model, frame)
+    for start, stop in [(0, 1), (1, 2), (2, 3), (0, 3)]:
+        assert_array_equal(read_cells(model, frame[start:stop]), cells[start:stop])
+    with pytest.raises(ValueError, match="duplicate column names"):
+        model.predict(frame[["x", "x", "other"]][:1])

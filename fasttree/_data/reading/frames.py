@@ -73,6 +73,16 @@ class Frame(NamedTuple):
                 return block
         return None
 
+    def as_record(self) -> dict[Any, Any] | None:
+        """A pandas frame's only row, if that keeps each cell's type. It is cheaper than its columns."""
+        if self.read_series is not read_pandas or self.shape[0] != 1 or len(set(self.keys)) < self.shape[1]:
+            return None
+        try:
+            row = self.native.iloc[0]
+        except (TypeError, ValueError):  # pandas chose a common type that does not hold some cell.
+            return None
+        return dict(zip(self.keys, row.tolist(), strict=True)) if row.dtype == object else None
+
 
 def as_frame(data: Any, title: str) -> Frame | None:
     """A pandas, polars or Arrow table as a frame. None for anything else."""

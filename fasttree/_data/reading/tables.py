@@ -131,6 +131,9 @@ def conform_table(X: Any, schema: Schema, model_name: str, *, is_dense: bool = F
         _check_width(frame.shape[1], n_columns, model_name)
     if schema.is_numeric and (block := frame.numeric_block()) is not None:
         return Table(block if positions is None else block[:, positions], n_rows, schema)
+    row = frame.as_record() if schema.names and not is_dense else None
+    if row and (row_cells := read_row(row, schema)) is not None:
+        return Table(row_cells, 1, schema)
     if condensed := None if is_dense else condense_frame(frame):
         frame = condensed.frame
     cells = [
