@@ -75,7 +75,9 @@ class BaseDecisionTree(BaseModel):
         order, and a node that ties with one below it is one step. A step that costs nothing has the least
         normal float as its alpha, so that it can be asked for.
         """
-        return list_pruning_steps(self._prepare(get_unpruned_parameters(self), X, y, sample_weight).grow())
+        tree = self._prepare(get_unpruned_parameters(self), X, y, sample_weight).grow()
+        check_unchanged(X)
+        return list_pruning_steps(tree)
 
     def prune(
         self,

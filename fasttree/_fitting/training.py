@@ -180,7 +180,7 @@ def read_data(
 
 
 def check_unchanged(X: Any) -> None:
-    """Call it after a fit, so that no model comes of a file that was written over meanwhile."""
+    """Call it after a search, so that no result comes of a file that was written over meanwhile."""
     if isinstance(X, Dataset):
         X._check_file()
 

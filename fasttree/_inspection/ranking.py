@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from fasttree._data.dataset import MaxBins
 from fasttree._fitting.parameters import Parameters, check_criterion
-from fasttree._fitting.training import REGRESSION_ADVICE, Training, explaining_fractions, prepare
+from fasttree._fitting.training import (
+    REGRESSION_ADVICE,
+    Training,
+    check_unchanged,
+    explaining_fractions,
+    prepare,
+)
 from fasttree._growth.grower import open_scorer
 from fasttree._growth.params import CategoricalSplit, NumericSplit
 from fasttree._inspection.splits import Split, read_split, read_stump
@@ -78,6 +84,7 @@ def rank_features(
     with explaining_fractions(REGRESSION_ADVICE):
         training = prepare(parameters, X, y, sample_weight)
     stumps, tie = search_features(training, training.weights)
+    check_unchanged(X)
 
     table, schema = training.table, training.table.schema
     ranking = []

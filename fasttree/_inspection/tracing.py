@@ -17,7 +17,7 @@ from fasttree._estimators.model import get_parameters
 from fasttree._export.conditions import describe_split
 from fasttree._export.gaps import find_gapless
 from fasttree._export.subject import check_count
-from fasttree._fitting.training import Training
+from fasttree._fitting.training import Training, check_unchanged
 from fasttree._fitting.trees import grow_pruned
 from fasttree._growth.c45 import count_cases, list_candidates, list_declared_codes
 from fasttree._inspection.formulas import impurity
@@ -97,6 +97,7 @@ def trace_fit(
     tree = grow_pruned(training)["tree_"] if tree is None else tree
     tracer = _C45Tracer(training, tree) if isinstance(training, C45Training) else _Tracer(training, tree)
     nodes = tuple(tracer.walk(tree.max_depth if max_depth is None else max_depth))
+    check_unchanged(X)
     rules = [tracer.describe_rule(), *[WEIGHTS_NOTE] * training.describe()["_is_weighted"]]
     return Trace(tracer.params.criterion, "\n".join(rules), nodes)
 

@@ -194,17 +194,33 @@ def test_a_small_file_may_be_emptied_during_a_fit(make, tmp_path):
     np.testing.assert_array_equal(found.predict(X), expected.predict(X))
 
 
+def change_the_end(path):
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), bytes(12), path.stat().st_size - 12)
+
+
 @posix_only
 @pytest.mark.parametrize("make", [fasttree.DecisionTreeRegressor, partial(fasttree.RandomForestRegressor, 2)])
 def test_no_model_comes_of_a_mapped_file_that_changes_during_the_fit(make, tmp_path, mapped):
-    def change_its_end():
-        with path.open("r+b") as file:
-            os.pwrite(file.fileno(), bytes(12), path.stat().st_size - 12)
-
     Dataset(X, NUMBER).save(path := tmp_path / "bins")
     with pytest.raises(ValueError, match="was overwritten"):
-        (model := make()).fit(Dataset.load(path), None, Interfering(change_its_end))
+        (model := make()).fit(Dataset.load(path), None, Interfering(partial(change_the_end, path)))
     assert not hasattr(model, "n_features_in_")
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "search",
+    [
+        fasttree.DecisionTreeRegressor().cost_complexity_pruning_path,
+        partial(fasttree.rank_features, criterion="squared_error"),
+        partial(fasttree.trace_tree, fasttree.DecisionTreeRegressor(max_depth=2)),
+    ],
+)
+def test_nor_does_any_other_result(search, tmp_path, mapped):
+    Dataset(X, NUMBER).save(path := tmp_path / "bins")
+    with pytest.raises(ValueError, match="was overwritten"):
+        search(Dataset.load(path), NUMBER, sample_weight=Interfering(partial(change_the_end, path)))
 
 
 @posix_only
