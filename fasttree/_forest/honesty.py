@@ -54,7 +54,7 @@ def refill(tree: Tree, sample: Sample, params: GrowthParams) -> Tree:
     """A node to which the sample gives no value takes its parent's. The root would keep its own."""
     with np.errstate(invalid="ignore"):
         values = _estimate(tree, sample, params)
-    has_value = np.isfinite(values).all(axis=(1, 2))
+    has_value = np.asarray(np.isfinite(values).all(axis=(1, 2)))
     if params.criterion == "poisson":  # It never predicts 0, under which any count is infinitely unlikely.
         has_value &= ((values > 0) | (tree.value == 0)).all(axis=(1, 2))
     if not has_value[0]:
@@ -72,7 +72,8 @@ def _estimate(tree: Tree, sample: Sample, params: GrowthParams) -> NDArray[np.fl
         weights = np.ldexp(weights, -np.frexp(weights.max())[1])
 
     def add_up(terms: Iterable[NDArray[Any]], places: NDArray[Any] = leaves, width: int = 1) -> Any:
-        sums = np.stack([np.bincount(places, own, tree.node_count * width) for own in terms], axis=1)
+        size = tree.node_count * width
+        sums: NDArray[Any] = np.stack([np.bincount(places, own, size) for own in terms], axis=1)
         add_up_subtrees(tree.parent, sums)
         return sums.reshape(tree.node_count, -1)
 

@@ -79,7 +79,7 @@ def merge_equal_leaves(tree: Tree, is_classifier: bool, costs: NDArray[np.float6
     by_leaf = predictions[is_leaf]
     # A subtree's leaves are a run of all the leaves, so they agree if no change falls between its ends.
     n_changes = np.append(0, np.cumsum((by_leaf[1:] != by_leaf[:-1]).any(axis=1)))
-    first = np.cumsum(is_leaf) - is_leaf
+    first: NDArray[np.intp] = np.cumsum(is_leaf) - is_leaf
     is_mixed = n_changes[first] != n_changes[first + count_within(parents, is_leaf) - 1]
     # Rounding can set a node apart from leaves that agree: a mean by its last digit, a class at a tie.
     if is_classifier:

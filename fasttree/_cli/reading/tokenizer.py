@@ -95,7 +95,7 @@ def _find_bare(data: np.ndarray) -> np.ndarray:
     for shift in (1, 2, 4, 8, 16, 32):
         words ^= words << shift
     words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return np.unpackbits(words.view(np.uint8), count=len(data), bitorder="little") == 0
+    return np.unpackbits(~words.view(np.uint8), count=len(data), bitorder="little").view(np.bool_)
 
 
 def _standardise_quotes(text: str, separator: str) -> tuple[str, str]:
