@@ -18,6 +18,12 @@ cdef enum:
     # Picked codes are fetched ahead unless their rows are packed in cache, or are so close that the processor does it.
     WARM_ROW_BYTES = 1 << 18
     STREAMED_GAP = 4
+    # A tally is the counts of one feature. Its length keeps like codes of different features out of one cache set.
+    TALLY_CELLS = NARROW_CODES + 4
+    # So many rows repay clearing the tallies and adding them to the planes.
+    MIN_TALLIED_ROWS = 2048
+    # A band's tallies leave little of a level 1 cache for rows that are fetched ahead.
+    TALLY_PREFETCH_ROWS = 16
 
 
 cdef inline void add_narrow_row(
@@ -58,6 +64,42 @@ cdef inline void add_directly(
             add_narrow_row(cells[1], row, LANES, n_lanes, amount)
             add_narrow_row(cells[2], row, 2 * LANES, n_lanes, amount)
             add_narrow_row(cells[3], row, 3 * LANES, n_lanes, amount)
+
+
+cdef inline void tally_row(int32_t* tallies, const uint8_t* codes, int64_t first, int64_t n_lanes) noexcept nogil:
+    """As add_narrow_row."""
+    cdef int64_t lane
+    for lane in range(LANES):
+        if lane % (LANES // 2) == 0 and first + lane >= n_lanes:
+            return
+        (tallies + (first + lane) * TALLY_CELLS)[codes[first + lane]] += 1
+
+
+cdef void add_by_tallies(
+    const FeatureGroup* band, int64_t n_groups, char** planes, const row_t* rows, int64_t n, int sign
+) noexcept nogil:
+    """Count as [lane][code], where finding a cell takes no instruction of its own, and turn that around at the end."""
+    cdef int32_t tallies[BAND_GROUPS * LANES * TALLY_CELLS]
+    cdef int64_t i, g, lane, row_bytes = band.row_bytes, n_lanes = (n_groups - 1) * LANES + band[n_groups - 1].n_lanes
+    cdef const uint8_t* codes = band.codes
+    cdef const uint8_t* row
+    cdef int32_t* cells
+    for lane in range(n_groups * LANES):
+        memset(&tallies[lane * TALLY_CELLS], 0, band[lane // LANES].n_codes * sizeof(int32_t))
+    for i in range(n):
+        row = codes + rows[min(i + TALLY_PREFETCH_ROWS, n - 1)] * row_bytes
+        prefetch(row)
+        prefetch(row + n_lanes - 1)
+        row = codes + rows[i] * row_bytes
+        tally_row(tallies, row, 0, n_lanes)
+        tally_row(tallies, row, LANES, n_lanes)
+        tally_row(tallies, row, 2 * LANES, n_lanes)
+        tally_row(tallies, row, 3 * LANES, n_lanes)
+    for g in range(n_groups):
+        cells = <int32_t*>planes[g]
+        for i in range(band[g].n_codes):
+            for lane in range(LANES):
+                cells[i * LANES + lane] += sign * tallies[(g * LANES + lane) * TALLY_CELLS + i]
 
 
 cdef inline void add_picked_lanes(
@@ -119,6 +161,8 @@ cdef void add_rows(
         add_directly(<uint32_t*>band.codes, <int32_t>sign, band, 1, planes, rows, values, n)
     elif band.is_wide:
         add_directly(<uint32_t*>band.codes, <double>sign, band, 1, planes, rows, values, n)
+    elif values == NULL and n >= MIN_TALLIED_ROWS:
+        add_by_tallies(band, n_groups, planes, rows, n, sign)
     elif values == NULL:
         add_directly(<uint8_t*>band.codes, <int32_t>sign, band, n_groups, planes, rows, values, n)
     else:
