@@ -64,11 +64,13 @@ cdef int64_t encode_by_table(
     """Encode a tile, and list the rows that the table cannot resolve. So is NaN, until the column `has_missing`."""
     cdef uint32_t cells[TILE_ROWS]
     cdef uint32_t fines[TILE_ROWS]
-    cdef uint8_t found[TILE_ROWS]
+    cdef uint8_t spare[TILE_ROWS]  # For a last vector that would reach past the codes.
+    cdef uint8_t* found = &spare[0] if n % LANES else codes
+    cdef uint32_t flagged[TILE_ROWS]  # The few vectors that have unresolved rows: a number, and a bit for each lane.
     cdef TableEncoder own = table[0]
-    cdef ints entries, fine, is_past, is_before, rows = (<const ints*>LANE_NUMBERS)[0], fine_mask = all_ints(LAST_FINE)
-    cdef int64_t i, n_unresolved = 0, n_vectors = (n + LANES - 1) // LANES
-    cdef uint32_t position, is_nan
+    cdef ints entries, fine, is_past, is_before, rows, fine_mask = all_ints(LAST_FINE)
+    cdef int64_t i, n_flagged = 0, n_unresolved = 0, n_vectors = (n + LANES - 1) // LANES
+    cdef uint32_t position, is_nan, bits
     for i in range(n):
         position = table_position(&own, values[i])
         cells[i], fines[i] = position >> FINE_BITS, position & LAST_FINE
@@ -83,9 +85,14 @@ cdef int64_t encode_by_table(
         is_before = greater_ints(and_ints(shift_right(entries, FINE_BITS), fine_mask), fine)
         is_past = greater_ints(fine, and_ints(entries, fine_mask))
         store_bytes(found + i * LANES, sub_ints(shift_right(entries, 2 * FINE_BITS), is_past))
-        n_unresolved += store_chosen(unresolved + n_unresolved, rows, lane_bits(or_ints(is_before, is_past)) ^ 0xFF)
-        rows = add_ints(rows, all_ints(LANES))
-    memcpy(codes, &found[0], n)
+        bits = lane_bits(or_ints(is_before, is_past)) ^ 0xFF
+        flagged[n_flagged] = i << LANES | bits
+        n_flagged += bits != 0
+    for i in range(n_flagged):
+        rows = add_ints((<const ints*>LANE_NUMBERS)[0], all_ints((flagged[i] >> LANES) * LANES))
+        n_unresolved += store_chosen(unresolved + n_unresolved, rows, flagged[i] & 0xFF)
+    if found != codes:
+        memcpy(codes, found, n)
     return n_unresolved
 
 
