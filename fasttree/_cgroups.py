@@ -49,11 +49,12 @@ def _list_groups(controller: str) -> list[Path]:
             for name in names.split(",")
         }
         for line in _read_lines("mountinfo"):
-            _, _, _, root, point, *_, kind, _, options = map(_unescape, line.split(" "))
+            _, _, _, root, point, *_, kind, _, options = line.split(" ")
             is_first_version = kind == "cgroup" and controller in options.split(",")
             if (is_first_version or kind == "cgroup2") and (
                 group := groups.get(controller * is_first_version)
             ):
+                root, point = _unescape(root), _unescape(point)
                 # A container sees only its own part of the tree, which may be named as the host names it.
                 within = group.relative_to(root) if group.is_relative_to(root) else PurePosixPath()
                 folders += [Path(point, own) for own in (within, *within.parents) if ".." not in own.parts]
