@@ -4,6 +4,7 @@ cimport numpy as cnp
 from libc.math cimport NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 import numpy as np
 
@@ -75,12 +76,22 @@ cdef inline void add_leaf_values(
             sums[i * width + k] += values[k]
 
 
+cdef inline PackedTree without_numbers(const PackedTree* tree) noexcept nogil:
+    """A copy that does not read them, since another thread may be numbering the nodes."""
+    cdef PackedTree copy
+    memset(&copy, 0, sizeof(copy))
+    copy.nodes, copy.missing, copy.sets, copy.ranges = tree.nodes, tree.missing, tree.sets, tree.ranges
+    copy.n_sets, copy.is_binary, copy.mean_depth = tree.n_sets, tree.is_binary, tree.mean_depth
+    return copy
+
+
 cdef void note_ends(const Query* query, int64_t tree, int64_t row, const uint32_t* positions, int64_t n) noexcept nogil:
     """Where n rows, from this one on, have ended in one tree."""
     cdef const ForestTree* member = &query.members[tree]
-    cdef const uint32_t* numbers = <const uint32_t*>member.packed.numbers.block
+    cdef const uint32_t* numbers
     cdef int64_t i, bit
-    if query.sums == NULL:
+    if query.sums == NULL:  # Only here are the nodes numbered. Otherwise another thread may be doing that.
+        numbers = <const uint32_t*>member.packed.numbers.block
         for i in range(n):
             query.leaves[(row + i) * query.n_trees + tree] = numbers[positions[i]]
     elif query.counted == NULL:
@@ -192,7 +203,7 @@ cdef class ForestPredictor:
                 n = (stop - start) * (i + 1) // n_parts - first
                 fill_sieve(columns, features, n_columns, self.n_features, start + first, n, &rest, &sieve)
                 for tree in range(self.n_trees):
-                    sift(sieve, self.members[tree].packed[0])
+                    sift(sieve, without_numbers(self.members[tree].packed))
                     note_ends(query, tree, first, sieve.positions, n)
         return True
 
