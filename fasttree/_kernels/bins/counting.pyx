@@ -27,14 +27,17 @@ cdef enum:
 
 
 cdef inline void add_narrow_row(
-    sum_t* cells, const uint8_t* codes, int64_t first, int64_t n_lanes, sum_t amount
+    sum_t* cells, const uint8_t* codes, int64_t first, int64_t n_lanes, sum_t amount, bint is_tally
 ) noexcept nogil:
     """The group that starts at lane `first` of a band. Lanes go in fours, and the spare ones repeat real features."""
     cdef int64_t lane
     for lane in range(LANES):
         if lane % (LANES // 2) == 0 and first + lane >= n_lanes:
             return
-        (cells + lane)[<int64_t>codes[first + lane] * LANES] += amount
+        if is_tally:
+            (cells + (first + lane) * TALLY_CELLS)[codes[first + lane]] += amount
+        else:
+            (cells + lane)[<int64_t>codes[first + lane] * LANES] += amount
 
 
 cdef inline void add_directly(
@@ -60,19 +63,10 @@ cdef inline void add_directly(
             for lane in range(n_lanes):
                 (cells[0] + lane)[<int64_t>row[lane] * LANES] += amount
         else:  # Compilers would not unroll a loop of these.
-            add_narrow_row(cells[0], row, 0, n_lanes, amount)
-            add_narrow_row(cells[1], row, LANES, n_lanes, amount)
-            add_narrow_row(cells[2], row, 2 * LANES, n_lanes, amount)
-            add_narrow_row(cells[3], row, 3 * LANES, n_lanes, amount)
-
-
-cdef inline void tally_row(int32_t* tallies, const uint8_t* codes, int64_t first, int64_t n_lanes) noexcept nogil:
-    """As add_narrow_row."""
-    cdef int64_t lane
-    for lane in range(LANES):
-        if lane % (LANES // 2) == 0 and first + lane >= n_lanes:
-            return
-        (tallies + (first + lane) * TALLY_CELLS)[codes[first + lane]] += 1
+            add_narrow_row(cells[0], row, 0, n_lanes, amount, False)
+            add_narrow_row(cells[1], row, LANES, n_lanes, amount, False)
+            add_narrow_row(cells[2], row, 2 * LANES, n_lanes, amount, False)
+            add_narrow_row(cells[3], row, 3 * LANES, n_lanes, amount, False)
 
 
 cdef void add_by_tallies(
@@ -91,10 +85,10 @@ cdef void add_by_tallies(
         prefetch(row)
         prefetch(row + n_lanes - 1)
         row = codes + rows[i] * row_bytes
-        tally_row(tallies, row, 0, n_lanes)
-        tally_row(tallies, row, LANES, n_lanes)
-        tally_row(tallies, row, 2 * LANES, n_lanes)
-        tally_row(tallies, row, 3 * LANES, n_lanes)
+        add_narrow_row(&tallies[0], row, 0, n_lanes, <int32_t>1, True)
+        add_narrow_row(&tallies[0], row, LANES, n_lanes, <int32_t>1, True)
+        add_narrow_row(&tallies[0], row, 2 * LANES, n_lanes, <int32_t>1, True)
+        add_narrow_row(&tallies[0], row, 3 * LANES, n_lanes, <int32_t>1, True)
     for g in range(n_groups):
         cells = <int32_t*>planes[g]
         for i in range(band[g].n_codes):
